@@ -1,0 +1,179 @@
+// Package config holds the settings of an install. The wizard, the flags and the file all fill the one type.
+package config
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Config is the spec of Karmada's KarmadaInitConfig, with fields of our own.
+// Start from Default. Where that leaves a field empty, its value is derived: see images.go and paths.go.
+type Config struct {
+	KarmadaVersion string       `json:"karmadaVersion,omitempty"`
+	Addons         []Addon      `json:"addons,omitempty"`
+	Certificates   Certificates `json:"certificates,omitzero"`
+	Etcd           Etcd         `json:"etcd,omitzero"`
+	HostCluster    HostCluster  `json:"hostCluster,omitzero"`
+	Images         Images       `json:"images,omitzero"`
+	Components     Components   `json:"components,omitzero"`
+	// CRDs is a URL or a local crds.tar.gz; empty means that of the release.
+	CRDs     string  `json:"karmadaCRDs,omitempty"`
+	DataPath string  `json:"karmadaDataPath,omitempty"`
+	PKIPath  string  `json:"karmadaPKIPath,omitempty"`
+	Timeout  Timeout `json:"waitComponentReadyTimeout"`
+}
+
+// Certificates sets up the PKI.
+type Certificates struct {
+	CACertFile     string          `json:"caCertFile,omitempty"`
+	CAKeyFile      string          `json:"caKeyFile,omitempty"`
+	ExternalDNS    []string        `json:"externalDNS,omitempty"`
+	ExternalIP     []string        `json:"externalIP,omitempty"`
+	ValidityPeriod metav1.Duration `json:"validityPeriod,omitzero"`
+}
+
+// Etcd is external if that has endpoints, and local otherwise.
+type Etcd struct {
+	Local    LocalEtcd    `json:"local,omitzero"`
+	External ExternalEtcd `json:"external,omitzero"`
+}
+
+// IsExternal reports whether the user brings their own etcd.
+func (e Etcd) IsExternal() bool { return len(e.External.Endpoints) > 0 }
+
+// LocalEtcd is the etcd that we run.
+type LocalEtcd struct {
+	Component
+	// Version is the tag of the default image. Once installed it is stored, so that an upgrade leaves etcd alone.
+	Version            string            `json:"version,omitempty"`
+	StorageMode        StorageMode       `json:"storageMode,omitempty"`
+	DataPath           string            `json:"dataPath,omitempty"`
+	NodeSelectorLabels map[string]string `json:"nodeSelectorLabels,omitempty"`
+	StorageClass       string            `json:"storageClassesName,omitempty"`
+	PVCSize            string            `json:"pvcSize,omitempty"`
+	// OrphanedData is the user's word on data whose keys are gone. It holds for one run.
+	OrphanedData OrphanPolicy `json:"orphanedData,omitempty"`
+}
+
+// ExternalEtcd is an etcd that the user runs.
+type ExternalEtcd struct {
+	Endpoints []string `json:"endpoints,omitempty"`
+	CAFile    string   `json:"caFile,omitempty"`
+	CertFile  string   `json:"certFile,omitempty"`
+	KeyFile   string   `json:"keyFile,omitempty"`
+	KeyPrefix string   `json:"keyPrefix,omitempty"`
+}
+
+// HostCluster says where Karmada runs.
+type HostCluster struct {
+	// APIEndpoint replaces the server address in the kubeconfig.
+	APIEndpoint string `json:"apiEndpoint,omitempty"`
+	Kubeconfig  string `json:"kubeconfig,omitempty"`
+	Context     string `json:"context,omitempty"`
+	// Domain is the cluster's DNS domain; empty means detect it.
+	Domain string `json:"domain,omitempty"`
+	// Kind creates a kind cluster to be the host.
+	Kind bool `json:"kind,omitempty"`
+}
+
+// Images says where images come from and how they reach the nodes.
+type Images struct {
+	PullPolicy        corev1.PullPolicy `json:"imagePullPolicy,omitempty"`
+	PullSecrets       []string          `json:"imagePullSecrets,omitempty"`
+	KubeMirrorCountry string            `json:"kubeImageMirrorCountry,omitempty"`
+	KubeRegistry      string            `json:"kubeImageRegistry,omitempty"`
+	KubeTag           string            `json:"kubeImageTag,omitempty"`
+	PrivateRegistry   Registry          `json:"privateRegistry,omitzero"`
+	// HelperImage runs the shell scripts that look after etcd's hostPath.
+	HelperImage string `json:"helperImage,omitempty"`
+	PullVia     Route  `json:"pullVia,omitempty"`
+	RelayImage  string `json:"relayImage,omitempty"`
+	CRISocket   string `json:"criSocket,omitempty"`
+	Bundle      string `json:"bundle,omitempty"`
+}
+
+// Registry is a registry's host, with an optional path.
+type Registry struct {
+	Registry string `json:"registry,omitempty"`
+}
+
+// Components holds the settings of every workload but etcd.
+type Components struct {
+	APIServer             APIServer `json:"karmadaAPIServer,omitzero"`
+	AggregatedAPIServer   Component `json:"karmadaAggregatedAPIServer,omitzero"`
+	KubeControllerManager Component `json:"kubeControllerManager,omitzero"`
+	ControllerManager     Component `json:"karmadaControllerManager,omitzero"`
+	Scheduler             Component `json:"karmadaScheduler,omitzero"`
+	Webhook               Component `json:"karmadaWebhook,omitzero"`
+	Descheduler           Component `json:"karmadaDescheduler,omitzero"`
+	Search                Component `json:"karmadaSearch,omitzero"`
+	MetricsAdapter        Component `json:"karmadaMetricsAdapter,omitzero"`
+}
+
+// Component holds the settings that every workload takes.
+type Component struct {
+	// Repository may be a whole reference, with a tag or digest of its own.
+	Repository    string                      `json:"repository,omitempty"`
+	Tag           string                      `json:"tag,omitempty"`
+	Replicas      int32                       `json:"replicas,omitempty"`
+	Resources     corev1.ResourceRequirements `json:"resources,omitzero"`
+	NodeSelector  map[string]string           `json:"nodeSelector,omitempty"`
+	Tolerations   []corev1.Toleration         `json:"tolerations,omitempty"`
+	Affinity      *corev1.Affinity            `json:"affinity,omitempty"`
+	ExtraArgs     []Arg                       `json:"extraArgs,omitempty"`
+	PriorityClass string                      `json:"priorityClassName"`
+}
+
+// Arg is a command-line flag, named without its dashes.
+type Arg struct {
+	Name  string `json:"name"`
+	Value string `json:"value,omitempty"`
+}
+
+// APIServer adds how the Karmada API is reached.
+type APIServer struct {
+	Component
+	ServiceType corev1.ServiceType `json:"serviceType,omitempty"`
+	// AdvertiseAddress is the host in the kubeconfig, with the Service's port.
+	AdvertiseAddress string `json:"advertiseAddress,omitempty"`
+	// AdvertiseURL is the whole address in the kubeconfig, for a proxy or NAT in front of the Service.
+	AdvertiseURL       string            `json:"advertiseURL,omitempty"`
+	Networking         Networking        `json:"networking,omitzero"`
+	ServiceAnnotations map[string]string `json:"serviceAnnotations,omitempty"`
+}
+
+// Networking is where KarmadaInitConfig keeps the install's namespace and the NodePort.
+type Networking struct {
+	Namespace string `json:"namespace,omitempty"`
+	// Port is the NodePort. Zero means DefaultPort if that is free, and else any.
+	Port int32 `json:"port,omitempty"`
+}
+
+// Defaults that other packages name.
+const (
+	DefaultNamespace = "karmada-system"
+	DefaultPort      = 32443
+	DefaultDomain    = "cluster.local"
+)
+
+// Default returns the settings of an install that was given none.
+func Default() Config {
+	c := Config{
+		KarmadaVersion: DefaultVersion,
+		Certificates:   Certificates{ValidityPeriod: metav1.Duration{Duration: 365 * 24 * time.Hour}},
+		Etcd:           Etcd{Local: LocalEtcd{StorageMode: HostPath, PVCSize: "5Gi"}},
+		Images:         Images{PullPolicy: corev1.PullIfNotPresent, PullVia: RouteAuto},
+		Timeout:        Timeout(120 * time.Second),
+	}
+	c.Components.APIServer.ServiceType = corev1.ServiceTypeNodePort
+	c.Components.APIServer.Networking.Namespace = DefaultNamespace
+	for _, name := range ComponentNames {
+		*c.Component(name) = Component{Replicas: 1, PriorityClass: "system-node-critical"}
+	}
+	return c
+}
+
+// Namespace is the install's namespace, on the host and inside Karmada.
+func (c *Config) Namespace() string { return c.Components.APIServer.Networking.Namespace }

@@ -1,0 +1,63 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+// DefaultVersion is the Karmada release installed when none is named.
+const DefaultVersion = "v1.18.2"
+
+// SupportedVersions describes the releases that can be installed.
+const SupportedVersions = "v1.15 and later v1 releases"
+
+const oldestMinor = 15
+
+// pairing is the Kubernetes and etcd that a Karmada minor version was released with.
+type pairing struct {
+	sinceMinor uint
+	kube, etcd string
+}
+
+var pairings = []pairing{
+	{19, "v1.36.2", "3.6.8-0"},
+	{17, "v1.35.2", "3.6.6-0"},
+	{16, "v1.34.1", "3.6.0-0"},
+	{oldestMinor, "v1.31.3", "3.5.16-0"},
+}
+
+// A version is used verbatim as an image tag, which rules out build metadata.
+var releaseTag = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]{1,100})?$`)
+
+// CheckVersion says why a Karmada version cannot be installed.
+func CheckVersion(tag string) error {
+	parsed, err := version.ParseSemantic(tag)
+	if err != nil || !releaseTag.MatchString(tag) {
+		return fmt.Errorf("%q is not a release tag such as %s; supported are %s", tag, DefaultVersion, SupportedVersions)
+	}
+	if parsed.Major() != 1 || parsed.Minor() < oldestMinor {
+		return fmt.Errorf("%s is not supported; supported are %s", tag, SupportedVersions)
+	}
+	return nil
+}
+
+func (c *Config) pairing() pairing {
+	if parsed, err := version.ParseSemantic(c.KarmadaVersion); err == nil {
+		for _, p := range pairings {
+			if parsed.Minor() >= p.sinceMinor {
+				return p
+			}
+		}
+	}
+	return pairings[len(pairings)-1]
+}
+
+// CRDSource is the URL or file that the CRDs come from.
+func (c *Config) CRDSource() string {
+	if c.CRDs != "" {
+		return c.CRDs
+	}
+	return "https://github.com/karmada-io/karmada/releases/download/" + c.KarmadaVersion + "/crds.tar.gz"
+}

@@ -1,0 +1,98 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// FieldManager owns the fields that we apply.
+const FieldManager = "karmada-install"
+
+// Object is any Kubernetes object. Kinds that are not built in must have their TypeMeta set.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Manifest is an object as it is sent and printed: with its kind, and without a status.
+func Manifest(object Object) (*unstructured.Unstructured, error) {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
+	if err != nil {
+		return nil, err
+	}
+	delete(content, "status")
+	manifest := &unstructured.Unstructured{Object: content}
+	if manifest.GetKind() == "" {
+		kinds, _, err := scheme.Scheme.ObjectKinds(object)
+		if err != nil {
+			return nil, err
+		}
+		manifest.SetGroupVersionKind(kinds[0])
+	}
+	return manifest, nil
+}
+
+// Apply makes the cluster hold the object, by server-side apply, and returns its metadata there.
+func (c *Cluster) Apply(ctx context.Context, object Object) (metav1.Object, error) {
+	return c.apply(ctx, object, nil)
+}
+
+// DryRun asks whether the cluster would accept the object.
+func (c *Cluster) DryRun(ctx context.Context, object Object) error {
+	_, err := c.apply(ctx, object, []string{metav1.DryRunAll})
+	return err
+}
+
+// ApplyAll applies objects that do not depend on each other, side by side.
+func (c *Cluster) ApplyAll(ctx context.Context, objects ...Object) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for _, object := range objects {
+		group.Go(func() error {
+			_, err := c.Apply(ctx, object)
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// Delete removes an object, and in the background what it owns. One that is already gone is no error.
+func (c *Cluster) Delete(ctx context.Context, object Object) error {
+	manifest, err := Manifest(object)
+	if err != nil {
+		return err
+	}
+	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	if err := c.resource(manifest).Delete(ctx, manifest.GetName(), options); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("cannot delete %s %s: %w", manifest.GetKind(), manifest.GetName(), err)
+	}
+	return nil
+}
+
+func (c *Cluster) apply(ctx context.Context, object Object, dryRun []string) (metav1.Object, error) {
+	manifest, err := Manifest(object)
+	if err != nil {
+		return nil, err
+	}
+	options := metav1.ApplyOptions{FieldManager: FieldManager, Force: true, DryRun: dryRun}
+	applied, err := c.resource(manifest).Apply(ctx, manifest.GetName(), manifest, options)
+	if err != nil {
+		return nil, fmt.Errorf("cannot apply %s %s: %w", manifest.GetKind(), manifest.GetName(), err)
+	}
+	return applied, nil
+}
+
+// resource needs no discovery, because every kind that we write has a regular plural.
+func (c *Cluster) resource(manifest *unstructured.Unstructured) dynamic.ResourceInterface {
+	plural, _ := meta.UnsafeGuessKindToResource(manifest.GroupVersionKind())
+	return c.Dynamic.Resource(plural).Namespace(manifest.GetNamespace())
+}

@@ -1,0 +1,90 @@
+// Package kube talks to a Kubernetes API server: clients, server-side apply, watches and port-forwards.
+package kube
+
+import (
+	"cmp"
+	"net/http"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs with an OIDC login
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+)
+
+// Cluster is a connection to one API server: the host's, Karmada's or a member's.
+type Cluster struct {
+	kubernetes.Interface
+	Dynamic dynamic.Interface
+	REST    *rest.Config
+	// HTTP is the client behind the two above, for building further typed clients.
+	HTTP *http.Client
+	// Context is the kubeconfig context, if the connection came from one.
+	Context string
+}
+
+// Source picks a cluster from a kubeconfig. Empty fields mean what they do to kubectl.
+type Source struct {
+	Kubeconfig string
+	Context    string
+	Server     string
+}
+
+// Loader reads the kubeconfig.
+func (s Source) Loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = s.Kubeconfig
+	rules.MigrationRules = nil // would write to ~/.kube
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: s.Context, ClusterInfo: clientcmdapi.Cluster{Server: s.Server}}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}
+
+// Connect builds the clients for a kubeconfig's context. It sends no request.
+func Connect(source Source) (*Cluster, error) {
+	loader := source.Loader()
+	restConfig, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, fault.Refusef("no kubeconfig with a current context was found").
+			Hintf("Pass --kubeconfig or --context, or set KUBECONFIG. With no cluster yet, install --kind creates one.")
+	}
+	if err != nil {
+		return nil, fault.Usagef("cannot use the kubeconfig: %v", err).Hintf("Check --kubeconfig and --context.")
+	}
+	raw, err := loader.RawConfig()
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := New(restConfig)
+	if err != nil {
+		return nil, fault.Usagef("cannot use the kubeconfig: %v", err)
+	}
+	cluster.Context = cmp.Or(source.Context, raw.CurrentContext, "in-cluster")
+	return cluster, nil
+}
+
+// New builds the clients for a REST config.
+func New(restConfig *rest.Config) (*Cluster, error) {
+	restConfig = rest.CopyConfig(restConfig)
+	restConfig.QPS = -1 // our requests are few, and the server has its own fairness
+	restConfig.UserAgent = FieldManager
+	client, err := rest.HTTPClientFor(restConfig)
+	if err != nil {
+		return nil, err
+	}
+	return (&Cluster{REST: restConfig}).over(client)
+}
+
+func (c Cluster) over(client *http.Client) (*Cluster, error) {
+	var err error
+	c.HTTP = client
+	if c.Interface, err = kubernetes.NewForConfigAndClient(c.REST, client); err != nil {
+		return nil, err
+	}
+	if c.Dynamic, err = dynamic.NewForConfigAndClient(c.REST, client); err != nil {
+		return nil, err
+	}
+	return &c, nil
+}

@@ -1,0 +1,75 @@
+package kube
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/karmada-install/karmada-install/internal/run"
+)
+
+// Patient returns clients whose requests outlast an outage of the API server: they are
+// retried until their context ends, and the step that made them shows why it waits.
+func (c *Cluster) Patient() (*Cluster, error) {
+	next := c.HTTP.Transport
+	if next == nil {
+		next = http.DefaultTransport
+	}
+	return c.over(&http.Client{Transport: patientTransport{next}})
+}
+
+type patientTransport struct{ next http.RoundTripper }
+
+const firstRetry, slowestRetry = 100 * time.Millisecond, 2 * time.Second
+
+func (t patientTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	for wait := firstRetry; ; wait = min(2*wait, slowestRetry) {
+		response, err := t.next.RoundTrip(request)
+		if ctx.Err() != nil {
+			return response, err
+		}
+		if !worthRetrying(request, response, err) {
+			if wait > firstRetry {
+				run.Trouble(ctx, "")
+			}
+			return response, err
+		}
+		if err == nil {
+			_ = response.Body.Close()
+			err = errors.New(response.Status)
+		}
+		run.Trouble(ctx, fmt.Sprintf("%s does not answer: %v", request.URL.Host, err))
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(wait):
+		}
+		if request.GetBody != nil {
+			request = request.Clone(ctx)
+			if request.Body, err = request.GetBody(); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+func worthRetrying(request *http.Request, response *http.Response, err error) bool {
+	if request.Body != nil && request.GetBody == nil {
+		return false
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return false
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return true
+	}
+	// A create that may have arrived must not be sent twice.
+	if request.Method == http.MethodPost {
+		return false
+	}
+	return err != nil || response.StatusCode >= http.StatusBadGateway && response.StatusCode <= http.StatusGatewayTimeout
+}

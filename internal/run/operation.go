@@ -1,0 +1,60 @@
+// Package run executes an operation: phases in order, and within a phase a graph of steps, each on its own clock.
+package run
+
+import (
+	"context"
+	"time"
+
+	"github.com/karmada-install/karmada-install/internal/event"
+)
+
+// Operation is one command's work. It is run once; to retry, build it again.
+type Operation struct {
+	Command string
+	Target  string
+	Phases  []Phase
+	// Finish, if set, always runs last, with a context that outlives an interrupt.
+	// It releases or reverts what the run holds, and fills in the summary, outputs and next commands.
+	Finish func(ctx context.Context, emit event.Sink, result *event.Result)
+}
+
+// Phase is untimed work, or a graph of steps, or the first and then the second.
+// An error in the phase named event.PhaseCheck counts as a refusal.
+type Phase struct {
+	Name string
+	// Do's context lasts until Finish returns, so what it starts can serve later phases.
+	Do    func(ctx context.Context, emit event.Sink) error
+	Steps []Step
+}
+
+// Step is a unit of work that is safe to repeat.
+type Step struct {
+	ID    string
+	Title string
+	// Needs lists steps of the same phase that must be done first. They must be listed before this one.
+	Needs []string
+	// Timeout counts from when the needs are met, and not while paused. Zero waits forever.
+	Timeout time.Duration
+	Do      func(ctx context.Context, progress *Progress) error
+	// Inspect, if set, serves event.Controls.
+	Inspect func(ctx context.Context) (event.Inspection, error)
+}
+
+func (op Operation) announcement() event.Run {
+	announced := event.Run{Format: event.Format, Command: op.Command, Target: op.Target, Steps: []event.StepInfo{}}
+	for _, phase := range op.Phases {
+		announced.Phases = append(announced.Phases, phase.Name)
+		for _, step := range phase.Steps {
+			announced.Steps = append(announced.Steps, event.StepInfo{
+				ID:             step.ID,
+				Title:          step.Title,
+				Needs:          append([]string{}, step.Needs...),
+				TimeoutSeconds: step.Timeout.Seconds(),
+				Phase:          phase.Name,
+			})
+		}
+	}
+	return announced
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }

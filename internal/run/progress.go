@@ -1,0 +1,189 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
+)
+
+// Status is what a running step is waiting for.
+type Status struct {
+	Ready, Desired int
+	// Detail is shown live. With Hint, it becomes the error if the clock runs out.
+	Detail string
+	Hint   string
+	// Paused stops the clock, for time that is not our own work, such as an image pull.
+	Paused bool
+}
+
+// Progress is a running step's handle on its clock and its events. It is safe for concurrent use.
+type Progress struct {
+	// Emit sends notices.
+	Emit event.Sink
+
+	step Step
+
+	mu      sync.Mutex
+	clock   clock
+	status  Status
+	trouble string
+	active  bool
+	overdue bool
+	abort   context.CancelCauseFunc
+}
+
+type skipped string
+
+func (s skipped) Error() string { return string(s) }
+
+// Skip is returned by a step that found nothing to do. Steps that need it go ahead.
+func Skip(reason string) error { return skipped(reason) }
+
+var errTimedOut = errors.New("the step's clock ran out")
+
+type progressKey struct{}
+
+// Trouble shows on the step that owns ctx, if any, that a request is being retried. An empty text clears it.
+func Trouble(ctx context.Context, text string) {
+	if p, ok := ctx.Value(progressKey{}).(*Progress); ok {
+		p.change(func() bool {
+			changed := p.trouble != text
+			p.trouble = text
+			return changed
+		})
+	}
+}
+
+func newProgress(step Step, emit event.Sink) *Progress {
+	return &Progress{Emit: emit, step: step, clock: clock{limit: step.Timeout}}
+}
+
+// Report replaces the step's status. An unchanged status sends nothing.
+func (p *Progress) Report(status Status) {
+	p.change(func() bool {
+		changed := p.status != status
+		p.status = status
+		p.clock.setRunning(!status.Paused)
+		return changed
+	})
+}
+
+// change applies an update to a running step, and publishes it if it says that something changed.
+func (p *Progress) change(update func() bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.active || !update() {
+		return
+	}
+	state := event.StepRunning
+	if p.status.Paused {
+		state = event.StepPaused
+	}
+	e := p.event(state, cmp.Or(p.trouble, p.status.Detail))
+	if p.overdue {
+		late := p.timeoutFault()
+		e.Overdue = &event.Error{Step: p.step.ID, Cause: late.Cause, Hint: late.Hint}
+	}
+	p.Emit(e)
+}
+
+func (p *Progress) event(state event.StepState, detail string) event.Step {
+	e := event.Step{
+		ID: p.step.ID, State: state, ElapsedSeconds: seconds(p.clock.elapsed()),
+		Ready: p.status.Ready, Desired: p.status.Desired, Detail: detail,
+	}
+	if p.clock.limit != p.step.Timeout {
+		e.TimeoutSeconds = seconds(p.clock.limit)
+	}
+	return e
+}
+
+func (p *Progress) run(parent context.Context, askWhenOverdue bool) error {
+	if err := parent.Err(); err != nil {
+		return err
+	}
+	ctx, abort := context.WithCancelCause(context.WithValue(parent, progressKey{}, p))
+	defer abort(nil)
+
+	p.mu.Lock()
+	p.active, p.abort = true, abort
+	p.clock.onExpiry = func() { p.expire(askWhenOverdue) }
+	p.clock.setRunning(true)
+	p.Emit(p.event(event.StepRunning, ""))
+	p.mu.Unlock()
+
+	return p.end(ctx, recovering(func() error { return p.step.Do(ctx, p) }))
+}
+
+func (p *Progress) end(ctx context.Context, err error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.active = false
+	p.clock.setRunning(false)
+
+	var failure *fault.Fault
+	reason, wasSkipped := errors.AsType[skipped](err)
+	switch {
+	case err == nil:
+		p.Emit(p.event(event.StepDone, ""))
+		return nil
+	case wasSkipped:
+		p.Emit(p.event(event.StepSkipped, string(reason)))
+		return nil
+	case errors.Is(context.Cause(ctx), errTimedOut):
+		failure = p.timeoutFault()
+	case ctx.Err() != nil:
+		p.Emit(p.event(event.StepSkipped, "stopped"))
+		return &fault.Fault{Kind: fault.Interrupted, Step: p.step.ID, Cause: "stopped"}
+	default:
+		failure = fault.From(err)
+	}
+	failure.Step = p.step.ID
+	p.Emit(p.event(event.StepFailed, failure.Cause))
+	return failure
+}
+
+func (p *Progress) timeoutFault() *fault.Fault {
+	const rerun = "Run the same command again to carry on; --wait-component-ready-timeout gives each step longer."
+	hint := cmp.Or(p.status.Hint, rerun)
+	if p.trouble != "" {
+		hint = rerun
+	}
+	cause := cmp.Or(p.trouble, p.status.Detail, "the cluster did not answer")
+	return fault.New("%s (%s did not finish within %s)", cause, p.step.ID, p.clock.limit.Round(time.Millisecond)).Hintf("%s", hint)
+}
+
+func (p *Progress) expire(ask bool) {
+	p.change(func() bool {
+		if !p.clock.expired() {
+			return false
+		}
+		if !ask {
+			p.abort(errTimedOut)
+		}
+		p.overdue = ask
+		return ask
+	})
+}
+
+func (p *Progress) extend() {
+	p.change(func() bool {
+		p.overdue = false
+		p.clock.extend(p.step.Timeout)
+		return true
+	})
+}
+
+func (p *Progress) giveUp() {
+	p.change(func() bool {
+		if p.overdue {
+			p.abort(errTimedOut)
+		}
+		return false
+	})
+}

@@ -1,0 +1,170 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
+)
+
+// finishLimit bounds clean-up, so that Ctrl+C ends the process even when the cluster is gone.
+const finishLimit = 45 * time.Second
+
+// Runner runs one operation, and is the event.Controls of that run.
+type Runner struct {
+	// AskWhenOverdue keeps a step going past its timeout until WaitLonger or GiveUp is called.
+	AskWhenOverdue bool
+
+	op    Operation
+	emit  event.Sink
+	steps map[string]*Progress
+}
+
+// New prepares a run.
+func New(op Operation, emit event.Sink) *Runner {
+	r := &Runner{op: op, emit: emit, steps: map[string]*Progress{}}
+	for _, phase := range op.Phases {
+		for _, step := range phase.Steps {
+			r.steps[step.ID] = newProgress(step, emit)
+		}
+	}
+	return r
+}
+
+// Run emits a whole stream, from Run to Result. The error is nil or a *fault.Fault.
+// Cancelling ctx interrupts the run.
+func (r *Runner) Run(ctx context.Context) error {
+	r.emit(r.op.announcement())
+	working, stop := context.WithCancel(ctx)
+	defer stop()
+
+	result := event.Result{Outputs: map[string]string{}}
+	failure := r.runPhases(working, &result)
+	if failure != nil && ctx.Err() != nil {
+		failure = &fault.Fault{Kind: fault.Interrupted, Step: failure.Step, Cause: "interrupted", Hint: "Run the same command again to carry on."}
+	}
+	result.OK = failure == nil
+	if failure != nil {
+		result.Error = &event.Error{Step: failure.Step, Cause: failure.Cause, Hint: failure.Hint}
+		result.Interrupted = failure.Kind == fault.Interrupted
+	}
+	if r.op.Finish != nil {
+		finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishLimit)
+		defer cancel()
+		r.op.Finish(finishing, r.emit, &result)
+	}
+	r.emit(result)
+	if failure != nil {
+		return failure
+	}
+	return nil
+}
+
+func (r *Runner) runPhases(ctx context.Context, result *event.Result) *fault.Fault {
+	var pulling, installing time.Duration
+	for _, phase := range r.op.Phases {
+		r.emit(event.Phase{Name: phase.Name})
+		began := time.Now()
+		err := r.runPhase(ctx, phase)
+		switch phase.Name {
+		case event.PhaseCheck:
+		case event.PhasePull:
+			pulling += time.Since(began)
+		default:
+			installing += time.Since(began)
+		}
+		result.PullSeconds, result.InstallSeconds = seconds(pulling), seconds(installing)
+		if err != nil {
+			return blame(phase, err)
+		}
+	}
+	return nil
+}
+
+func blame(phase Phase, err error) *fault.Fault {
+	failure := fault.From(err)
+	if failure.Step == "" {
+		failure.Step = phase.Name
+	}
+	if phase.Name == event.PhaseCheck && failure.Kind == fault.Failed {
+		failure.Kind = fault.Refused
+	}
+	return failure
+}
+
+func (r *Runner) runPhase(ctx context.Context, phase Phase) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if phase.Do != nil {
+		if err := recovering(func() error { return phase.Do(ctx, r.emit) }); err != nil {
+			return err
+		}
+	}
+	done := map[string]chan struct{}{}
+	for _, step := range phase.Steps {
+		for _, need := range step.Needs {
+			if done[need] == nil {
+				return fmt.Errorf("step %s needs %s, which is not listed before it", step.ID, need)
+			}
+		}
+		done[step.ID] = make(chan struct{})
+		r.emit(event.Step{ID: step.ID, State: event.StepWaiting})
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	for _, step := range phase.Steps {
+		group.Go(func() error {
+			for _, need := range step.Needs {
+				select {
+				case <-done[need]:
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			}
+			if err := r.steps[step.ID].run(ctx, r.AskWhenOverdue); err != nil {
+				return err
+			}
+			close(done[step.ID])
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// recovering turns a panic into an error, so that the terminal is restored and the lock released.
+func recovering(work func() error) (err error) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = fault.New("internal error: %v", reason).Hintf("Please report this, with the trace:\n%s", debug.Stack())
+		}
+	}()
+	return work()
+}
+
+// WaitLonger gives a step its timeout once more.
+func (r *Runner) WaitLonger(step string) {
+	if progress := r.steps[step]; progress != nil {
+		progress.extend()
+	}
+}
+
+// GiveUp fails an overdue step.
+func (r *Runner) GiveUp(step string) {
+	if progress := r.steps[step]; progress != nil {
+		progress.giveUp()
+	}
+}
+
+// Inspect returns the events and log tail of a step's component; a step without one has none.
+func (r *Runner) Inspect(ctx context.Context, step string) (event.Inspection, error) {
+	if progress := r.steps[step]; progress != nil && progress.step.Inspect != nil {
+		return progress.step.Inspect(ctx)
+	}
+	return event.Inspection{}, nil
+}
