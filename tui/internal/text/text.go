@@ -1,0 +1,102 @@
+// Package text makes words and figures fit to show on a terminal.
+package text
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Harmless spells out everything that a terminal would obey, except line breaks and tabs.
+func Harmless(s string) string {
+	var shown strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&shown, `\x%02x`, s[0])
+		case r == '\r' && strings.HasPrefix(s[size:], "\n"):
+		case r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)):
+			shown.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		default:
+			shown.WriteRune(r)
+		}
+		s = s[size:]
+	}
+	return shown.String()
+}
+
+var breaksToSpaces = strings.NewReplacer("\n", " ", "\t", " ")
+
+// Line is Harmless for text that must stay on one line.
+func Line(s string) string { return breaksToSpaces.Replace(Harmless(strings.TrimSpace(s))) }
+
+// Bytes gives a size in the decimal units that registries use.
+func Bytes(n int64) string {
+	if n < 1000 {
+		return fmt.Sprintf("%d B", max(n, 0))
+	}
+	value, prefix := humanize.ComputeSI(float64(n))
+	if value >= 99.95 {
+		return fmt.Sprintf("%.0f %sB", value, prefix)
+	}
+	return fmt.Sprintf("%.1f %sB", value, prefix)
+}
+
+// Seconds turns an event's figure into a duration, whatever a recording claims.
+func Seconds(s float64) time.Duration {
+	const year = 365 * 24 * 60 * 60
+	return time.Duration(math.Round(min(max(s, 0), year)*1000)) * time.Millisecond
+}
+
+// Elapsed gives tenths of a second below a minute, and whole units above.
+func Elapsed(d time.Duration) string {
+	if d = max(d, 0).Round(100 * time.Millisecond); d < time.Minute {
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	if d < time.Hour {
+		return fmt.Sprintf("%dm%02ds", int(d.Minutes()), int(d.Seconds())%60)
+	}
+	return fmt.Sprintf("%dh%02dm", int(d.Hours()), int(d.Minutes())%60)
+}
+
+// Limit gives a timeout as short as it can be said: 45s, 2m, 2m30s.
+func Limit(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return strconv.FormatFloat(d.Round(100*time.Millisecond).Seconds(), 'f', -1, 64) + "s"
+	case d%time.Minute == 0:
+		return fmt.Sprintf("%dm", int(d.Minutes()))
+	default:
+		return Elapsed(d)
+	}
+}
+
+// Count gives "1 node" or "3 nodes".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Title starts a word with a capital.
+func Title(s string) string {
+	first, size := utf8.DecodeRuneInString(s)
+	if size == 0 {
+		return s
+	}
+	return string(unicode.ToUpper(first)) + s[size:]
+}
+
+// Join joins the parts that are not empty.
+func Join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
+}
