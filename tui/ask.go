@@ -1,0 +1,108 @@
+package tui
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/huh"
+	"github.com/charmbracelet/lipgloss"
+	"golang.org/x/term"
+
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/prompt"
+	"github.com/karmada-install/karmada-install/tui/internal/screen"
+	"github.com/karmada-install/karmada-install/tui/internal/text"
+)
+
+// The questions below need a terminal on stdin and stderr. Ctrl+C or Esc gives a fault.Interrupted error.
+
+// Confirm asks a yes-or-no question, below a detail that stays in the scrollback. Enter alone says no.
+func Confirm(ctx context.Context, question, detail string) (bool, error) {
+	if detail != "" {
+		screen.Print(strings.TrimRight(text.Harmless(detail), "\n") + "\n")
+	}
+	yes := false
+	field := huh.NewConfirm().Title(text.Line(question)).Value(&yes).WithButtonAlignment(lipgloss.Left)
+	err := prompt.Ask(ctx, question, field, func() string { return map[bool]string{true: "Yes", false: "No"}[yes] })
+	return yes && err == nil, err
+}
+
+// Choice is one row of a picker.
+type Choice struct{ Label, Note string }
+
+// Pick returns the index of one choice.
+func Pick(ctx context.Context, title string, choices []Choice) (int, error) {
+	if len(choices) == 0 {
+		return 0, errNoChoice
+	}
+	picked := 0
+	field := huh.NewSelect[int]().Title(text.Line(title)).Options(options(choices)...).Value(&picked)
+	err := prompt.Ask(ctx, title, field, func() string { return choices[picked].Label })
+	return picked, err
+}
+
+// PickMany returns the indexes of at least one choice, in order.
+func PickMany(ctx context.Context, title string, choices []Choice) ([]int, error) {
+	if len(choices) == 0 {
+		return nil, errNoChoice
+	}
+	var picked []int
+	field := huh.NewMultiSelect[int]().Title(text.Line(title)).Options(options(choices)...).Value(&picked).
+		Validate(func(picked []int) error {
+			if len(picked) == 0 {
+				return errors.New("choose at least one, with the space bar")
+			}
+			return nil
+		})
+	err := prompt.Ask(ctx, title, field, func() string {
+		var labels []string
+		for _, i := range picked {
+			labels = append(labels, choices[i].Label)
+		}
+		return strings.Join(labels, ", ")
+	})
+	slices.Sort(picked)
+	return picked, err
+}
+
+// Ask returns a line of text that check, if not nil, accepts.
+func Ask(ctx context.Context, title, initial string, check func(string) error) (string, error) {
+	answer := text.Line(initial)
+	field := huh.NewInput().Title(text.Line(title)).Prompt("› ").Value(&answer).Validate(func(typed string) error {
+		if check == nil {
+			return nil
+		}
+		if err := check(strings.TrimSpace(typed)); err != nil {
+			return errors.New(text.Line(err.Error()))
+		}
+		return nil
+	})
+	err := prompt.Ask(ctx, title, field, func() string { return answer })
+	return strings.TrimSpace(answer), err
+}
+
+// Watch redraws each text as it arrives, until the user leaves or texts is closed. The last stays in the scrollback.
+func Watch(ctx context.Context, title string, texts <-chan string) error {
+	return prompt.Watch(ctx, title, texts, fullScreen(term.IsTerminal(int(os.Stdin.Fd()))))
+}
+
+var errNoChoice = errors.New("there is nothing to choose from")
+
+func options(choices []Choice) []huh.Option[int] {
+	width := look.Widest(choices, func(c Choice) string { return text.Line(c.Label) })
+	var all []huh.Option[int]
+	for i, choice := range choices {
+		all = append(all, huh.NewOption(strings.TrimSpace(look.Left(text.Line(choice.Label), width)+"  "+text.Line(choice.Note)), i))
+	}
+	return all
+}
+
+func fullScreen(readKeys bool) screen.Mode {
+	if readKeys {
+		return screen.Full
+	}
+	return screen.Passive
+}

@@ -1,0 +1,67 @@
+// Package prompt asks one question below the shell's prompt.
+package prompt
+
+import (
+	"context"
+
+	"github.com/charmbracelet/bubbles/key"
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/huh"
+
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/screen"
+	"github.com/karmada-install/karmada-install/tui/internal/text"
+)
+
+// Ask shows a field until it is answered, and leaves the question and its answer in the scrollback.
+func Ask(ctx context.Context, title string, field huh.Field, answer func() string) error {
+	keys := huh.NewDefaultKeyMap()
+	keys.MultiSelect.Toggle = key.NewBinding(key.WithKeys(" ", "x"), key.WithHelp("space", "toggle"))
+	p := &page{form: huh.NewForm(huh.NewGroup(field)).WithTheme(look.Form()).WithKeyMap(keys), field: field}
+	if err := screen.Run(ctx, p, screen.Inline); err != nil {
+		return err
+	}
+	if p.interrupted {
+		return screen.ErrInterrupted
+	}
+	screen.Print(look.Bold.Render(text.Line(title)) + " " + look.Accent.Render(text.Line(answer())))
+	return nil
+}
+
+type page struct {
+	form        *huh.Form
+	field       huh.Field
+	interrupted bool
+}
+
+func (p *page) Init() tea.Cmd { return p.form.Init() }
+
+func (p *page) Update(msg tea.Msg) tea.Cmd {
+	if p.form.State != huh.StateNormal {
+		return nil
+	}
+	if p.interrupted = p.interrupted || p.leaves(msg); p.interrupted {
+		return tea.Quit
+	}
+	_, cmd := p.form.Update(msg)
+	if p.form.State != huh.StateNormal {
+		return tea.Quit
+	}
+	return cmd
+}
+
+// leaves reports Ctrl+C, and an Esc that the field has no use for.
+func (p *page) leaves(msg tea.Msg) bool {
+	if pressed, ok := msg.(tea.KeyMsg); ok {
+		return pressed.Type == tea.KeyEsc && !key.Matches(pressed, p.field.KeyBinds()...)
+	}
+	_, interrupted := msg.(screen.Interrupt)
+	return interrupted
+}
+
+func (p *page) View(look.Size) string {
+	if p.interrupted {
+		return ""
+	}
+	return p.form.View()
+}

@@ -1,0 +1,75 @@
+package prompt
+
+import (
+	"context"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/screen"
+	"github.com/karmada-install/karmada-install/tui/internal/text"
+)
+
+// Watch shows the latest text until the user leaves or texts is closed, and leaves that text in the scrollback.
+func Watch(ctx context.Context, title string, texts <-chan string, mode screen.Mode) error {
+	w := &watch{title: text.Line(title), texts: texts, passive: mode == screen.Passive}
+	err := screen.Run(ctx, w, mode)
+	if w.latest != "" {
+		screen.Print(w.latest)
+	}
+	if err == nil && w.interrupted {
+		return screen.ErrInterrupted
+	}
+	return err
+}
+
+type watch struct {
+	title       string
+	texts       <-chan string
+	passive     bool
+	latest      string
+	scroll      look.Scroll
+	interrupted bool
+}
+
+type newText string
+
+func (w *watch) Init() tea.Cmd { return w.receive }
+
+func (w *watch) receive() tea.Msg {
+	if latest, open := <-w.texts; open {
+		return newText(latest)
+	}
+	return tea.Quit()
+}
+
+func (w *watch) Update(msg tea.Msg) tea.Cmd {
+	switch msg := msg.(type) {
+	case newText:
+		w.latest = strings.TrimRight(text.Harmless(string(msg)), "\n")
+		return w.receive
+	case screen.Interrupt:
+		w.interrupted = true
+		return tea.Quit
+	case tea.KeyMsg:
+		if msg.String() == "q" || msg.Type == tea.KeyEsc {
+			return tea.Quit
+		}
+		w.scroll += look.Scroll(look.Stride(msg.String()))
+	}
+	return nil
+}
+
+func (w *watch) View(window look.Size) string {
+	frame := look.Frame{Title: w.title, Target: "live", Keys: []look.Key{{Press: "↑↓", Does: "scroll"}, {Press: "q", Does: "quit"}}}
+	if w.passive {
+		frame.Keys = []look.Key{{Press: "ctrl+c", Does: "quit"}}
+	}
+	return frame.Draw(window, func(room look.Size) []string {
+		if w.latest == "" {
+			return []string{look.Muted.Render("Waiting for the cluster…")}
+		}
+		return w.scroll.Show(look.Hang("", look.Plain, w.latest, room.Width), room.Height)
+	})
+}

@@ -1,0 +1,105 @@
+// Package screen puts a page on the terminal, and gives the terminal back however the page ends.
+package screen
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"golang.org/x/term"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/screen/hush"
+)
+
+func init() { hush.End() }
+
+// Page is a bubbletea model that changes in place and is told its size.
+type Page interface {
+	Init() tea.Cmd
+	Update(tea.Msg) tea.Cmd
+	View(look.Size) string
+}
+
+// Interrupt is sent for Ctrl+C, and when the context ends. The page decides when to quit.
+type Interrupt struct{}
+
+// Tick is the beat of animations.
+type Tick time.Time
+
+// NextTick asks for one Tick.
+func NextTick() tea.Cmd {
+	return tea.Tick(look.Beat, func(now time.Time) tea.Msg { return Tick(now) })
+}
+
+// ErrInterrupted is the error of a page that the user left without an answer.
+var ErrInterrupted = fault.New("interrupted").As(fault.Interrupted)
+
+// Mode says how a page uses the terminal.
+type Mode int
+
+const (
+	// Full takes the whole window and the keyboard.
+	Full Mode = iota
+	// Passive takes the whole window and reads nothing.
+	Passive
+	// Inline draws below the shell's prompt, and takes the keyboard.
+	Inline
+)
+
+// Run shows a page on stderr until it quits. Signals are left to ctx's owner.
+func Run(ctx context.Context, page Page, mode Mode) error {
+	options := []tea.ProgramOption{tea.WithOutput(os.Stderr), tea.WithoutSignalHandler()}
+	if mode != Inline {
+		options = append(options, tea.WithAltScreen())
+	}
+	if mode == Passive {
+		options = append(options, tea.WithInput(nil), tea.WithoutBracketedPaste())
+	}
+	program := tea.NewProgram(&model{page: page, size: Size(), terminal: look.TerminalOf(os.Environ())}, options...)
+	defer context.AfterFunc(ctx, func() { program.Send(Interrupt{}) })()
+	if _, err := program.Run(); err != nil {
+		return fmt.Errorf("cannot use the terminal: %w", err)
+	}
+	return nil
+}
+
+// Print leaves text in the scrollback.
+func Print(text string) { _, _ = fmt.Fprintln(os.Stderr, look.TerminalOf(os.Environ()).Adapt(text)) }
+
+// Size is that of the window, or 80 by 24 if the terminal does not say.
+func Size() look.Size {
+	width, height, err := term.GetSize(int(os.Stderr.Fd()))
+	if err != nil || width == 0 || height == 0 {
+		return look.Size{Width: 80, Height: 24}
+	}
+	return look.Size{Width: width, Height: height}
+}
+
+type model struct {
+	page     Page
+	size     look.Size
+	terminal look.Terminal
+}
+
+func (m *model) Init() tea.Cmd { return m.page.Init() }
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	switch msg := msg.(type) {
+	case tea.WindowSizeMsg:
+		if msg.Width == 0 || msg.Height == 0 {
+			return m, nil
+		}
+		m.size = look.Size{Width: msg.Width, Height: msg.Height}
+	case tea.KeyMsg:
+		if msg.Type == tea.KeyCtrlC {
+			return m, m.page.Update(Interrupt{})
+		}
+	}
+	return m, m.page.Update(msg)
+}
+
+func (m *model) View() string { return m.terminal.Adapt(m.page.View(m.size)) }
