@@ -37,6 +37,7 @@ func Print(w io.Writer, events iter.Seq[event.Event]) {
 func (p *printer) tell(e event.Event) {
 	switch body := e.Body.(type) {
 	case event.Run:
+		clear(p.said)
 		p.line(text.Join(": ", "karmada-install "+p.run.Command, p.run.Target))
 	case event.Phase:
 		p.lastProgress = e.Time

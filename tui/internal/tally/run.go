@@ -19,10 +19,18 @@ type Run struct {
 	Phase   *Phase
 	Steps   []*Step
 	Pulls   Pulls
-	Notices []event.Notice
+	Notices []Notice
 	Result  *event.Result
 	// Began and Latest are the times of the first event and of the last so far.
 	Began, Latest time.Time
+
+	steps map[string]*Step
+}
+
+// Notice remembers the phase it was given in, if any.
+type Notice struct {
+	event.Notice
+	Phase *Phase
 }
 
 // Phase has zero times until it begins and ends.
@@ -39,8 +47,11 @@ func (p *Phase) Elapsed(now time.Time) time.Duration {
 	return cmp.Or(p.Ended, now).Sub(p.Began)
 }
 
-// Apply takes the next event.
+// Apply takes the next event. A second Run event is a retry, and starts afresh.
 func (r *Run) Apply(e event.Event) {
+	if _, opens := e.Body.(event.Run); opens {
+		*r = Run{}
+	}
 	r.Began, r.Latest = cmp.Or(r.Began, e.Time), e.Time
 	switch body := e.Body.(type) {
 	case event.Run:
@@ -48,13 +59,13 @@ func (r *Run) Apply(e event.Event) {
 	case event.Phase:
 		r.endPhase()
 		r.Phase = r.phase(text.Line(body.Name))
-		r.Phase.Began = e.Time
+		r.Phase.Began, r.Phase.Ended = e.Time, time.Time{}
 	case event.Pull:
 		r.Pulls.apply(e.Time, body)
 	case event.Step:
 		r.step(text.Line(body.ID)).apply(e.Time, body)
 	case event.Notice:
-		r.Notices = append(r.Notices, event.Notice{Level: body.Level, Text: text.Harmless(body.Text), Hint: text.Harmless(body.Hint)})
+		r.Notices = append(r.Notices, Notice{Notice: HarmlessNotice(body), Phase: r.Phase})
 	case event.Result:
 		r.endPhase()
 		r.Result = harmlessResult(body)
@@ -73,12 +84,7 @@ func (r *Run) FindPhase(name string) *Phase {
 }
 
 // FindStep returns nil for a step that the run does not have.
-func (r *Run) FindStep(id string) *Step {
-	if i := slices.IndexFunc(r.Steps, func(s *Step) bool { return s.ID == id }); i >= 0 {
-		return r.Steps[i]
-	}
-	return nil
-}
+func (r *Run) FindStep(id string) *Step { return r.steps[id] }
 
 // Work names the timed part of the run: the install, the upgrade, the join.
 func (r *Run) Work() string {
@@ -126,7 +132,10 @@ func (r *Run) step(id string) *Step {
 	step := r.FindStep(id)
 	if step == nil {
 		step = &Step{ID: id, Title: id, State: event.StepWaiting}
-		r.Steps = append(r.Steps, step)
+		if r.steps == nil {
+			r.steps = map[string]*Step{}
+		}
+		r.steps[id], r.Steps = step, append(r.Steps, step)
 	}
 	return step
 }
@@ -152,4 +161,9 @@ func harmlessError(e *event.Error) *event.Error {
 		return nil
 	}
 	return &event.Error{Step: text.Line(e.Step), Cause: text.Harmless(e.Cause), Hint: text.Harmless(e.Hint)}
+}
+
+// HarmlessNotice is a notice that is safe to draw.
+func HarmlessNotice(n event.Notice) event.Notice {
+	return event.Notice{Level: n.Level, Text: text.Harmless(n.Text), Hint: text.Harmless(n.Hint)}
 }

@@ -1,0 +1,107 @@
+package live
+
+import (
+	"context"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/karmada-install/karmada-install/internal/event"
+)
+
+// feed is where the view gets its events and its clock: a running operation, or a recording.
+type feed interface {
+	// poll gives the events since the last poll, the run's own time, and whether there will be no more.
+	poll(wall time.Time) (events []event.Event, now time.Time, ended bool)
+}
+
+// Start begins one attempt at an operation. Its events end with a Result, also when ctx is cancelled.
+type Start func(ctx context.Context) (iter.Seq[event.Event], event.Controls)
+
+// attempt collects an operation's events as they come, so that the operation never waits for a frame.
+type attempt struct {
+	controls event.Controls
+	cancel   context.CancelFunc
+	drained  chan struct{}
+
+	mu      sync.Mutex
+	pending []event.Event
+	ended   bool
+}
+
+func begin(ctx context.Context, start Start) *attempt {
+	ctx, cancel := context.WithCancel(ctx)
+	events, controls := start(ctx)
+	a := &attempt{controls: controls, cancel: cancel, drained: make(chan struct{})}
+	go func() {
+		defer close(a.drained)
+		for e := range events {
+			a.mu.Lock()
+			a.pending = append(a.pending, e)
+			a.mu.Unlock()
+		}
+		a.mu.Lock()
+		a.ended = true
+		a.mu.Unlock()
+	}()
+	return a
+}
+
+func (a *attempt) poll(wall time.Time) ([]event.Event, time.Time, bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	events := a.pending
+	a.pending = nil
+	return events, wall, a.ended
+}
+
+// The range of a replay's speed.
+const (
+	MinSpeed = 0.1
+	MaxSpeed = 1000
+)
+
+// player releases a recording's events as its own clock passes them.
+type player struct {
+	rest   []event.Event
+	now    time.Time
+	speed  float64
+	paused bool
+	polled time.Time
+}
+
+func (p *player) poll(wall time.Time) ([]event.Event, time.Time, bool) {
+	if !p.paused && !p.polled.IsZero() {
+		p.now = p.now.Add(time.Duration(float64(wall.Sub(p.polled)) * p.speed))
+	}
+	p.polled = wall
+	due := 0
+	for due < len(p.rest) && !p.rest[due].Time.After(p.now) {
+		due++
+	}
+	events := p.rest[:due]
+	p.rest = p.rest[due:]
+	return events, p.now, len(p.rest) == 0
+}
+
+func (p *player) press(key string) {
+	switch key {
+	case " ":
+		p.paused = !p.paused
+	case "+", "=":
+		p.speed = min(p.speed*2, MaxSpeed)
+	case "-":
+		p.speed = max(p.speed/2, MinSpeed)
+	case "s":
+		p.skipPhase()
+	}
+}
+
+func (p *player) skipPhase() {
+	for _, e := range p.rest {
+		p.now = e.Time
+		if _, begins := e.Body.(event.Phase); begins {
+			return
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package live
+
+import (
+	"context"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/tui/internal/text"
+)
+
+const inspectLimit = 20 * time.Second
+
+// inspector shows the events and the log tail of one step's component.
+type inspector struct {
+	ctx      context.Context
+	controls event.Controls
+	step     *tally.Step
+
+	fetching bool
+	found    event.Inspection
+	err      error
+	scroll   look.Scroll
+}
+
+// inspected carries an answer back to the inspector that asked, which may have been closed since.
+type inspected struct {
+	to    *inspector
+	found event.Inspection
+	err   error
+}
+
+func (m inspected) deliver() {
+	m.to.fetching, m.to.found, m.to.err = false, m.found, m.err
+	m.to.scroll = look.Scroll(look.Stride("end"))
+}
+
+func (i *inspector) fetch() tea.Cmd {
+	i.fetching = true
+	return func() tea.Msg {
+		ctx, cancel := context.WithTimeout(i.ctx, inspectLimit)
+		defer cancel()
+		found, err := i.controls.Inspect(ctx, i.step.ID)
+		return inspected{to: i, found: found, err: err}
+	}
+}
+
+func (i *inspector) press(key string) tea.Cmd {
+	if key == "r" && !i.fetching {
+		return i.fetch()
+	}
+	i.scroll += look.Scroll(look.Stride(key))
+	return nil
+}
+
+// view keeps the newest events in sight, and scrolls the log below them.
+func (i *inspector) view(room look.Size, now time.Time, overdue bool) []string {
+	status := look.Muted.Render(text.Join(look.Dot, string(i.step.State), replicasOf(i.step)))
+	if overdue {
+		status = look.Warn.Render("a step is past its time limit")
+	}
+	lines := []string{look.Spread(stepMark(i.step, now)+" "+look.Bold.Render(i.step.Title), status, room.Width), ""}
+	switch {
+	case i.fetching:
+		return append(lines, look.Muted.Render("Asking the cluster…"))
+	case i.err != nil:
+		return append(lines, look.Hang(look.MarkFailed+" ", look.Plain, text.Harmless(i.err.Error()), room.Width)...)
+	case len(i.found.Events)+len(i.found.Log) == 0:
+		return append(lines, look.Muted.Render("This step has no events and no log to show."))
+	}
+	events := quote(i.found.Events, room.Width)
+	most := room.Height / 3
+	if len(i.found.Log) == 0 {
+		most = room.Height - len(lines) - 4
+	}
+	lines = append(append(lines, look.Strong.Render("Events")), look.Window(events, len(events), max(most, 1))...)
+	lines = append(lines, "", look.Strong.Render("Log"))
+	return append(lines, i.scroll.Show(quote(i.found.Log, room.Width), room.Height-len(lines))...)
+}
+
+func quote(untrusted []string, width int) []string {
+	const longest = 2000
+	if len(untrusted) == 0 {
+		return []string{look.Muted.Render("none")}
+	}
+	var lines []string
+	for _, line := range untrusted {
+		wrapped := look.Hang("  ", look.Plain, look.Cut(text.Harmless(line), longest), width)
+		wrapped[0] = look.Faint.Render("│") + wrapped[0][1:]
+		lines = append(lines, wrapped...)
+	}
+	return lines
+}

@@ -1,0 +1,144 @@
+package live
+
+import (
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/tally"
+)
+
+func (p *page) press(key string) tea.Cmd {
+	if p.inspector != nil {
+		if key == "esc" || key == "q" || key == "l" {
+			p.inspector = nil
+			return nil
+		}
+		return p.inspector.press(key)
+	}
+	if p.player != nil {
+		p.player.press(key)
+	}
+	switch {
+	case key == "q" && (p.ended || p.player != nil), key == "enter" && p.ended && p.succeeded():
+		return tea.Quit
+	case key == "q":
+		p.giveUp(leave)
+	case key == "r" && p.canAct() && p.failed():
+		p.afterEnd = retry
+	case key == "r":
+		p.giveUp(retry)
+	case key == "w" && p.canAct():
+		for _, step := range p.overdue() {
+			p.attempt.controls.WaitLonger(step.ID)
+		}
+	default:
+		return p.browse(key)
+	}
+	return nil
+}
+
+func (p *page) browse(key string) tea.Cmd {
+	switch {
+	case p.succeeded() || p.run.In(event.PhaseCheck):
+		p.scroll += look.Scroll(look.Stride(key))
+	case p.showsImages():
+		p.images.press(key, &p.run.Pulls)
+	case key == "l" || key == "enter":
+		if step := p.steps.selected(p.shownSteps()); step != nil && p.canAct() {
+			p.inspector = &inspector{ctx: p.ctx, controls: p.attempt.controls, step: step}
+			return p.inspector.fetch()
+		}
+	default:
+		p.steps.move(look.Stride(key), p.shownSteps())
+	}
+	return nil
+}
+
+// giveUp ends an overdue run, and notes what is to follow.
+func (p *page) giveUp(then choice) {
+	if !p.canAct() {
+		return
+	}
+	for _, step := range p.overdue() {
+		p.afterEnd = then
+		p.attempt.controls.GiveUp(step.ID)
+	}
+}
+
+func (p *page) canAct() bool { return p.Keys && p.attempt != nil && !p.stopping }
+
+func (p *page) keys() []look.Key {
+	switch {
+	case !p.Keys:
+		return []look.Key{{Press: "ctrl+c", Does: "stop"}}
+	case p.stopping:
+		return []look.Key{{Press: "ctrl+c", Does: "leave the screen now"}}
+	case p.inspector != nil:
+		return []look.Key{{Press: "↑↓", Does: "scroll"}, {Press: "r", Does: "refresh"}, {Press: "esc", Does: "back"}}
+	case p.ended && p.succeeded():
+		return []look.Key{{Press: "↑↓", Does: "scroll"}, {Press: "enter", Does: "finish"}}
+	}
+	return append(p.browsingKeys(), p.decidingKeys()...)
+}
+
+func (p *page) browsingKeys() []look.Key {
+	move := look.Key{Press: "↑↓", Does: "select"}
+	switch {
+	case p.run.In(event.PhaseCheck) || p.succeeded():
+		return []look.Key{{Press: "↑↓", Does: "scroll"}}
+	case p.showsImages():
+		return []look.Key{move, {Press: "enter", Does: "nodes"}}
+	case p.player != nil:
+		return []look.Key{move}
+	default:
+		return []look.Key{move, {Press: "l", Does: "events and log"}}
+	}
+}
+
+func (p *page) decidingKeys() []look.Key {
+	quit, again := look.Key{Press: "q", Does: "quit"}, look.Key{Press: "r", Does: "retry"}
+	switch {
+	case p.player != nil && p.ended:
+		return []look.Key{quit}
+	case p.player != nil:
+		pause := look.Key{Press: "space", Does: "pause"}
+		if p.player.paused {
+			pause.Does = "play"
+		}
+		return []look.Key{{Press: "+/-", Does: "speed"}, {Press: "s", Does: "skip"}, pause, quit}
+	case p.failed():
+		return []look.Key{again, quit}
+	case len(p.overdue()) > 0:
+		return []look.Key{{Press: "w", Does: "wait longer"}, again, quit}
+	default:
+		return []look.Key{{Press: "ctrl+c", Does: "stop"}}
+	}
+}
+
+// showsImages is false in a pull phase that has only steps to show, such as creating a kind cluster.
+func (p *page) showsImages() bool {
+	return p.run.In(event.PhasePull) && (len(p.run.Pulls.Images) > 0 || len(p.shownSteps()) == 0)
+}
+
+// shownSteps are those of the check or of the pull while that is under way, and after them all the rest.
+func (p *page) shownSteps() []*tally.Step {
+	if p.run.In(event.PhaseCheck) || p.run.In(event.PhasePull) {
+		return stepsWhere(&p.run, func(s *tally.Step) bool { return s.Phase == p.run.Phase.Name })
+	}
+	return timedSteps(&p.run)
+}
+
+func timedSteps(run *tally.Run) []*tally.Step {
+	return stepsWhere(run, func(s *tally.Step) bool { return s.Phase != event.PhaseCheck && s.Phase != event.PhasePull })
+}
+
+func stepsWhere(run *tally.Run, keep func(*tally.Step) bool) []*tally.Step {
+	var kept []*tally.Step
+	for _, step := range run.Steps {
+		if keep(step) {
+			kept = append(kept, step)
+		}
+	}
+	return kept
+}

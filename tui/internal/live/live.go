@@ -1,0 +1,179 @@
+// Package live draws a run as it happens, or as it was recorded.
+package live
+
+import (
+	"context"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/screen"
+	"github.com/karmada-install/karmada-install/tui/internal/tally"
+)
+
+// Options say who is watching.
+type Options struct {
+	// Keys is set if someone can answer.
+	Keys bool
+	// Guided continues the wizard: it keeps its rail, and stays on the last screen.
+	Guided bool
+}
+
+// page is the state of the view. Run and Replay differ only in their feed.
+type page struct {
+	Options
+	ctx     context.Context
+	start   Start    // nil in a replay
+	attempt *attempt // nil in a replay
+	player  *player  // nil in a real run
+
+	run   tally.Run
+	now   time.Time
+	ended bool
+
+	images    imageList
+	steps     stepList
+	scroll    look.Scroll
+	inspector *inspector
+	// afterEnd is what the user chose while the run was still winding down.
+	afterEnd choice
+	stopping bool
+}
+
+type choice int
+
+const (
+	stay choice = iota
+	retry
+	leave
+)
+
+// Run shows attempts at an operation until one succeeds or the user leaves.
+// It returns once the last attempt has ended, with its summary in the scrollback.
+func Run(ctx context.Context, start Start, options Options) error {
+	p := &page{Options: options, ctx: ctx, start: start, attempt: begin(ctx, start)}
+	err := screen.Run(ctx, p, p.mode())
+	p.attempt.cancel()
+	if !p.ended {
+		screen.Print(look.Muted.Render("Stopping and cleaning up…"))
+	}
+	<-p.attempt.drained
+	p.advance(time.Now())
+	screen.Print(summary(&p.run, screen.Size().Width))
+	return err
+}
+
+// Replay plays a recording, which opens with a Run event.
+func Replay(ctx context.Context, recording []event.Event, speed float64, options Options) error {
+	p := replayPage(recording, speed, options)
+	if err := screen.Run(ctx, p, p.mode()); err != nil {
+		return err
+	}
+	if p.ended {
+		screen.Print(summary(&p.run, screen.Size().Width))
+		screen.Print(look.Muted.Render("That was a recording, made on " + p.run.Began.Format(time.DateOnly) + ". Nothing was changed."))
+	} else if p.stopping {
+		return screen.ErrInterrupted
+	}
+	return nil
+}
+
+func replayPage(recording []event.Event, speed float64, options Options) *page {
+	p := &page{Options: options, player: &player{rest: recording, now: recording[0].Time, speed: speed}}
+	p.advance(time.Time{})
+	return p
+}
+
+func (p *page) mode() screen.Mode {
+	if p.Keys {
+		return screen.Full
+	}
+	return screen.Passive
+}
+
+func (p *page) feed() feed {
+	if p.player != nil {
+		return p.player
+	}
+	return p.attempt
+}
+
+func (p *page) Init() tea.Cmd { return func() tea.Msg { return screen.Tick(time.Now()) } }
+
+func (p *page) Update(msg tea.Msg) tea.Cmd {
+	switch msg := msg.(type) {
+	case screen.Tick:
+		p.advance(time.Time(msg))
+		if p.ended && p.afterEnd == retry {
+			p.restart()
+		}
+		if p.ended && !p.lingers() {
+			return tea.Quit
+		}
+		return screen.NextTick()
+	case screen.Interrupt:
+		return p.interrupt()
+	case inspected:
+		msg.deliver()
+	case tea.KeyMsg:
+		return p.press(msg.String())
+	}
+	return nil
+}
+
+func (p *page) advance(wall time.Time) {
+	var events []event.Event
+	events, p.now, p.ended = p.feed().poll(wall)
+	for _, e := range events {
+		p.run.Apply(e)
+	}
+	if p.ended || p.run.Result != nil {
+		p.now = p.run.Latest
+	}
+}
+
+// lingers reports whether a run that has ended stays on screen until a key is pressed.
+func (p *page) lingers() bool {
+	switch result := p.run.Result; {
+	case !p.Keys || p.stopping || p.afterEnd == leave:
+		return false
+	case p.player != nil || p.Guided:
+		return true
+	default:
+		// A refusal has no progress to keep, and a success has nothing to decide.
+		return result != nil && !result.OK && !p.run.In(event.PhaseCheck)
+	}
+}
+
+// interrupt stays to show the clean-up. A second one gives the terminal back at once.
+func (p *page) interrupt() tea.Cmd {
+	again := p.stopping
+	p.stopping, p.afterEnd, p.inspector = true, leave, nil
+	if again || p.ended || p.player != nil {
+		return tea.Quit
+	}
+	p.attempt.cancel()
+	return nil
+}
+
+func (p *page) restart() {
+	p.attempt.cancel()
+	*p = page{Options: p.Options, ctx: p.ctx, start: p.start, attempt: begin(p.ctx, p.start), run: tally.Run{Command: p.run.Command, Target: p.run.Target}}
+}
+
+func (p *page) failed() bool { return p.run.Result != nil && !p.run.Result.OK }
+
+func (p *page) succeeded() bool { return p.run.Result != nil && p.run.Result.OK }
+
+// overdue lists the steps that are past their timeout and wait for the user's word.
+func (p *page) overdue() []*tally.Step {
+	var late []*tally.Step
+	for _, step := range p.run.Steps {
+		if step.Overdue != nil && step.Active() {
+			late = append(late, step)
+		}
+	}
+	return late
+}

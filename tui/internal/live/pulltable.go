@@ -1,0 +1,146 @@
+package live
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/lipgloss"
+
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/tui/internal/text"
+)
+
+// pullTable holds the widths of the pull view's columns.
+type pullTable struct {
+	now              time.Time
+	name, bar, nodes int
+	withTags         bool
+}
+
+const (
+	amountWidth = len("99.9 MB / 99.9 MB")
+	statusWidth = len("downloading")
+	shortestBar = 8
+)
+
+func newPullTable(pulls *tally.Pulls, now time.Time, width int) pullTable {
+	t := pullTable{now: now}
+	if n := pulls.Nodes(); n > 1 {
+		t.nodes = len(fmt.Sprintf(" %d/%d", n, n))
+	}
+	free := width - 2 - 1 - 1 - amountWidth - 1 - statusWidth - t.nodes
+	t.withTags = look.Widest(pulls.Images, func(i *tally.Image) string { return shortName(i.Name) })+3*shortestBar <= free
+	t.name = max(look.Widest(pulls.Images, t.label), 2*shortestBar)
+	t.name = max(min(t.name, free-shortestBar), shortestBar)
+	t.bar = max(free-t.name, 0)
+	return t
+}
+
+func (t pullTable) label(image *tally.Image) string {
+	name := shortName(image.Name)
+	if repository, _, _ := strings.Cut(name, ":"); !t.withTags {
+		return repository
+	}
+	return name
+}
+
+// shortName drops the registry and any digest.
+func shortName(reference string) string {
+	name, _, _ := strings.Cut(reference, "@")
+	return name[strings.LastIndex(name, "/")+1:]
+}
+
+func (t pullTable) row(r pullRow, lastOfImage bool) string {
+	if r.copy == nil {
+		sum := r.image.Sum(t.now)
+		repository, tag, _ := strings.Cut(t.label(r.image), ":")
+		if tag != "" {
+			repository += look.Muted.Render(":" + tag)
+		}
+		line := pullMark(sum.State, t.now) + " " + look.Left(repository, t.name) + t.figures(sum)
+		if t.nodes > 0 {
+			line += look.Muted.Render(look.Right(fmt.Sprintf("%d/%d", sum.Present, sum.Of), t.nodes))
+		}
+		return line
+	}
+	branch := "├ "
+	if lastOfImage {
+		branch = "└ "
+	}
+	name := look.Muted.Render(look.Left(look.CutMiddle(r.copy.Node, t.name-2), t.name-2))
+	return look.Faint.Render(branch) + pullMark(r.copy.State, t.now) + " " + name + t.figures(r.copy.Sum(t.now))
+}
+
+func (t pullTable) figures(sum tally.Sum) string {
+	status := pullStyle(sum.State).Render(string(sum.State))
+	if sum.State == event.PullDownloading && sum.Speed() != "" {
+		status = sum.Speed()
+	}
+	return " " + t.meter(sum, t.bar) + " " + look.Muted.Render(look.Right(sum.Amount(), amountWidth)) + " " + look.Right(status, statusWidth)
+}
+
+// meter is a bar only where the share is a measured one.
+func (t pullTable) meter(sum tally.Sum, width int) string {
+	switch {
+	case sum.Present == sum.Of:
+		return look.Bar(look.Good, 1, width)
+	case sum.Sized && sum.Total > 0:
+		return look.Bar(pullStyle(sum.State), float64(sum.Bytes)/float64(sum.Total), width)
+	case sum.State == event.PullQueued || width < len("no size"):
+		return look.Track(width)
+	default:
+		return look.Muted.Render(look.Left("no size", width))
+	}
+}
+
+func (t pullTable) total(sum tally.Sum) string {
+	title := fmt.Sprintf("%d of %d ready", sum.Present, sum.Of)
+	sum.State = event.PullDownloading // one image's trouble is shown on its own row
+	if sum.Sized && sum.Total > 0 && sum.Present < sum.Of {
+		title = fmt.Sprintf("%d%%", int(100*min(float64(sum.Bytes)/float64(sum.Total), 1)))
+	}
+	return look.Spread(look.Bold.Render("Total"), look.Bold.Render(title), t.name+2) + " " + t.meter(sum, t.bar) + " " +
+		look.Bold.Render(look.Right(sum.Amount(), amountWidth)+" "+look.Right(sum.Speed(), statusWidth))
+}
+
+// step draws other work of the pull phase, such as fetching the CRDs, in the images' columns.
+func (t pullTable) step(step *tally.Step) string {
+	about := step.Detail
+	if about == "" && step.State == event.StepDone {
+		about = text.Elapsed(step.Elapsed(t.now))
+	}
+	return stepMark(step, t.now) + " " + look.Left(step.Title, t.name) + " " + look.Muted.Render(about)
+}
+
+func pullMark(state event.PullState, now time.Time) string {
+	switch state {
+	case event.PullDone, event.PullCached:
+		return look.MarkDone
+	case event.PullFailed:
+		return look.MarkFailed
+	case event.PullStalled:
+		return look.MarkWarning
+	case event.PullQueued:
+		return look.MarkWaiting
+	default:
+		return look.Spinner(now)
+	}
+}
+
+func pullStyle(state event.PullState) lipgloss.Style {
+	switch state {
+	case event.PullDone, event.PullCached:
+		return look.Good
+	case event.PullFailed:
+		return look.Bad
+	case event.PullStalled:
+		return look.Warn
+	case event.PullQueued:
+		return look.Muted
+	default:
+		return look.Accent
+	}
+}

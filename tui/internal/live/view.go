@@ -1,0 +1,130 @@
+package live
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/text"
+)
+
+func (p *page) View(window look.Size) string {
+	frame := look.Frame{Title: p.run.Command, Target: p.run.Target, Badge: p.badge(), Failed: p.failed(), Keys: p.keys()}
+	frame.Rail, frame.At = p.rail()
+	return frame.Draw(window, p.body)
+}
+
+func (p *page) body(room look.Size) []string {
+	switch {
+	case p.inspector != nil:
+		return p.inspector.view(room, p.now, len(p.overdue()) > 0)
+	case p.succeeded():
+		return p.scroll.Show(doneView(&p.run, room.Width), room.Height)
+	case p.run.Phase == nil || p.run.In(event.PhaseCheck):
+		return p.checkView(room)
+	case p.showsImages():
+		return p.pullView(room)
+	default:
+		return p.stepsView(room)
+	}
+}
+
+func (p *page) badge() string {
+	if p.player == nil {
+		return ""
+	}
+	badge := look.Badge(look.Warn, "RECORDING")
+	switch {
+	case p.ended:
+		return badge
+	case p.player.paused:
+		return badge + look.Warn.Render(" paused")
+	case p.player.speed != 1:
+		return badge + look.Warn.Render(" "+strconv.FormatFloat(p.player.speed, 'g', 4, 64)+"× speed")
+	default:
+		return badge
+	}
+}
+
+// rail is the run's own phases, or the wizard's stages for the install that it started.
+func (p *page) rail() (stages []string, at int) {
+	if p.Guided && p.run.Command == "install" {
+		stages, at = look.Stages, slices.Index(look.Stages, "Install")
+		switch {
+		case p.run.Phase == nil || p.run.In(event.PhaseCheck):
+			at = slices.Index(stages, "Review")
+		case p.run.In(event.PhasePull):
+			at = slices.Index(stages, "Pull")
+		}
+	} else {
+		for _, phase := range p.run.Phases {
+			stages = append(stages, text.Title(phase.Name))
+		}
+		stages, at = append(stages, "Done"), max(slices.Index(p.run.Phases, p.run.Phase), 0)
+	}
+	if p.succeeded() {
+		at = len(stages)
+	}
+	return stages, at
+}
+
+func (p *page) checkView(room look.Size) []string {
+	lines := []string{look.Spinner(p.now) + " " + look.Bold.Render("Checking before anything changes"), ""}
+	if p.failed() {
+		lines = nil
+	}
+	if alert := p.alert(room.Width); alert != nil {
+		lines = slices.Concat(lines, alert, []string{""})
+	}
+	for _, step := range p.shownSteps() {
+		lines = append(lines, stepMark(step, p.now)+" "+step.Title+"  "+look.Muted.Render(step.Detail))
+	}
+	for _, notice := range p.run.Notices {
+		lines = append(lines, look.Notice(notice.Notice, room.Width)...)
+	}
+	return p.scroll.Show(lines, room.Height)
+}
+
+// alert is what needs the user's attention more than anything else on screen, or nil.
+func (p *page) alert(width int) []string {
+	switch late := p.overdue(); {
+	case p.failed():
+		return explain(look.Bad, look.MarkFailed, p.run.Headline(), p.run.Result.Error, width)
+	case p.ended && p.run.Result == nil:
+		return []string{look.MarkWarning + " " + look.Bold.Render("The recording is cut off here.")}
+	case p.stopping || p.afterEnd != stay:
+		return []string{look.Spinner(p.now) + " " + look.Bold.Render("Stopping and cleaning up…")}
+	case len(late) > 0:
+		headline := fmt.Sprintf("Past its time limit, and still trying: %s", late[0].Title)
+		if len(late) > 1 {
+			headline += fmt.Sprintf(" and %d more", len(late)-1)
+		}
+		return explain(look.Warn, look.MarkWarning, headline, late[0].Overdue, width)
+	default:
+		return nil
+	}
+}
+
+// recentNotices gives the remarks of the phase under way, the newest last.
+func (p *page) recentNotices(width int) []string {
+	const most = 3
+	var lines []string
+	for _, notice := range p.run.Notices[max(len(p.run.Notices)-most, 0):] {
+		if notice.Phase == p.run.Phase {
+			lines = append(lines, look.Notice(event.Notice{Level: notice.Level, Text: notice.Text}, width)...)
+		}
+	}
+	return lines
+}
+
+// stack lays out a heading, a list that scrolls, and a panel below it.
+// The panel has at least reserve lines, so that the list keeps still while the panel's text comes and goes.
+func stack(room look.Size, heading []string, list func(height int) []string, panel []string, reserve int) []string {
+	const shortestList = 3
+	free := room.Height - len(heading) - 1
+	rows := list(max(free-reserve, min(shortestList, free)))
+	panel = look.Clip(panel, look.Size{Width: room.Width, Height: free - len(rows)})
+	return slices.Concat(heading, rows, []string{""}, panel)
+}
