@@ -1,0 +1,169 @@
+// Package imagepull is the untimed phase: it brings every image onto every node that could run it.
+package imagepull
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+	"github.com/karmada-install/karmada-install/imagepull/internal/login"
+	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
+	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// nodesAtOnce bounds our connections and memory, and the load on the registry.
+const nodesAtOnce = 32
+
+// Request says which images go where.
+type Request struct {
+	Cluster *kube.Cluster
+	// Namespace takes our short-lived pods and holds the pull secrets. It must exist for Run.
+	Namespace string
+	// Pods are the workloads to come. Each one's images go to every node that could run it.
+	Pods     []corev1.PodSpec
+	Settings config.Images
+	// Shell is an image of the plan that has Alpine's BusyBox, and so can be the relay.
+	Shell string
+}
+
+// Run returns once every image is on its nodes. It has no deadline. Its errors are faults with a hint.
+func Run(ctx context.Context, req Request, emit event.Sink) error {
+	if req.Settings.PullVia == config.RouteNone {
+		emit.Infof("Images are not pulled ahead (--pull-via none); a step's clock pauses while its image is pulled.")
+		return nil
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	nodes := kube.Watch[*corev1.Node](ctx, req.Cluster.CoreV1().Nodes(), kube.Selector{})
+	if err := pod.Sweep(ctx, req.Cluster, req.Namespace); err != nil && ctx.Err() == nil {
+		emit.Warnf("Cannot clear the pods of earlier pulls: %v", err)
+	}
+	if err := kube.Until(ctx, func() (bool, error) { return true, nil }, nodes); err != nil {
+		return fault.New("cannot list the nodes: %v", err).Hintf("Pulling ahead needs to list and watch nodes; --pull-via none does without.")
+	}
+	s, err := newSurvey(ctx, req, nodes.Items())
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	p := &phase{survey: s, nodes: nodes, emit: emit}
+	return p.run(ctx)
+}
+
+// phase is one Run.
+type phase struct {
+	*survey
+	nodes   *kube.Mirror[*corev1.Node]
+	emit    event.Sink
+	keyring *login.Keyring
+	said    sync.Map
+}
+
+func (p *phase) run(ctx context.Context) error {
+	for _, notice := range p.notices() {
+		p.emit(notice)
+	}
+	accounts := map[*target]*progress.Node{}
+	for _, t := range p.targets {
+		accounts[t] = t.announce(p.emit)
+	}
+	if len(p.lacking()) == 0 {
+		return nil
+	}
+	p.keyring = readPullSecrets(ctx, p.Request, p.emit)
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(nodesAtOnce)
+	for _, t := range p.lacking() {
+		group.Go(func() error { return p.fill(ctx, t, accounts[t]) })
+	}
+	return group.Wait()
+}
+
+// fill brings a node its images, unless it drops out of the cluster first.
+func (p *phase) fill(parent context.Context, t *target, account *progress.Node) error {
+	if parent.Err() != nil {
+		return parent.Err()
+	}
+	ctx, cancel := context.WithCancelCause(parent)
+	defer cancel(nil)
+	go account.Report(ctx)
+	go func() { cancel(p.awaitLoss(ctx, t)) }()
+
+	err := p.tryRoutes(ctx, t, account)
+	switch {
+	case err == nil:
+		return nil
+	case parent.Err() != nil:
+		return parent.Err()
+	case ctx.Err() != nil:
+		why := context.Cause(ctx).Error()
+		for _, image := range account.Pending() {
+			image.Set(event.PullFailed, "the node "+why)
+		}
+		p.emit.Warnf("Going on without %s, which now %s.", t.node.Name, why)
+		return nil
+	default:
+		return failure.Explain(t.node.Name, err)
+	}
+}
+
+// awaitLoss returns why the node can no longer run any of the pods.
+func (p *phase) awaitLoss(ctx context.Context, t *target) error {
+	return kube.Until(ctx, func() (bool, error) {
+		node, found := p.nodes.Get("", t.node.Name)
+		if !found {
+			return false, errors.New("is deleted")
+		}
+		if why := whyNone(node, p.Pods); why != "" {
+			return false, errors.New(why)
+		}
+		return false, nil
+	}, p.nodes)
+}
+
+func (p *phase) tryRoutes(ctx context.Context, t *target, account *progress.Node) error {
+	for i := 0; ; i++ {
+		r := t.routes[i]
+		err := r.fill(ctx, p, t, account)
+		if err == nil || ctx.Err() != nil || i == len(t.routes)-1 || !r.yieldsOn(err) {
+			return err
+		}
+		next := t.routes[i+1]
+		p.warnOnce(r.how(), "On %s, falling back from %s to %s: %s", t.node.Name, r.how(), next.how(), failure.Words(err))
+		for _, image := range account.Pending() {
+			image.Queue(next.name())
+		}
+	}
+}
+
+// warnOnce keeps a hundred nodes with one problem to one notice.
+func (p *phase) warnOnce(topic, format string, args ...any) {
+	if _, said := p.said.LoadOrStore(topic, true); !said {
+		p.emit.Warnf(format, args...)
+	}
+}
+
+// readPullSecrets passes over a Secret that it cannot use, as the kubelet does.
+func readPullSecrets(ctx context.Context, req Request, emit event.Sink) *login.Keyring {
+	var keyring login.Keyring
+	for _, ref := range req.pullSecrets() {
+		secret, err := req.Cluster.CoreV1().Secrets(req.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+		if err == nil {
+			err = keyring.Add(secret)
+		}
+		if err != nil {
+			emit.Warnf("Cannot use the pull secret %s/%s: %v", req.Namespace, ref.Name, err)
+		}
+	}
+	return &keyring
+}

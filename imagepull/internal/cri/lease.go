@@ -1,0 +1,51 @@
+package cri
+
+import (
+	"context"
+	"time"
+
+	leasesapi "github.com/containerd/containerd/api/services/leases/v1"
+	"github.com/containerd/containerd/v2/core/leases"
+	leasesproxy "github.com/containerd/containerd/v2/core/leases/proxy"
+	"github.com/containerd/errdefs"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
+)
+
+// A lease of our own keeps partial layers from containerd's garbage collector between tries,
+// and lists what a pull has fetched so far.
+const (
+	leaseLabel = "karmada-install.io/pull"
+	// leaseLife frees the space if we are killed and never run again.
+	leaseLife = 24 * time.Hour
+)
+
+// leaseOf is the same in every run, so that a run takes over the partial layers of a killed one.
+func leaseOf(ref string) leases.Lease {
+	return leases.Lease{ID: "karmada-install-" + digest.FromString(ref).Encoded()[:16]}
+}
+
+func (s *store) leases() leases.Manager {
+	return leasesproxy.NewLeaseManager(leasesapi.NewLeasesClient(s.conn))
+}
+
+// hold returns a context whose calls put what they store under the image's lease.
+func (s *store) hold(ctx context.Context, ref string) (context.Context, error) {
+	id := leaseOf(ref).ID
+	_, err := s.leases().Create(ctx, leases.WithID(id), leases.WithLabel(leaseLabel, "true"), leases.WithExpiration(leaseLife))
+	if err != nil && !errdefs.IsAlreadyExists(err) {
+		return nil, err
+	}
+	return leases.WithLease(ctx, id), nil
+}
+
+// release deletes our leases, those of earlier runs included. Any that it misses expire.
+func (s *store) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pod.CleanupTime)
+	defer cancel()
+	ours, _ := s.leases().List(ctx, `labels."`+leaseLabel+`"`)
+	for _, lease := range ours {
+		_ = s.leases().Delete(ctx, lease)
+	}
+}

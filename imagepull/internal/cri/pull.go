@@ -1,0 +1,187 @@
+package cri
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+	"github.com/karmada-install/karmada-install/imagepull/internal/login"
+	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/internal/event"
+)
+
+const (
+	// imagesAtOnce keeps the link busy while one image unpacks, and yet lets images finish one after another.
+	imagesAtOnce = 3
+	// firstPatience is how long a pull may get nothing before it starts afresh. Old runtimes would wait for ever.
+	firstPatience = 90 * time.Second
+)
+
+var (
+	errNotItsTurn = errors.New("other images are downloading")
+	errSilent     = failure.Mark(failure.Dropped, errors.New("the registry stopped sending"))
+)
+
+// PullOptions says how to pull.
+type PullOptions struct {
+	// Arch is the node's architecture.
+	Arch    string
+	Keyring *login.Keyring
+	// OnRefusal, if set, takes over an image whose registry refused every login.
+	OnRefusal func(ctx context.Context, image *progress.Image, refusal error) error
+}
+
+// PullAll has the runtime pull the images that it lacks.
+func (r *Runtime) PullAll(ctx context.Context, images []*progress.Image, options PullOptions) error {
+	ctx, stop := context.WithCancel(inKubernetes(ctx))
+	defer stop()
+	if r.store != nil {
+		defer r.store.release(ctx)
+	}
+	images, err := r.absent(ctx, images)
+	if len(images) == 0 {
+		return err
+	}
+	var m *meter
+	if r.store != nil {
+		m = &meter{store: r.store, node: images[0].Node(), arch: options.Arch, gauges: map[*gauge]bool{}}
+		go m.run(ctx)
+	}
+	turns := semaphore.NewWeighted(imagesAtOnce)
+	group, ctx := errgroup.WithContext(ctx)
+	for _, image := range images {
+		p := &pull{runtime: r, image: image, meter: m, turns: turns, hasTurn: turns.TryAcquire(1), patience: firstPatience}
+		group.Go(func() error {
+			err := p.run(ctx, options.Keyring)
+			if err != nil && options.OnRefusal != nil && failure.Of(err) == failure.Refused {
+				err = options.OnRefusal(ctx, image, err)
+			}
+			return failure.At(image, err)
+		})
+	}
+	return group.Wait()
+}
+
+// pull is one image's pull, over all of its tries.
+type pull struct {
+	runtime  *Runtime
+	image    *progress.Image
+	meter    *meter
+	gauge    *gauge
+	turns    *semaphore.Weighted
+	hasTurn  bool
+	patience time.Duration
+}
+
+func (p *pull) run(parent context.Context, keyring *login.Keyring) error {
+	ctx, abort := context.WithCancelCause(parent)
+	defer abort(nil)
+	defer func() {
+		if p.hasTurn {
+			p.turns.Release(1)
+		}
+	}()
+	p.gauge = newGauge(p.image, abort)
+	err := keyring.Try(ctx, p.image.Ref, func(login authn.AuthConfig) error { return p.persist(ctx, authOf(login)) })
+	if ctx.Err() != nil && parent.Err() == nil {
+		// The meter turned the image down. Left on the node, it would pass as cached next time.
+		_, _ = p.runtime.images.RemoveImage(parent, &runtimeapi.RemoveImageRequest{Image: &runtimeapi.ImageSpec{Image: p.image.Ref}})
+		return context.Cause(ctx)
+	}
+	if err == nil {
+		p.image.Done()
+	}
+	return err
+}
+
+// persist tries until the image is there, or until the error is one that time does not mend.
+func (p *pull) persist(ctx context.Context, auth *runtimeapi.AuthConfig) error {
+	var retry failure.Retry
+	for {
+		before := p.image.Bytes()
+		err := p.attempt(ctx, auth)
+		if p.image.Bytes() > before {
+			retry.Progressed()
+		}
+		retry.Answered = retry.Answered || p.image.Sized()
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, errNotItsTurn):
+			p.image.Set(event.PullQueued, "")
+			err = p.turns.Acquire(ctx, 1)
+			p.hasTurn = err == nil
+		default:
+			err = retry.Wait(ctx, err, func(detail string) { p.image.Set(event.PullStalled, detail) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (p *pull) attempt(ctx context.Context, auth *runtimeapi.AuthConfig) error {
+	request := &runtimeapi.PullImageRequest{Image: &runtimeapi.ImageSpec{Image: p.image.Ref, UserSpecifiedImage: p.image.Ref}, Auth: auth}
+	if p.meter == nil {
+		p.image.Set(event.PullDownloading, p.runtime.Name+" gives no byte count")
+		_, err := p.runtime.images.PullImage(ctx, request)
+		return p.runtime.explain(err)
+	}
+
+	leased, err := p.meter.store.hold(ctx, p.image.Ref)
+	if err != nil {
+		return p.runtime.explain(err)
+	}
+	defer p.meter.follow(ctx, p.gauge)()
+	if p.hasTurn {
+		p.image.Measure()
+	}
+	leased, cancel := context.WithCancel(leased)
+	defer cancel()
+	returned := make(chan error, 1)
+	go func() {
+		_, err := p.runtime.images.PullImage(leased, request)
+		returned <- p.runtime.explain(err)
+	}()
+	return p.supervise(returned)
+}
+
+// supervise waits for an attempt's end, or ends it.
+//
+// Every image starts at once, and those without a turn step back as soon as their manifest is in.
+// So a wrong tag fails in seconds however slow the link, and the node's total is known from the start.
+func (p *pull) supervise(returned <-chan error) error {
+	sized, began := p.gauge.sized, time.Now()
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case err := <-returned:
+			return err
+		case <-sized:
+			sized = nil
+			if p.hasTurn = p.hasTurn || p.turns.TryAcquire(1); !p.hasTurn {
+				return errNotItsTurn
+			}
+			p.image.Measure()
+		case <-ticks:
+			if min(time.Since(began), p.image.Node().Silence()) > p.patience {
+				p.patience *= 2
+				return errSilent
+			}
+		}
+	}
+}
+
+func authOf(login authn.AuthConfig) *runtimeapi.AuthConfig {
+	if login == (authn.AuthConfig{}) {
+		return nil
+	}
+	return &runtimeapi.AuthConfig{
+		Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
+	}
+}

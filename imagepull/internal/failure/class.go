@@ -1,0 +1,82 @@
+// Package failure tells the pull errors that time mends from those it does not, and explains the latter.
+package failure
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+)
+
+// Class is the kind of a pull error.
+type Class int
+
+// The classes.
+const (
+	Unknown Class = iota
+	// Busy is a 429 or a 5xx.
+	Busy
+	// Dropped is a connection that broke or timed out.
+	Dropped
+	// Unreachable is a registry that could not be looked up or dialled.
+	Unreachable
+	Missing
+	Refused
+	Certificate
+	Platform
+	DiskFull
+	// NoAccess is our own way to the node failing, which says nothing about the image.
+	NoAccess
+)
+
+// Runtimes and kubelets pass errors on as text, so text is all there is to go by. The first match wins.
+var signs = []struct {
+	class   Class
+	pattern *regexp.Regexp
+}{
+	{DiskFull, regexp.MustCompile(`no space left on device|disk quota exceeded|not enough space on the disk`)},
+	{Certificate, regexp.MustCompile(`x509:|tls: .*certificate|http response to https client`)},
+	{Platform, regexp.MustCompile(`no match for platform|no image found in (manifest list|image index)|no matching manifest`)},
+	{Busy, regexp.MustCompile(`too ?many ?requests|qps exceeded|(status|code)[a-z ]*:? (429|408|5\d\d)\b|internal server error|bad gateway|service unavailable|gateway time-?out`)},
+	{Refused, regexp.MustCompile(`unauthorized|forbidden|access denied|denied:|authorization failed|authentication required|no basic auth credentials`)},
+	{Missing, regexp.MustCompile(`not found|(manifest|name|blob)[ _]unknown`)},
+	{Unreachable, regexp.MustCompile(`no such host|connection refused|no route to host|is unreachable|server misbehaving|dial (tcp|udp)`)},
+	{Dropped, regexp.MustCompile(`connection (reset|lost|timed out)|\beof\b|timeout|broken pipe|goaway|stream error|short read|context canceled|deadline exceeded|unexpected commit size|no progress`)},
+}
+
+var (
+	// An image or a URL may be called anything, "forbidden" included.
+	names = regexp.MustCompile(`\S+/\S+`)
+	// Registries redirect to signed URLs, whose query is a credential.
+	urlQuery  = regexp.MustCompile(`(https?://[^\s"?]+)\?[^\s"]*[^\s":]`)
+	rpcPrefix = regexp.MustCompile(`rpc error: code = \w+ desc = |failed to pull and unpack image "[^"]*": `)
+)
+
+type classified struct {
+	error
+	class Class
+}
+
+func (c classified) Unwrap() error { return c.error }
+
+// Mark gives an error a class, whatever its text says.
+func Mark(class Class, err error) error { return classified{err, class} }
+
+// Of returns the class of an error.
+func Of(err error) Class {
+	if marked, ok := errors.AsType[classified](err); ok {
+		return marked.class
+	}
+	text := names.ReplaceAllString(strings.ToLower(Words(err)), "")
+	for _, sign := range signs {
+		if sign.pattern.MatchString(text) {
+			return sign.class
+		}
+	}
+	return Unknown
+}
+
+// Words is an error's text on one line, without gRPC's wrapping and without the queries of URLs.
+func Words(err error) string {
+	text := rpcPrefix.ReplaceAllString(err.Error(), "")
+	return strings.Join(strings.Fields(urlQuery.ReplaceAllString(text, "$1")), " ")
+}

@@ -1,0 +1,54 @@
+package failure
+
+import (
+	"errors"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
+)
+
+const checkNetwork = "Check the registry's name and the network's proxy settings. " +
+	"--private-image-registry and --kube-image-mirror-country choose another registry, and --bundle needs none."
+
+var hints = map[Class]string{
+	Missing:     "Check --karmada-version and the image flags. With a private registry, copy every image of `karmada-install images list` into it.",
+	Refused:     "Check the image's name, then the login: name a Secret of this namespace with --image-pull-secrets, or run `docker login` on this machine.",
+	Certificate: "Make the machine that pulls trust the registry's CA, or mark the registry as plain HTTP. For containerd, that is hosts.toml under /etc/containerd/certs.d.",
+	Platform:    "Use an image built for this architecture, or keep the component off such nodes with a node selector.",
+	DiskFull:    "Free some disk space, then run the same command again.",
+	Unreachable: checkNetwork,
+	Dropped:     checkNetwork,
+	NoAccess:    "Choose another route with --pull-via, or another relay with --relay-image.",
+	Unknown:     "Run the same command again, or choose another route with --pull-via.",
+}
+
+// ImageError is the failure of one image on one node.
+type ImageError struct {
+	Image *progress.Image
+	Err   error
+}
+
+func (e *ImageError) Error() string { return e.Image.Ref + ": " + Words(e.Err) }
+func (e *ImageError) Unwrap() error { return e.Err }
+
+// At ties an error, if there is one, to an image.
+func At(image *progress.Image, err error) error {
+	if _, tied := errors.AsType[*ImageError](err); tied || err == nil {
+		return err
+	}
+	return &ImageError{image, Mark(Of(err), err)}
+}
+
+// Explain turns the error that ended a node's last route into a fault, and shows the image as failed.
+func Explain(node string, err error) *fault.Fault {
+	hint := hints[Of(err)]
+	if known, ok := errors.AsType[*fault.Fault](err); ok && known.Hint != "" {
+		hint = known.Hint
+	}
+	if failed, ok := errors.AsType[*ImageError](err); ok {
+		failed.Image.Set(event.PullFailed, Words(failed.Err))
+		return fault.New("cannot get %s onto %s: %s", failed.Image.Ref, node, Words(failed.Err)).Hintf("%s", hint)
+	}
+	return fault.New("cannot get images onto %s: %s", node, Words(err)).Hintf("%s", hint)
+}

@@ -1,0 +1,68 @@
+// Package kubelet is the route that needs no privileges: one pod for each image makes the kubelet pull it.
+// Only this route has the kubelet's own credentials. It sees no bytes.
+package kubelet
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
+	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/internal/event"
+)
+
+// NoBytes is the detail of an image that the kubelet is pulling.
+const NoBytes = "pulled by the kubelet, which gives no byte count"
+
+// PullAll brings images onto the site's node.
+func PullAll(ctx context.Context, site pod.Site, images []*progress.Image) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, image := range images {
+		group.Go(func() error { return Pull(ctx, site, image) })
+	}
+	return group.Wait()
+}
+
+// Pull brings one image onto the site's node.
+func Pull(ctx context.Context, site pod.Site, image *progress.Image) error {
+	// Each try is a new pod, which escapes the kubelet's back-off of up to five minutes.
+	var retry failure.Retry
+	for {
+		err := attempt(ctx, site, image)
+		if err == nil || failure.Of(err) == failure.NoAccess {
+			return failure.At(image, err)
+		}
+		if err := retry.Wait(ctx, err, func(detail string) { image.Set(event.PullStalled, detail) }); err != nil {
+			return failure.At(image, err)
+		}
+	}
+}
+
+func attempt(ctx context.Context, site pod.Site, image *progress.Image) error {
+	// The pull comes before the start, so nothing in the image ever has to run.
+	puller := site.Spec("pull", image.Ref, "/karmada-install-only-pulls-this-image")
+	defer site.Remove(ctx, puller)
+	if err := site.Create(ctx, puller); err != nil {
+		return err
+	}
+	return site.Await(ctx, puller.Name, func(state pod.State) bool {
+		Show(image, state)
+		return state.Pulled
+	})
+}
+
+// Show reports an image by the state of a pod that uses it.
+func Show(image *progress.Image, state pod.State) {
+	switch {
+	case state.Pulled && state.Pulling:
+		image.Done()
+	case state.Pulled:
+		image.Set(event.PullCached, "")
+	case state.Pulling:
+		image.Set(event.PullDownloading, NoBytes)
+	case state.Trouble != "":
+		image.Set(event.PullStalled, state.Trouble)
+	}
+}

@@ -1,0 +1,121 @@
+package pod
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// State is how far the kubelet is with a pod. Events tell it up to a second before the pod's status does.
+type State struct {
+	// Pulling stays set once the kubelet has had to pull the image.
+	Pulling bool
+	Pulled  bool
+	Started bool
+	// Trouble is a failure that the kubelet may yet get over.
+	Trouble string
+
+	err error
+}
+
+// sandboxTries is how often a sandbox may fail: a network plugin can be slow to start.
+const sandboxTries = 4
+
+// Await watches a pod until reached says so, or until the pod cannot go on.
+// Errors of the pod rather than of its image have the class failure.NoAccess.
+func (s Site) Await(ctx context.Context, name string, reached func(State) bool) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	core := s.Cluster.CoreV1()
+	pods := kube.Watch[*corev1.Pod](ctx, core.Pods(s.Namespace), kube.Named(name))
+	events := kube.Watch[*corev1.Event](ctx, core.Events(s.Namespace), kube.Selector{Fields: "involvedObject.name=" + name})
+
+	var failed error
+	err := kube.Until(ctx, func() (bool, error) {
+		pod, found := pods.Get(s.Namespace, name)
+		if !found {
+			return false, errors.New("the pod " + name + " was deleted")
+		}
+		state := read(pod, events.Items())
+		if reached(state) {
+			return true, nil
+		}
+		failed = state.err
+		return failed != nil, nil
+	}, pods, events)
+	if err != nil {
+		return failure.Mark(failure.NoAccess, err)
+	}
+	return failed
+}
+
+func read(pod *corev1.Pod, events []*corev1.Event) State {
+	var state State
+	state.readStatus(pod)
+	var sandboxFailures int32
+	for _, e := range events {
+		switch e.Reason {
+		case "Pulling":
+			state.Pulling = true
+		case "Pulled":
+			state.Pulled = true
+		case "Started":
+			state.Started = true
+		case "Failed":
+			if words, ok := strings.CutPrefix(e.Message, fmt.Sprintf("Failed to pull image %q: ", pod.Spec.Containers[0].Image)); ok {
+				state.err = errors.New(words)
+			}
+		case "FailedMount":
+			if strings.Contains(e.Message, "hostPath type check failed") {
+				state.blocked(e.Message)
+			}
+		case "FailedCreatePodSandBox":
+			state.Trouble = failure.Words(errors.New(e.Message))
+			if sandboxFailures += max(e.Count, 1); sandboxFailures >= sandboxTries {
+				state.blocked(e.Message)
+			}
+		}
+	}
+	if state.Pulling || state.Pulled {
+		state.Trouble = ""
+	}
+	return state
+}
+
+func (s *State) readStatus(pod *corev1.Pod) {
+	if pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
+		s.blocked("the pod ended: " + cmp.Or(pod.Status.Message, pod.Status.Reason, string(pod.Status.Phase)))
+	}
+	for _, container := range pod.Status.ContainerStatuses {
+		if container.Name != pod.Spec.Containers[0].Name {
+			continue
+		}
+		s.Pulled = container.ImageID != ""
+		s.Started = container.State.Running != nil
+		if ended := container.State.Terminated; ended != nil && s.Pulled {
+			s.blocked(fmt.Sprintf("the pod ended with code %d: %s", ended.ExitCode, cmp.Or(ended.Message, ended.Reason)))
+		}
+		if waiting := container.State.Waiting; waiting != nil {
+			s.readWaiting(waiting)
+		}
+	}
+}
+
+func (s *State) readWaiting(waiting *corev1.ContainerStateWaiting) {
+	switch waiting.Reason {
+	case "ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "InvalidImageName", "ImageInspectError", "SignatureValidationFailed":
+		s.err = errors.New(cmp.Or(waiting.Message, waiting.Reason))
+	case "CreateContainerError", "CreateContainerConfigError", "RunContainerError":
+		s.Pulled = true
+		s.blocked(waiting.Message)
+	}
+}
+
+func (s *State) blocked(why string) { s.err = failure.Mark(failure.NoAccess, errors.New(why)) }

@@ -1,0 +1,136 @@
+// Package progress keeps the account of one node's images, whichever route brings them, and reports it as events.
+package progress
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/event"
+)
+
+// Interval is how often byte counts are read and reported.
+const Interval = 200 * time.Millisecond
+
+// containerd counts in steps of 1 MiB, so a slow link is silent for seconds on end.
+const shortestStall = 15 * time.Second
+
+// Node is the account of one node. Its counts only grow, and a layer that images share counts once.
+// It is safe for concurrent use.
+type Node struct {
+	Name string
+
+	emit event.Sink
+
+	mu         sync.Mutex
+	rows       []*Image
+	layers     map[digest.Digest]*layer
+	lastMoved  time.Time
+	longestGap time.Duration
+}
+
+type layer struct{ size, have int64 }
+
+// NewNode returns an empty account.
+func NewNode(name string, emit event.Sink) *Node {
+	return &Node{Name: name, emit: emit, layers: map[digest.Digest]*layer{}}
+}
+
+// Add opens and announces the row of an image.
+func (n *Node) Add(ref string, route config.Route, state event.PullState) *Image {
+	row := &Image{Ref: ref, node: n, route: route, state: state}
+	n.change(func() { n.rows = append(n.rows, row) })
+	return row
+}
+
+// Pending lists the images that are not yet on the node.
+func (n *Node) Pending() []*Image {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var pending []*Image
+	for _, row := range n.rows {
+		if !row.arrived() {
+			pending = append(pending, row)
+		}
+	}
+	return pending
+}
+
+// Advance records that the node has the first bytes of a layer. The next report carries it.
+func (n *Node) Advance(id digest.Digest, bytes int64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	l, known := n.layers[id]
+	if !known || min(bytes, l.size) <= l.have {
+		return
+	}
+	l.have = min(bytes, l.size)
+	n.longestGap = max(n.longestGap, n.silence())
+	n.lastMoved = time.Now()
+}
+
+// Silence is how long the node has been downloading without a new byte.
+func (n *Node) Silence() time.Duration {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.silence()
+}
+
+// Report sends the byte counts as they change, until ctx ends.
+func (n *Node) Report(ctx context.Context) {
+	for ticks := time.Tick(Interval); ; {
+		select {
+		case <-ticks:
+			n.change(func() {})
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (n *Node) silence() time.Duration {
+	for _, row := range n.rows {
+		if row.receiving() {
+			return time.Since(n.lastMoved)
+		}
+	}
+	return 0
+}
+
+// change applies an update, and sends the rows that now read differently.
+func (n *Node) change(update func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	update()
+
+	var nodeBytes, nodeTotal int64
+	for _, l := range n.layers {
+		nodeBytes, nodeTotal = nodeBytes+l.have, nodeTotal+l.size
+	}
+	// Layers queue behind each other, so only the whole node can be said to stall.
+	patience := min(max(shortestStall, 2*n.longestGap), 4*shortestStall)
+	stalled := n.silence() > patience
+	for _, row := range n.rows {
+		e := row.event()
+		if stalled && row.receiving() {
+			e.State, e.Detail = event.PullStalled, fmt.Sprintf("no new data for over %s", patience.Round(time.Second))
+		}
+		if e != row.sent {
+			row.sent = e
+			e.NodeBytes, e.NodeTotal = nodeBytes, nodeTotal
+			n.emit(e)
+		}
+	}
+}
+
+func (n *Node) layerOf(descriptor ocispec.Descriptor) *layer {
+	if n.layers[descriptor.Digest] == nil {
+		n.layers[descriptor.Digest] = &layer{size: descriptor.Size}
+	}
+	return n.layers[descriptor.Digest]
+}

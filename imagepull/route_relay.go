@@ -1,0 +1,95 @@
+package imagepull
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/cri"
+	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+	"github.com/karmada-install/karmada-install/imagepull/internal/kubelet"
+	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
+	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/imagepull/internal/relay"
+	"github.com/karmada-install/karmada-install/internal/event"
+)
+
+// smallRelay is the base of the default Karmada release's images, so its 4 MB are needed anyway.
+const smallRelay = "docker.io/library/alpine:3.24.1"
+
+type viaRelay struct{ viaRuntime }
+
+func (viaRelay) how() string { return "the CRI, through a relay pod" }
+
+func (viaRelay) why() string {
+	return "that shows true byte counts. The pod mounts the runtime's socket, which amounts to root on the node, " +
+		"and is removed afterwards; --pull-via kubelet does without"
+}
+
+func (r viaRelay) fill(ctx context.Context, p *phase, t *target, account *progress.Node) error {
+	socket := relay.FindSocket(ctx, p.Cluster, t.node)
+	err := errors.New("no image for the relay; name one with --relay-image")
+	for _, image := range p.relayImages(t) {
+		var runtime *cri.Runtime
+		var done func()
+		if runtime, done, err = openRelay(ctx, t.site(p.Request), image, socket, account); err == nil {
+			defer done()
+			return r.fillThrough(ctx, runtime, p, t, account)
+		}
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	if _, ofPlan := errors.AsType[*failure.ImageError](err); ofPlan {
+		return err
+	}
+	return failure.Mark(failure.NoAccess, err)
+}
+
+// relayImages lists what to start the relay from, best first. The kubelet pulls it with no byte count,
+// so the best is one that is there, and the next a small one, where we use Docker Hub anyway.
+func (s *survey) relayImages(t *target) []string {
+	switch {
+	case s.Settings.RelayImage != "":
+		return []string{s.Settings.RelayImage}
+	case s.Shell == "":
+		return nil
+	case !t.has(s.Shell) && strings.HasPrefix(fullName(s.Shell), "docker.io/"):
+		return []string{smallRelay, s.Shell}
+	default:
+		return []string{s.Shell}
+	}
+}
+
+func openRelay(ctx context.Context, site pod.Site, image, socket string, account *progress.Node) (*cri.Runtime, func(), error) {
+	pending := account.Pending()
+	own := slices.IndexFunc(pending, func(row *progress.Image) bool { return fullName(row.Ref) == fullName(image) })
+	observe := func(state pod.State) {
+		for i, row := range pending {
+			switch {
+			case i == own:
+				kubelet.Show(row, state)
+			case state.Trouble != "":
+				row.Set(event.PullStalled, state.Trouble)
+			default:
+				row.Set(event.PullQueued, "")
+			}
+		}
+	}
+	var retry failure.Retry
+	for {
+		runtime, done, err := relay.Open(ctx, site, image, socket, observe)
+		if err == nil {
+			return runtime, done, nil
+		}
+		// Only an image of the plan is worth waiting for, and only its failure is the run's.
+		if own < 0 || failure.Of(err) == failure.NoAccess || failure.Of(err) == failure.Refused {
+			return nil, nil, fmt.Errorf("the relay from %s: %w", image, err)
+		}
+		if err := retry.Wait(ctx, err, func(detail string) { pending[own].Set(event.PullStalled, detail) }); err != nil {
+			return nil, nil, failure.At(pending[own], err)
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package imagepull
+
+import (
+	"slices"
+
+	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
+	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// target is a node that could run some of the pods.
+type target struct {
+	node        *corev1.Node
+	images      []string
+	tolerations []corev1.Toleration
+	// listed holds the names in the node's status. That proves presence, but it lags and is cut short.
+	listed map[string]bool
+	// routes are tried in order.
+	routes []route
+}
+
+// newTarget returns nil for a node that could run none of the pods.
+func newTarget(node *corev1.Node, pods []corev1.PodSpec) *target {
+	t := &target{node: node, listed: map[string]bool{}}
+	for i := range pods {
+		if !kube.CouldRun(node, &pods[i]) {
+			continue
+		}
+		// Those of any pod that could run here will do for ours.
+		t.tolerations = pods[i].Tolerations
+		for _, container := range slices.Concat(pods[i].InitContainers, pods[i].Containers) {
+			if !slices.ContainsFunc(t.images, func(image string) bool { return fullName(image) == fullName(container.Image) }) {
+				t.images = append(t.images, container.Image)
+			}
+		}
+	}
+	if len(t.images) == 0 {
+		return nil
+	}
+	for _, image := range node.Status.Images {
+		for _, name := range image.Names {
+			t.listed[name] = true
+		}
+	}
+	return t
+}
+
+func (t *target) has(image string) bool { return t.listed[fullName(image)] || t.listed[image] }
+
+// missing lists the images that the node is not known to have.
+func (t *target) missing() []string { return slices.DeleteFunc(slices.Clone(t.images), t.has) }
+
+// announce opens the node's account.
+func (t *target) announce(emit event.Sink) *progress.Node {
+	account := progress.NewNode(t.node.Name, emit)
+	for _, image := range t.images {
+		state := event.PullQueued
+		if t.has(image) {
+			state = event.PullCached
+		}
+		account.Add(image, t.routes[0].name(), state)
+	}
+	return account
+}
+
+func (t *target) site(req Request) pod.Site {
+	return pod.Site{Cluster: req.Cluster, Namespace: req.Namespace, Node: t.node, Tolerations: t.tolerations, PullSecrets: req.pullSecrets()}
+}
+
+// whyNone says why a node could run none of the pods, or returns "" if it could run one.
+func whyNone(node *corev1.Node, pods []corev1.PodSpec) (why string) {
+	for i := range pods {
+		if why = kube.WhyNotOn(node, &pods[i]); why == "" {
+			break
+		}
+	}
+	return why
+}
+
+func (r Request) pullSecrets() []corev1.LocalObjectReference {
+	var secrets []corev1.LocalObjectReference
+	for _, spec := range r.Pods {
+		for _, secret := range spec.ImagePullSecrets {
+			if !slices.Contains(secrets, secret) {
+				secrets = append(secrets, secret)
+			}
+		}
+	}
+	return secrets
+}
+
+// fullName is the name that a runtime files an image under.
+func fullName(image string) string {
+	if named, err := reference.ParseDockerRef(image); err == nil {
+		return named.String()
+	}
+	return image
+}
