@@ -18,6 +18,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/oci"
 )
 
 // nodesAtOnce bounds our connections and memory, and the load on the registry.
@@ -66,6 +67,8 @@ type phase struct {
 	emit    event.Sink
 	keyring *login.Keyring
 	said    sync.Map
+	// source is where kind load gets its images.
+	source func() (oci.Source, error)
 }
 
 func (p *phase) run(ctx context.Context) error {
@@ -74,12 +77,13 @@ func (p *phase) run(ctx context.Context) error {
 	}
 	accounts := map[*target]*progress.Node{}
 	for _, t := range p.targets {
-		accounts[t] = t.announce(p.emit)
+		accounts[t] = t.announce(p.Settings.PullVia, p.emit)
 	}
 	if len(p.lacking()) == 0 {
 		return nil
 	}
 	p.keyring = readPullSecrets(ctx, p.Request, p.emit)
+	defer p.prepareSource(ctx)()
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(nodesAtOnce)
@@ -113,7 +117,7 @@ func (p *phase) fill(parent context.Context, t *target, account *progress.Node) 
 		p.emit.Warnf("Going on without %s, which now %s.", t.node.Name, why)
 		return nil
 	default:
-		return failure.Explain(t.node.Name, err)
+		return failure.Explain("onto "+t.node.Name, err)
 	}
 }
 

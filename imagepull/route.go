@@ -44,8 +44,20 @@ func (viaRuntime) yieldsOn(err error) bool {
 	return failure.Of(err) == failure.NoAccess || failure.Of(err) == failure.Unknown
 }
 
+func (r viaRuntime) fillOver(ctx context.Context, tunnel cri.Tunnel, p *phase, t *target, account *progress.Node) error {
+	runtime, err := cri.Connect(ctx, tunnel)
+	if err != nil {
+		return err
+	}
+	defer runtime.Close()
+	return r.fillThrough(ctx, runtime, p, t, account)
+}
+
 func (viaRuntime) fillThrough(ctx context.Context, runtime *cri.Runtime, p *phase, t *target, account *progress.Node) error {
-	options := cri.PullOptions{Arch: t.node.Status.NodeInfo.Architecture, Keyring: p.keyring}
+	if p.bundle != nil {
+		return runtime.LoadAll(ctx, account.Pending(), p.bundle, t.arch())
+	}
+	options := cri.PullOptions{Arch: t.arch(), Keyring: p.keyring}
 	if p.automatic() {
 		options.OnRefusal = func(ctx context.Context, image *progress.Image, refusal error) error {
 			p.warnOnce("refusal", "The registry refused %s on %s; trying the kubelet, which may have a login of its own.", image.Ref, t.node.Name)

@@ -14,6 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/imagepull/internal/relay"
 	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/oci"
 )
 
 // smallRelay is the base of the default Karmada release's images, so its 4 MB are needed anyway.
@@ -30,7 +31,7 @@ func (viaRelay) why() string {
 
 func (r viaRelay) fill(ctx context.Context, p *phase, t *target, account *progress.Node) error {
 	socket := relay.FindSocket(ctx, p.Cluster, t.node)
-	err := errors.New("no image for the relay; name one with --relay-image")
+	var err error
 	for _, image := range p.relayImages(t) {
 		var runtime *cri.Runtime
 		var done func()
@@ -54,9 +55,13 @@ func (s *survey) relayImages(t *target) []string {
 	switch {
 	case s.Settings.RelayImage != "":
 		return []string{s.Settings.RelayImage}
-	case s.Shell == "":
+	case t.has(s.Shell):
+		return []string{s.Shell}
+	case t.has(smallRelay):
+		return []string{smallRelay}
+	case s.Shell == "" || s.bundle != nil:
 		return nil
-	case !t.has(s.Shell) && strings.HasPrefix(fullName(s.Shell), "docker.io/"):
+	case strings.HasPrefix(oci.FullName(s.Shell), "docker.io/"):
 		return []string{smallRelay, s.Shell}
 	default:
 		return []string{s.Shell}
@@ -65,7 +70,7 @@ func (s *survey) relayImages(t *target) []string {
 
 func openRelay(ctx context.Context, site pod.Site, image, socket string, account *progress.Node) (*cri.Runtime, func(), error) {
 	pending := account.Pending()
-	own := slices.IndexFunc(pending, func(row *progress.Image) bool { return fullName(row.Ref) == fullName(image) })
+	own := slices.IndexFunc(pending, func(row *progress.Image) bool { return oci.FullName(row.Ref) == oci.FullName(image) })
 	observe := func(state pod.State) {
 		for i, row := range pending {
 			switch {

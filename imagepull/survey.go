@@ -8,8 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/karmada-install/karmada-install/internal/bundle"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kind"
 )
 
 // survey is what is settled before anything changes: which nodes need which images, and by which routes.
@@ -18,9 +21,15 @@ type survey struct {
 	targets []*target
 	// passedOver says of each other node why it gets nothing.
 	passedOver []string
+	remarks    []event.Notice
+	// bundle is nil unless the images come from one.
+	bundle *bundle.Bundle
+	// engine runs the cluster, if that is a kind cluster on this machine.
+	engine kind.Engine
 }
 
-func newSurvey(_ context.Context, req Request, nodes []*corev1.Node) (*survey, error) {
+// newSurvey changes nothing, and its errors are refusals. The caller must close it.
+func newSurvey(ctx context.Context, req Request, nodes []*corev1.Node) (*survey, error) {
 	s := &survey{Request: req}
 	for _, node := range nodes {
 		if t := newTarget(node, req.Pods); t != nil {
@@ -29,23 +38,33 @@ func newSurvey(_ context.Context, req Request, nodes []*corev1.Node) (*survey, e
 			s.passedOver = append(s.passedOver, node.Name+" "+whyNone(node, req.Pods))
 		}
 	}
-	for _, t := range s.targets {
-		switch req.Settings.PullVia {
-		case config.RouteCRI:
-			t.routes = []route{viaRelay{}}
-		case config.RouteKubelet:
-			t.routes = []route{viaKubelet{}}
-		default:
-			t.routes = []route{viaRelay{}, viaKubelet{}}
-		}
+	if err := s.openBundle(); err != nil {
+		return nil, err
+	}
+	if err := s.chooseRoutes(ctx, nodes); err != nil {
+		s.close()
+		return nil, err
 	}
 	return s, nil
 }
 
-func (s *survey) close() {}
+func (s *survey) openBundle() (err error) {
+	switch {
+	case s.Settings.Bundle == "":
+		return nil
+	case s.Settings.PullVia == config.RouteKubelet:
+		return fault.Usagef("--pull-via kubelet cannot load a bundle, because the kubelet pulls only from registries").Hintf("Leave out --pull-via.")
+	case s.Settings.PullPolicy == corev1.PullAlways:
+		return fault.Usagef("--image-pull-policy Always asks the registry at every start, which defeats a bundle").Hintf("Use IfNotPresent.")
+	}
+	s.bundle, err = bundle.Open(s.Settings.Bundle)
+	return err
+}
 
-func (s *survey) automatic() bool {
-	return s.Settings.PullVia == config.RouteAuto || s.Settings.PullVia == ""
+func (s *survey) close() {
+	if s.bundle != nil {
+		s.bundle.Close()
+	}
 }
 
 // lacking lists the targets that may be missing an image.
@@ -65,7 +84,7 @@ func (s *survey) notices() []event.Notice {
 		}
 		nodes[reason] = append(nodes[reason], t.node.Name)
 	}
-	var notices []event.Notice
+	notices := slices.Clone(s.remarks)
 	for _, reason := range reasons {
 		notices = append(notices, event.Notice{Level: event.LevelInfo, Text: fmt.Sprintf("Images reach %s %s.", some(nodes[reason]), reason)})
 	}

@@ -3,13 +3,14 @@ package imagepull
 import (
 	"slices"
 
-	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/oci"
 )
 
 // target is a node that could run some of the pods.
@@ -19,7 +20,7 @@ type target struct {
 	tolerations []corev1.Toleration
 	// listed holds the names in the node's status. That proves presence, but it lags and is cut short.
 	listed map[string]bool
-	// routes are tried in order.
+	// routes are tried in order. A node that lacks nothing has none.
 	routes []route
 }
 
@@ -33,7 +34,7 @@ func newTarget(node *corev1.Node, pods []corev1.PodSpec) *target {
 		// Those of any pod that could run here will do for ours.
 		t.tolerations = pods[i].Tolerations
 		for _, container := range slices.Concat(pods[i].InitContainers, pods[i].Containers) {
-			if !slices.ContainsFunc(t.images, func(image string) bool { return fullName(image) == fullName(container.Image) }) {
+			if !slices.ContainsFunc(t.images, func(image string) bool { return oci.FullName(image) == oci.FullName(container.Image) }) {
 				t.images = append(t.images, container.Image)
 			}
 		}
@@ -49,20 +50,25 @@ func newTarget(node *corev1.Node, pods []corev1.PodSpec) *target {
 	return t
 }
 
-func (t *target) has(image string) bool { return t.listed[fullName(image)] || t.listed[image] }
+func (t *target) has(image string) bool { return t.listed[oci.FullName(image)] || t.listed[image] }
+
+func (t *target) arch() string { return t.node.Status.NodeInfo.Architecture }
 
 // missing lists the images that the node is not known to have.
 func (t *target) missing() []string { return slices.DeleteFunc(slices.Clone(t.images), t.has) }
 
 // announce opens the node's account.
-func (t *target) announce(emit event.Sink) *progress.Node {
+func (t *target) announce(asked config.Route, emit event.Sink) *progress.Node {
 	account := progress.NewNode(t.node.Name, emit)
+	if len(t.routes) > 0 {
+		asked = t.routes[0].name()
+	}
 	for _, image := range t.images {
 		state := event.PullQueued
 		if t.has(image) {
 			state = event.PullCached
 		}
-		account.Add(image, t.routes[0].name(), state)
+		account.Add(image, asked, state)
 	}
 	return account
 }
@@ -91,12 +97,4 @@ func (r Request) pullSecrets() []corev1.LocalObjectReference {
 		}
 	}
 	return secrets
-}
-
-// fullName is the name that a runtime files an image under.
-func fullName(image string) string {
-	if named, err := reference.ParseDockerRef(image); err == nil {
-		return named.String()
-	}
-	return image
 }

@@ -5,7 +5,9 @@ package cri
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/containerd/containerd/v2/core/snapshots"
 	snapshotsproxy "github.com/containerd/containerd/v2/core/snapshots/proxy"
 	"github.com/containerd/containerd/v2/pkg/namespaces"
+	"github.com/containerd/errdefs"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
@@ -150,7 +153,8 @@ func (r *Runtime) absent(ctx context.Context, images []*progress.Image) ([]*prog
 
 // explain replaces gRPC's account of a broken connection with the tunnel's.
 func (r *Runtime) explain(err error) error {
-	if status.Code(err) != codes.Unavailable || r.conn.GetState() == connectivity.Ready {
+	unavailable := status.Code(err) == codes.Unavailable || errdefs.IsUnavailable(err) || errors.Is(err, io.EOF)
+	if !unavailable || r.conn.GetState() == connectivity.Ready {
 		return err
 	}
 	return failure.Mark(failure.NoAccess, fmt.Errorf("no connection to the container runtime: %w", cmp.Or(r.dialer.lastError(), err)))

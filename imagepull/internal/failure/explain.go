@@ -41,14 +41,15 @@ func At(image *progress.Image, err error) error {
 }
 
 // Explain turns the error that ended a node's last route into a fault, and shows the image as failed.
-func Explain(node string, err error) *fault.Fault {
+// where is a phrase such as "onto node1".
+func Explain(where string, err error) *fault.Fault {
 	hint := hints[Of(err)]
 	if known, ok := errors.AsType[*fault.Fault](err); ok && known.Hint != "" {
 		hint = known.Hint
 	}
 	if failed, ok := errors.AsType[*ImageError](err); ok {
 		failed.Image.Set(event.PullFailed, Words(failed.Err))
-		return fault.New("cannot get %s onto %s: %s", failed.Image.Ref, node, Words(failed.Err)).Hintf("%s", hint)
+		return fault.New("cannot get %s %s: %s", failed.Image.Ref, where, Words(failed.Err)).Hintf("%s", hint)
 	}
-	return fault.New("cannot get images onto %s: %s", node, Words(err)).Hintf("%s", hint)
+	return fault.New("cannot get images %s: %s", where, Words(err)).Hintf("%s", hint)
 }

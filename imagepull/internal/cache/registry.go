@@ -1,0 +1,192 @@
+package cache
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+	"github.com/karmada-install/karmada-install/imagepull/internal/login"
+	"github.com/karmada-install/karmada-install/internal/oci"
+)
+
+// patience is how long a registry may send nothing before the request starts afresh.
+const patience = time.Minute
+
+var (
+	errSilent     = failure.Mark(failure.Dropped, errors.New("the registry stopped sending"))
+	manifestTypes = strings.Join([]string{
+		string(types.OCIImageIndex), string(types.DockerManifestList), string(types.OCIManifestSchema1), string(types.DockerManifestSchema2),
+	}, ",")
+)
+
+// repository is one image's place in a registry. It speaks HTTP itself, because the library cannot resume a blob.
+type repository struct {
+	ref     name.Reference
+	keyring *login.Keyring
+}
+
+func newRepository(ref string, keyring *login.Keyring) (*repository, error) {
+	parsed, err := name.ParseReference(oci.FullName(ref))
+	return &repository{parsed, keyring}, err
+}
+
+// movedFrom reports whether the registry says that the tag now stands for another digest. Offline, it has not.
+func (r *repository) movedFrom(ctx context.Context, known digest.Digest) (moved bool) {
+	if _, pinned := r.ref.(name.Digest); pinned {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, recheckTime)
+	defer cancel()
+	_ = r.request(ctx, http.MethodHead, "manifests/"+r.ref.Identifier(), http.Header{"Accept": {manifestTypes}}, func(response *http.Response) error {
+		moved = response.Header.Get("Docker-Content-Digest") != known.String()
+		return nil
+	})
+	return moved
+}
+
+// resolve finds the manifest for an architecture. top is the digest that the reference itself stands for.
+func (r *repository) resolve(ctx context.Context, arch string) (top digest.Digest, image oci.Image, manifest []byte, err error) {
+	target, manifest, err := r.manifest(ctx, r.ref.Identifier())
+	if top = target.Digest; err == nil && types.MediaType(target.MediaType).IsIndex() {
+		var chosen digest.Digest
+		if chosen, err = choose(manifest, arch); err == nil {
+			target, manifest, err = r.manifest(ctx, chosen.String())
+		}
+	}
+	if err == nil {
+		image, err = oci.NewImage(oci.FullName(r.ref.String()), arch, target, manifest)
+	}
+	return top, image, manifest, err
+}
+
+func choose(data []byte, arch string) (digest.Digest, error) {
+	var index ocispec.Index
+	if err := json.Unmarshal(data, &index); err != nil {
+		return "", fmt.Errorf("the image's index is not valid: %w", err)
+	}
+	var offered []string
+	for _, entry := range index.Manifests {
+		if p := entry.Platform; p == nil || p.OS == "linux" && p.Architecture == arch {
+			return entry.Digest, entry.Digest.Validate()
+		} else if p.OS != "unknown" { // an attestation
+			offered = append(offered, p.OS+"/"+p.Architecture)
+		}
+	}
+	return "", failure.Mark(failure.Platform, fmt.Errorf("the image is not built for linux/%s, only for %s", arch, strings.Join(slices.Compact(offered), ", ")))
+}
+
+func (r *repository) manifest(ctx context.Context, identifier string) (target ocispec.Descriptor, data []byte, err error) {
+	err = r.request(ctx, http.MethodGet, "manifests/"+identifier, http.Header{"Accept": {manifestTypes}}, func(response *http.Response) (err error) {
+		target.MediaType, _, _ = strings.Cut(response.Header.Get("Content-Type"), ";")
+		data, err = io.ReadAll(io.LimitReader(response.Body, oci.LargestDocument+1))
+		return err
+	})
+	target.Digest = digest.FromBytes(data)
+	switch asked := digest.Digest(identifier); {
+	case err != nil:
+	case len(data) > oci.LargestDocument:
+		err = fmt.Errorf("the manifest is larger than %d MiB", oci.LargestDocument>>20)
+	case asked.Validate() == nil && asked.Algorithm().FromBytes(data) != asked:
+		err = fmt.Errorf("the registry's manifest does not match the digest %s", asked)
+	}
+	return target, data, err
+}
+
+// copyBlob writes a blob from an offset to its end.
+func (r *repository) copyBlob(ctx context.Context, to io.Writer, blob ocispec.Descriptor, offset int64) error {
+	header := http.Header{"Accept-Encoding": {"identity"}}
+	if offset > 0 {
+		header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	}
+	return r.request(ctx, http.MethodGet, "blobs/"+blob.Digest.String(), header, func(response *http.Response) error {
+		if response.StatusCode != http.StatusPartialContent {
+			if _, err := io.CopyN(io.Discard, response.Body, offset); err != nil {
+				return err
+			}
+		}
+		_, err := io.CopyN(to, response.Body, blob.Size-offset)
+		return err
+	})
+}
+
+// request hands a good response to use. It logs in anew each time, for a token may not outlast a slow download.
+func (r *repository) request(ctx context.Context, method, path string, header http.Header, use func(*http.Response) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(patience, func() { cancel(errSilent) })
+	defer watchdog.Stop()
+
+	repo := r.ref.Context()
+	err := r.keyring.Try(ctx, r.ref.String(), func(login authn.AuthConfig) error {
+		authenticator := authn.Anonymous
+		if login != (authn.AuthConfig{}) {
+			authenticator = authn.FromConfig(login)
+		}
+		authorized, err := transport.NewWithContext(ctx, repo.Registry, authenticator, remote.DefaultTransport, []string{repo.Scope(transport.PullScope)})
+		if err != nil {
+			return byStatus(err)
+		}
+		url := fmt.Sprintf("%s://%s/v2/%s/%s", repo.Scheme(), repo.RegistryStr(), repo.RepositoryStr(), path)
+		request, err := http.NewRequestWithContext(ctx, method, url, nil)
+		if err != nil {
+			return err
+		}
+		request.Header = header.Clone()
+		response, err := (&http.Client{Transport: authorized}).Do(request)
+		if err != nil {
+			return byStatus(err)
+		}
+		defer response.Body.Close()
+		if err := transport.CheckError(response, http.StatusOK, http.StatusPartialContent); err != nil {
+			return byStatus(err)
+		}
+		response.Body = watchedBody{response.Body, watchdog}
+		return use(response)
+	})
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// byStatus classes a registry's answer by its status, which is surer than its words.
+func byStatus(err error) error {
+	answer, ok := errors.AsType[*transport.Error](err)
+	switch {
+	case !ok:
+		return err
+	case answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden:
+		return failure.Mark(failure.Refused, answer)
+	case answer.StatusCode == http.StatusNotFound:
+		return failure.Mark(failure.Missing, answer)
+	case answer.StatusCode == http.StatusTooManyRequests || answer.StatusCode >= http.StatusInternalServerError:
+		return failure.Mark(failure.Busy, answer)
+	default:
+		return answer
+	}
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	watchdog *time.Timer
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	b.watchdog.Reset(patience)
+	return b.ReadCloser.Read(p)
+}

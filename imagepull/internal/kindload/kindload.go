@@ -1,0 +1,74 @@
+// Package kindload is the route for kind: it streams images from this machine into the nodes' containers.
+package kindload
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/imagepull/internal/transfer"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/kind"
+	"github.com/karmada-install/karmada-install/internal/oci"
+)
+
+// In every version of containerd's config, the first snapshotter to be named is that of the CRI's images.
+var snapshotterSetting = regexp.MustCompile(`(?m)^\s*snapshotter = ['"]([\w.-]+)['"]`)
+
+var errImportEnded = errors.New("the import ended")
+
+// LoadAll imports the images that the node lacks.
+func LoadAll(ctx context.Context, node *kind.Node, rows []*progress.Image, source oci.Source, arch string) error {
+	listing, err := node.Output(ctx, "ctr", "--namespace=k8s.io", "images", "list", "--quiet")
+	if err != nil {
+		return err
+	}
+	present := strings.Fields(listing)
+	var absent []*progress.Image
+	for _, row := range rows {
+		if slices.Contains(present, oci.FullName(row.Ref)) {
+			row.Set(event.PullCached, "")
+		} else {
+			absent = append(absent, row)
+		}
+	}
+	settings, err := node.Output(ctx, "containerd", "config", "dump")
+	if err != nil {
+		return err
+	}
+	snapshotter := "overlayfs"
+	if match := snapshotterSetting.FindStringSubmatch(settings); match != nil {
+		snapshotter = match[1]
+	}
+	_, err = transfer.All(ctx, absent, source, arch, func(ctx context.Context, source oci.Source, image oci.Image) error {
+		return load(ctx, node, snapshotter, source, image)
+	})
+	return err
+}
+
+// load is kind's own import but for --digests, whose made-up names can stop a container from starting.
+func load(ctx context.Context, node *kind.Node, snapshotter string, source oci.Source, image oci.Image) error {
+	reader, writer := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		archive := tar.NewWriter(writer)
+		err := oci.WriteLayout(ctx, archive, source, image)
+		if err == nil {
+			err = archive.Close()
+		}
+		written <- err
+		writer.CloseWithError(err)
+	}()
+	err := node.Feed(ctx, reader, "ctr", "--namespace=k8s.io", "images", "import", "--all-platforms", "--snapshotter="+snapshotter, "-")
+	reader.CloseWithError(errImportEnded)
+	// If the source failed, ctr knows only that its input was cut.
+	if sourceErr := <-written; sourceErr != nil && !errors.Is(sourceErr, errImportEnded) {
+		return sourceErr
+	}
+	return err
+}

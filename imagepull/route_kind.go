@@ -1,0 +1,78 @@
+package imagepull
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/cache"
+	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+	"github.com/karmada-install/karmada-install/imagepull/internal/kindload"
+	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kind"
+	"github.com/karmada-install/karmada-install/internal/oci"
+)
+
+type viaKindLoad struct{ container *kind.Node }
+
+func (viaKindLoad) name() config.Route { return config.RouteKindLoad }
+func (viaKindLoad) how() string        { return "kind load" }
+
+func (r viaKindLoad) why() string {
+	return "this machine's " + string(r.container.Engine) + " runs the cluster, so each image is fetched at most once, here"
+}
+
+// The node may have mirrors and logins that this machine lacks.
+func (viaKindLoad) yieldsOn(err error) bool { return failure.Of(err) != failure.Platform }
+
+func (r viaKindLoad) fill(ctx context.Context, p *phase, t *target, account *progress.Node) error {
+	source, err := p.source()
+	if err != nil {
+		return err
+	}
+	return kindload.LoadAll(ctx, r.container, account.Pending(), source, t.arch())
+}
+
+// prepareSource has the first node that asks open the cache for all. The caller must call done.
+func (p *phase) prepareSource(ctx context.Context) (done func()) {
+	var opened *cache.Cache
+	p.source = sync.OnceValues(func() (source oci.Source, err error) {
+		if p.bundle != nil {
+			return p.bundle, nil
+		}
+		opened, err = cache.Open(ctx, cache.Options{Keyring: p.keyring, Engine: p.engine, OnRetry: warnOfRetries(p.emit)})
+		return opened, err
+	})
+	return func() {
+		if opened != nil {
+			opened.Close()
+		}
+	}
+}
+
+// perlRelay joins its standard streams to a Unix socket. A kind node has no nc or socat, but Debian always has this much Perl.
+const perlRelay = `use IO::Socket::UNIX; use IO::Select;
+my $socket = IO::Socket::UNIX->new(Peer => $ARGV[0]) or die "$ARGV[0]: $!\n";
+my $inputs = IO::Select->new(\*STDIN, $socket);
+while (1) {
+  for my $from ($inputs->can_read) {
+    sysread($from, my $data, 65536) or exit;
+    my $to = $from == $socket ? \*STDOUT : $socket;
+    substr($data, 0, syswrite($to, $data) // exit, "") while length $data;
+  }
+}`
+
+type viaKindExec struct {
+	viaRuntime
+	container *kind.Node
+}
+
+func (r viaKindExec) how() string { return "the CRI, through " + string(r.container.Engine) + " exec" }
+func (viaKindExec) why() string   { return "this machine runs the cluster, so no pod is needed" }
+
+func (r viaKindExec) fill(ctx context.Context, p *phase, t *target, account *progress.Node) error {
+	return r.fillOver(ctx, func(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) error {
+		return r.container.Stream(ctx, stdin, stdout, stderr, "perl", "-e", perlRelay, "/run/containerd/containerd.sock")
+	}, p, t, account)
+}

@@ -1,0 +1,120 @@
+package imagepull
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/cache"
+	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+	"github.com/karmada-install/karmada-install/imagepull/internal/login"
+	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/imagepull/internal/transfer"
+	"github.com/karmada-install/karmada-install/internal/bundle"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/oci"
+)
+
+// SaveRequest says what goes into an offline bundle.
+type SaveRequest struct {
+	Path           string
+	KarmadaVersion string
+	// CRDs is the release's crds.tar.gz.
+	CRDs   []byte
+	Images []string
+	// Architectures are those of the nodes, such as amd64.
+	Architectures []string
+}
+
+// Save downloads the images and writes a bundle. The file appears whole or not at all.
+// Its events name a platform where others name a node.
+func Save(ctx context.Context, req SaveRequest, emit event.Sink) error {
+	// Made first, so that a wrong path fails before the downloads.
+	draft, err := os.CreateTemp(filepath.Dir(req.Path), "."+filepath.Base(req.Path)+".*")
+	if err != nil {
+		return fault.Refusef("cannot write %s: %v", req.Path, errors.Unwrap(err)).Hintf("Choose a folder that exists and that you may write to.")
+	}
+	defer os.Remove(draft.Name())
+	defer draft.Close()
+
+	source, err := cache.Open(ctx, cache.Options{Keyring: new(login.Keyring), OnRetry: warnOfRetries(emit)})
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	images, err := download(ctx, req, source, emit)
+	if err != nil {
+		return err
+	}
+
+	out := bufio.NewWriterSize(draft, 1<<20)
+	err = bundle.Write(ctx, out, bundle.Contents{KarmadaVersion: req.KarmadaVersion, CRDs: req.CRDs, Images: images, Source: source})
+	if err = errors.Join(err, out.Flush(), draft.Chmod(0o644), draft.Sync(), draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), req.Path)
+	}
+	if err != nil {
+		return fault.New("cannot write %s: %s", req.Path, failure.Words(err)).Hintf("The images are cached, so a second try is quick.")
+	}
+	return nil
+}
+
+func download(ctx context.Context, req SaveRequest, source oci.Source, emit event.Sink) ([]oci.Image, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var accounts []*progress.Node
+	for _, arch := range req.Architectures {
+		account := progress.NewNode("linux/"+arch, emit)
+		for _, image := range req.Images {
+			account.Add(image, "save", event.PullQueued)
+		}
+		go account.Report(ctx)
+		accounts = append(accounts, account)
+	}
+
+	saved := make([][]oci.Image, len(accounts))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, account := range accounts {
+		group.Go(func() (err error) {
+			saved[i], err = transfer.All(ctx, account.Pending(), source, req.Architectures[i], readLayers)
+			if err != nil && ctx.Err() == nil {
+				return failure.Explain("for "+account.Name, err)
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(saved...), err
+}
+
+// readLayers brings an image into the cache.
+func readLayers(ctx context.Context, source oci.Source, image oci.Image) error {
+	for _, layer := range image.Manifest.Layers {
+		content, err := source.Open(ctx, image, layer)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(io.Discard, content)
+		if err := errors.Join(err, content.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// warnOfRetries tells once for each image that its download to this machine is being tried again.
+func warnOfRetries(emit event.Sink) func(image, detail string) {
+	var told sync.Map
+	return func(image, detail string) {
+		if _, before := told.LoadOrStore(image, true); !before {
+			emit.Warnf("%s: %s", image, detail)
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package kind
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/kind/pkg/cluster/nodes"
+)
+
+// Node is the container of a kind node on this machine.
+type Node struct {
+	Engine    Engine
+	container nodes.Node
+}
+
+// Is reports whether a node says that kind made it.
+func Is(node *corev1.Node) bool { return strings.HasPrefix(node.Spec.ProviderID, "kind://") }
+
+// Finder finds the containers of nodes, and lists each cluster once. The zero value is ready.
+type Finder struct{ listed map[string]listing }
+
+type listing struct {
+	containers []nodes.Node
+	err        error
+}
+
+// Find returns a node's container, or says why it is not on this machine.
+func (f *Finder) Find(ctx context.Context, node *corev1.Node) (*Node, error) {
+	id := strings.Split(strings.TrimPrefix(node.Spec.ProviderID, "kind://"), "/")
+	engine, known := engineNamed(id[0])
+	if !Is(node) || len(id) != 3 || !known {
+		return nil, fmt.Errorf("%s is not a kind node", node.Name)
+	}
+	containers, err := f.list(ctx, engine, id[1])
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the kind cluster %s: %w", id[1], err)
+	}
+	i := slices.IndexFunc(containers, func(container nodes.Node) bool { return container.String() == id[2] })
+	if i < 0 {
+		return nil, fmt.Errorf("this machine's %s has no container %s", engine, id[2])
+	}
+	// Most kind clusters are called "kind", so the name alone could be that of a local namesake.
+	found := &Node{Engine: engine, container: containers[i]}
+	machineID, err := found.Output(ctx, "cat", "/etc/machine-id")
+	if err != nil {
+		return nil, fmt.Errorf("cannot enter the container %s: %w", id[2], err)
+	}
+	if strings.TrimSpace(machineID) != node.Status.NodeInfo.MachineID {
+		return nil, fmt.Errorf("this machine's container %s belongs to another cluster of the same name", id[2])
+	}
+	return found, nil
+}
+
+func (f *Finder) list(ctx context.Context, engine Engine, cluster string) ([]nodes.Node, error) {
+	if f.listed == nil {
+		f.listed = map[string]listing{}
+	}
+	key := string(engine) + "/" + cluster
+	l, done := f.listed[key]
+	if !done {
+		l.containers, l.err = interruptible(ctx, func() ([]nodes.Node, error) { return engine.provider().ListNodes(cluster) })
+		f.listed[key] = l
+	}
+	return l.containers, l.err
+}
+
+// Output runs a command on the node and returns what it printed.
+func (n *Node) Output(ctx context.Context, name string, args ...string) (string, error) {
+	var out bytes.Buffer
+	err := n.container.CommandContext(ctx, name, args...).SetStdout(&out).Run()
+	return out.String(), plain(err)
+}
+
+// Feed runs a command on the node with the given input.
+func (n *Node) Feed(ctx context.Context, input io.Reader, name string, args ...string) error {
+	return plain(n.container.CommandContext(ctx, name, args...).SetStdin(input).Run())
+}
+
+// Stream runs a long command on the node. It goes round kind's library, which keeps all output in memory.
+func (n *Node) Stream(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer, command ...string) error {
+	cmd := n.Engine.Command(ctx, append([]string{"exec", "-i", n.container.String()}, command...)...)
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	// With cmd.Stdin, Run would outlast the command, waiting for more input.
+	input, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	go func() {
+		_, _ = io.Copy(input, stdin)
+		_ = input.Close()
+	}()
+	return cmd.Run()
+}
