@@ -65,6 +65,8 @@ func (c chart) row(step *tally.Step) string {
 	switch {
 	case step.Active() || step.State == event.StepFailed:
 		title = look.Bold
+	case step.Stopped():
+		title, clock = look.Muted, "stopped"
 	case step.State == event.StepSkipped:
 		title, clock = look.Muted, "skipped"
 	case step.State == event.StepWaiting:
@@ -108,7 +110,7 @@ func replicasOf(step *tally.Step) string {
 }
 
 func limitOf(step *tally.Step) string {
-	if step.Timeout == 0 || step.Passed() || step.State == event.StepWaiting {
+	if step.Timeout == 0 || !step.Active() && step.State != event.StepFailed {
 		return ""
 	}
 	return " / " + text.Limit(step.Timeout)

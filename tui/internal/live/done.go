@@ -14,7 +14,7 @@ import (
 
 // doneView puts what the user needs first, since a small window shows only its top.
 func doneView(run *tally.Run, width int) []string {
-	return paragraphs(
+	return look.Paragraphs(
 		slices.Concat(look.Hang(look.MarkDone+" ", look.Good.Bold(true), run.Headline(), width), times(run), outputs(run, width)),
 		next(run, width),
 		remarks(run, width, event.LevelWarning, event.LevelError),
@@ -37,24 +37,13 @@ func summary(run *tally.Run, width int) string {
 	default:
 		ending = explain(look.Bad, look.MarkFailed, run.Headline(), result.Error, unwrapped)
 	}
-	return strings.Join(paragraphs(
+	return strings.Join(look.Paragraphs(
 		[]string{look.Strong.Render("karmada-install") + " " + look.Bold.Render(run.Command) + "  " + look.Muted.Render(run.Target)},
 		timeline(run, width),
 		remarks(run, unwrapped, event.LevelInfo, event.LevelWarning, event.LevelError),
 		slices.Concat(ending, times(run), outputs(run, unwrapped)),
 		next(run, unwrapped),
 	), "\n")
-}
-
-func paragraphs(blocks ...[]string) []string {
-	var lines []string
-	for _, block := range blocks {
-		if len(block) > 0 && len(lines) > 0 {
-			lines = append(lines, "")
-		}
-		lines = append(lines, block...)
-	}
-	return lines
 }
 
 func explain(style lipgloss.Style, mark, headline string, problem *event.Error, width int) []string {
@@ -93,7 +82,7 @@ func next(run *tally.Run, width int) []string {
 	}
 	lines := []string{look.Bold.Render("Next")}
 	for _, command := range run.Result.Next {
-		lines = append(lines, look.Hang("  ", look.Accent, command, width)...)
+		lines = append(lines, indented(look.Command(command, width-2))...)
 	}
 	return lines
 }
@@ -102,7 +91,7 @@ func next(run *tally.Run, width int) []string {
 func remarks(run *tally.Run, width int, levels ...event.Level) []string {
 	var lines []string
 	for _, notice := range run.Notices {
-		repeated := run.Result != nil && run.Result.Error != nil && run.Result.Error.Cause == notice.Text
+		repeated := run.Result != nil && run.Result.Error != nil && strings.Contains(run.Result.Error.Cause, notice.Text)
 		if slices.Contains(levels, notice.Level) && !repeated {
 			lines = append(lines, look.Notice(notice.Notice, width)...)
 		}
@@ -119,6 +108,13 @@ func timeline(run *tally.Run, width int) []string {
 	lines := []string{look.Bold.Render("Timeline")}
 	for _, step := range steps {
 		lines = append(lines, "  "+chart.row(step))
+	}
+	return lines
+}
+
+func indented(lines []string) []string {
+	for i, line := range lines {
+		lines[i] = "  " + line
 	}
 	return lines
 }

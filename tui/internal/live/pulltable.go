@@ -79,7 +79,11 @@ func (t pullTable) figures(sum tally.Sum) string {
 	if sum.State == event.PullDownloading && sum.Speed() != "" {
 		status = sum.Speed()
 	}
-	return " " + t.meter(sum, t.bar) + " " + look.Muted.Render(look.Right(sum.Amount(), amountWidth)) + " " + look.Right(status, statusWidth)
+	amount := sum.Amount()
+	if amount == "" && sum.State == event.PullDownloading {
+		amount = "size unknown"
+	}
+	return " " + t.meter(sum, t.bar) + " " + look.Muted.Render(look.Right(amount, amountWidth)) + " " + look.Right(status, statusWidth)
 }
 
 // meter is a bar only where the share is a measured one.
@@ -89,10 +93,8 @@ func (t pullTable) meter(sum tally.Sum, width int) string {
 		return look.Bar(look.Good, 1, width)
 	case sum.Sized && sum.Total > 0:
 		return look.Bar(pullStyle(sum.State), float64(sum.Bytes)/float64(sum.Total), width)
-	case sum.State == event.PullQueued || width < len("no size"):
-		return look.Track(width)
 	default:
-		return look.Muted.Render(look.Left("no size", width))
+		return look.Track(width)
 	}
 }
 
@@ -125,6 +127,8 @@ func pullMark(state event.PullState, now time.Time) string {
 		return look.MarkWarning
 	case event.PullQueued:
 		return look.MarkWaiting
+	case tally.PullStopped:
+		return look.MarkSkipped
 	default:
 		return look.Spinner(now)
 	}
@@ -138,7 +142,7 @@ func pullStyle(state event.PullState) lipgloss.Style {
 		return look.Bad
 	case event.PullStalled:
 		return look.Warn
-	case event.PullQueued:
+	case event.PullQueued, tally.PullStopped:
 		return look.Muted
 	default:
 		return look.Accent

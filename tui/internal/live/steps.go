@@ -74,7 +74,7 @@ func (p *page) stepsView(room look.Size) []string {
 func (p *page) stepsHeading(steps []*tally.Step, width int) string {
 	passed, active := 0, 0
 	for _, step := range steps {
-		if step.State == event.StepDone || step.Passed() && !p.failed() {
+		if step.Passed() {
 			passed++
 		} else if step.Active() {
 			active++
@@ -125,7 +125,7 @@ func (p *page) reasons(steps []*tally.Step, width int) []string {
 		case step == selected && (p.steps.moved || step.Active()):
 			lines = append(look.Hang(look.Cut(label, width/2), look.Muted, reason, width), lines...)
 		case step.Active():
-			lines = append(lines, look.Cut(label+look.Muted.Render(reason), width))
+			lines = append(lines, look.Hang(look.Cut(label, width/2), look.Muted, reason, width)...)
 		}
 	}
 	return lines

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,9 +13,14 @@ import (
 
 func (p *page) View(window look.Size) string {
 	frame := look.Frame{Title: p.run.Command, Target: p.run.Target, Badge: p.badge(), Failed: p.failed(), Keys: p.keys()}
+	if p.followsWizard() {
+		frame.Title = ""
+	}
 	frame.Rail, frame.At = p.rail()
 	return frame.Draw(window, p.body)
 }
+
+func (p *page) followsWizard() bool { return p.Guided && cmp.Or(p.run.Command, "install") == "install" }
 
 func (p *page) body(room look.Size) []string {
 	switch {
@@ -50,7 +56,7 @@ func (p *page) badge() string {
 
 // rail is the run's own phases, or the wizard's stages for the install that it started.
 func (p *page) rail() (stages []string, at int) {
-	if p.Guided && p.run.Command == "install" {
+	if p.followsWizard() {
 		stages, at = look.Stages, slices.Index(look.Stages, "Install")
 		switch {
 		case p.run.Phase == nil || p.run.In(event.PhaseCheck):
@@ -81,9 +87,7 @@ func (p *page) checkView(room look.Size) []string {
 	for _, step := range p.shownSteps() {
 		lines = append(lines, stepMark(step, p.now)+" "+step.Title+"  "+look.Muted.Render(step.Detail))
 	}
-	for _, notice := range p.run.Notices {
-		lines = append(lines, look.Notice(notice.Notice, room.Width)...)
-	}
+	lines = append(lines, remarks(&p.run, room.Width, event.LevelInfo, event.LevelWarning, event.LevelError)...)
 	return p.scroll.Show(lines, room.Height)
 }
 

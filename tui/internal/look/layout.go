@@ -73,7 +73,8 @@ func Hang(label string, style lipgloss.Style, text string, width int) []string {
 	return lines
 }
 
-// wrap differs from ansi.Wrap in leaving hyphens alone: flags and Kubernetes names are full of them.
+// wrap takes unstyled text. Unlike ansi.Wrap it leaves hyphens alone, which flags and Kubernetes names are full of,
+// and breaks a long path after a slash.
 func wrap(paragraph string, width int) []string {
 	var lines []string
 	line := ""
@@ -81,9 +82,12 @@ func wrap(paragraph string, width int) []string {
 		if line != "" && Width(line+strings.TrimRight(word, " ")) > width {
 			lines, line = append(lines, strings.TrimRight(line, " ")), ""
 		}
-		if line += word; Width(strings.TrimRight(line, " ")) > width {
-			pieces := strings.Split(ansi.Hardwrap(line, width, true), "\n")
-			lines, line = append(lines, pieces[:len(pieces)-1]...), pieces[len(pieces)-1]
+		for line += word; Width(strings.TrimRight(line, " ")) > width; {
+			head := ansi.Truncate(line, width, "")
+			if slash := strings.LastIndex(head, "/"); slash > 0 {
+				head = head[:slash+1]
+			}
+			lines, line = append(lines, head), line[len(head):]
 		}
 	}
 	return append(lines, line)
@@ -137,4 +141,40 @@ func Clip(lines []string, size Size) []string {
 	kept := slices.Clone(lines[:size.Height])
 	kept[size.Height-1] = Cut(kept[size.Height-1]+"…", size.Width)
 	return kept
+}
+
+// TrimRight drops the padding of a styled line.
+func TrimRight(line string) string {
+	return ansi.Truncate(line, Width(strings.TrimRight(ansi.Strip(line), " ")), "")
+}
+
+// Paragraphs puts a blank line between the blocks that have any lines.
+func Paragraphs(blocks ...[]string) []string {
+	var lines []string
+	for _, block := range blocks {
+		if len(block) > 0 && len(lines) > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, block...)
+	}
+	return lines
+}
+
+// Command wraps a shell command, and marks each break between words as a shell would have it.
+func Command(command string, width int) []string {
+	if command == "" {
+		return nil
+	}
+	if Width(command) <= width {
+		return []string{Accent.Render(command)}
+	}
+	lines := wrap(command, max(width-4, 8))
+	for i, line := range lines {
+		command = strings.TrimPrefix(command, line)
+		if lines[i] = Accent.Render(line); strings.HasPrefix(command, " ") {
+			lines[i] += Muted.Render(` \`)
+		}
+		command, lines[i] = strings.TrimLeft(command, " "), Spaces(min(i, 1)*2)+lines[i]
+	}
+	return lines
 }

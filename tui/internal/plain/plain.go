@@ -83,7 +83,7 @@ func (p *printer) pullProgress() {
 		return
 	}
 	p.lastProgress = p.run.Latest
-	if sum := p.run.Pulls.Sum(p.run.Latest); sum.Present < sum.Of {
+	if sum := p.run.Pulls.Sum(p.run.Latest); sum.Present < sum.Of && sum.State != event.PullQueued {
 		p.line(row("progress", text.Join(", ", fmt.Sprintf("%d of %d pulls done", sum.Present, sum.Of), sum.Amount(), sum.Speed())))
 	}
 }

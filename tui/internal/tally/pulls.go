@@ -52,9 +52,12 @@ type Sum struct {
 	Rate int64
 }
 
+// PullStopped is the state of a pull that was under way when the run ended.
+const PullStopped event.PullState = "stopped"
+
 // byUrgency orders the states from the least to the most worth a look.
 var byUrgency = []event.PullState{
-	event.PullCached, event.PullDone, event.PullQueued, event.PullUnpacking,
+	event.PullCached, event.PullDone, event.PullQueued, PullStopped, event.PullUnpacking,
 	event.PullDownloading, event.PullStalled, event.PullFailed,
 }
 
@@ -74,6 +77,17 @@ func (p *Pulls) apply(at time.Time, e event.Pull) {
 	if n := p.nodes[c.Node]; e.NodeTotal > 0 || e.NodeBytes > 0 {
 		n.bytes, n.total = max(e.NodeBytes, 0), max(e.NodeTotal, 0)
 		n.meter.read(at, n.bytes)
+	}
+}
+
+func (p *Pulls) stop() {
+	for _, n := range p.nodes {
+		n.meter = meter{}
+		for _, c := range n.copies {
+			if c.State == event.PullDownloading || c.State == event.PullUnpacking {
+				c.State = PullStopped
+			}
+		}
 	}
 }
 

@@ -68,6 +68,7 @@ func (r *Run) Apply(e event.Event) {
 		r.Notices = append(r.Notices, Notice{Notice: HarmlessNotice(body), Phase: r.Phase})
 	case event.Result:
 		r.endPhase()
+		r.Pulls.stop()
 		r.Result = harmlessResult(body)
 	}
 }

@@ -36,7 +36,12 @@ func (s *Step) Elapsed(now time.Time) time.Duration {
 func (s *Step) Active() bool { return s.State == event.StepRunning || s.State == event.StepPaused }
 
 // Passed reports whether the steps that need this one may go ahead.
-func (s *Step) Passed() bool { return s.State == event.StepDone || s.State == event.StepSkipped }
+func (s *Step) Passed() bool {
+	return s.State == event.StepDone || s.State == event.StepSkipped && !s.Stopped()
+}
+
+// Stopped reports whether the step was cut short because the run ended.
+func (s *Step) Stopped() bool { return s.State == event.StepSkipped && s.Detail == "stopped" }
 
 func (s *Step) apply(at time.Time, e event.Step) {
 	s.State, s.Ready, s.Desired = event.StepState(text.Line(string(e.State))), e.Ready, e.Desired
