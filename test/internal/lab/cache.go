@@ -22,7 +22,7 @@ const (
 	BusyBoxImage = "docker.io/library/busybox:latest"
 
 	// imageRecipe changes whenever an image's contents do, to retire cached ones.
-	imageRecipe = "1"
+	imageRecipe = "2"
 	systemPath  = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 )
 

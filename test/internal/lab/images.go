@@ -22,8 +22,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-const busybox = "/bin/busybox"
-
 // files maps a path in an image to the program on this machine that goes there.
 type files map[string]string
 
@@ -63,7 +61,7 @@ func (b builder) publishBase(ctx context.Context) error {
 		},
 	}
 	for _, program := range []string{"kube-apiserver", "kube-controller-manager"} {
-		recipes["registry.k8s.io/"+program+":"+KubeVersion] = func() (v1.Image, error) {
+		recipes[kubeImage(program)] = func() (v1.Image, error) {
 			return bareImage("usr/local/bin/"+program, b.kube(program))
 		}
 	}
@@ -94,17 +92,17 @@ func bareImage(path, program string) (v1.Image, error) {
 
 // shellImage stands in for Alpine: a BusyBox layer, shared by all, under any programs.
 func (b builder) shellImage(ctx context.Context, programs files) (v1.Image, error) {
-	applets, err := output(exec.CommandContext(ctx, busybox, "--list"))
+	applets, err := output(exec.CommandContext(ctx, b.busybox(), "--list"))
 	if err != nil {
 		return nil, err
 	}
 	entries := []*tar.Header{tmpFolder()}
 	for applet := range strings.FieldsSeq(applets) {
-		if applet != "busybox" && applet != "nc" {
+		if applet != "busybox" {
 			entries = append(entries, &tar.Header{Typeflag: tar.TypeSymlink, Name: "bin/" + applet, Linkname: "busybox", Mode: 0o777})
 		}
 	}
-	base, err := layer(files{"bin/busybox": busybox, "bin/nc": b.netcat()}, entries...)
+	base, err := layer(files{"bin/busybox": b.busybox()}, entries...)
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ func fetchPause() error {
 	if err != nil || images != "" {
 		return err
 	}
-	return run(exec.Command("ctr", "-n", "k8s.io", "images", "pull", "--hosts-dir", registryHostsDir, PauseImage))
+	return run(exec.Command("ctr", pullArgs(PauseImage)...))
 }
 
 // A supervisor restarts a node's daemons when they end, as systemd would.

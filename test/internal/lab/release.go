@@ -81,3 +81,14 @@ func (b builder) packCRDs(ctx context.Context, r release) error {
 	}
 	return os.Rename(target+".partial", target)
 }
+
+// CoreImages are what an install with no addons runs, given the lab's flags.
+func CoreImages() []string {
+	images := []string{EtcdImage, kubeImage("kube-apiserver"), kubeImage("kube-controller-manager")}
+	for _, program := range corePrograms {
+		images = append(images, KarmadaImage("karmada-"+program, KarmadaVersion))
+	}
+	return images
+}
+
+func kubeImage(program string) string { return "registry.k8s.io/" + program + ":" + KubeVersion }

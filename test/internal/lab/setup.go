@@ -25,7 +25,6 @@ var debianPackages = map[string]string{
 	"iptables":                    "/usr/sbin/iptables",
 	"conntrack":                   "/usr/sbin/conntrack",
 	"util-linux":                  "/usr/bin/nsenter",
-	"busybox-static":              "/usr/share/doc/busybox-static",
 	"bzip2":                       "/bin/bzip2",
 	"make":                        "/usr/bin/make",
 	"gcc":                         "/usr/bin/gcc",
@@ -50,7 +49,7 @@ type builder struct {
 // log. Concurrent calls take turns.
 func (c Cache) Setup(ctx context.Context, log io.Writer) error {
 	b := builder{c, log}
-	return b.exclusively(ctx, "setup", b.installPackages, b.installKubernetes, b.buildNetcat, b.publishBase,
+	return b.exclusively(ctx, "setup", b.installPackages, b.installKubernetes, b.buildBusyBox, b.publishBase,
 		func(ctx context.Context) error { return b.publishRelease(ctx, currentRelease) })
 }
 

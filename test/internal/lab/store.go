@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 
@@ -87,4 +88,18 @@ func (l *Lab) Digest(ref string) (v1.Hash, error) {
 		return digest, nil
 	}
 	return l.Cache.images().digest(ref)
+}
+
+// Preload pulls images onto a node behind the kubelet's back.
+func (l *Lab) Preload(ctx context.Context, node string, images ...string) error {
+	for _, image := range images {
+		if err := run(l.NodeCommand(ctx, node, "ctr", pullArgs(image)...)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func pullArgs(image string) []string {
+	return []string{"-n", "k8s.io", "images", "pull", "--hosts-dir", registryHostsDir, image}
 }

@@ -12,18 +12,25 @@ import (
 	"strings"
 )
 
-// netcatOptions are the choices of Alpine's BusyBox that shape its nc.
-var netcatOptions = []string{"STATIC", "LFS", "NC", "NC_SERVER", "NC_EXTRA", "NC_110_COMPAT", "FEATURE_IPV6", "FEATURE_UNIX_LOCAL"}
+// busyboxChanges turn BusyBox's default configuration into a static one with
+// Alpine's nc, and without tc, which recent kernel headers cannot compile.
+var busyboxChanges = strings.NewReplacer(
+	"# CONFIG_STATIC is not set", "CONFIG_STATIC=y",
+	"# CONFIG_FEATURE_UNIX_LOCAL is not set", "CONFIG_FEATURE_UNIX_LOCAL=y",
+	"# CONFIG_NC_110_COMPAT is not set", "CONFIG_NC_110_COMPAT=y",
+	"CONFIG_TC=y", "# CONFIG_TC is not set",
+)
 
-func (c Cache) netcat() string { return c.path("busybox-nc") }
+func (c Cache) busybox() string { return c.path("busybox") }
 
-// buildNetcat compiles BusyBox's nc from Debian's source. Karmada's images are
-// Alpine's, whose nc dials "local:SOCKET"; Debian builds BusyBox without that.
-func (b builder) buildNetcat(ctx context.Context) error {
-	if exists(b.netcat()) {
+// buildBusyBox compiles BusyBox from Debian's source. Karmada's images are Alpine's,
+// whose nc dials "local:SOCKET". Debian's own build lacks that, and its shell
+// prefers its own applets to any other nc.
+func (b builder) buildBusyBox(ctx context.Context) error {
+	if exists(b.busybox()) {
 		return nil
 	}
-	b.say("building BusyBox's nc")
+	b.say("building BusyBox")
 	dir, err := os.MkdirTemp(b.path(), "busybox-source-")
 	if err != nil {
 		return err
@@ -34,10 +41,10 @@ func (b builder) buildNetcat(ctx context.Context) error {
 	}
 	return inOrder(
 		func() error { return unpackBusyBox(ctx, dir) },
-		func() error { return compile("allnoconfig") },
-		func() error { return enableOptions(filepath.Join(dir, ".config"), netcatOptions) },
+		func() error { return compile("defconfig") },
+		func() error { return configureBusyBox(filepath.Join(dir, ".config")) },
 		func() error { return compile("-j4") },
-		func() error { return os.Rename(filepath.Join(dir, "busybox"), b.netcat()) },
+		func() error { return os.Rename(filepath.Join(dir, "busybox"), b.busybox()) },
 	)
 }
 
@@ -76,14 +83,10 @@ func unpackBusyBox(ctx context.Context, dir string) error {
 	return run(exec.CommandContext(ctx, "tar", "-xf", archives[0], "-C", dir, "--strip-components=1"))
 }
 
-func enableOptions(path string, options []string) error {
-	data, err := os.ReadFile(path)
+func configureBusyBox(path string) error {
+	config, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	config := string(data)
-	for _, option := range options {
-		config = strings.Replace(config, "# CONFIG_"+option+" is not set", "CONFIG_"+option+"=y", 1)
-	}
-	return writeFile(path, []byte(config))
+	return writeFile(path, []byte(busyboxChanges.Replace(string(config))))
 }

@@ -1,0 +1,40 @@
+export CGO_ENABLED := 0
+
+INSTALLER := bin/karmada-install
+LINT ?= bin/tools/bin/golangci-lint
+E2E := KARMADA_INSTALL_BIN=$(CURDIR)/$(INSTALLER) go test -tags e2e -count=1 -v
+
+.PHONY: help build lab test test-unit test-full lint try bench demo
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/karmada-install
+	go build -ldflags '-s -w' -o $(INSTALLER) .
+
+lab: ## Build bin/lab, which runs throwaway clusters (Linux)
+	go build -ldflags '-s -w' -o bin/lab ./test/lab
+
+test-unit: ## Run the tests that need no cluster
+	go test ./...
+
+test: build test-unit ## Run the unit tests and the core cluster tests (these need root on Linux)
+	$(E2E) -timeout 1h -run '^TestCore' ./test/e2e
+
+test-full: build test-unit ## Run every test; RUN=pattern selects cluster tests
+	$(E2E) -timeout 6h -run '$(RUN)' ./test/e2e
+
+lint: $(filter bin/%,$(LINT)) ## Run golangci-lint; LINT=golangci-lint uses your own copy
+	$(LINT) run
+
+bin/tools/bin/golangci-lint:
+	micromamba create -qy -p $(CURDIR)/bin/tools -c conda-forge golangci-lint=2.12.2
+
+try: build ## Install Karmada on a throwaway cluster; ON=kind or ON=lab picks its kind
+	@ON='$(ON)' test/try.sh $(ARGS)
+
+bench: build ## Compare with karmadactl init; ARGS='-cases present -runs 3' selects
+	KARMADA_INSTALL_BIN=$(CURDIR)/$(INSTALLER) go run ./test/bench $(ARGS)
+
+demo: build ## Play a recorded install; needs no cluster
+	$(INSTALLER) demo
