@@ -36,23 +36,31 @@ var (
 
 // repository is one image's place in a registry. It speaks HTTP itself, because the library cannot resume a blob.
 type repository struct {
-	ref     name.Reference
-	keyring *login.Keyring
+	ref  string
+	repo name.Repository
+	// identifier is the tag or the digest.
+	identifier string
+	keyring    *login.Keyring
 }
 
 func newRepository(ref string, keyring *login.Keyring) (*repository, error) {
-	parsed, err := name.ParseReference(oci.FullName(ref))
-	return &repository{parsed, keyring}, err
+	ref = oci.FullName(ref)
+	repo, err := login.Repository(ref)
+	_, identifier, pinned := strings.Cut(ref, "@")
+	if !pinned {
+		identifier = ref[strings.LastIndex(ref, ":")+1:]
+	}
+	return &repository{ref, repo, identifier, keyring}, err
 }
 
 // movedFrom reports whether the registry says that the tag now stands for another digest. Offline, it has not.
 func (r *repository) movedFrom(ctx context.Context, known digest.Digest) (moved bool) {
-	if _, pinned := r.ref.(name.Digest); pinned {
+	if r.identifier == known.String() {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, recheckTime)
 	defer cancel()
-	_ = r.request(ctx, http.MethodHead, "manifests/"+r.ref.Identifier(), http.Header{"Accept": {manifestTypes}}, func(response *http.Response) error {
+	_ = r.request(ctx, http.MethodHead, "manifests/"+r.identifier, http.Header{"Accept": {manifestTypes}}, func(response *http.Response) error {
 		moved = response.Header.Get("Docker-Content-Digest") != known.String()
 		return nil
 	})
@@ -61,7 +69,7 @@ func (r *repository) movedFrom(ctx context.Context, known digest.Digest) (moved 
 
 // resolve finds the manifest for an architecture. top is the digest that the reference itself stands for.
 func (r *repository) resolve(ctx context.Context, arch string) (top digest.Digest, image oci.Image, manifest []byte, err error) {
-	target, manifest, err := r.manifest(ctx, r.ref.Identifier())
+	target, manifest, err := r.manifest(ctx, r.identifier)
 	if top = target.Digest; err == nil && types.MediaType(target.MediaType).IsIndex() {
 		var chosen digest.Digest
 		if chosen, err = choose(manifest, arch); err == nil {
@@ -69,7 +77,7 @@ func (r *repository) resolve(ctx context.Context, arch string) (top digest.Diges
 		}
 	}
 	if err == nil {
-		image, err = oci.NewImage(oci.FullName(r.ref.String()), arch, target, manifest)
+		image, err = oci.NewImage(r.ref, arch, target, manifest)
 	}
 	return top, image, manifest, err
 }
@@ -131,8 +139,8 @@ func (r *repository) request(ctx context.Context, method, path string, header ht
 	watchdog := time.AfterFunc(patience, func() { cancel(errSilent) })
 	defer watchdog.Stop()
 
-	repo := r.ref.Context()
-	err := r.keyring.Try(ctx, r.ref.String(), func(login authn.AuthConfig) error {
+	repo := r.repo
+	err := r.keyring.Try(ctx, r.ref, func(login authn.AuthConfig) error {
 		authenticator := authn.Anonymous
 		if login != (authn.AuthConfig{}) {
 			authenticator = authn.FromConfig(login)

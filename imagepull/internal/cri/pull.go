@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// imagesAtOnce keeps the link busy while one image unpacks, and yet lets images finish one after another.
+	// imagesAtOnce keeps the link busy, and yet lets images finish one after another.
 	imagesAtOnce = 3
 	// firstPatience is how long a pull may get nothing before it starts afresh. Old runtimes would wait for ever.
 	firstPatience = 90 * time.Second
@@ -82,11 +82,7 @@ type pull struct {
 func (p *pull) run(parent context.Context, keyring *login.Keyring) error {
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
-	defer func() {
-		if p.hasTurn {
-			p.turns.Release(1)
-		}
-	}()
+	defer p.passTurn()
 	p.gauge = newGauge(p.image, abort)
 	err := keyring.Try(ctx, p.image.Ref, func(login authn.AuthConfig) error { return p.persist(ctx, authOf(login)) })
 	if ctx.Err() != nil && parent.Err() == nil {
@@ -98,6 +94,13 @@ func (p *pull) run(parent context.Context, keyring *login.Keyring) error {
 		p.image.Done()
 	}
 	return err
+}
+
+func (p *pull) passTurn() {
+	if p.hasTurn {
+		p.hasTurn = false
+		p.turns.Release(1)
+	}
 }
 
 // persist tries until the image is there, or until the error is one that time does not mend.
@@ -157,7 +160,7 @@ func (p *pull) attempt(ctx context.Context, auth *runtimeapi.AuthConfig) error {
 // Every image starts at once, and those without a turn step back as soon as their manifest is in.
 // So a wrong tag fails in seconds however slow the link, and the node's total is known from the start.
 func (p *pull) supervise(returned <-chan error) error {
-	sized, began := p.gauge.sized, time.Now()
+	sized, fetched, began := p.gauge.sized, p.image.Fetched(), time.Now()
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case err := <-returned:
@@ -168,6 +171,9 @@ func (p *pull) supervise(returned <-chan error) error {
 				return errNotItsTurn
 			}
 			p.image.Measure()
+		case <-fetched:
+			sized, fetched = nil, nil
+			p.passTurn()
 		case <-ticks:
 			if min(time.Since(began), p.image.Node().Silence()) > p.patience {
 				p.patience *= 2

@@ -36,7 +36,7 @@ var signs = []struct {
 	{DiskFull, regexp.MustCompile(`no space left on device|disk quota exceeded|not enough space on the disk`)},
 	{Certificate, regexp.MustCompile(`x509:|tls: .*certificate|http response to https client`)},
 	{Platform, regexp.MustCompile(`no match for platform|no image found in (manifest list|image index)|no matching manifest`)},
-	{Busy, regexp.MustCompile(`too ?many ?requests|qps exceeded|(status|code)[a-z ]*:? (429|408|5\d\d)\b|internal server error|bad gateway|service unavailable|gateway time-?out`)},
+	{Busy, regexp.MustCompile(`too ?many ?requests|qps exceeded|(status|code)\b.*\s(408|429|5\d\d)(\s|$)|internal server error|bad gateway|service unavailable|gateway time-?out`)},
 	{Refused, regexp.MustCompile(`unauthorized|forbidden|access denied|denied:|authorization failed|authentication required|no basic auth credentials`)},
 	{Missing, regexp.MustCompile(`not found|(manifest|name|blob)[ _]unknown`)},
 	{Unreachable, regexp.MustCompile(`no such host|connection refused|no route to host|is unreachable|server misbehaving|dial (tcp|udp)`)},

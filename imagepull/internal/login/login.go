@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/distribution/reference"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	corev1 "k8s.io/api/core/v1"
@@ -42,7 +44,7 @@ func (k *Keyring) Add(secret *corev1.Secret) error {
 	}
 	if err != nil {
 		// The parser's own message can quote the secret.
-		return fmt.Errorf("it does not hold a valid Docker config")
+		return errors.New("it does not hold a valid Docker config")
 	}
 	// Backwards, so that a longer path comes before its prefix.
 	for _, key := range slices.Backward(slices.Sorted(maps.Keys(file.Auths))) {
@@ -56,26 +58,36 @@ func (k *Keyring) Add(secret *corev1.Secret) error {
 // Docker config. So a personal login leaves this machine only if the registry refused all else.
 func (k *Keyring) Logins(ctx context.Context, image string) iter.Seq2[authn.AuthConfig, error] {
 	return func(yield func(authn.AuthConfig, error) bool) {
-		ref, err := name.ParseReference(image)
+		repository, err := Repository(image)
 		if err != nil {
 			yield(authn.AuthConfig{}, err)
 			return
 		}
 		for _, e := range k.entries {
-			if e.matches(ref.Context()) && !yield(e.login, nil) {
+			if e.matches(repository) && !yield(e.login, nil) {
 				return
 			}
 		}
 		if !yield(authn.AuthConfig{}, nil) {
 			return
 		}
-		switch personal, err := fromDockerConfig(ctx, ref.Context()); {
+		switch personal, err := fromDockerConfig(ctx, repository); {
 		case err != nil:
 			yield(authn.AuthConfig{}, fmt.Errorf("cannot read this machine's Docker login: %w", err))
 		case *personal != authn.AuthConfig{}:
 			yield(*personal, nil)
 		}
 	}
+}
+
+// Repository is where an image lives. It parses as runtimes do, for name.ParseReference turns down some valid names.
+func Repository(image string) (name.Repository, error) {
+	named, err := reference.ParseDockerRef(image)
+	if err != nil {
+		return name.Repository{}, fmt.Errorf("%q is not an image reference: %w", image, err)
+	}
+	registry, err := name.NewRegistry(reference.Domain(named))
+	return registry.Repo(reference.Path(named)), err
 }
 
 func fromDockerConfig(ctx context.Context, repository name.Repository) (*authn.AuthConfig, error) {

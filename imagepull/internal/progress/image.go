@@ -22,10 +22,16 @@ type Image struct {
 	measured bool
 	layers   []*layer
 	sent     event.Pull
+
+	fetched    chan struct{}
+	wasFetched bool
 }
 
 // Node is the account that the row belongs to.
 func (i *Image) Node() *Node { return i.node }
+
+// Fetched is closed once the image is unpacking, which leaves the link free for another.
+func (i *Image) Fetched() <-chan struct{} { return i.fetched }
 
 // Queue hands the image to a route.
 func (i *Image) Queue(route config.Route) {

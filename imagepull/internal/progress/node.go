@@ -43,7 +43,7 @@ func NewNode(name string, emit event.Sink) *Node {
 
 // Add opens and announces the row of an image.
 func (n *Node) Add(ref string, route config.Route, state event.PullState) *Image {
-	row := &Image{Ref: ref, node: n, route: route, state: state}
+	row := &Image{Ref: ref, node: n, route: route, state: state, fetched: make(chan struct{})}
 	n.change(func() { n.rows = append(n.rows, row) })
 	return row
 }
@@ -117,6 +117,10 @@ func (n *Node) change(update func()) {
 	stalled := n.silence() > patience
 	for _, row := range n.rows {
 		e := row.event()
+		if e.State == event.PullUnpacking && !row.wasFetched {
+			row.wasFetched = true
+			close(row.fetched)
+		}
 		if stalled && row.receiving() {
 			e.State, e.Detail = event.PullStalled, fmt.Sprintf("no new data for over %s", patience.Round(time.Second))
 		}

@@ -2,9 +2,11 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
@@ -12,7 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/oci"
 )
 
-// imagesAtOnce keeps the link busy while one image unpacks.
+// imagesAtOnce keeps the link busy, and yet lets images finish one after another.
 const imagesAtOnce = 3
 
 // Send delivers one image. What it reads from source is counted.
@@ -22,45 +24,56 @@ type Send func(ctx context.Context, source oci.Source, image oci.Image) error
 // so that a wrong tag fails at once and the totals are known from the start.
 func All(ctx context.Context, rows []*progress.Image, source oci.Source, arch string, send Send) ([]oci.Image, error) {
 	images := make([]oci.Image, len(rows))
-	err := each(ctx, rows, -1, func(ctx context.Context, i int) (err error) {
-		if images[i], err = source.Resolve(ctx, rows[i].Ref, arch); err == nil {
-			rows[i].Size(images[i].Manifest.Layers)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return images, each(ctx, rows, imagesAtOnce, func(ctx context.Context, i int) error {
-		row := rows[i]
-		for retry := (failure.Retry{}); ; {
-			row.Measure()
-			before := row.Bytes()
-			err := send(ctx, row.Node().Counting(source), images[i])
-			if err == nil {
-				row.Done()
-				return nil
-			}
-			if row.Bytes() > before {
-				retry.Progressed()
-			}
-			if err := retry.Wait(ctx, err, func(detail string) { row.Set(event.PullStalled, detail) }); err != nil {
-				return err
-			}
-		}
-	})
-}
-
-func each(ctx context.Context, rows []*progress.Image, atOnce int, do func(ctx context.Context, i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
+	resolving, whileResolving := errgroup.WithContext(ctx)
 	for i, row := range rows {
-		group.Go(func() error {
-			if ctx.Err() != nil {
-				return ctx.Err()
+		resolving.Go(func() (err error) {
+			if images[i], err = source.Resolve(whileResolving, row.Ref, arch); err == nil {
+				row.Size(images[i].Manifest.Layers)
 			}
-			return failure.At(row, do(ctx, i))
+			return failure.At(row, err)
 		})
 	}
-	return group.Wait()
+	if err := resolving.Wait(); err != nil {
+		return nil, err
+	}
+
+	turns := semaphore.NewWeighted(imagesAtOnce)
+	sending, whileSending := errgroup.WithContext(ctx)
+	for i, row := range rows {
+		if turns.Acquire(whileSending, 1) != nil {
+			break
+		}
+		sent, done := context.WithCancel(whileSending)
+		sending.Go(func() error {
+			defer done()
+			return failure.At(row, persist(sent, row, func() error { return send(sent, row.Node().Counting(source), images[i]) }))
+		})
+		go func() {
+			defer turns.Release(1)
+			select {
+			case <-row.Fetched():
+			case <-sent.Done():
+			}
+		}()
+	}
+	return images, cmp.Or(sending.Wait(), ctx.Err())
+}
+
+func persist(ctx context.Context, row *progress.Image, send func() error) error {
+	var retry failure.Retry
+	for {
+		row.Measure()
+		before := row.Bytes()
+		err := send()
+		if err == nil {
+			row.Done()
+			return nil
+		}
+		if row.Bytes() > before {
+			retry.Progressed()
+		}
+		if err := retry.Wait(ctx, err, func(detail string) { row.Set(event.PullStalled, detail) }); err != nil {
+			return err
+		}
+	}
 }

@@ -1,0 +1,64 @@
+package failure
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+)
+
+func TestOf(t *testing.T) {
+	for text, want := range map[string]Class{
+		`failed to resolve reference "docker.io/a/b:v1": docker.io/a/b:v1: not found`:                             Missing,
+		`failed to resolve reference "r.example/forbidden/timeout:v1": r.example/forbidden/timeout:v1: not found`: Missing,
+		`reading manifest v1 in r.example/a: manifest unknown`:                                                    Missing,
+		`pull access denied, repository does not exist or may require authorization`:                              Refused,
+		`failed to fetch anonymous token: unexpected status: 401 Unauthorized`:                                    Refused,
+		`unexpected status from HEAD request to https://r.example/v2/a/manifests/v1: 403 Forbidden`:               Refused,
+		`unexpected status code https://r.example/v2/a/manifests/v1: 429 Too Many Requests`:                       Busy,
+		`failed to authorize: failed to fetch oauth token: unexpected status: 503 Service Unavailable`:            Busy,
+		`unexpected status from GET request to https://r.example/v2/a/blobs/sha256:ab: 520 <none>`:                Busy,
+		`pulling from host r.example failed with status code [manifests v1]: 507 Insufficient Storage`:            Busy,
+		`Head "https://r.example/v2/": tls: failed to verify certificate: x509: unknown authority`:                Certificate,
+		`no match for platform in manifest: not found`:                                                            Platform,
+		`failed to extract layer sha256:429500: write /var/lib/a: no space left on device`:                        DiskFull,
+		`dial tcp: lookup r.example on 192.0.2.1:53: no such host`:                                                Unreachable,
+		`dial tcp 192.0.2.1:500: connect: connection refused`:                                                     Unreachable,
+		`failed to copy: read tcp 192.0.2.2:4290->192.0.2.1:443: read: connection reset by peer`:                  Dropped,
+		`failed to copy: unexpected EOF`:                                                                          Dropped,
+		`mkdir /var/lib/a: permission denied`:                                                                     Unknown,
+	} {
+		if got := Of(errors.New(text)); got != want {
+			t.Errorf("%s: class %d, want %d", text, got, want)
+		}
+	}
+}
+
+func TestWordsDropSignedQueries(t *testing.T) {
+	err := errors.New("rpc error: code = Unknown desc = Get \"https://cdn.example/blob?Signature=s3cret&x=1\": EOF\nat https://cdn.example/b?token=s3cret: reset")
+	if got, want := Words(err), `Get "https://cdn.example/blob": EOF at https://cdn.example/b: reset`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRetry(t *testing.T) {
+	const forever = 100
+	for _, c := range []struct {
+		class    Class
+		answered bool
+		tries    int
+	}{
+		{Busy, false, forever}, {Dropped, true, forever}, {Unreachable, true, forever},
+		{Dropped, false, 8}, {Unreachable, false, 3}, {Unknown, true, 3}, {NoAccess, true, 6},
+		{Missing, true, 1}, {Refused, true, 1}, {Certificate, true, 1}, {Platform, true, 1}, {DiskFull, true, 1},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			retry, tries := Retry{Answered: c.answered}, 1
+			for tries < forever && retry.Wait(t.Context(), Mark(c.class, errors.New("no")), func(string) {}) == nil {
+				tries++
+			}
+			if tries != c.tries {
+				t.Errorf("%+v: %d tries", c, tries)
+			}
+		})
+	}
+}
