@@ -56,7 +56,9 @@ func newLab(t *testing.T, options lab.Options) *env {
 	must(t, err)
 	e := &env{t: t, home: home}
 	t.Cleanup(func() {
-		if !keep {
+		if keep {
+			fmt.Fprintf(os.Stderr, "%s: kept its home, %s\n", t.Name(), home)
+		} else {
 			must(t, os.RemoveAll(home))
 		}
 	})

@@ -162,7 +162,8 @@ spec:
 	// An HTTP/2 server answers the client's preface with its settings.
 	must(t, inLabPod(e, host, "sh", "-c",
 		`(printf 'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n'; sleep 2) | timeout 20 nc local:/host/containerd.sock >/tmp/reply; test -s /tmp/reply`))
-	e.withoutRoot().spawn(e.withoutRoot().command("sh", "-c", `test "$(id -u)" != 0 && test -r "$KUBECONFIG" && touch ~/file`)).wait().wantCode(0)
+	user := e.withoutRoot()
+	user.spawn(user.command("sh", "-c", `test "$(id -u)" != 0 && test -r "$KUBECONFIG" && touch ~/file`)).wait().wantCode(0)
 }
 
 func TestLabLeavesNothingBehind(t *testing.T) {

@@ -20,7 +20,7 @@ var validRate = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?[kmg]bit$`)
 func (l *Lab) Stop(ctx context.Context, service string) error { return l.control(ctx, "stop", service) }
 
 // Start starts a stopped service or node, with the data it had. For the registry,
-// an API server or DNS, it returns once that answers.
+// an API server, DNS or a node, it returns once that answers.
 func (l *Lab) Start(ctx context.Context, service string) error {
 	if err := l.control(ctx, "start", service); err != nil {
 		return err
@@ -29,6 +29,9 @@ func (l *Lab) Start(ctx context.Context, service string) error {
 	defer cancel()
 	if service == RegistryService {
 		return await(ctx, func() error { return l.request(ctx, http.MethodGet, "http://"+Registry+"/v2/") })
+	}
+	if node, err := l.Node(service); err == nil {
+		return await(ctx, func() error { return l.probe(ctx, node.IP, proxyHealthPort, "/healthz") })
 	}
 	for _, cluster := range l.Clusters() {
 		switch service {

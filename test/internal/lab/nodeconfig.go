@@ -5,7 +5,7 @@ package lab
 import (
 	"crypto/md5"
 	"fmt"
-	"strings"
+	"path/filepath"
 )
 
 const (
@@ -78,7 +78,7 @@ func (l *Lab) nodeFiles(node Node) map[string]string {
 		"/etc/machine-id":                fmt.Sprintf("%x\n", md5.Sum([]byte(l.Name+"/"+node.Name))),
 	}
 	for _, registry := range []string{"docker.io", "registry.k8s.io", Registry} {
-		contents[strings.Join([]string{registryHostsDir, registry, "hosts.toml"}, "/")] = registryHosts
+		contents[filepath.Join(registryHostsDir, registry, "hosts.toml")] = registryHosts
 	}
 	return contents
 }

@@ -5,7 +5,6 @@ package lab
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -111,7 +110,7 @@ func bind(source, target string, flags uintptr) error {
 	case info.IsDir():
 		err = os.MkdirAll(target, 0o755)
 	default:
-		err = writeFile(filepath.Clean(target), nil)
+		err = writeFile(target, nil)
 	}
 	if err == nil {
 		err = unix.Mount(source, target, "", unix.MS_BIND|flags, "")

@@ -33,9 +33,6 @@ func Up(ctx context.Context, name string, options Options, log io.Writer) (*Lab,
 	if err := l.Cache.Setup(ctx, log); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(sweep(l.Cache), Down(name)); err != nil {
-		return nil, err
-	}
 	lock, err := l.claim()
 	if err != nil {
 		return nil, err
@@ -54,9 +51,6 @@ func plan(name string, options Options) (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.running() {
-		return nil, fmt.Errorf("a lab named %q is already running", name)
-	}
 	if l.Options, err = options.complete(); err != nil {
 		return nil, err
 	}
@@ -64,20 +58,33 @@ func plan(name string, options Options) (*Lab, error) {
 	return l, err
 }
 
-// claim takes the lock that the hub goes on to hold for as long as it lives.
+// claim clears away dead labs, and takes the lock that the hub goes on to hold for
+// as long as it lives. Claims take turns, so that none clears a lab being born.
 func (l *Lab) claim() (*os.File, error) {
+	turn, err := lockFile(l.Cache.path("claim.lock"), unix.LOCK_EX)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.Close()
+	if l.running() {
+		return nil, fmt.Errorf("a lab named %q is already running", l.Name)
+	}
+	if err := errors.Join(sweep(l.Cache), Down(l.Name)); err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(l.Path("log"), 0o700); err != nil {
 		return nil, err
 	}
-	return lockFile(l.Path("lock"), unix.LOCK_EX|unix.LOCK_NB)
+	return lockFile(l.Path("lock"), unix.LOCK_EX)
 }
 
 func (l *Lab) running() bool {
-	lock, err := lockFile(l.Path("lock"), unix.LOCK_SH|unix.LOCK_NB)
-	if err == nil {
-		lock.Close()
+	lock, err := os.Open(l.Path("lock"))
+	if err != nil {
+		return false
 	}
-	return errors.Is(err, unix.EWOULDBLOCK)
+	defer lock.Close()
+	return errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
 func (l *Lab) boot(ctx context.Context, lock *os.File) error {
