@@ -23,6 +23,8 @@ type Config struct {
 	DataPath string  `json:"karmadaDataPath,omitempty"`
 	PKIPath  string  `json:"karmadaPKIPath,omitempty"`
 	Timeout  Timeout `json:"waitComponentReadyTimeout"`
+	// IgnoreChecks names preflight checks whose findings only warn. It holds for one run.
+	IgnoreChecks []string `json:"ignoreChecks,omitempty"`
 }
 
 // Certificates sets up the PKI.
@@ -53,6 +55,8 @@ type LocalEtcd struct {
 	NodeSelectorLabels map[string]string `json:"nodeSelectorLabels,omitempty"`
 	StorageClass       string            `json:"storageClassesName,omitempty"`
 	PVCSize            string            `json:"pvcSize,omitempty"`
+	// InitImage runs our shell scripts, such as the one that prepares the hostPath.
+	InitImage Image `json:"initImage,omitzero"`
 	// OrphanedData is the user's word on data whose keys are gone. It holds for one run.
 	OrphanedData OrphanPolicy `json:"orphanedData,omitempty"`
 }
@@ -86,12 +90,10 @@ type Images struct {
 	KubeRegistry      string            `json:"kubeImageRegistry,omitempty"`
 	KubeTag           string            `json:"kubeImageTag,omitempty"`
 	PrivateRegistry   Registry          `json:"privateRegistry,omitzero"`
-	// HelperImage runs the shell scripts that look after etcd's hostPath.
-	HelperImage string `json:"helperImage,omitempty"`
-	PullVia     Route  `json:"pullVia,omitempty"`
-	RelayImage  string `json:"relayImage,omitempty"`
-	CRISocket   string `json:"criSocket,omitempty"`
-	Bundle      string `json:"bundle,omitempty"`
+	PullVia           Route             `json:"pullVia,omitempty"`
+	RelayImage        string            `json:"relayImage,omitempty"`
+	CRISocket         string            `json:"criSocket,omitempty"`
+	Bundle            string            `json:"bundle,omitempty"`
 }
 
 // Registry is a registry's host, with an optional path.
@@ -112,11 +114,16 @@ type Components struct {
 	MetricsAdapter        Component `json:"karmadaMetricsAdapter,omitzero"`
 }
 
+// Image overrides either half of a default image.
+type Image struct {
+	// Repository may be a whole reference, with a tag or digest of its own.
+	Repository string `json:"repository,omitempty"`
+	Tag        string `json:"tag,omitempty"`
+}
+
 // Component holds the settings that every workload takes.
 type Component struct {
-	// Repository may be a whole reference, with a tag or digest of its own.
-	Repository    string                      `json:"repository,omitempty"`
-	Tag           string                      `json:"tag,omitempty"`
+	Image
 	Replicas      int32                       `json:"replicas,omitempty"`
 	Resources     corev1.ResourceRequirements `json:"resources,omitzero"`
 	NodeSelector  map[string]string           `json:"nodeSelector,omitempty"`

@@ -13,12 +13,44 @@ var mirrorCountries = map[string]string{
 
 // Image is the reference that a component's pods use.
 func (c *Config) Image(name Name) string {
-	repository, tag := c.defaultImage(name)
-	chosen := c.Component(name)
-	if isPinned(chosen.Repository) {
-		return chosen.Repository
+	return c.Component(name).over(c.defaultImage(name))
+}
+
+// ImageTag is the tag of a component's image, or "" if a digest alone pins it.
+func (c *Config) ImageTag(name Name) string {
+	_, tag := splitTag(c.Image(name))
+	return tag
+}
+
+func (i Image) over(repository, tag string) string {
+	if isPinned(i.Repository) {
+		return i.Repository
 	}
-	return cmp.Or(chosen.Repository, repository) + ":" + cmp.Or(chosen.Tag, tag)
+	return cmp.Or(i.Repository, repository) + ":" + cmp.Or(i.Tag, tag)
+}
+
+// IsKarmada reports whether a component is released with Karmada, and so follows its version.
+func (n Name) IsKarmada() bool {
+	return n != NameEtcd && n != NameAPIServer && n != NameKubeControllerManager
+}
+
+// MoveTo changes the Karmada version. Chosen repositories stay, but tags, digests and
+// a CRD address that were pinned for the old version would hold it back, so they follow.
+func (c *Config) MoveTo(version string) {
+	if version == c.KarmadaVersion {
+		return
+	}
+	for _, name := range ComponentNames {
+		if component := c.Component(name); name.IsKarmada() {
+			repository, _ := splitTag(component.Repository)
+			component.Image = Image{Repository: repository}
+		}
+	}
+	if !strings.Contains(c.CRDs, c.KarmadaVersion) {
+		c.CRDs = ""
+	}
+	c.CRDs = strings.ReplaceAll(c.CRDs, c.KarmadaVersion, version)
+	c.KarmadaVersion = version
 }
 
 // KarmadaImage is the reference of one of Karmada's programs, such as karmada-agent, at this version.
@@ -27,7 +59,12 @@ func (c *Config) KarmadaImage(program string) string {
 }
 
 // HelperImage has a shell. Karmada's images do, and using one saves a download.
-func (c *Config) HelperImage() string { return cmp.Or(c.Images.HelperImage, c.Image(NameWebhook)) }
+func (c *Config) HelperImage() string {
+	if chosen := c.Etcd.Local.InitImage; chosen.Repository != "" {
+		return chosen.over("", "latest")
+	}
+	return c.Image(NameWebhook)
+}
 
 // KubeTag is the Kubernetes version of the Karmada API server.
 func (c *Config) KubeTag() string { return cmp.Or(c.Images.KubeTag, c.pairing().kube) }
@@ -60,4 +97,13 @@ func (c *Config) kubeRegistry() string {
 // isPinned reports whether a reference has a tag or a digest. A colon before the last slash is a port.
 func isPinned(reference string) bool {
 	return strings.ContainsAny(reference[strings.LastIndex(reference, "/")+1:], ":@")
+}
+
+// splitTag drops any digest and parts the rest.
+func splitTag(reference string) (repository, tag string) {
+	named, _, _ := strings.Cut(reference, "@")
+	if colon := strings.LastIndex(named, ":"); colon > strings.LastIndex(named, "/") {
+		return named[:colon], named[colon+1:]
+	}
+	return named, ""
 }

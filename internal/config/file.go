@@ -1,0 +1,104 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"strings"
+
+	yamltree "go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	fileAPIVersion = "config.karmada.io/v1alpha1"
+	fileKind       = "KarmadaInitConfig"
+	maxFileBytes   = 1 << 20
+)
+
+type file struct {
+	metav1.TypeMeta
+	Spec Config `json:"spec"`
+}
+
+// Load reads a config file over the defaults.
+func Load(path string) (Config, error) {
+	source, err := os.Open(ExpandHome(path))
+	if err != nil {
+		return Config{}, fmt.Errorf("cannot read the config: %w", err)
+	}
+	defer source.Close()
+	c, err := Parse(source)
+	if err != nil {
+		return Config{}, fmt.Errorf("config %s: %w", path, err)
+	}
+	return c, nil
+}
+
+// Parse reads a KarmadaInitConfig, as YAML or JSON, over the defaults.
+func Parse(source io.Reader) (Config, error) {
+	data, err := io.ReadAll(io.LimitReader(source, maxFileBytes+1))
+	if err != nil {
+		return Config{}, err
+	}
+	if len(data) > maxFileBytes {
+		return Config{}, errors.New("it is larger than the limit of 1 MiB")
+	}
+	root, err := soleDocument(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return Config{}, err
+	}
+	reader := treeReader{budget: maxFileBytes}
+	canonical, err := reader.read(root, reflect.TypeFor[file](), "")
+	if err != nil {
+		return Config{}, err
+	}
+
+	parsed := file{Spec: Default()}
+	if err := json.Unmarshal(canonical, &parsed); err != nil {
+		return Config{}, err
+	}
+	if !strings.EqualFold(parsed.Kind, fileKind) || !strings.EqualFold(parsed.APIVersion, fileAPIVersion) {
+		return Config{}, fmt.Errorf("it must have apiVersion: %s and kind: %s, not %q and %q", fileAPIVersion, fileKind, parsed.APIVersion, parsed.Kind)
+	}
+	if etcd := parsed.Spec.Etcd; etcd.IsExternal() && !reflect.DeepEqual(etcd.Local, Default().Etcd.Local) {
+		return Config{}, errors.New("spec.etcd has both local and external; keep the one you mean")
+	}
+	return parsed.Spec, nil
+}
+
+func soleDocument(source io.Reader) (*yamltree.Node, error) {
+	var sole *yamltree.Node
+	for decoder := yamltree.NewDecoder(source); ; {
+		var document yamltree.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && sole == nil:
+			return nil, errors.New("it is empty")
+		case errors.Is(err, io.EOF):
+			return sole, nil
+		case err != nil:
+			return nil, err
+		case isNull(document.Content[0]):
+		case sole != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document starts; the file must hold one", document.Line)
+		default:
+			sole = document.Content[0]
+		}
+	}
+}
+
+// Marshal writes c as a config file.
+func (c *Config) Marshal() ([]byte, error) {
+	written := file{TypeMeta: metav1.TypeMeta{APIVersion: fileAPIVersion, Kind: fileKind}, Spec: *c}
+	if c.Etcd.IsExternal() {
+		written.Spec.Etcd.Local = LocalEtcd{}
+	}
+	return yaml.Marshal(written)
+}

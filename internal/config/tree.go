@@ -1,0 +1,197 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agext/levenshtein"
+	yamltree "go.yaml.in/yaml/v3"
+)
+
+// spellings are the other names that Karmada's published examples use for a key.
+var spellings = map[string]string{"imagerepository": "repository", "imagetag": "tag", "replica": "replicas"}
+
+// refusedKeys are valid for karmadactl, which ignores them. We say so instead.
+var refusedKeys = map[string]string{
+	"spec.hostcluster.secretref": "the host's credentials come from a kubeconfig; use spec.hostCluster.kubeconfig",
+}
+
+// treeReader walks a YAML tree beside the Go type it should fill, and writes JSON with that type's own keys.
+// Knowing the type lets it place every error, and keep text such as 1.30 or "no" exactly as typed.
+type treeReader struct {
+	// budget bounds the work, since aliases can make a small file expand without end.
+	budget int
+}
+
+func isNull(node *yamltree.Node) bool { return node.ShortTag() == "!!null" }
+
+func misfit(node *yamltree.Node, path, want string) error {
+	found := map[yamltree.Kind]string{yamltree.MappingNode: "a block of keys", yamltree.SequenceNode: "a list"}[node.Kind]
+	return fmt.Errorf("line %d: %s must be %s, not %s", node.Line, cmp.Or(path, "the file"), want, cmp.Or(found, fmt.Sprintf("%.40q", node.Value)))
+}
+
+func (r *treeReader) resolve(node *yamltree.Node) (*yamltree.Node, error) {
+	if node.Alias != nil {
+		node = node.Alias
+	}
+	if r.budget -= 1 + len(node.Value); r.budget < 0 {
+		return nil, errors.New("its aliases expand past the limit of 1 MiB")
+	}
+	return node, nil
+}
+
+func (r *treeReader) read(node *yamltree.Node, target reflect.Type, path string) (json.RawMessage, error) {
+	node, err := r.resolve(node)
+	if err != nil {
+		return nil, err
+	}
+	if target.Kind() == reflect.Pointer {
+		target = target.Elem()
+	}
+	if custom, ok := reflect.TypeAssert[json.Unmarshaler](reflect.New(target)); ok {
+		text, _ := json.Marshal(node.Value)
+		if node.Kind != yamltree.ScalarNode {
+			return nil, misfit(node, path, "a single value")
+		}
+		if err := custom.UnmarshalJSON(text); err != nil {
+			return nil, fmt.Errorf("line %d: %s: %w", node.Line, path, err)
+		}
+		return text, nil
+	}
+	switch target.Kind() {
+	case reflect.Struct, reflect.Map:
+		return r.readBlock(node, target, path)
+	case reflect.Slice:
+		return r.readList(node, target.Elem(), path)
+	default:
+		return readScalar(node, target, path)
+	}
+}
+
+func readScalar(node *yamltree.Node, target reflect.Type, path string) (json.RawMessage, error) {
+	if node.Kind != yamltree.ScalarNode {
+		return nil, misfit(node, path, "a single value")
+	}
+	switch target.Kind() {
+	case reflect.String:
+		return json.Marshal(node.Value)
+	case reflect.Bool:
+		var truth bool
+		if err := yamltree.Unmarshal([]byte(node.Value), &truth); err != nil {
+			return nil, misfit(node, path, "true or false")
+		}
+		return json.Marshal(truth)
+	default:
+		number, err := strconv.ParseInt(strings.TrimSpace(node.Value), 10, target.Bits())
+		if err != nil {
+			return nil, misfit(node, path, "a whole number")
+		}
+		return json.Marshal(number)
+	}
+}
+
+func (r *treeReader) readList(node *yamltree.Node, element reflect.Type, path string) (json.RawMessage, error) {
+	if node.Kind == yamltree.ScalarNode && element.Kind() == reflect.String {
+		return json.Marshal(splitCommas(node.Value))
+	}
+	if node.Kind != yamltree.SequenceNode {
+		return nil, misfit(node, path, "a list")
+	}
+	items := []json.RawMessage{}
+	for i, child := range node.Content {
+		if isNull(child) {
+			continue
+		}
+		item, err := r.read(child, element, fmt.Sprintf("%s[%d]", path, i))
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return json.Marshal(items)
+}
+
+func (r *treeReader) readBlock(node *yamltree.Node, target reflect.Type, path string) (json.RawMessage, error) {
+	if node.Kind != yamltree.MappingNode {
+		return nil, misfit(node, path, "a block of keys")
+	}
+	// Decoding one level resolves merge keys, and refuses a key that is given twice.
+	var entries map[string]yamltree.Node
+	if err := node.Decode(&entries); err != nil {
+		return nil, err
+	}
+	block, typedAs := map[string]json.RawMessage{}, map[string]string{}
+	for _, key := range keysInOrder(entries) {
+		value := entries[key]
+		if path == "" && strings.EqualFold(key, "metadata") {
+			continue
+		}
+		name, fieldType, err := field(target, key, path)
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", lineOf(node, key), err)
+		}
+		if earlier, twice := typedAs[name]; twice {
+			return nil, fmt.Errorf("line %d: %s is given twice, as %s and as %s", lineOf(node, key), join(path, name), earlier, key)
+		}
+		typedAs[name] = key
+		if isNull(&value) && fieldType.Kind() == reflect.String && target.Kind() == reflect.Map {
+			block[name] = json.RawMessage(`""`) // a label with an empty value
+		} else if !isNull(&value) {
+			if block[name], err = r.read(&value, fieldType, join(path, name)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return json.Marshal(block)
+}
+
+func keysInOrder(entries map[string]yamltree.Node) []string {
+	var keys []string
+	for key := range entries {
+		keys = append(keys, key)
+	}
+	slices.SortFunc(keys, func(a, b string) int { return cmp.Or(entries[a].Line-entries[b].Line, cmp.Compare(a, b)) })
+	return keys
+}
+
+func lineOf(block *yamltree.Node, key string) int {
+	for i := 0; i < len(block.Content); i += 2 {
+		if block.Content[i].Value == key {
+			return block.Content[i].Line
+		}
+	}
+	return block.Line
+}
+
+func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
+
+// field finds what a typed key stands for, in any letter case.
+func field(block reflect.Type, key, path string) (string, reflect.Type, error) {
+	if block.Kind() == reflect.Map {
+		return key, block.Elem(), nil
+	}
+	if reason, refused := refusedKeys[strings.ToLower(join(path, key))]; refused {
+		return "", nil, fmt.Errorf("%s is not supported: %s", join(path, key), reason)
+	}
+	wanted := cmp.Or(spellings[strings.ToLower(key)], strings.ToLower(key))
+	nearest, best := "", -1.0
+	for _, candidate := range reflect.VisibleFields(block) {
+		name, _, _ := strings.Cut(candidate.Tag.Get("json"), ",")
+		if name == "" {
+			continue
+		}
+		if strings.ToLower(name) == wanted {
+			return name, candidate.Type, nil
+		}
+		if likeness := levenshtein.Match(fmt.Sprintf("%.64s", wanted), strings.ToLower(name), nil); likeness > best {
+			nearest, best = name, likeness
+		}
+	}
+	return "", nil, fmt.Errorf("unknown key %.200s; the nearest valid key is %s", join(path, key), join(path, nearest))
+}

@@ -1,0 +1,227 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Validate puts values as people type them into one spelling, then reports every problem at once.
+func (c *Config) Validate() error {
+	c.tidy()
+	var p problems
+	p.check("--karmada-version", CheckVersion(c.KarmadaVersion))
+	p.rules("--namespace", c.Namespace(), validation.IsDNS1123Label)
+	if domain := c.HostCluster.Domain; domain != "" {
+		p.rules("--host-cluster-domain", domain, validation.IsDNS1123Subdomain)
+	}
+	for i := range c.Addons {
+		choose(&p, "--addons", &c.Addons[i], Addons...)
+	}
+	slices.Sort(c.Addons)
+	c.Addons = slices.Compact(c.Addons)
+
+	c.Images.validate(&p)
+	c.Certificates.validate(&p)
+	c.Components.APIServer.validate(&p)
+	c.Etcd.validate(&p)
+	for _, name := range c.Enabled() {
+		c.Component(name).validate(&p, "--"+name.FlagPrefix())
+		p.image("the image of "+string(name), c.Image(name))
+	}
+	if c.Etcd.Local.InitImage.Repository != "" {
+		p.image("--etcd-init-image", c.HelperImage())
+	}
+	return errors.Join(p...)
+}
+
+func (c *Config) tidy() {
+	for _, local := range c.localPaths() {
+		*local = ExpandHome(*local)
+	}
+	for _, tag := range []*string{&c.KarmadaVersion, &c.Images.KubeTag} {
+		if *tag = strings.TrimSpace(*tag); *tag != "" && (*tag)[0] >= '0' && (*tag)[0] <= '9' {
+			*tag = "v" + *tag
+		}
+	}
+	for _, registry := range []*string{&c.Images.PrivateRegistry.Registry, &c.Images.KubeRegistry} {
+		*registry = strings.TrimRight(strings.TrimPrefix(strings.TrimSpace(*registry), "https://"), "/")
+	}
+	for i, addon := range c.Addons {
+		c.Addons[i] = Addon(strings.TrimPrefix(string(addon), "karmada-"))
+	}
+	c.HostCluster.Domain = strings.Trim(strings.ToLower(c.HostCluster.Domain), ". ")
+}
+
+type problems []error
+
+func (p *problems) addf(setting, format string, args ...any) {
+	*p = append(*p, fmt.Errorf("%s: %s", setting, fmt.Sprintf(format, args...)))
+}
+
+func (p *problems) check(setting string, err error) {
+	if err != nil {
+		p.addf(setting, "%v", err)
+	}
+}
+
+func (p *problems) rules(setting, value string, broken func(string) []string) {
+	if reasons := broken(value); len(reasons) > 0 {
+		reason, _, _ := strings.Cut(reasons[0], " (e.g.")
+		p.addf(setting, "%q is not valid: %s", value, reason)
+	}
+}
+
+func (p *problems) image(setting, image string) {
+	if _, err := reference.ParseNormalizedNamed(image); err != nil {
+		p.addf(setting, "%q is not an image reference: %v", image, err)
+	}
+}
+
+func (p *problems) labels(setting string, labels map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		p.rules(setting, key, validation.IsQualifiedName)
+		p.rules(setting, labels[key], validation.IsValidLabelValue)
+	}
+}
+
+func (p *problems) together(flagA, a, flagB, b string) {
+	if (a == "") != (b == "") {
+		p.addf(flagA, "it goes together with %s", flagB)
+	}
+}
+
+// choose matches a value in any letter case, and corrects its spelling.
+func choose[T ~string](p *problems, setting string, value *T, choices ...T) {
+	for _, choice := range choices {
+		if strings.EqualFold(strings.TrimSpace(string(*value)), string(choice)) {
+			*value = choice
+			return
+		}
+	}
+	p.addf(setting, "%q is not one of %s", *value, strings.Join(convert[string](choices), ", "))
+}
+
+func (i *Images) validate(p *problems) {
+	choose(p, "--image-pull-policy", &i.PullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
+	choose(p, "--pull-via", &i.PullVia, Routes...)
+	if i.KubeMirrorCountry != "" {
+		choose(p, "--kube-image-mirror-country", &i.KubeMirrorCountry, slices.Sorted(maps.Keys(mirrorCountries))...)
+	}
+	if i.RelayImage != "" {
+		p.image("--relay-image", i.RelayImage)
+	}
+	for _, secret := range i.PullSecrets {
+		p.rules("--image-pull-secrets", secret, validation.IsDNS1123Subdomain)
+	}
+}
+
+func (c *Certificates) validate(p *problems) {
+	p.together("--ca-cert-file", c.CACertFile, "--ca-key-file", c.CAKeyFile)
+	if c.ValidityPeriod.Duration <= 0 {
+		p.addf("--cert-validity-period", "it must be positive")
+	}
+	for _, ip := range c.ExternalIP {
+		if parsed, err := netip.ParseAddr(ip); err != nil || parsed.Zone() != "" {
+			p.addf("--cert-external-ip", "%q is not an IP address", ip)
+		}
+	}
+	for i, name := range c.ExternalDNS {
+		c.ExternalDNS[i] = strings.TrimSuffix(strings.ToLower(name), ".")
+		p.rules("--cert-external-dns", strings.TrimPrefix(c.ExternalDNS[i], "*."), validation.IsDNS1123Subdomain)
+	}
+}
+
+func isHost(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil || len(validation.IsDNS1123Subdomain(strings.ToLower(host))) == 0
+}
+
+func (a *APIServer) validate(p *problems) {
+	choose(p, "--karmada-apiserver-service-type", &a.ServiceType, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeClusterIP)
+	if port := a.Networking.Port; port < 0 || port > 65535 {
+		p.addf("--port", "%d is not a port number", port)
+	}
+	if a.AdvertiseAddress = strings.Trim(a.AdvertiseAddress, "[] "); a.AdvertiseAddress != "" && !isHost(a.AdvertiseAddress) {
+		p.addf("--karmada-apiserver-advertise-address", "%q is not a host or IP; to give a port too, use --karmada-apiserver-advertise-url", a.AdvertiseAddress)
+	}
+	if a.AdvertiseURL != "" {
+		if !strings.Contains(a.AdvertiseURL, "://") {
+			a.AdvertiseURL = "https://" + a.AdvertiseURL
+		}
+		a.AdvertiseURL = strings.TrimRight(a.AdvertiseURL, "/")
+		if u, err := url.Parse(a.AdvertiseURL); err != nil || !isHost(u.Hostname()) || a.AdvertiseURL != "https://"+u.Host {
+			p.addf("--karmada-apiserver-advertise-url", "%q is not of the form https://host[:port]", a.AdvertiseURL)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(a.ServiceAnnotations)) {
+		p.rules("--karmada-apiserver-service-annotations", strings.ToLower(key), validation.IsQualifiedName)
+	}
+}
+
+func (e *Etcd) validate(p *problems) {
+	external, local := e.External, &e.Local
+	for _, endpoint := range external.Endpoints {
+		if u, err := url.Parse(endpoint); err != nil || !IsURL(endpoint) || !isHost(u.Hostname()) {
+			p.addf("--external-etcd-servers", "%q is not a URL such as https://etcd.example:2379", endpoint)
+		}
+	}
+	p.together("--external-etcd-client-cert-path", external.CertFile, "--external-etcd-client-key-path", external.KeyFile)
+	if e.IsExternal() {
+		return
+	}
+	if external.CAFile+external.CertFile+external.KeyPrefix != "" {
+		p.addf("--external-etcd-servers", "the other external etcd settings need it")
+	}
+
+	choose(p, "--etcd-storage-mode", &local.StorageMode, StorageModes...)
+	if local.OrphanedData != "" {
+		choose(p, "--etcd-orphaned-data", &local.OrphanedData, ReuseOrphans, WipeOrphans)
+	}
+	if local.Replicas > 0 && local.Replicas%2 == 0 {
+		p.addf("--etcd-replicas", "%d is even, and etcd needs an odd number for its quorum", local.Replicas)
+	}
+	if local.DataPath != "" {
+		if local.DataPath = path.Clean(local.DataPath); !path.IsAbs(local.DataPath) || local.DataPath == "/" {
+			p.addf("--etcd-data", "%q must be the absolute path of a folder on the node", local.DataPath)
+		}
+	}
+	if size, err := resource.ParseQuantity(local.PVCSize); err != nil || size.CmpInt64(1<<20) < 0 {
+		p.addf("--etcd-pvc-size", "%q is not a size such as 5Gi", local.PVCSize)
+	}
+	p.labels("--etcd-node-selector-labels", local.NodeSelectorLabels)
+}
+
+const maxReplicas = 99
+
+var flagName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
+
+func (c *Component) validate(p *problems, prefix string) {
+	if c.Replicas < 1 || c.Replicas > maxReplicas {
+		p.addf(prefix+"-replicas", "%d is not between 1 and %d", c.Replicas, maxReplicas)
+	}
+	if c.Tag != "" && isPinned(c.Repository) {
+		p.addf(prefix+"-image", "repository %q has a tag or digest already, and tag %q is given too", c.Repository, c.Tag)
+	}
+	if c.PriorityClass != "" {
+		p.rules(prefix+"-priority-class", c.PriorityClass, validation.IsDNS1123Subdomain)
+	}
+	for i := range c.ExtraArgs {
+		arg := &c.ExtraArgs[i]
+		if arg.Name = strings.TrimLeft(arg.Name, "-"); !flagName.MatchString(arg.Name) {
+			p.addf(prefix+"-extra-args", "%q is not a flag's name; write --name=value", arg.Name)
+		}
+	}
+	p.labels("the nodeSelector of "+prefix[2:], c.NodeSelector)
+}

@@ -1,0 +1,80 @@
+package pki
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+)
+
+// FromFiles reads the key material that the user supplies: their CA, and the login to their etcd.
+func FromFiles(c *config.Config, now time.Time) (Keys, error) {
+	keys := Keys{}
+	external := c.Etcd.External
+	for _, source := range []struct {
+		name              Name
+		certFile, keyFile string
+	}{
+		{CA, c.Certificates.CACertFile, c.Certificates.CAKeyFile},
+		{ExternalEtcdCA, external.CAFile, ""},
+		{ExternalEtcdClient, external.CertFile, external.KeyFile},
+	} {
+		if source.certFile == "" {
+			continue
+		}
+		pair, err := readPair(source.certFile, source.keyFile)
+		if err == nil && source.name == CA {
+			_, _, err = pair.authority(now)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot use %s: %w", source.certFile, err)
+		}
+		keys[source.name] = pair
+	}
+	return keys, nil
+}
+
+func readPair(certFile, keyFile string) (pair Pair, err error) {
+	text, err := readPEM(certFile)
+	if err != nil {
+		return Pair{}, err
+	}
+	// Certificates are handed to everyone, so a key that shares their file must stay behind.
+	chain, err := cert.ParseCertsPEM(text)
+	if err != nil {
+		return Pair{}, errors.New("it holds no PEM certificate")
+	}
+	if pair.Cert, err = cert.EncodeCertificates(chain...); err != nil || keyFile == "" {
+		return pair, err
+	}
+	if pair.Key, err = readPEM(keyFile); err != nil {
+		return Pair{}, err
+	}
+	if _, err := tls.X509KeyPair(pair.Cert, pair.Key); err != nil {
+		return Pair{}, fmt.Errorf("with the key %s: %w", keyFile, err)
+	}
+	return pair, nil
+}
+
+const maxPEMBytes = 256 << 10
+
+func readPEM(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxPEMBytes+1))
+	if len(text) > maxPEMBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of 256 KiB", path)
+	}
+	return text, err
+}

@@ -1,0 +1,83 @@
+package pki
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"k8s.io/client-go/util/keyutil"
+)
+
+// Name names a pair within Keys.
+type Name string
+
+// The pairs that other packages ask for by name. Each component adds its own.
+const (
+	CA             Name = "ca"
+	EtcdCA         Name = "etcd-ca"
+	FrontProxyCA   Name = "front-proxy-ca"
+	ServiceAccount Name = "service-account"
+	Admin          Name = "admin"
+	// ExternalEtcdCA and ExternalEtcdClient come from the user's files; we never renew them.
+	ExternalEtcdCA     Name = "external-etcd-ca"
+	ExternalEtcdClient Name = "external-etcd-client"
+)
+
+// IsRoot reports whether a pair is made once and never replaced.
+func (n Name) IsRoot() bool {
+	return n == CA || n == EtcdCA || n == FrontProxyCA || n == ServiceAccount
+}
+
+// Keys is all the key material of an install.
+type Keys map[Name]Pair
+
+// Leaf is a certificate that an install needs.
+type Leaf struct {
+	Name   Name
+	Issuer Name
+	Request
+}
+
+// WithRoots returns the keys with any missing CA, and the service-account key, added.
+func (k Keys) WithRoots(validity time.Duration, now time.Time) (Keys, error) {
+	keys := Keys{}
+	maps.Copy(keys, k)
+	var err error
+	for name, subject := range map[Name]string{CA: "karmada", EtcdCA: "etcd-ca", FrontProxyCA: "front-proxy-ca"} {
+		if keys[name].Cert == nil {
+			if keys[name], err = newCA(subject, validity, now); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if keys[ServiceAccount].Key == nil {
+		key, err := keyutil.MakeEllipticPrivateKeyPEM()
+		if err != nil {
+			return nil, err
+		}
+		keys[ServiceAccount] = Pair{Key: key}
+	}
+	return keys, nil
+}
+
+// WithLeaves returns the keys with the given leaves. One that is current and has the
+// right names is kept, so that a rerun restarts nothing, unless renew is set.
+func (k Keys) WithLeaves(leaves []Leaf, renew bool, validity time.Duration, now time.Time) (Keys, error) {
+	keys := maps.Clone(k)
+	if renew {
+		maps.DeleteFunc(keys, func(name Name, _ Pair) bool {
+			return !name.IsRoot() && name != ExternalEtcdCA && name != ExternalEtcdClient
+		})
+	}
+	for _, leaf := range leaves {
+		if keys[leaf.Name].satisfies(leaf.Request, keys[leaf.Issuer], now) {
+			continue
+		}
+		issued, err := keys[leaf.Issuer].Issue(leaf.Request, validity, now)
+		if err != nil {
+			return nil, fmt.Errorf("cannot issue the certificate %s under %s: %w", leaf.Name, leaf.Issuer, err)
+		}
+		keys[leaf.Name] = issued
+	}
+	return keys, nil
+}

@@ -1,0 +1,109 @@
+package plan
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+)
+
+// component is all that differs between workloads. Everything else in this package is derived from it.
+type component struct {
+	program string
+	flags   func(Plan) []string
+	// files lists what the component needs beside its own certificate, by name in its Secret.
+	files func(Plan) []file
+	// serves is the port of its Service, and listens the pod's; zero for no Service.
+	serves, listens int32
+	health          health
+	cpu, memory     string
+	// leads is set if the component holds a leader Lease of its own name.
+	leads bool
+	// apis are the group versions that it adds to the Karmada API.
+	apis []api
+}
+
+type health struct {
+	scheme      corev1.URIScheme
+	port        int32
+	ready, live string
+}
+
+type api struct {
+	group, version  string
+	versionPriority int32
+}
+
+// securePort needs no privilege to bind.
+const securePort = 8443
+
+var components = map[config.Name]component{
+	config.NameEtcd: {
+		program: "/usr/local/bin/etcd", flags: Plan.etcdFlags, files: Plan.etcdFiles,
+		health: health{corev1.URISchemeHTTP, etcdMetricsPort, "/readyz", "/livez"},
+		cpu:    "100m", memory: "128Mi",
+	},
+	config.NameAPIServer: {
+		program: "kube-apiserver", flags: Plan.apiServerFlags, files: Plan.apiServerFiles,
+		serves: APIPort, listens: APIPort,
+		// Restarting the API server does not mend etcd.
+		health: health{corev1.URISchemeHTTPS, APIPort, "/readyz", "/livez?exclude=etcd"},
+		cpu:    "200m", memory: "384Mi",
+	},
+	config.NameAggregatedAPIServer: {
+		program: "/bin/karmada-aggregated-apiserver", flags: Plan.storingExtensionFlags, files: Plan.storingExtensionFiles,
+		serves: 443, listens: securePort,
+		health: health{corev1.URISchemeHTTPS, securePort, "/readyz", "/livez?exclude=etcd"},
+		cpu:    "50m", memory: "64Mi",
+		apis: []api{{"cluster.karmada.io", "v1alpha1", 10}},
+	},
+	config.NameKubeControllerManager: {
+		program: "kube-controller-manager", flags: Plan.kubeControllerFlags, files: Plan.kubeControllerFiles,
+		health: health{corev1.URISchemeHTTPS, 10257, "/healthz", "/healthz"},
+		cpu:    "50m", memory: "64Mi", leads: true,
+	},
+	config.NameControllerManager: {
+		program: "/bin/karmada-controller-manager", flags: Plan.controllerFlags,
+		health: health{corev1.URISchemeHTTP, 10357, "/healthz", "/healthz"},
+		cpu:    "100m", memory: "128Mi", leads: true,
+	},
+	config.NameScheduler: {
+		program: "/bin/karmada-scheduler", flags: Plan.schedulerFlags,
+		health: health{corev1.URISchemeHTTP, 10351, "/healthz", "/healthz"},
+		cpu:    "50m", memory: "64Mi", leads: true,
+	},
+	config.NameWebhook: {
+		program: "/bin/karmada-webhook", flags: Plan.webhookFlags,
+		serves: 443, listens: securePort,
+		health: health{corev1.URISchemeHTTPS, securePort, "/readyz", "/readyz"},
+		cpu:    "50m", memory: "64Mi",
+	},
+	config.NameDescheduler: {
+		program: "/bin/karmada-descheduler", flags: Plan.estimatorClientFlags,
+		health: health{corev1.URISchemeHTTP, 10358, "/healthz", "/healthz"},
+		cpu:    "25m", memory: "64Mi", leads: true,
+	},
+	config.NameSearch: {
+		program: "/bin/karmada-search", flags: Plan.storingExtensionFlags, files: Plan.storingExtensionFiles,
+		serves: 443, listens: securePort,
+		health: health{corev1.URISchemeHTTPS, securePort, "/readyz", "/livez?exclude=etcd"},
+		cpu:    "25m", memory: "64Mi",
+		apis: []api{{"search.karmada.io", "v1alpha1", 10}},
+	},
+	config.NameMetricsAdapter: {
+		program: "/bin/karmada-metrics-adapter", flags: Plan.extensionFlags, files: Plan.extensionFiles,
+		serves: 443, listens: securePort,
+		health: health{corev1.URISchemeHTTPS, securePort, "/readyz", "/livez"},
+		cpu:    "25m", memory: "64Mi",
+		apis: []api{
+			{"metrics.k8s.io", "v1beta1", 100},
+			{"custom.metrics.k8s.io", "v1beta1", 100},
+			{"custom.metrics.k8s.io", "v1beta2", 200},
+		},
+	},
+}
+
+// Leads reports whether a component proves that it works by holding a Lease of its own name inside Karmada.
+func Leads(name config.Name) bool { return components[name].leads }
+
+// isClient reports whether a component logs in to the Karmada API.
+func isClient(name config.Name) bool { return name != config.NameEtcd && name != config.NameAPIServer }

@@ -1,0 +1,163 @@
+// Package plan turns a config and facts about the host into Kubernetes objects. It is pure: the same
+// input gives the same objects, so dry run, image list, install, upgrade and uninstall cannot disagree.
+package plan
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/pki"
+)
+
+// Facts are what a plan needs to know of the host. They are stored, so that a rerun decides the same.
+type Facts struct {
+	Domain string `json:"domain,omitempty"`
+	// NodeAddresses are all in the API's certificate; the first is the one advertised.
+	NodeAddresses []string `json:"nodeAddresses,omitempty"`
+	NodePort      int32    `json:"nodePort,omitempty"`
+	LoadBalancer  string   `json:"loadBalancer,omitempty"`
+	// EtcdNodes has, for each member on a hostPath, the hostname label of the node with its data.
+	EtcdNodes []string `json:"etcdNodes,omitempty"`
+	// ControlPlaneOnly is set where the only usable nodes are tainted as control plane.
+	ControlPlaneOnly bool `json:"controlPlaneOnly,omitempty"`
+	// SleepHook is set where the host knows the sleep action of a preStop hook.
+	SleepHook bool `json:"sleepHook,omitempty"`
+}
+
+// Plan describes one install. Without Keys, its Secrets have no values.
+type Plan struct {
+	Config *config.Config
+	Facts  Facts
+	Keys   pki.Keys
+}
+
+// Labels and ports that other packages rely on.
+const (
+	// Ours selects every host object that we create.
+	Ours = managedByLabel + "=" + kube.FieldManager
+	// ComponentLabel holds the component that a host object belongs to.
+	ComponentLabel = "app.kubernetes.io/name"
+	// BootstrapLabel is what karmadactl marks its objects with, and deinit looks for.
+	BootstrapLabel = "karmada.io/bootstrapping"
+	// APIPort is the port of the Karmada API server's pods and Service.
+	APIPort = 5443
+
+	managedByLabel = "app.kubernetes.io/managed-by"
+)
+
+// PodsOf selects a component's pods.
+func PodsOf(name config.Name) string { return Ours + "," + ComponentLabel + "=" + string(name) }
+
+func selector(name config.Name) map[string]string {
+	return map[string]string{managedByLabel: kube.FieldManager, ComponentLabel: string(name)}
+}
+
+// Meta is the metadata of a host object that belongs to no one component.
+func Meta(namespace, name string) metav1.ObjectMeta {
+	labels := map[string]string{managedByLabel: kube.FieldManager, "app.kubernetes.io/part-of": "karmada"}
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: labels}
+}
+
+func (p Plan) meta(name string, owner config.Name) metav1.ObjectMeta {
+	meta := Meta(p.Config.Namespace(), name)
+	meta.Labels[ComponentLabel] = string(owner)
+	meta.Labels[BootstrapLabel] = "app-defaults"
+	return meta
+}
+
+// Namespace is the install's namespace, on the host and inside Karmada.
+func (p Plan) Namespace() *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: Meta("", p.Config.Namespace())}
+}
+
+// ServiceHost is a Service's name as pods look it up. It leaves out the
+// cluster domain, so that nothing breaks where that cannot be detected.
+func ServiceHost[Name ~string](service Name, namespace string) string {
+	return string(service) + "." + namespace + ".svc"
+}
+
+func (p Plan) domain() string {
+	return cmp.Or(p.Config.HostCluster.Domain, p.Facts.Domain, config.DefaultDomain)
+}
+
+// serviceHosts are all the names that reach a Service.
+func (p Plan) serviceHosts(service string) []string {
+	host := ServiceHost(service, p.Config.Namespace())
+	return []string{host, host + "." + p.domain()}
+}
+
+func httpsURL(host string, port int32) string {
+	return "https://" + net.JoinHostPort(host, strconv.Itoa(int(port)))
+}
+
+// InternalEndpoint is the Karmada API's address for pods of the host.
+func (p Plan) InternalEndpoint() string {
+	return httpsURL(ServiceHost(config.NameAPIServer, p.Config.Namespace()), APIPort)
+}
+
+// Endpoint is the Karmada API's address for users and members.
+func (p Plan) Endpoint() string {
+	api := p.Config.Components.APIServer
+	host, port := p.Facts.LoadBalancer, int32(APIPort)
+	switch api.ServiceType {
+	case corev1.ServiceTypeNodePort:
+		host, port = "", p.nodePort()
+		if len(p.Facts.NodeAddresses) > 0 {
+			host = p.Facts.NodeAddresses[0]
+		}
+	case corev1.ServiceTypeClusterIP:
+		host = ""
+	}
+	if host = cmp.Or(api.AdvertiseAddress, host); host == "" {
+		return cmp.Or(api.AdvertiseURL, p.InternalEndpoint())
+	}
+	return cmp.Or(api.AdvertiseURL, httpsURL(host, port))
+}
+
+func (p Plan) nodePort() int32 {
+	return cmp.Or(p.Config.Components.APIServer.Networking.Port, p.Facts.NodePort)
+}
+
+// HostObjects lists everything that the plan puts on the host, in an order that can be applied.
+func (p Plan) HostObjects() []kube.Object {
+	objects := slices.Concat([]kube.Object{p.Namespace()}, p.Services(), p.Secrets(), p.EtcdVolumes())
+	if p.EtcdOnHostPath() {
+		for member := range p.EtcdMembers() {
+			objects = append(objects, p.PrepareJob(member))
+		}
+	}
+	for _, name := range p.Config.Enabled() {
+		objects = append(objects, p.Workload(name))
+	}
+	return append(objects, p.Budgets()...)
+}
+
+// Pods lists the pods that the plan runs, to tell which image must reach which node.
+func (p Plan) Pods() []corev1.PodSpec {
+	var pods []corev1.PodSpec
+	for _, name := range p.Config.Enabled() {
+		pods = append(pods, p.Pod(name).Spec)
+	}
+	if p.EtcdOnHostPath() {
+		pods = append(pods, p.PrepareJob(0).Spec.Template.Spec)
+	}
+	return pods
+}
+
+// Images lists each image of the plan once.
+func (p Plan) Images() []string {
+	var images []string
+	for _, pod := range p.Pods() {
+		if image := pod.Containers[0].Image; !slices.Contains(images, image) {
+			images = append(images, image)
+		}
+	}
+	return images
+}

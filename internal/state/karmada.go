@@ -1,0 +1,36 @@
+package state
+
+import (
+	"net/http"
+	"net/url"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/pki"
+	"github.com/karmada-install/karmada-install/internal/plan"
+)
+
+// Karmada connects to the Karmada API as its admin, through a port-forward on the host. So it works
+// wherever the host's API can be reached. TLS is verified against the Service's name. It sends no request.
+func Karmada(host *kube.Cluster, p plan.Plan) (*kube.Cluster, error) {
+	admin := p.Keys[pki.Admin]
+	if admin.Cert == nil {
+		return nil, fault.Refusef("the install in namespace %s has no certificates yet", p.Config.Namespace()).
+			Hintf("Finish it first: karmada-install install")
+	}
+	karmada, err := kube.New(&rest.Config{
+		Host:            p.InternalEndpoint(),
+		TLSClientConfig: rest.TLSClientConfig{CAData: p.Keys[pki.CA].Cert, CertData: admin.Cert, KeyData: admin.Key},
+		Dial:            host.PodDialer(p.Config.Namespace(), plan.PodsOf(config.NameAPIServer), plan.APIPort),
+		// A proxy from the environment applies to the host's connection, which carries this one.
+		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
+	})
+	if err != nil {
+		return nil, err
+	}
+	karmada.Context = string(config.NameAPIServer)
+	return karmada, nil
+}

@@ -1,0 +1,134 @@
+// Package state keeps an install's record, keys and lock in the host, so that any machine can carry on.
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/plan"
+)
+
+const (
+	// Name is that of the ConfigMap with the record, and of the Lease.
+	Name = "karmada-install"
+	// Format is the version of everything that this package stores. A later release must read every earlier one.
+	Format = 1
+
+	formatKey = "format"
+	recordKey = "state.json"
+)
+
+// Status is how the last run left the install.
+type Status string
+
+// The statuses of an install.
+const (
+	// Unfinished means that a run is under way, or that the last one failed or was stopped.
+	Unfinished Status = "unfinished"
+	Verified   Status = "verified"
+	// Uninstalled means that only the data and the keys are left.
+	Uninstalled Status = "uninstalled"
+)
+
+// State is the record of an install.
+type State struct {
+	Status Status        `json:"status"`
+	Config config.Config `json:"config"`
+	Facts  plan.Facts    `json:"facts"`
+	// HoldsData is set once etcd has run. From then on its storage, its nodes and the CA are fixed.
+	HoldsData bool `json:"holdsData,omitempty"`
+	// Verified has the versions that last passed verification. The upgrade rules count from them.
+	Verified Versions `json:"verified,omitzero"`
+}
+
+// Versions are image tags. One is empty where a digest alone pins the image, or etcd is external.
+type Versions struct {
+	Karmada    string `json:"karmada,omitempty"`
+	Kubernetes string `json:"kubernetes,omitempty"`
+	Etcd       string `json:"etcd,omitempty"`
+}
+
+// VersionsOf returns the versions that a config installs.
+func VersionsOf(c *config.Config) Versions {
+	versions := Versions{Karmada: c.KarmadaVersion, Kubernetes: c.ImageTag(config.NameAPIServer)}
+	if !c.Etcd.IsExternal() {
+		versions.Etcd = c.ImageTag(config.NameEtcd)
+	}
+	return versions
+}
+
+// Load returns the install in a namespace, or nil if there is none.
+func Load(ctx context.Context, host *kube.Cluster, namespace string) (*State, error) {
+	stored, err := host.CoreV1().ConfigMaps(namespace).Get(ctx, Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return decode(stored)
+}
+
+// Require is Load for commands that need a running install.
+func Require(ctx context.Context, host *kube.Cluster, namespace string) (*State, error) {
+	s, err := Load(ctx, host, namespace)
+	if err == nil && (s == nil || s.Status == Uninstalled) {
+		return nil, NotInstalled(host, namespace)
+	}
+	return s, err
+}
+
+// NotInstalled is the refusal of a command that found no install.
+func NotInstalled(host *kube.Cluster, namespace string) *fault.Fault {
+	return fault.Refusef("there is no install of ours in namespace %s of %s", namespace, host.Context).
+		Hintf("Give the host cluster's --kubeconfig and --context, not Karmada's, and the install's --namespace.")
+}
+
+func decode(stored *corev1.ConfigMap) (*State, error) {
+	where := fmt.Sprintf("ConfigMap %s/%s", stored.Namespace, stored.Name)
+	format, err := strconv.Atoi(stored.Data[formatKey])
+	if err == nil && format > Format {
+		return nil, fault.Refusef("the install's state in %s has format %d, and this release reads up to format %d", where, format, Format).
+			Hintf("A newer karmada-install wrote it; use that release or a later one. Nothing was changed.")
+	}
+	s := &State{Config: config.Default()}
+	if err == nil {
+		err = json.Unmarshal([]byte(stored.Data[recordKey]), s)
+	}
+	if err == nil {
+		err = s.Config.Validate()
+	}
+	if err != nil {
+		return nil, fault.Refusef("the install's state in %s cannot be read: %v", where, err).
+			Hintf("Undo any edit to it. Nothing was changed.")
+	}
+	return s, nil
+}
+
+// Save writes the record.
+func (s *State) Save(ctx context.Context, host *kube.Cluster) error {
+	record, err := json.MarshalIndent(s, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = host.Apply(ctx, &corev1.ConfigMap{
+		ObjectMeta: plan.Meta(s.Config.Namespace(), Name),
+		Data:       map[string]string{formatKey: strconv.Itoa(Format), recordKey: string(record)},
+	})
+	return err
+}
+
+// Plan returns the plan that the record describes.
+func (s *State) Plan(ctx context.Context, host *kube.Cluster) (plan.Plan, error) {
+	keys, err := LoadKeys(ctx, host, s.Config.Namespace())
+	return plan.Plan{Config: &s.Config, Facts: s.Facts, Keys: keys}, err
+}
