@@ -50,11 +50,7 @@ func (c *Config) tidy() {
 	for _, local := range c.localPaths() {
 		*local = ExpandHome(*local)
 	}
-	for _, tag := range []*string{&c.KarmadaVersion, &c.Images.KubeTag} {
-		if *tag = strings.TrimSpace(*tag); *tag != "" && (*tag)[0] >= '0' && (*tag)[0] <= '9' {
-			*tag = "v" + *tag
-		}
-	}
+	c.KarmadaVersion, c.Images.KubeTag = Tag(c.KarmadaVersion), Tag(c.Images.KubeTag)
 	for _, registry := range []*string{&c.Images.PrivateRegistry.Registry, &c.Images.KubeRegistry} {
 		*registry = strings.TrimRight(strings.TrimPrefix(strings.TrimSpace(*registry), "https://"), "/")
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"regexp"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 )
@@ -30,6 +31,14 @@ var pairings = []pairing{
 
 // A version is used verbatim as an image tag, which rules out build metadata.
 var releaseTag = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]{1,100})?$`)
+
+// Tag supplies the v that people leave off a version.
+func Tag(typed string) string {
+	if typed = strings.TrimSpace(typed); typed != "" && typed[0] >= '0' && typed[0] <= '9' {
+		return "v" + typed
+	}
+	return typed
+}
 
 // CheckVersion says why a Karmada version cannot be installed.
 func CheckVersion(tag string) error {

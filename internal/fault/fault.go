@@ -33,10 +33,10 @@ func New(format string, args ...any) *Fault {
 }
 
 // Usagef returns the fault for a bad flag, argument or config.
-func Usagef(format string, args ...any) *Fault { return New(format, args...).As(Usage) }
+func Usagef(format string, args ...any) *Fault { return New(format, args...).WithKind(Usage) }
 
 // Refusef returns the fault for a run that was turned down before it changed anything.
-func Refusef(format string, args ...any) *Fault { return New(format, args...).As(Refused) }
+func Refusef(format string, args ...any) *Fault { return New(format, args...).WithKind(Refused) }
 
 // Hintf returns a copy with a formatted hint.
 func (f *Fault) Hintf(format string, args ...any) *Fault {
@@ -45,8 +45,8 @@ func (f *Fault) Hintf(format string, args ...any) *Fault {
 	return &hinted
 }
 
-// As returns a copy of another kind.
-func (f *Fault) As(kind Kind) *Fault {
+// WithKind returns a copy of another kind.
+func (f *Fault) WithKind(kind Kind) *Fault {
 	other := *f
 	other.Kind = kind
 	return &other

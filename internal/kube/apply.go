@@ -3,8 +3,10 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,6 +54,21 @@ func (c *Cluster) DryRun(ctx context.Context, object Object) error {
 	return err
 }
 
+// DryRunPod asks whether admission, quota and Pod Security would let a pod into a namespace.
+func (c *Cluster) DryRunPod(ctx context.Context, namespace string, template corev1.PodTemplateSpec) error {
+	template = *template.DeepCopy()
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "dry-run-", Labels: template.Labels}, Spec: template.Spec}
+	// A StatefulSet adds the volumes of its claims only when it makes a pod.
+	for _, mount := range pod.Spec.Containers[0].VolumeMounts {
+		if !slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == mount.Name }) {
+			claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: mount.Name}
+			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: mount.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}})
+		}
+	}
+	_, err := c.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return err
+}
+
 // ApplyAll applies objects that do not depend on each other, side by side.
 func (c *Cluster) ApplyAll(ctx context.Context, objects ...Object) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -89,6 +106,15 @@ func (c *Cluster) apply(ctx context.Context, object Object, dryRun []string) (me
 		return nil, fmt.Errorf("cannot apply %s %s: %w", manifest.GetKind(), manifest.GetName(), err)
 	}
 	return applied, nil
+}
+
+// Resource is the client for an object's kind and namespace.
+func (c *Cluster) Resource(object Object) (dynamic.ResourceInterface, error) {
+	manifest, err := Manifest(object)
+	if err != nil {
+		return nil, err
+	}
+	return c.resource(manifest), nil
 }
 
 // resource needs no discovery, because every kind that we write has a regular plural.

@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"slices"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
@@ -103,7 +106,12 @@ var components = map[config.Name]component{
 }
 
 // Leads reports whether a component proves that it works by holding a Lease of its own name inside Karmada.
-func Leads(name config.Name) bool { return components[name].leads }
+// It does not if extra arguments turn the election off or move it.
+func (p Plan) Leads(name config.Name) bool {
+	return components[name].leads && !slices.ContainsFunc(p.Config.Component(name).ExtraArgs, func(arg config.Arg) bool {
+		return arg == config.Arg{Name: "leader-elect", Value: "false"} || strings.HasPrefix(arg.Name, "leader-elect-resource-name")
+	})
+}
 
 // isClient reports whether a component logs in to the Karmada API.
 func isClient(name config.Name) bool { return name != config.NameEtcd && name != config.NameAPIServer }

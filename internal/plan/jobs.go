@@ -13,7 +13,7 @@ import (
 )
 
 // VerdictExitCode ends a Job at once: its script has reached a verdict, and a retry would reach the same.
-// The script's output is the cause, and then, on a line of its own, the hint.
+// Its termination message is the cause, and then, on a line of its own, the hint.
 const VerdictExitCode = 42
 
 // The scripts never vary. What does vary reaches them through the environment.

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -52,6 +53,9 @@ const (
 	managedByLabel = "app.kubernetes.io/managed-by"
 )
 
+// OursSelector is Ours, parsed.
+var OursSelector = labels.SelectorFromSet(labels.Set{managedByLabel: kube.FieldManager})
+
 // PodsOf selects a component's pods.
 func PodsOf(name config.Name) string { return Ours + "," + ComponentLabel + "=" + string(name) }
 
@@ -61,8 +65,8 @@ func selector(name config.Name) map[string]string {
 
 // Meta is the metadata of a host object that belongs to no one component.
 func Meta(namespace, name string) metav1.ObjectMeta {
-	labels := map[string]string{managedByLabel: kube.FieldManager, "app.kubernetes.io/part-of": "karmada"}
-	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: labels}
+	ours := labels.Set{managedByLabel: kube.FieldManager, "app.kubernetes.io/part-of": "karmada"}
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: ours}
 }
 
 func (p Plan) meta(name string, owner config.Name) metav1.ObjectMeta {

@@ -17,8 +17,8 @@ import (
 
 const (
 	nonRootID = 65532
-	// secretsAnnotation changes with a pod's Secrets, which rolls the pod.
-	secretsAnnotation = "install.karmada.io/secrets-checksum"
+	// SecretsAnnotation changes with a pod's Secrets, which rolls the pod.
+	SecretsAnnotation = "install.karmada.io/secrets-checksum"
 )
 
 // ControlPlaneTolerations let a pod onto control-plane nodes.
@@ -70,8 +70,9 @@ func (p Plan) Pod(name config.Name) corev1.PodTemplateSpec {
 
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: selector(name)}, Spec: spec}
 	template.Labels["app"] = string(name) // as Karmada's own docs select them
-	if p.Keys != nil {
-		template.Annotations = map[string]string{secretsAnnotation: p.secretsChecksum(name)}
+	// etcd reads its certificates anew for each connection, so it never needs a restart for them.
+	if p.Keys != nil && name != config.NameEtcd {
+		template.Annotations = map[string]string{SecretsAnnotation: p.secretsChecksum(name)}
 	}
 	return template
 }

@@ -1,10 +1,13 @@
 package state
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"net/url"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/fault"
@@ -25,6 +28,8 @@ func Karmada(host *kube.Cluster, p plan.Plan) (*kube.Cluster, error) {
 		Host:            p.InternalEndpoint(),
 		TLSClientConfig: rest.TLSClientConfig{CAData: p.Keys[pki.CA].Cert, CertData: admin.Cert, KeyData: admin.Key},
 		Dial:            host.PodDialer(p.Config.Namespace(), plan.PodsOf(config.NameAPIServer), plan.APIPort),
+		// Its warnings are about the formats in Karmada's own CRDs, which users can do nothing about.
+		WarningHandler: rest.NoWarnings{},
 		// A proxy from the environment applies to the host's connection, which carries this one.
 		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
 	})
@@ -33,4 +38,25 @@ func Karmada(host *kube.Cluster, p plan.Plan) (*kube.Cluster, error) {
 	}
 	karmada.Context = string(config.NameAPIServer)
 	return karmada, nil
+}
+
+// Probe tries the advertised address from this machine, as the admin kubeconfig would.
+func Probe(ctx context.Context, p plan.Plan) error {
+	restConfig, err := clientcmd.RESTConfigFromKubeConfig(p.AdminKubeconfig())
+	if err != nil {
+		return err
+	}
+	direct, err := kube.New(restConfig)
+	if err != nil {
+		return err
+	}
+	defer direct.HTTP.CloseIdleConnections()
+	err = direct.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error()
+	if ctx.Err() != nil && err != nil {
+		return errors.New("no answer")
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return request.Err
+	}
+	return err
 }

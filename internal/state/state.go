@@ -44,6 +44,8 @@ type State struct {
 	Status Status        `json:"status"`
 	Config config.Config `json:"config"`
 	Facts  plan.Facts    `json:"facts"`
+	// Prepared is set once etcd's folders are marked as this install's, so that a purge has something to do.
+	Prepared bool `json:"prepared,omitempty"`
 	// HoldsData is set once etcd has run. From then on its storage, its nodes and the CA are fixed.
 	HoldsData bool `json:"holdsData,omitempty"`
 	// Verified has the versions that last passed verification. The upgrade rules count from them.

@@ -36,7 +36,7 @@ func NextTick() tea.Cmd {
 }
 
 // ErrInterrupted is the error of a page that the user left without an answer.
-var ErrInterrupted = fault.New("interrupted").As(fault.Interrupted)
+var ErrInterrupted = fault.New("interrupted").WithKind(fault.Interrupted)
 
 // Mode says how a page uses the terminal.
 type Mode int

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// completionPatience keeps a dead cluster from hanging the shell.
+const completionPatience = 3 * time.Second
+
+// completing makes a completion of a function that lists names.
+func completing(list func(context.Context) []string) cobra.CompletionFunc {
+	return func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
+		defer cancel()
+		return list(ctx), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func oneOf[T ~string](choices ...T) cobra.CompletionFunc {
+	var names []string
+	for _, choice := range choices {
+		names = append(names, string(choice))
+	}
+	return cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)
+}
+
+// addCompletions completes a flag the same way on every command that has it.
+func (a *app) addCompletions(command *cobra.Command) {
+	for name, complete := range map[string]cobra.CompletionFunc{
+		"context":                        completing(a.contextNames),
+		"namespace":                      completing(a.namespaceNames),
+		"progress":                       oneOf(progressModes...),
+		"pull-via":                       oneOf(config.Routes...),
+		"addons":                         oneOf(config.Addons...),
+		"etcd-storage-mode":              oneOf(config.StorageModes...),
+		"karmada-apiserver-service-type": oneOf("NodePort", "LoadBalancer", "ClusterIP"),
+	} {
+		// It fails only where the command has no such flag, or has its completion already.
+		_ = command.RegisterFlagCompletionFunc(name, complete)
+	}
+	for _, child := range command.Commands() {
+		a.addCompletions(child)
+	}
+}
+
+// source is the host that the shared flags pick.
+func (a *app) source() kube.Source {
+	return kube.Source{Kubeconfig: config.ExpandHome(a.kubeconfig), Context: a.context}
+}
+
+func (a *app) contextNames(context.Context) []string {
+	kubeconfig, _ := a.source().Loader().RawConfig()
+	return slices.Sorted(maps.Keys(kubeconfig.Contexts))
+}
+
+func (a *app) namespaceNames(ctx context.Context) (names []string) {
+	host, err := kube.Connect(a.source())
+	if err != nil {
+		return nil
+	}
+	namespaces, _ := host.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
+	for _, namespace := range namespaces.Items {
+		names = append(names, namespace.Name)
+	}
+	return names
+}

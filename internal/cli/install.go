@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/steps"
+	"github.com/karmada-install/karmada-install/tui"
+)
+
+func (a *app) installCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "install",
+		Short: "Install Karmada, finish an install, or change its settings",
+		Long: "Pull every image with no time limit, then install in timed steps and verify.\n" +
+			"On a terminal a wizard asks; with --yes nothing does. Running it again is always safe.",
+		Example: "  karmada-install\n  karmada-install --yes --context prod --config karmada.yaml\n  karmada-install --dry-run",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if !a.yes && !a.dryRun {
+				return needsYes()
+			}
+			request, err := a.request(command)
+			if err != nil {
+				return err
+			}
+			if a.dryRun {
+				return a.printObjects(command.Context(), request)
+			}
+			return a.run(command.Context(), steps.Install(request))
+		},
+	}
+	addSettings(command)
+	return command
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "check",
+		Short: "Run the preflight checks, and change nothing",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			request, err := a.request(command)
+			if err != nil {
+				return err
+			}
+			return a.run(command.Context(), steps.Check(request))
+		},
+	}
+	addSettings(command)
+	return command
+}
+
+// offlinePlan is the plan without keys. It uses the host if that answers, and says so if it does not.
+func (a *app) offlinePlan(ctx context.Context, request steps.Request) (plan.Plan, error) {
+	p, err := plan.Plan{Config: &request.Config}, request.Unavailable
+	if err == nil {
+		var host *preflight.Host
+		if host, err = preflight.Survey(ctx, request.Host, request.Config.Namespace()); err == nil {
+			p.Facts = host.Facts(ctx, request.Host, p.Config, request.Stored)
+			return p, nil
+		}
+	}
+	if fault.From(err).Kind == fault.Usage {
+		return p, err
+	}
+	fmt.Fprintln(a.stderr, "Planned without a cluster:", tui.Harmless(err.Error()))
+	return p, nil
+}
+
+func (a *app) printObjects(ctx context.Context, request steps.Request) error {
+	p, err := a.offlinePlan(ctx, request)
+	if err != nil {
+		return err
+	}
+	for _, object := range p.HostObjects() {
+		manifest, err := kube.Manifest(object)
+		if err != nil {
+			return err
+		}
+		text, err := yaml.Marshal(manifest)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(a.stdout, "---\n%s", text); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+// Package cli is the command tree. It is the only package that prints or picks an exit code.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/tui"
+)
+
+// app holds the flags that all commands share.
+type app struct {
+	stdout, stderr io.Writer
+
+	kubeconfig, context, namespace string
+	yes, dryRun                    bool
+	progress, record               string
+
+	// started is set once cobra has accepted the command line; any error before that is one of usage.
+	started bool
+}
+
+// Main runs the command line and returns the exit code.
+func Main() int {
+	// Libraries must not write over a view. What matters in their logs reaches users as errors and events.
+	klog.SetLogger(logr.Discard())
+	rest.SetDefaultWarningHandler(rest.NoWarnings{})
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	a := &app{stdout: os.Stdout, stderr: os.Stderr}
+	command, err := a.root().ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	failure := fault.From(err)
+	if !a.started {
+		failure = failure.WithKind(fault.Usage).Hintf("See: %s --help", command.CommandPath())
+	}
+	if _, ok := errors.AsType[shown](err); !ok {
+		if ctx.Err() != nil {
+			failure = fault.New("interrupted").WithKind(fault.Interrupted)
+		}
+		a.printFailure(failure)
+	}
+	return int(failure.Kind)
+}
+
+// shown wraps an error that the user has already seen, so that it only sets the exit code.
+type shown struct{ error }
+
+func (s shown) Unwrap() error { return s.error }
+
+func (a *app) printFailure(failure *fault.Fault) {
+	for line := range strings.Lines(failure.Cause) {
+		fmt.Fprintln(a.stderr, "Error:", tui.Harmless(strings.TrimSuffix(line, "\n")))
+	}
+	if failure.Hint != "" {
+		fmt.Fprintln(a.stderr, "Hint: ", tui.Harmless(failure.Hint))
+	}
+}
+
+func (a *app) root() *cobra.Command {
+	root := a.installCommand()
+	root.Use = "karmada-install"
+	root.Short = "Install a Karmada control plane on a Kubernetes cluster, and look after it"
+	root.Args = nil // so that cobra suggests the command that was meant
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl karmada-install"}
+	}
+	// The install's many flags work here too, but are listed under install alone.
+	root.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	root.Long = root.Short + ".\n\nWith no command it installs; 'install --help' lists the settings."
+
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.kubeconfig, "kubeconfig", "", "kubeconfig of the host cluster (default: as kubectl)")
+	flags.StringVar(&a.context, "context", "", "context in that kubeconfig")
+	flags.StringVarP(&a.namespace, "namespace", "n", config.DefaultNamespace, "namespace of the install")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "ask no questions")
+	flags.BoolVar(&a.dryRun, "dry-run", false, "show what would be done, and change nothing")
+	flags.StringVar(&a.progress, "progress", progressAuto, "how to show progress: auto, tty, plain or json")
+	flags.StringVar(&a.record, "record", "", "save the run's events to this file, for replay")
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		err := errors.Join(a.checkProgress(), command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+		a.started = err == nil
+		a.kubeconfig, a.record = config.ExpandHome(a.kubeconfig), config.ExpandHome(a.record)
+		return err
+	}
+
+	root.AddCommand(
+		a.installCommand(),
+		a.checkCommand(),
+		a.imagesCommand(),
+		a.versionCommand(),
+	)
+	a.addCompletions(root)
+	return root
+}
+
+// group is a command that only holds others. Without Args and RunE, cobra would exit 0 on a mistyped one.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+		return fault.Usagef("%s needs a command", command.CommandPath()).Hintf("See: %s --help", command.CommandPath())
+	}}
+	parent.AddCommand(commands...)
+	return parent
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/steps"
+)
+
+// addSettings gives a command the install's flags and --config, or only the named flags.
+func addSettings(command *cobra.Command, only ...string) {
+	flags := command.Flags()
+	flags.SortFlags = false
+	if len(only) == 0 {
+		flags.String("config", "", "KarmadaInitConfig file; it replaces the stored settings, and flags beat it")
+	}
+	scratch := config.Default()
+	scratch.Flags().VisitAll(func(flag *pflag.Flag) {
+		if len(only) == 0 || slices.Contains(only, flag.Name) {
+			flags.AddFlag(flag)
+		}
+	})
+}
+
+// settings are the defaults, then the file if one is given or else the stored config, then the flags. stored may be nil.
+func (a *app) settings(command *cobra.Command, stored *state.State) (config.Config, error) {
+	flags, c := command.Flags(), config.Default()
+	if file, _ := flags.GetString("config"); file != "" {
+		var err error
+		if c, err = config.Load(file); err != nil {
+			return c, fault.Usagef("%v", err)
+		}
+		if stored != nil { // etcd and Kubernetes move only when they are named
+			c.Images.KubeTag = cmp.Or(c.Images.KubeTag, stored.Config.Images.KubeTag)
+			c.Etcd.Local.Version = cmp.Or(c.Etcd.Local.Version, stored.Config.Etcd.Local.Version)
+		}
+	} else if stored != nil {
+		c = stored.Config.Clone()
+		if flags.Changed("karmada-version") {
+			version, _ := flags.GetString("karmada-version")
+			c.MoveTo(config.Tag(version))
+		}
+	}
+
+	c.HostCluster.Kubeconfig = cmp.Or(a.kubeconfig, c.HostCluster.Kubeconfig)
+	c.HostCluster.Context = cmp.Or(a.context, c.HostCluster.Context)
+	if command.Root().PersistentFlags().Changed("namespace") {
+		c.Components.APIServer.Networking.Namespace = a.namespace
+	}
+	if err := errors.Join(c.Overlay(flags), c.Validate(), preflight.CheckIgnorable(c.IgnoreChecks)); err != nil {
+		return c, fault.Usagef("%v", err)
+	}
+	return c, nil
+}
+
+func source(c *config.Config) kube.Source {
+	return kube.Source{Kubeconfig: c.HostCluster.Kubeconfig, Context: c.HostCluster.Context, Server: c.HostCluster.APIEndpoint}
+}
+
+// request settles the config against what the host has stored. Only bad usage is an error here:
+// a host that cannot be asked goes into the request, so that the run's events tell of it.
+func (a *app) request(command *cobra.Command) (request steps.Request, err error) {
+	// The first pass only has to say where the host is, since the stored config may supply what the flags lack.
+	request.Config, err = a.settings(command, nil)
+	if file, _ := command.Flags().GetString("config"); err != nil && (file != "" || request.Config.Namespace() == "") {
+		return request, err
+	}
+	if request.Host, request.Unavailable = kube.Connect(source(&request.Config)); request.Unavailable != nil {
+		return request, err
+	}
+	request.Stored, request.Unavailable = loadState(command.Context(), request.Host, request.Config.Namespace())
+	if request.Stored != nil {
+		request.Config, err = a.settings(command, request.Stored)
+	}
+	return request, err
+}
+
+func loadState(ctx context.Context, host *kube.Cluster, namespace string) (*state.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, preflight.Patience)
+	defer cancel()
+	stored, err := state.Load(ctx, host, namespace)
+	if apierrors.IsForbidden(err) {
+		return nil, nil // preflight lists all missing permissions at once
+	}
+	return stored, preflight.Unreachable(host, err)
+}
+
+// existing is request for commands that need an install to be there.
+func (a *app) existing(command *cobra.Command) (steps.Request, error) {
+	request, err := a.request(command)
+	if err == nil && request.Unavailable == nil && (request.Stored == nil || request.Stored.Status == state.Uninstalled) {
+		request.Unavailable = state.NotInstalled(request.Host, request.Config.Namespace())
+	}
+	return request, err
+}

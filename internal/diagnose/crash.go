@@ -1,0 +1,130 @@
+package diagnose
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Crash names a container run that failed, so that its log can be fetched.
+type Crash struct {
+	Container, ID string
+	// Previous is set if the container has been restarted since, or waits to be.
+	Previous bool
+}
+
+// LastCrash returns the failed run that explains a pod, if there is one.
+func LastCrash(pod *corev1.Pod) (Crash, bool) {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if failure := lastFailure(status); failure != nil && !status.Ready {
+			return Crash{Container: status.Name, ID: failure.ContainerID, Previous: status.State.Terminated == nil}, true
+		}
+	}
+	return Crash{}, false
+}
+
+func lastFailure(status corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	if ended := status.State.Terminated; ended != nil && ended.ExitCode == 0 && status.RestartCount == 0 {
+		return nil
+	}
+	return cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+}
+
+var (
+	badArgument = regexp.MustCompile(`(?i)unknown (shorthand )?flag|unknown command|flag provided but not defined|flag needs an argument|invalid argument "|invalid (boolean )?value|does not take any arguments|unrecognized feature gate`)
+	noDNS       = regexp.MustCompile(`lookup \S+.*(i/o timeout|no such host|server misbehaving|connection refused)`)
+	noPeer      = regexp.MustCompile(`(?i)connection refused|i/o timeout|context deadline exceeded|no route to host|connection reset|leader ?election lost|unable to handle the request`)
+	badTLS      = regexp.MustCompile(`x509: |tls: `)
+	noAccess    = regexp.MustCompile(`(?i)permission denied|read-only file system`)
+)
+
+func (e Evidence) crash(status corev1.ContainerStatus) Finding {
+	failure := lastFailure(status)
+	if failure.Reason == "OOMKilled" {
+		return Finding{Fatal, fmt.Sprintf("pod %s ran out of memory (OOMKilled)%s", e.Pod.Name, e.memoryLimit(status.Name)),
+			"Raise the component's resources.limits.memory in the config file, or give the node more memory."}
+	}
+	log := cmp.Or(e.Log, failure.Message)
+	line := KeyLine(log)
+	finding := Finding{MayHeal, fmt.Sprintf("pod %s exited with code %d: %s", e.Pod.Name, failure.ExitCode, cmp.Or(line, "it logged nothing")), e.logsHint() + " --previous"}
+	failedBefore := status.RestartCount > 1 || status.RestartCount == 1 && status.State.Running == nil
+
+	switch {
+	case failure.Reason == "StartError":
+		finding.Severity, finding.Hint = Fatal, "Check that the image is the right one for this component."
+		finding.Cause = fmt.Sprintf("pod %s cannot start: %s", e.Pod.Name, clip(failure.Message))
+	case badArgument.MatchString(line):
+		finding.Severity, finding.Hint = Fatal, "Mend or remove the component's extra arguments (--<component>-extra-args), and check that its image has the flag."
+	case noAccess.MatchString(line):
+		finding.Severity, finding.Hint = Fatal, "The pod runs as user 65532 on a read-only root, so it can write only to a volume which allows that user."
+	case noPeer.MatchString(line) || noDNS.MatchString(line):
+		// The last line of a server that gave up waiting rarely says what for.
+		if earlier := lastMatch(log, noDNS, badTLS, noPeer); earlier != line {
+			finding.Cause += "; before that: " + earlier
+		}
+		finding.Cause = strings.ReplaceAll(finding.Cause, "context deadline exceeded", "no answer in time")
+		finding.Hint = "It cannot reach something that it needs. Check that address, cluster DNS and network policies. " + finding.Hint
+	case failedBefore && failure.ExitCode != 137 && failure.ExitCode != 255: // those two come from a kill or a node's restart
+		finding.Severity = Fatal
+	}
+	return finding
+}
+
+func (e Evidence) memoryLimit(container string) string {
+	for _, c := range e.Pod.Spec.Containers {
+		if limit := c.Resources.Limits.Memory(); c.Name == container && !limit.IsZero() {
+			return " at its limit of " + limit.String()
+		}
+	}
+	return ""
+}
+
+var (
+	finalError = regexp.MustCompile(`^(panic: |fatal error: |Error: |error: |F\d{4} |E\d{4} .*"command failed")|"level":"(fatal|panic)"`)
+	anyError   = regexp.MustCompile(`^E\d{4} |"level":"error"`)
+	klogHeader = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ [^\]]+\] `)
+)
+
+// KeyLine picks the line of a crashed program's log that says why. It is rarely the last: a usage text or a stack follows it.
+func KeyLine(log string) string {
+	for line := range strings.Lines(log) {
+		if badArgument.MatchString(line) && !strings.HasPrefix(line, " ") && !strings.HasPrefix(line, "\t") && !routine(line) {
+			return tidy(line)
+		}
+	}
+	return lastMatch(log, finalError, anyError, regexp.MustCompile(`\S`))
+}
+
+// routine tells the lines that a running server logs, which may mention an invalid value of some object's.
+func routine(line string) bool { return klogHeader.MatchString(line) && !finalError.MatchString(line) }
+
+// lastMatch returns the last line that matches the first pattern to match any.
+func lastMatch(log string, patterns ...*regexp.Regexp) string {
+	lines := slices.Collect(strings.Lines(log))
+	for _, pattern := range patterns {
+		for _, line := range slices.Backward(lines) {
+			if pattern.MatchString(line) {
+				return tidy(line)
+			}
+		}
+	}
+	return ""
+}
+
+// tidy strips klog's header, and unpacks etcd's JSON.
+func tidy(line string) string {
+	var entry struct{ Msg, Error string }
+	if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg != "" {
+		line = strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
+	}
+	line = klogHeader.ReplaceAllString(line, "")
+	if _, reason, found := strings.Cut(line, " Err: "); found { // gRPC puts a dump of the address first
+		line = reason
+	}
+	return clip(Redact(line))
+}

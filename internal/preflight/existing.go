@@ -1,0 +1,104 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/pki"
+	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/state"
+)
+
+// This file guards what the namespace already holds.
+
+// namespace refuses to take over an object that someone else made.
+func (s Subject) namespace(ctx context.Context) []Finding {
+	if s.Host.Namespace == nil {
+		return nil
+	}
+	name := s.Host.Namespace.Name
+	if s.Host.Namespace.DeletionTimestamp != nil {
+		return blocker("namespace %s is being deleted", name).remedy("Wait until it is gone, or choose another with --namespace.")
+	}
+	strangers, err := s.Cluster.Inventory(ctx, name, "app.kubernetes.io/managed-by!="+kube.FieldManager, kube.Deployments, kube.StatefulSets, kube.Services, kube.Secrets)
+	if err != nil {
+		return FromError("", unlessForbidden(err))
+	}
+	planned := s.Plan.HostObjects()
+	for _, stranger := range strangers {
+		// Karmada's operator and chart put a name of their own in front.
+		isKarmada := stranger.Kind == "Deployment" && stranger.Labels["app.kubernetes.io/name"] == string(config.NameAPIServer)
+		collides := slices.ContainsFunc(planned, func(ours kube.Object) bool { return ours.GetName() == stranger.Name })
+		if _, addon := config.Name(stranger.Name).Addon(); collides && addon && s.Stored != nil {
+			return blocker("%s %s was made by another tool", stranger.Kind, stranger.Name).remedy("Remove it first: karmadactl addons disable %s", stranger.Name)
+		}
+		if isKarmada || collides {
+			return blocker("namespace %s holds another tool's Karmada, or parts of one: %s %s is not ours", name, stranger.Kind, stranger.Name).
+				remedy("Choose another --namespace, or remove that install with the tool that made it, such as karmadactl deinit.")
+		}
+	}
+	return nil
+}
+
+// oldData finds data whose keys are gone, as far as the API shows it. A Job looks into a hostPath later, before etcd starts.
+func (s Subject) oldData(ctx context.Context) []Finding {
+	if s.Plan.Keys[pki.CA].Cert != nil || s.Host.Namespace == nil || s.Plan.EtcdMembers() == 0 {
+		return nil
+	}
+	etcd, err := s.Cluster.AppsV1().StatefulSets(s.Host.Namespace.Name).Get(ctx, string(config.NameEtcd), metav1.GetOptions{})
+	if err == nil && plan.OursSelector.Matches(labels.Set(etcd.Labels)) {
+		return blocker("etcd is running, but the Secret %s with its keys is gone", state.RootsSecret).
+			remedy("Restore the Secret. Or run uninstall, which keeps the data, and install with --etcd-orphaned-data=reuse.")
+	}
+	if s.Plan.Config.Etcd.Local.OrphanedData != "" || s.Plan.EtcdOnHostPath() || !s.Plan.EtcdUsesClaims() {
+		return nil
+	}
+	claim, err := s.Cluster.CoreV1().PersistentVolumeClaims(s.Host.Namespace.Name).Get(ctx, s.Plan.EtcdClaim(0).Name, metav1.GetOptions{})
+	if err == nil && claim.Status.Phase == corev1.ClaimBound {
+		return blocker("claim %s may hold etcd data of an earlier install whose keys are gone", claim.Name).
+			remedy("Pass --etcd-orphaned-data=reuse to keep its objects under new keys, or =wipe to delete the claim.")
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return FromError("", unlessForbidden(err))
+}
+
+// Storage describes everything that ties etcd to its data. Two configs with the same text can use the same data.
+func Storage(c *config.Config) string {
+	local := c.Etcd.Local
+	switch {
+	case c.Etcd.IsExternal():
+		return fmt.Sprintf("an external etcd with key prefix %q", c.Etcd.External.KeyPrefix)
+	case local.StorageMode == config.HostPath:
+		return fmt.Sprintf("%d member(s) on hostPath %s", local.Replicas, c.EtcdDataPath())
+	case local.StorageMode == config.PVC:
+		return fmt.Sprintf("%d member(s) on %s claims of class %q", local.Replicas, local.PVCSize, local.StorageClass)
+	}
+	return fmt.Sprintf("%d member(s) on emptyDir", local.Replicas)
+}
+
+func (s Subject) fixedSettings(context.Context) []Finding {
+	if s.Stored == nil || !s.Stored.HoldsData {
+		return nil
+	}
+	const remedy = "Leave that setting as it was, or start afresh after: karmada-install uninstall --purge-data"
+	before := plan.Plan{Config: &s.Stored.Config, Facts: s.Stored.Facts}
+	if was, now := Storage(before.Config), Storage(s.Plan.Config); was != now {
+		return blocker("etcd holds data as %s, which cannot change to %s", was, now).remedy(remedy)
+	}
+	onEmptyDir := s.Plan.EtcdMembers() > 0 && s.Plan.Config.Etcd.Local.StorageMode == config.EmptyDir
+	if onEmptyDir && !equality.Semantic.DeepEqual(before.Pod(config.NameEtcd).Spec, s.Plan.Pod(config.NameEtcd).Spec) {
+		return blocker("this change would restart etcd, and on emptyDir that loses all data").remedy(remedy)
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package preflight
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/state"
+)
+
+// CheckUnmoved refuses an install that is really an upgrade. Versions that were never
+// verified bind nobody, and those of an upgrade under way may be finished or left.
+func CheckUnmoved(stored *state.State, wanted state.Versions) error {
+	if stored == nil || stored.Verified.Karmada == "" {
+		return nil
+	}
+	begun := state.VersionsOf(&stored.Config)
+	for _, m := range moves(stored.Verified, wanted) {
+		if m.from != m.to && m.to != m.of(begun) && m.from != "" && m.to != "" {
+			return fault.Refusef("%s %s is installed, and install does not change it to %s", m.what, m.from, m.to).
+				Hintf("Use: karmada-install upgrade %s", fmt.Sprintf(m.flag, m.to))
+		}
+	}
+	return nil
+}
+
+// CheckUpgrade refuses a downgrade or a skipped minor version.
+func CheckUpgrade(verified, wanted state.Versions) error {
+	for _, m := range moves(verified, wanted) {
+		from, fromErr := m.parse(m.from)
+		to, toErr := m.parse(m.to)
+		if fromErr != nil || toErr != nil { // never verified, or a tag that is no version
+			continue
+		}
+		if to.LessThan(from) {
+			return fault.Refusef("%s %s to %s is a downgrade", m.what, m.from, m.to).
+				Hintf("Older programs may not read newer data. Pass --force to do it anyway.")
+		}
+		if to.Major() != from.Major() || to.Minor() > from.Minor()+1 {
+			return fault.Refusef("%s %s to %s skips a minor version", m.what, m.from, m.to).
+				Hintf("Go to %d.%d first, or pass --force.", from.Major(), from.Minor()+1)
+		}
+	}
+	return nil
+}
+
+type move struct {
+	what, flag string
+	of         func(state.Versions) string
+	parse      func(string) (*version.Version, error)
+	from, to   string
+}
+
+func moves(from, to state.Versions) []move {
+	all := []move{
+		{what: "Karmada", flag: "--karmada-version %s", parse: version.ParseSemantic, of: func(v state.Versions) string { return v.Karmada }},
+		{what: "Kubernetes", flag: "--kube-image-tag %s", parse: version.ParseGeneric, of: func(v state.Versions) string { return v.Kubernetes }},
+		// In etcd's 3.6.6-0 the suffix counts builds; it marks no pre-release.
+		{what: "etcd", flag: "--etcd-image <repository>:%s", parse: version.ParseGeneric, of: func(v state.Versions) string { return v.Etcd }},
+	}
+	for i := range all {
+		all[i].from, all[i].to = all[i].of(from), all[i].of(to)
+	}
+	return all
+}

@@ -1,0 +1,153 @@
+package readiness
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// Observer mirrors the workloads of one namespace. However many steps wait, and for however long, it holds one watch a kind.
+type Observer struct {
+	Deployments  *kube.Mirror[*appsv1.Deployment]
+	StatefulSets *kube.Mirror[*appsv1.StatefulSet]
+	Pods         *kube.Mirror[*corev1.Pod]
+	Claims       *kube.Mirror[*corev1.PersistentVolumeClaim]
+
+	replicaSets *kube.Mirror[*appsv1.ReplicaSet]
+	jobs        *kube.Mirror[*batchv1.Job]
+	events      *kube.Mirror[*corev1.Event]
+
+	cluster   *kube.Cluster
+	namespace string
+
+	mu sync.Mutex
+	// answers has what was asked outside the watches, such as the log of a crashed container.
+	answers map[string]string
+}
+
+// Observe watches a namespace until ctx ends.
+func Observe(ctx context.Context, cluster *kube.Cluster, namespace string) *Observer {
+	core, apps, all := cluster.CoreV1(), cluster.AppsV1(), kube.Selector{}
+	return &Observer{
+		Deployments:  kube.Watch[*appsv1.Deployment](ctx, apps.Deployments(namespace), all),
+		StatefulSets: kube.Watch[*appsv1.StatefulSet](ctx, apps.StatefulSets(namespace), all),
+		Pods:         kube.Watch[*corev1.Pod](ctx, core.Pods(namespace), all),
+		Claims:       kube.Watch[*corev1.PersistentVolumeClaim](ctx, core.PersistentVolumeClaims(namespace), all),
+		replicaSets:  kube.Watch[*appsv1.ReplicaSet](ctx, apps.ReplicaSets(namespace), all),
+		jobs:         kube.Watch[*batchv1.Job](ctx, cluster.BatchV1().Jobs(namespace), all),
+		events:       kube.Watch[*corev1.Event](ctx, core.Events(namespace), all),
+		cluster:      cluster,
+		namespace:    namespace,
+		answers:      map[string]string{},
+	}
+}
+
+// Signals are all the observer's mirrors, for kube.Until.
+func (o *Observer) Signals(more ...kube.Signal) []kube.Signal {
+	return append(more, o.Deployments, o.StatefulSets, o.Pods, o.Claims, o.replicaSets, o.jobs, o.events)
+}
+
+// Synced waits for the first list of each kind.
+func (o *Observer) Synced(ctx context.Context) error {
+	return kube.Until(ctx, func() (bool, error) { return true, nil }, o.Signals()...)
+}
+
+// Workload is a Deployment, StatefulSet or Job as it is now.
+type Workload struct {
+	metav1.Object
+	Verdict
+	// Current are the pods of its present template; Old, those of earlier ones.
+	Current, Old []*corev1.Pod
+	// creator is the object that makes its pods, and is told when they are refused.
+	creator types.UID
+}
+
+// Workload finds a workload by name, of whichever kind.
+func (o *Observer) Workload(name string) (Workload, bool) {
+	if d, found := o.Deployments.Get(o.namespace, name); found {
+		return o.deployment(d), true
+	}
+	if s, found := o.StatefulSets.Get(o.namespace, name); found {
+		w := Workload{Object: s, Verdict: JudgeStatefulSet(s), creator: s.UID}
+		for _, pod := range o.podsOf(s) {
+			if pod.Labels[appsv1.ControllerRevisionHashLabelKey] == s.Status.UpdateRevision {
+				w.Current = append(w.Current, pod)
+			} else {
+				w.Old = append(w.Old, pod)
+			}
+		}
+		return w, true
+	}
+	if job, found := o.jobs.Get(o.namespace, name); found {
+		return Workload{Object: job, Verdict: JudgeJob(job), Current: o.podsOf(job), creator: job.UID}, true
+	}
+	return Workload{}, false
+}
+
+func (o *Observer) deployment(d *appsv1.Deployment) Workload {
+	const revision = "deployment.kubernetes.io/revision"
+	w := Workload{Object: d, Verdict: JudgeDeployment(d)}
+	for _, set := range o.replicaSets.Items() {
+		switch {
+		case !metav1.IsControlledBy(set, d):
+		// The template is compared too, because the revision is brought up to date a moment after it.
+		case set.Annotations[revision] == d.Annotations[revision] && sameTemplate(set, d):
+			w.Current, w.creator = o.podsOf(set), set.UID
+		default:
+			w.Old = append(w.Old, o.podsOf(set)...)
+		}
+	}
+	return w
+}
+
+func sameTemplate(set *appsv1.ReplicaSet, d *appsv1.Deployment) bool {
+	return equality.Semantic.DeepEqual(set.Spec.Template.Spec, d.Spec.Template.Spec) &&
+		maps.Equal(set.Spec.Template.Annotations, d.Spec.Template.Annotations)
+}
+
+func (o *Observer) podsOf(owner metav1.Object) []*corev1.Pod {
+	return slices.DeleteFunc(o.Pods.Items(), func(pod *corev1.Pod) bool { return !metav1.IsControlledBy(pod, owner) })
+}
+
+// eventsOf returns the events of some objects, oldest first.
+func (o *Observer) eventsOf(uids ...types.UID) []*corev1.Event {
+	return oldestFirst(slices.DeleteFunc(o.events.Items(), func(e *corev1.Event) bool { return !slices.Contains(uids, e.InvolvedObject.UID) }))
+}
+
+func oldestFirst(events []*corev1.Event) []*corev1.Event {
+	slices.SortStableFunc(events, func(a, b *corev1.Event) int {
+		return cmp.Compare(lastSeen(a).UnixNano(), lastSeen(b).UnixNano())
+	})
+	return events
+}
+
+func lastSeen(e *corev1.Event) time.Time {
+	if e.LastTimestamp.IsZero() {
+		return e.CreationTimestamp.Time
+	}
+	return e.LastTimestamp.Time
+}
+
+func templateOf(workload metav1.Object) corev1.PodTemplateSpec {
+	switch typed := workload.(type) {
+	case *appsv1.Deployment:
+		return typed.Spec.Template
+	case *appsv1.StatefulSet:
+		return typed.Spec.Template
+	case *batchv1.Job:
+		return typed.Spec.Template
+	}
+	return corev1.PodTemplateSpec{}
+}

@@ -1,0 +1,153 @@
+package readiness
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/diagnose"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/run"
+)
+
+// Reporter hears what a wait is waiting for. A *run.Progress is one.
+type Reporter interface{ Report(run.Status) }
+
+// Rollout applies a Deployment or StatefulSet, and waits until that generation is wholly ready.
+func (o *Observer) Rollout(ctx context.Context, workload kube.Object, progress Reporter) error {
+	if err := o.Synced(ctx); err != nil {
+		return err
+	}
+	before, _ := o.Workload(workload.GetName())
+	applied, err := o.cluster.Apply(ctx, workload)
+	if err != nil {
+		return err
+	}
+	if before.Object != nil && before.GetGeneration() == applied.GetGeneration() {
+		if err := o.replace(ctx, slices.DeleteFunc(before.Current, func(pod *corev1.Pod) bool { return !backingOff(pod) })); err != nil {
+			return err
+		}
+	}
+	return o.await(ctx, applied, progress)
+}
+
+// RunJob runs a Job to its end, in place of any earlier one of its name, and then removes it.
+func (o *Observer) RunJob(ctx context.Context, job *batchv1.Job, progress Reporter) error {
+	if err := o.cluster.Delete(ctx, job); err != nil {
+		return err
+	}
+	applied, err := o.cluster.Apply(ctx, job)
+	if err != nil {
+		return err
+	}
+	if err := o.await(ctx, applied, progress); err != nil {
+		return err
+	}
+	return o.cluster.Delete(ctx, job)
+}
+
+func (o *Observer) await(ctx context.Context, applied metav1.Object, progress Reporter) error {
+	name, seen := applied.GetName(), false
+	return kube.Until(ctx, func() (bool, error) {
+		w, found := o.Workload(name)
+		if !found || w.GetUID() != applied.GetUID() || w.GetGeneration() < applied.GetGeneration() {
+			if seen {
+				return false, fault.New("%s was deleted while we waited for it", name).Hintf("Run the same command again.")
+			}
+			return false, nil // the mirror has not caught up with our write
+		}
+		seen = true
+		status := run.Status{Ready: w.Ready, Desired: w.Desired}
+		if w.Done {
+			progress.Report(status)
+			return true, nil
+		}
+		finding := o.Explain(ctx, w)
+		if w.Failed {
+			return false, o.failure(ctx, w, finding)
+		}
+		if finding.Severity == diagnose.Fatal {
+			return false, fault.New("%s: %s", name, finding.Cause).Hintf("%s", finding.Hint)
+		}
+		status.Detail, status.Hint, status.Paused = finding.Cause, finding.Hint, finding.Severity == diagnose.Pulling
+		progress.Report(status)
+		return false, o.unblock(ctx, w)
+	}, o.Signals()...)
+}
+
+func (o *Observer) failure(ctx context.Context, w Workload, finding diagnose.Finding) error {
+	for _, pod := range w.Current {
+		if pod.Status.Phase != corev1.PodFailed || len(pod.Status.ContainerStatuses) == 0 {
+			continue
+		}
+		if _, isJob := w.Object.(*batchv1.Job); !isJob {
+			continue
+		}
+		if ended := pod.Status.ContainerStatuses[0].State.Terminated; ended != nil && ended.ExitCode == plan.VerdictExitCode {
+			cause, hint, _ := strings.Cut(strings.TrimSpace(ended.Message), "\n")
+			return &VerdictError{fault.New("%s", cause).Hintf("%s", hint)}
+		}
+		finding = o.explainPod(ctx, pod)
+	}
+	cause := fmt.Sprintf("%s failed (%s)", w.GetName(), w.Reason)
+	if finding.Cause != w.Reason {
+		cause += ": " + finding.Cause
+	}
+	return fault.New("%s", cause).Hintf("%s", cmp.Or(finding.Hint, "See: kubectl -n "+o.namespace+" get events"))
+}
+
+// VerdictError is a Job's own verdict, as opposed to a failure to run it.
+type VerdictError struct{ *fault.Fault }
+
+func (e *VerdictError) Unwrap() error { return e.Fault }
+
+// unblock removes the broken pods of a StatefulSet's earlier revision, which its controller would wait on for ever.
+func (o *Observer) unblock(ctx context.Context, w Workload) error {
+	if _, ordered := w.Object.(*appsv1.StatefulSet); !ordered || w.Reason == unobserved {
+		return nil
+	}
+	return o.replace(ctx, slices.DeleteFunc(w.Old, func(pod *corev1.Pod) bool {
+		return !backingOff(pod) && pod.Status.Phase != corev1.PodPending
+	}))
+}
+
+// replace deletes pods for their controller to make again. Their back-off of up to five
+// minutes starts afresh, and so does the evidence: the user may have mended the cause.
+func (o *Observer) replace(ctx context.Context, pods []*corev1.Pod) error {
+	for _, pod := range pods {
+		if pod.DeletionTimestamp != nil {
+			continue
+		}
+		err := o.cluster.CoreV1().Pods(o.namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return err
+		}
+		err = kube.Until(ctx, func() (bool, error) {
+			now, found := o.Pods.Get(o.namespace, pod.Name)
+			return !found || now.UID != pod.UID || now.DeletionTimestamp != nil, nil
+		}, o.Pods)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func backingOff(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		if waiting := status.State.Waiting; waiting != nil {
+			return waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing"
+		}
+		return status.State.Terminated != nil
+	})
+}

@@ -1,0 +1,113 @@
+package steps
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/karmada-install/karmada-install/imagepull"
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/crds"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/pki"
+	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/internal/state"
+)
+
+// check reads, and changes nothing.
+func (s *session) check(ctx context.Context, emit event.Sink) error {
+	supplied, err := s.readLocalFiles()
+	if err != nil {
+		return err
+	}
+	if err := s.request.Unavailable; err != nil {
+		return err
+	}
+	host, stored, namespace := s.request.Host, s.request.Stored, s.config.Namespace()
+	if s.dataDir, err = s.config.DataDir(host.Context); err != nil {
+		return err
+	}
+	if s.survey, err = preflight.Survey(ctx, host, namespace); err != nil {
+		return err
+	}
+	s.record.Facts = s.survey.Facts(ctx, host, s.config, stored)
+
+	// Keys that we may not read are the permissions check's to report.
+	if s.keys, err = state.LoadKeys(ctx, host, namespace); err != nil && !apierrors.IsForbidden(err) {
+		return preflight.Unreachable(host, err)
+	}
+	findings := preflight.Run(ctx, preflight.Subject{Cluster: host, Host: s.survey, Plan: s.plan(), Stored: stored, DataDir: s.dataDir})
+	findings = append(findings, preflight.FromError("versions", s.checkVersions())...)
+	findings = append(findings, preflight.FromError("ca", s.adopt(supplied))...)
+
+	routes, err := imagepull.Preview(ctx, s.pullRequest(host))
+	findings = append(findings, preflight.FromError("images", err)...)
+	if s.abandoned, err = state.Abandoned(ctx, host, namespace, emit); !apierrors.IsForbidden(err) {
+		findings = append(findings, preflight.FromError("other-run", err)...)
+	}
+	if err := preflight.Report(findings, emit); err != nil {
+		return err
+	}
+
+	for _, change := range Changes(s.request) {
+		emit.Infof("Changing %s", change)
+	}
+	if s.command == "check" { // a pull phase would say this itself
+		for _, route := range routes {
+			emit(route)
+		}
+	}
+	return nil
+}
+
+// Changes lists the settings that a request would change in the install that the host has.
+func Changes(request Request) []config.Change {
+	if request.Stored == nil {
+		return nil
+	}
+	return config.Diff(request.Stored.Config, request.Config.Lasting())
+}
+
+// readLocalFiles comes first, so that a bad file is refused before the cluster is asked anything.
+func (s *session) readLocalFiles() (pki.Keys, error) {
+	supplied, err := pki.FromFiles(s.config, time.Now())
+	if err != nil {
+		return nil, fault.Usagef("%v", err)
+	}
+	if source := s.config.CRDSource(); !config.IsURL(source) {
+		s.archive, err = crds.Open(source)
+	}
+	return supplied, err
+}
+
+func (s *session) checkVersions() error {
+	stored, wanted := s.request.Stored, state.VersionsOf(s.config)
+	switch {
+	case !s.upgrading:
+		return preflight.CheckUnmoved(stored, wanted)
+	case s.request.Force || stored == nil:
+		return nil
+	}
+	return preflight.CheckUpgrade(stored.Verified, wanted)
+}
+
+// adopt takes in the keys from the user's files.
+func (s *session) adopt(supplied pki.Keys) error {
+	if s.keys == nil {
+		s.keys = pki.Keys{}
+	}
+	if theirs, ours := supplied[pki.CA].Fingerprint(), s.keys[pki.CA].Fingerprint(); theirs != "" && ours != "" {
+		if theirs != ours && s.record.HoldsData {
+			return fault.New("the install has another CA than %s, and that is fixed once etcd holds data", s.config.Certificates.CACertFile).
+				Hintf("Leave out --ca-cert-file, or start afresh after: karmada-install uninstall --purge-data")
+		}
+		if theirs == ours {
+			delete(supplied, pki.CA)
+		}
+	}
+	maps.Copy(s.keys, supplied)
+	return nil
+}

@@ -1,0 +1,151 @@
+package steps
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/pki"
+	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/state"
+)
+
+// discardUnusedStorage clears the way for storage that differs from an earlier run's, whose
+// StatefulSet and claims cannot be edited. It runs before the new keys and config are stored.
+func (s *session) discardUnusedStorage(ctx context.Context) error {
+	p, stored := s.plan(), s.request.Stored
+	if p.Keys[pki.EtcdCA].Cert == nil && s.config.Etcd.Local.OrphanedData == config.WipeOrphans && !p.EtcdOnHostPath() {
+		return deleteAll(ctx, s.host, p.EtcdVolumes())
+	}
+	if stored == nil || stored.HoldsData {
+		return nil
+	}
+	earlier := plan.Plan{Config: &stored.Config, Facts: stored.Facts}
+	if earlier.EtcdMembers() == 0 || preflight.Storage(earlier.Config) == preflight.Storage(s.config) && slices.Equal(earlier.Facts.EtcdNodes, p.Facts.EtcdNodes) {
+		return nil
+	}
+	// A provisioned volume may hold data from before us; deleting its claim would destroy it.
+	unused := slices.DeleteFunc(earlier.EtcdVolumes(), func(object kube.Object) bool {
+		claim, found := s.observer.Claims.Get(object.GetNamespace(), object.GetName())
+		return found && claim.Status.Phase == corev1.ClaimBound && !earlier.EtcdOnHostPath()
+	})
+	if err := deleteAll(ctx, s.host, append(unused, earlier.Workload(config.NameEtcd))); err != nil {
+		return err
+	}
+	s.record.Prepared = false
+	return nil
+}
+
+func (s *session) prepareStorage(ctx context.Context, progress *run.Progress) error {
+	p := s.plan()
+	if etcd, found := s.observer.StatefulSets.Get(s.config.Namespace(), stepEtcd); found && etcd.Status.ReadyReplicas > 0 && s.request.Stored != nil && s.request.Stored.HoldsData {
+		return run.Skip("in use")
+	}
+	if !p.EtcdOnHostPath() && !p.EtcdUsesClaims() {
+		return run.Skip("emptyDir")
+	}
+	if err := s.bindClaims(ctx, progress); err != nil {
+		return err
+	}
+	if err := s.onEachFolder(ctx, p.PrepareJob, progress); err != nil {
+		return err
+	}
+	return s.remember(ctx, func(record *state.State) { record.Prepared = true })
+}
+
+func (s *session) bindClaims(ctx context.Context, progress *run.Progress) error {
+	p := s.plan()
+	for _, object := range p.EtcdVolumes() {
+		if err := s.ensure(ctx, object, progress); err != nil {
+			return err
+		}
+	}
+	if !p.EtcdUsesClaims() {
+		return nil
+	}
+	return kube.Until(ctx, func() (bool, error) {
+		for member := range p.EtcdMembers() {
+			claim, found := s.observer.Claims.Get(s.config.Namespace(), p.EtcdClaim(member).Name)
+			if !found || claim.DeletionTimestamp != nil {
+				return false, nil
+			}
+			if claim.Status.Phase != corev1.ClaimBound && !s.bindsLate(claim) {
+				finding := s.observer.ExplainClaim(claim)
+				progress.Report(run.Status{Ready: member, Desired: p.EtcdMembers(), Detail: finding.Cause, Hint: finding.Hint})
+				return false, nil
+			}
+		}
+		return true, nil
+	}, s.observer.Signals()...)
+}
+
+// ensure creates a volume or claim unless it is there. One that is being deleted is waited out first.
+func (s *session) ensure(ctx context.Context, object kube.Object, progress *run.Progress) error {
+	resource, err := s.host.Resource(object)
+	if err != nil {
+		return err
+	}
+	mirror, present := kube.Watch[kube.Object](ctx, resource, kube.Named(object.GetName())), false
+	err = kube.Until(ctx, func() (bool, error) {
+		existing, found := mirror.Get(object.GetNamespace(), object.GetName())
+		if present = found; found && existing.GetDeletionTimestamp() != nil {
+			progress.Report(run.Status{Detail: "the earlier " + object.GetName() + " is still being deleted"})
+			return false, nil
+		}
+		return true, nil
+	}, mirror)
+	if err == nil && !present {
+		_, err = s.host.Apply(ctx, object)
+	}
+	return err
+}
+
+// bindsLate reports whether a claim waits for its pod.
+func (s *session) bindsLate(claim *corev1.PersistentVolumeClaim) bool {
+	return slices.ContainsFunc(s.survey.StorageClasses, func(class storagev1.StorageClass) bool {
+		return class.Name == ptr.Deref(claim.Spec.StorageClassName, "") && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
+	})
+}
+
+// onEachFolder runs a Job for each member whose data is in a plain folder of a node. Other volumes need none.
+func (s *session) onEachFolder(ctx context.Context, job func(member int) *batchv1.Job, progress *run.Progress) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for member := range s.plan().EtcdMembers() {
+		group.Go(func() error {
+			if !s.inFolder(ctx, member) {
+				return nil
+			}
+			return s.observer.RunJob(ctx, job(member), progress)
+		})
+	}
+	return group.Wait()
+}
+
+func (s *session) inFolder(ctx context.Context, member int) bool {
+	p := s.plan()
+	if !p.EtcdUsesClaims() {
+		return p.EtcdOnHostPath()
+	}
+	claim, found := s.observer.Claims.Get(s.config.Namespace(), p.EtcdClaim(member).Name)
+	if !found || claim.Status.Phase != corev1.ClaimBound || claim.DeletionTimestamp != nil {
+		return false
+	}
+	if p.EtcdOnHostPath() {
+		return true
+	}
+	// A provisioner makes its folders writable; a volume made by hand may not be. Where root
+	// is forbidden, there is nothing that we could do about it.
+	volume, err := s.host.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
+	return err == nil && volume.Spec.HostPath != nil && volume.Annotations["pv.kubernetes.io/provisioned-by"] == "" &&
+		s.host.DryRunPod(ctx, claim.Namespace, p.PrepareJob(member).Spec.Template) == nil
+}

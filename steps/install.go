@@ -1,0 +1,108 @@
+// Package steps spells out each operation as a list of steps. Every step applies and then waits,
+// so running an operation again carries on from wherever the last run stopped.
+package steps
+
+import (
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/run"
+)
+
+// The IDs of steps that others need. A component's step has the component's name.
+const (
+	stepServices     = "services"
+	stepCertificates = "certificates"
+	stepEtcdData     = "etcd-data"
+	stepAccess       = "access"
+	stepCRDs         = "crds"
+	stepAdmission    = "admission"
+	stepClusterAPI   = "cluster-api"
+
+	stepEtcd       = string(config.NameEtcd)
+	stepAPIServer  = string(config.NameAPIServer)
+	stepAggregated = string(config.NameAggregatedAPIServer)
+	stepWebhook    = string(config.NameWebhook)
+)
+
+// Install brings the host to the requested config, from nothing or from any earlier state.
+func Install(request Request) run.Operation {
+	s := newSession("install", request)
+	return s.operation(s.installSteps())
+}
+
+// Check is the first phase of Install alone. It changes nothing.
+func Check(request Request) run.Operation {
+	s := newSession("check", request)
+	op := s.operation(nil)
+	op.Phases = op.Phases[:1]
+	return op
+}
+
+func (s *session) operation(install []run.Step) run.Operation {
+	return run.Operation{
+		Command: s.command,
+		Target:  s.target(),
+		Phases: []run.Phase{
+			{Name: event.PhaseCheck, Do: s.check},
+			{Name: event.PhasePull, Do: s.pull},
+			{Name: event.PhaseInstall, Do: s.begin, Steps: install},
+			{Name: event.PhaseVerify, Steps: s.verifySteps()},
+		},
+		Finish: s.finish,
+	}
+}
+
+// installSteps starts each pod only once all it needs is there: one that starts early and exits costs a 10 s back-off.
+func (s *session) installSteps() []run.Step {
+	steps := []run.Step{
+		s.step(stepServices, "Services", s.applyServices),
+		s.step(stepCertificates, "Certificates", s.issueCertificates, stepServices),
+	}
+	storage := stepCertificates
+	if !s.config.Etcd.IsExternal() {
+		storage = stepEtcd
+		steps = append(steps,
+			s.inspecting("etcd-prepare-0", s.step(stepEtcdData, "etcd's storage", s.prepareStorage)),
+			s.inspecting(stepEtcd, s.step(stepEtcd, "etcd", s.rollOutStorage(config.NameEtcd), stepCertificates, stepEtcdData)),
+		)
+	}
+	steps = append(steps,
+		s.component(config.NameWebhook, "Webhook", stepCertificates),
+		s.inspecting(stepAPIServer, s.step(stepAPIServer, "API server", s.rollOutStorage(config.NameAPIServer), storage)),
+		s.component(config.NameAggregatedAPIServer, "Aggregated API server", stepAPIServer),
+		s.step(stepCRDs, "CRDs", s.applyCRDs, stepAPIServer),
+		s.step(stepAccess, "Namespace and RBAC", s.applyAccess, stepAPIServer),
+		s.step(stepAdmission, "Webhook configurations", s.applyAdmission, stepAPIServer, stepWebhook),
+		s.inspecting(stepAggregated, s.step(stepClusterAPI, "Cluster API", s.registerAPIs(config.NameAggregatedAPIServer), stepAggregated, stepAccess)),
+		s.component(config.NameKubeControllerManager, "kube-controller-manager", stepAccess),
+		s.component(config.NameControllerManager, "Controller manager", stepCRDs, stepClusterAPI, stepAdmission),
+		s.component(config.NameScheduler, "Scheduler", stepCRDs, stepClusterAPI),
+	)
+	for _, name := range s.config.Enabled() {
+		if addon, ok := name.Addon(); ok {
+			steps = append(steps, s.inspecting(string(name), s.step(string(name), "Addon "+string(addon), s.rollOutAddon(name), stepCRDs, stepClusterAPI)))
+		}
+	}
+	return append(steps,
+		s.step("prune", "Parts no longer wanted", s.prune, stepAPIServer),
+		s.step("address", "API address", s.tryAddress, stepAPIServer),
+	)
+}
+
+func (s *session) verifySteps() []run.Step {
+	steps := []run.Step{
+		s.inspecting(stepAggregated, s.step("verify-api", "Cluster API answers", s.verifyClusterAPI)),
+		s.inspecting(stepWebhook, s.step("verify-webhook", "Webhook admits and refuses", s.verifyWebhook)),
+		s.inspecting(string(config.NameControllerManager), s.step("verify-leaders", "Controllers hold Leases", s.verifyLeaders)),
+	}
+	for _, name := range s.config.Enabled() {
+		if addon, _ := name.Addon(); addonQueries[addon] != "" {
+			steps = append(steps, s.inspecting(string(name), s.step("verify-"+string(addon), "Addon "+string(addon)+" answers", s.verifyAddon(name))))
+		}
+	}
+	var all []string
+	for _, step := range steps {
+		all = append(all, step.ID)
+	}
+	return append(steps, s.step("kubeconfig", "Kubeconfig", s.conclude, all...))
+}

@@ -1,0 +1,49 @@
+package steps
+
+import (
+	"bytes"
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/karmada-install/karmada-install/imagepull"
+	"github.com/karmada-install/karmada-install/internal/crds"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/state"
+)
+
+// pull brings everything slow from the network. It has no deadline.
+func (s *session) pull(ctx context.Context, emit event.Sink) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	return s.lock.Guard(ctx, func(ctx context.Context) error {
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return s.fetchCRDs(ctx, emit) })
+		group.Go(func() error { return imagepull.Run(ctx, s.pullRequest(s.host), emit) })
+		return group.Wait()
+	})
+}
+
+func (s *session) pullRequest(host *kube.Cluster) imagepull.Request {
+	return imagepull.Request{
+		Cluster: host, Namespace: s.config.Namespace(), Pods: s.plan().Pods(),
+		Settings: s.config.Images, Shell: s.config.HelperImage(),
+	}
+}
+
+// fetchCRDs takes a local file, or what the host keeps from an earlier run with the same source, or else downloads.
+func (s *session) fetchCRDs(ctx context.Context, emit event.Sink) (err error) {
+	if s.archives, err = state.LoadArchives(ctx, s.host, s.config.Namespace()); err != nil || s.archive != nil {
+		return err
+	}
+	stored := s.request.Stored
+	if kept := s.archives[s.config.KarmadaVersion]; kept != nil && (s.config.CRDs == "" || stored != nil && s.config.CRDs == stored.Config.CRDs) {
+		if s.archive, err = crds.Read(bytes.NewReader(kept)); err == nil {
+			return nil
+		}
+	}
+	s.archive, err = crds.Fetch(ctx, s.config, emit)
+	return err
+}

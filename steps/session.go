@@ -1,0 +1,131 @@
+package steps
+
+import (
+	"context"
+	"reflect"
+	"sync"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/crds"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/pki"
+	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/internal/readiness"
+	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/state"
+)
+
+// Request is what an operation on an install starts from.
+type Request struct {
+	// Config is valid, and has the stored config, the file and the flags merged in.
+	Config config.Config
+	Host   *kube.Cluster
+	// Stored is the host's record, or nil if it has none.
+	Stored *state.State
+	// Unavailable is why Host or Stored could not be had. The check phase fails with it.
+	Unavailable error
+	// Force allows a downgrade or a skipped minor version.
+	Force bool
+}
+
+// session is what the steps of one run share.
+type session struct {
+	command             string
+	request             Request
+	config              *config.Config
+	upgrading, renewing bool
+
+	// Set by the check phase.
+	survey    *preflight.Host
+	dataDir   string
+	abandoned *coordinationv1.Lease
+	archive   *crds.Archive
+	archives  state.Archives
+
+	// Set once the run holds the lock. This host rides out outages.
+	host     *kube.Cluster
+	lock     *state.Lock
+	observer *readiness.Observer
+
+	// Each is set by one step, and read only by those that come after it.
+	karmada     *kube.Cluster
+	unreachable error
+	kubeconfig  string
+
+	mu     sync.Mutex
+	record state.State
+	keys   pki.Keys
+}
+
+func newSession(command string, request Request) *session {
+	s := &session{command: command, request: request, config: &request.Config}
+	if request.Stored != nil {
+		s.record = *request.Stored
+	}
+	return s
+}
+
+func (s *session) target() string {
+	if s.request.Host == nil {
+		return s.config.Namespace()
+	}
+	return s.request.Host.Context + "/" + s.config.Namespace()
+}
+
+// plan is the plan as far as it is known by now.
+func (s *session) plan() plan.Plan {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return plan.Plan{Config: s.config, Facts: s.record.Facts, Keys: s.keys}
+}
+
+// remember changes the record, and saves it if that made a difference.
+func (s *session) remember(ctx context.Context, change func(*state.State)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.record
+	if change(&s.record); reflect.DeepEqual(before, s.record) {
+		return nil
+	}
+	return s.record.Save(ctx, s.host)
+}
+
+type stepFunc = func(context.Context, *run.Progress) error
+
+func (s *session) step(id, title string, do stepFunc, needs ...string) run.Step {
+	return run.Step{
+		ID: id, Title: title, Needs: needs, Timeout: s.config.Timeout.Duration(),
+		Do: func(ctx context.Context, progress *run.Progress) error {
+			return s.lock.Guard(ctx, func(ctx context.Context) error { return do(ctx, progress) })
+		},
+	}
+}
+
+// component is the step that rolls out one workload.
+func (s *session) component(name config.Name, title string, needs ...string) run.Step {
+	return s.inspecting(string(name), s.step(string(name), title, func(ctx context.Context, progress *run.Progress) error {
+		return s.observer.Rollout(ctx, s.plan().Workload(name), progress)
+	}, needs...))
+}
+
+// inspecting lets a live view show a workload's events and log beside a step.
+func (s *session) inspecting(workload string, step run.Step) run.Step {
+	step.Inspect = func(ctx context.Context) (event.Inspection, error) {
+		if s.request.Host == nil {
+			return event.Inspection{}, s.request.Unavailable
+		}
+		// An observer of its own, because the run's ends with the run.
+		ctx, cancel := context.WithTimeout(ctx, preflight.Patience)
+		defer cancel()
+		observer := readiness.Observe(ctx, s.request.Host, s.config.Namespace())
+		if err := observer.Synced(ctx); err != nil {
+			return event.Inspection{}, preflight.Unreachable(s.request.Host, err)
+		}
+		return observer.Inspect(ctx, workload), nil
+	}
+	return step
+}
