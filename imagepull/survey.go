@@ -1,6 +1,7 @@
 package imagepull
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -88,7 +89,9 @@ func (s *survey) notices() []event.Notice {
 	for _, reason := range reasons {
 		notices = append(notices, event.Notice{Level: event.LevelInfo, Text: fmt.Sprintf("Images reach %s %s.", some(nodes[reason]), reason)})
 	}
-	if len(reasons) > 0 && len(s.passedOver) > 0 {
+	if len(s.targets) == 0 {
+		notices = append(notices, event.Notice{Level: event.LevelWarning, Text: "No node gets any image: " + cmp.Or(some(s.passedOver), "there is none") + "."})
+	} else if len(reasons) > 0 && len(s.passedOver) > 0 {
 		notices = append(notices, event.Notice{Level: event.LevelInfo, Text: "Other nodes get no images: " + some(s.passedOver) + "."})
 	}
 	return notices

@@ -9,7 +9,6 @@ import (
 
 	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/crds"
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/pki"
@@ -19,7 +18,7 @@ import (
 
 // check reads, and changes nothing.
 func (s *session) check(ctx context.Context, emit event.Sink) error {
-	supplied, err := s.readLocalFiles()
+	supplied, err := s.readLocalFiles(ctx)
 	if err != nil {
 		return err
 	}
@@ -72,15 +71,12 @@ func Changes(request Request) []config.Change {
 }
 
 // readLocalFiles comes first, so that a bad file is refused before the cluster is asked anything.
-func (s *session) readLocalFiles() (pki.Keys, error) {
+func (s *session) readLocalFiles(ctx context.Context) (pki.Keys, error) {
 	supplied, err := pki.FromFiles(s.config, time.Now())
 	if err != nil {
 		return nil, fault.Usagef("%v", err)
 	}
-	if source := s.config.CRDSource(); !config.IsURL(source) {
-		s.archive, err = crds.Open(source)
-	}
-	return supplied, err
+	return supplied, s.readLocalCRDs(ctx)
 }
 
 func (s *session) checkVersions() error {

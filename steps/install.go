@@ -27,7 +27,7 @@ const (
 // Install brings the host to the requested config, from nothing or from any earlier state.
 func Install(request Request) run.Operation {
 	s := newSession("install", request)
-	return s.operation(s.installSteps())
+	return s.onKind(s.operation(s.installSteps()))
 }
 
 // Check is the first phase of Install alone. It changes nothing.

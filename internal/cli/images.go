@@ -2,15 +2,21 @@ package cli
 
 import (
 	"fmt"
+	"runtime"
+	"slices"
 	"strings"
 
+	"github.com/containerd/platforms"
 	"github.com/spf13/cobra"
 
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/steps"
 )
 
 func (a *app) imagesCommand() *cobra.Command {
-	return group("images", "List, pull or save the images of an install", a.imagesListCommand())
+	return group("images", "List, pull or save the images of an install", a.imagesListCommand(), a.imagesPullCommand(), a.imagesSaveCommand())
 }
 
 func (a *app) imagesListCommand() *cobra.Command {
@@ -23,10 +29,83 @@ func (a *app) imagesListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintln(a.stdout, strings.Join(plan.Plan{Config: &request.Config}.Images(), "\n"))
-			return err
+			if _, err := bundleVersion(request.Config.Images.Bundle); err != nil {
+				return err
+			}
+			return a.printImages(&request.Config)
 		},
 	}
 	addSettings(command)
 	return command
+}
+
+func (a *app) printImages(c *config.Config) error {
+	_, err := fmt.Fprintln(a.stdout, strings.Join(plan.Plan{Config: c}.Images(), "\n"))
+	return err
+}
+
+func (a *app) imagesPullCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "pull",
+		Short: "Bring the images onto the nodes, and install nothing",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			request, err := a.request(command)
+			if err != nil {
+				return err
+			}
+			return a.run(command.Context(), steps.PullImages(request, a.dryRun))
+		},
+	}
+	addSettings(command)
+	return command
+}
+
+func (a *app) imagesSaveCommand() *cobra.Command {
+	var wanted []string
+	command := &cobra.Command{
+		Use:     "save FILE",
+		Short:   "Write the images and CRDs to one file, for install --bundle",
+		Example: "  karmada-install images save karmada.tar --platform linux/amd64,linux/arm64",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			// No cluster is asked: the one at hand is seldom the one that the bundle is for.
+			c, err := a.settings(command, nil)
+			if err != nil {
+				return err
+			}
+			architectures, err := architecturesOf(wanted)
+			switch {
+			case err != nil:
+				return err
+			case args[0] == "" || args[0] == "-":
+				return fault.Usagef("images save needs the name of a file")
+			case command.Flags().Changed("bundle"):
+				return fault.Usagef("--bundle reads a bundle; images save writes the one in its argument")
+			case a.dryRun:
+				return a.printImages(&c)
+			}
+			return a.run(command.Context(), steps.SaveImages(c, config.ExpandHome(args[0]), architectures))
+		},
+	}
+	command.Flags().StringSliceVar(&wanted, "platform", []string{"linux/" + runtime.GOARCH}, "platforms of the nodes")
+	addSettings(command)
+	return command
+}
+
+func architecturesOf(wanted []string) ([]string, error) {
+	var architectures []string
+	for _, text := range wanted {
+		platform, err := platforms.Parse("linux/" + strings.TrimPrefix(text, "linux/"))
+		if err != nil || strings.Contains(text, "/") && !strings.HasPrefix(text, "linux/") {
+			return nil, fault.Usagef("--platform: %q is not a Linux platform such as linux/amd64 or linux/arm64", text)
+		}
+		if !slices.Contains(architectures, platform.Architecture) {
+			architectures = append(architectures, platform.Architecture)
+		}
+	}
+	if len(architectures) == 0 {
+		return nil, fault.Usagef("--platform is empty")
+	}
+	return architectures, nil
 }

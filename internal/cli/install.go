@@ -76,6 +76,9 @@ func (a *app) offlinePlan(ctx context.Context, request steps.Request) (plan.Plan
 }
 
 func (a *app) printObjects(ctx context.Context, request steps.Request) error {
+	if _, err := bundleVersion(request.Config.Images.Bundle); err != nil {
+		return err
+	}
 	p, err := a.offlinePlan(ctx, request)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/preflight"
 	"github.com/karmada-install/karmada-install/internal/state"
@@ -53,6 +54,10 @@ func (a *app) settings(command *cobra.Command, stored *state.State) (config.Conf
 		}
 	}
 
+	if err := followBundle(&c, flags, stored != nil && !flags.Changed("config")); err != nil {
+		return c, err
+	}
+
 	c.HostCluster.Kubeconfig = cmp.Or(a.kubeconfig, c.HostCluster.Kubeconfig)
 	c.HostCluster.Context = cmp.Or(a.context, c.HostCluster.Context)
 	if command.Root().PersistentFlags().Changed("namespace") {
@@ -61,7 +66,8 @@ func (a *app) settings(command *cobra.Command, stored *state.State) (config.Conf
 	if err := errors.Join(c.Overlay(flags), c.Validate(), preflight.CheckIgnorable(c.IgnoreChecks)); err != nil {
 		return c, fault.Usagef("%v", err)
 	}
-	return c, nil
+	err := kind.Aim(&c)
+	return c, err
 }
 
 func source(c *config.Config) kube.Source {
@@ -75,6 +81,11 @@ func (a *app) request(command *cobra.Command) (request steps.Request, err error)
 	request.Config, err = a.settings(command, nil)
 	if file, _ := command.Flags().GetString("config"); err != nil && (file != "" || request.Config.Namespace() == "") {
 		return request, err
+	}
+	if request.Config.HostCluster.Kind { // never fall back on the current context
+		if request.Unavailable = kind.CheckCreated(&request.Config); err != nil || request.Unavailable != nil {
+			return request, err
+		}
 	}
 	if request.Host, request.Unavailable = kube.Connect(source(&request.Config)); request.Unavailable != nil {
 		return request, err

@@ -45,6 +45,7 @@ type Phase struct {
 
 // The phases of an install. Other commands add names of their own.
 const (
+	PhaseKind    = "kind" // only with --kind
 	PhaseCheck   = "check"
 	PhasePull    = "pull"
 	PhaseInstall = "install"

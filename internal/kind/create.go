@@ -25,9 +25,9 @@ import (
 const (
 	ClusterName = "karmada"
 	Context     = "kind-" + ClusterName
-	// Address is where its mapped ports listen.
-	Address = "127.0.0.1"
 
+	// loopback is where its mapped port listens.
+	loopback     = "127.0.0.1"
 	controlPlane = ClusterName + "-control-plane"
 )
 
@@ -36,18 +36,17 @@ type Cluster struct {
 	Engine Engine
 	// Kubeconfig is a file of our own, so kind leaves ~/.kube/config alone.
 	Kubeconfig string
-	// Port is the NodePort that is mapped to the same port on this machine.
+	// Port is the NodePort that is mapped to the same port on this machine. Zero leaves the choice to Ensure.
 	Port int32
 }
 
-// Locate picks the engine and the kubeconfig's path. It changes nothing. A port of zero leaves the choice open.
-func Locate(ctx context.Context, port int32) (*Cluster, error) {
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return nil, fault.Refusef("--kind needs a home folder for the cluster's kubeconfig: %v", err)
+// Locate picks the engine, and aims the config at the cluster. It changes nothing on this machine.
+func Locate(ctx context.Context, c *config.Config) (*Cluster, error) {
+	if err := Aim(c); err != nil {
+		return nil, err
 	}
 	engine, err := findEngine(ctx)
-	return &Cluster{Engine: engine, Kubeconfig: filepath.Join(home, ".karmada", Context, "host.config"), Port: port}, err
+	return &Cluster{Engine: engine, Kubeconfig: c.HostCluster.Kubeconfig, Port: c.Components.APIServer.Networking.Port}, err
 }
 
 // findEngine takes the first engine that answers. One that is installed may well not be running.
@@ -115,7 +114,7 @@ func (c *Cluster) create(ctx context.Context, provider *cluster.Provider) error 
 	}
 	layout := &v1alpha4.Cluster{Nodes: []v1alpha4.Node{{
 		Role:              v1alpha4.ControlPlaneRole,
-		ExtraPortMappings: []v1alpha4.PortMapping{{ContainerPort: c.Port, HostPort: c.Port, ListenAddress: Address}},
+		ExtraPortMappings: []v1alpha4.PortMapping{{ContainerPort: c.Port, HostPort: c.Port, ListenAddress: loopback}},
 	}}}
 	_, err := interruptible(ctx, func() (struct{}, error) {
 		return struct{}{}, provider.Create(ClusterName, cluster.CreateWithV1Alpha4Config(layout), cluster.CreateWithKubeconfigPath(c.Kubeconfig))

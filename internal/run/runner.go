@@ -72,7 +72,7 @@ func (r *Runner) runPhases(ctx context.Context, result *event.Result) *fault.Fau
 		began := time.Now()
 		err := r.runPhase(ctx, phase)
 		switch phase.Name {
-		case event.PhaseCheck:
+		case event.PhaseKind, event.PhaseCheck:
 		case event.PhasePull:
 			pulling += time.Since(began)
 		default:

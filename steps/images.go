@@ -1,0 +1,110 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/karmada-install/karmada-install/imagepull"
+	"github.com/karmada-install/karmada-install/internal/bundle"
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/crds"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/state"
+)
+
+// PullImages is the pull phase of Install alone. A dry run only says which routes it would take.
+func PullImages(request Request, dryRun bool) run.Operation {
+	s := newSession("images pull", request)
+	op := run.Operation{Command: s.command, Target: s.target()}
+	op.Phases = []run.Phase{{Name: event.PhaseCheck, Do: func(ctx context.Context, emit event.Sink) error {
+		routes, err := s.checkPull(ctx, emit)
+		if dryRun { // a pull phase would say this itself
+			for _, route := range routes {
+				emit(route)
+			}
+		}
+		return err
+	}}}
+	if !dryRun {
+		op.Phases = append(op.Phases, run.Phase{Name: event.PhasePull, Do: s.pull})
+	}
+	op.Finish = func(ctx context.Context, _ event.Sink, result *event.Result) {
+		if s.lock != nil {
+			s.lock.Release(ctx)
+		}
+		switch {
+		case !result.OK:
+		case dryRun || s.config.Images.PullVia == config.RouteNone:
+			result.Summary = "No image was pulled."
+		default:
+			result.Summary = fmt.Sprintf("The images of Karmada %s are on the nodes that could run them.", s.config.KarmadaVersion)
+		}
+	}
+	return op
+}
+
+// checkPull is as much of the check phase as a pull needs.
+func (s *session) checkPull(ctx context.Context, emit event.Sink) (routes []event.Notice, err error) {
+	if err := s.readLocalCRDs(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.request.Unavailable; err != nil {
+		return nil, err
+	}
+	host, namespace := s.request.Host, s.config.Namespace()
+	if s.survey, err = preflight.Survey(ctx, host, namespace); err != nil {
+		return nil, err
+	}
+	s.record.Facts = s.survey.Facts(ctx, host, s.config, s.request.Stored)
+	if routes, err = imagepull.Preview(ctx, s.pullRequest(host)); err != nil {
+		return nil, err
+	}
+	s.abandoned, err = state.Abandoned(ctx, host, namespace, emit)
+	return routes, err
+}
+
+// SaveImages writes an offline bundle for nodes of the given architectures. It needs no cluster.
+func SaveImages(c config.Config, path string, architectures []string) run.Operation {
+	save := func(ctx context.Context, emit event.Sink) error {
+		archive, err := crds.Fetch(ctx, &c, emit)
+		if err != nil {
+			return err
+		}
+		return imagepull.Save(ctx, imagepull.SaveRequest{
+			Path: path, KarmadaVersion: c.KarmadaVersion, CRDs: archive.Packed,
+			Images: plan.Plan{Config: &c}.Images(), Architectures: architectures,
+		}, emit)
+	}
+	return run.Operation{
+		Command: "images save",
+		Target:  path,
+		Phases: []run.Phase{
+			{Name: event.PhaseCheck, Do: func(context.Context, event.Sink) error { return checkReplaceable(path) }},
+			{Name: event.PhasePull, Do: save},
+		},
+		Finish: func(_ context.Context, _ event.Sink, result *event.Result) {
+			if info, err := os.Stat(path); result.OK && err == nil {
+				result.Summary = fmt.Sprintf("Saved Karmada %s for linux/%s in %s (%s). Install it with --bundle and the same settings.",
+					c.KarmadaVersion, strings.Join(architectures, " and linux/"), path, humanize.IBytes(uint64(info.Size())))
+				result.Outputs["bundle"], _ = filepath.Abs(path)
+			}
+		},
+	}
+}
+
+func checkReplaceable(path string) error {
+	info, err := os.Stat(path)
+	if err != nil || info.Mode().IsRegular() && (info.Size() == 0 || bundle.Is(path)) {
+		return nil
+	}
+	return fault.Refusef("%s exists and is not a bundle", path).Hintf("Choose another name.")
+}
