@@ -111,6 +111,11 @@ func (a *app) root() *cobra.Command {
 		a.installCommand(),
 		a.checkCommand(),
 		a.imagesCommand(),
+		a.statusCommand(),
+		a.kubeconfigCommand(),
+		a.upgradeCommand(),
+		a.certsCommand(),
+		a.uninstallCommand(),
 		a.versionCommand(),
 	)
 	a.addCompletions(root)

@@ -16,9 +16,9 @@ func (c *Config) Image(name Name) string {
 	return c.Component(name).over(c.defaultImage(name))
 }
 
-// ImageTag is the tag of a component's image, or "" if a digest alone pins it.
-func (c *Config) ImageTag(name Name) string {
-	_, tag := splitTag(c.Image(name))
+// TagOf is an image's tag, or "" if a digest alone pins it.
+func TagOf(image string) string {
+	_, tag := splitTag(image)
 	return tag
 }
 

@@ -68,7 +68,7 @@ func (o *Observer) explainPod(ctx context.Context, pod *corev1.Pod) diagnose.Fin
 // stillRefused tries the workload's pod in a dry run, once for each time that it was refused.
 func (o *Observer) stillRefused(ctx context.Context, w Workload, refusal *corev1.Event) bool {
 	return o.once(string(refusal.UID)+refusal.ResourceVersion, func() string {
-		if err := o.cluster.DryRunPod(ctx, o.namespace, templateOf(w.Object)); err != nil {
+		if err := o.cluster.DryRunPod(ctx, o.namespace, w.Template()); err != nil {
 			return err.Error()
 		}
 		return ""

@@ -140,8 +140,9 @@ func lastSeen(e *corev1.Event) time.Time {
 	return e.LastTimestamp.Time
 }
 
-func templateOf(workload metav1.Object) corev1.PodTemplateSpec {
-	switch typed := workload.(type) {
+// Template is what the workload makes its pods from.
+func (w Workload) Template() corev1.PodTemplateSpec {
+	switch typed := w.Object.(type) {
 	case *appsv1.Deployment:
 		return typed.Spec.Template
 	case *appsv1.StatefulSet:

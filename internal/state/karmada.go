@@ -21,8 +21,7 @@ import (
 func Karmada(host *kube.Cluster, p plan.Plan) (*kube.Cluster, error) {
 	admin := p.Keys[pki.Admin]
 	if admin.Cert == nil {
-		return nil, fault.Refusef("the install in namespace %s has no certificates yet", p.Config.Namespace()).
-			Hintf("Finish it first: karmada-install install")
+		return nil, NoCertificates(p.Config.Namespace())
 	}
 	karmada, err := kube.New(&rest.Config{
 		Host:            p.InternalEndpoint(),
@@ -38,6 +37,11 @@ func Karmada(host *kube.Cluster, p plan.Plan) (*kube.Cluster, error) {
 	}
 	karmada.Context = string(config.NameAPIServer)
 	return karmada, nil
+}
+
+// NoCertificates is the refusal for an install that stopped before it had any.
+func NoCertificates(namespace string) *fault.Fault {
+	return fault.Refusef("the install in namespace %s has no certificates yet", namespace).Hintf("Finish it first: karmada-install install")
 }
 
 // Probe tries the advertised address from this machine, as the admin kubeconfig would.

@@ -61,9 +61,9 @@ type Versions struct {
 
 // VersionsOf returns the versions that a config installs.
 func VersionsOf(c *config.Config) Versions {
-	versions := Versions{Karmada: c.KarmadaVersion, Kubernetes: c.ImageTag(config.NameAPIServer)}
+	versions := Versions{Karmada: c.KarmadaVersion, Kubernetes: config.TagOf(c.Image(config.NameAPIServer))}
 	if !c.Etcd.IsExternal() {
-		versions.Etcd = c.ImageTag(config.NameEtcd)
+		versions.Etcd = config.TagOf(c.Image(config.NameEtcd))
 	}
 	return versions
 }

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/pki"
+	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/status"
+	"github.com/karmada-install/karmada-install/tui"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var output string
+	var watch bool
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show components, the API address, certificates and members",
+		Long:  "Show components, the API address, certificates and members. It exits 1 unless the install is healthy.",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			render, known := map[string]func(status.Report) string{"text": statusText, "json": statusJSON}[output]
+			if !known {
+				return fault.Usagef("--output: %q is not one of text, json", output)
+			}
+			host, err := kube.Connect(a.source())
+			if err != nil {
+				return asUnhealthy(err)
+			}
+			monitor := status.NewMonitor(command.Context(), host, a.namespace)
+			report, err := monitor.Report(command.Context())
+			if err != nil {
+				return asUnhealthy(err)
+			}
+			if watch {
+				return a.watchStatus(command.Context(), monitor, output == "json")
+			}
+			if _, err := fmt.Fprint(a.stdout, render(report)); err != nil || report.Healthy {
+				return err
+			}
+			return shown{fault.New("unhealthy")}
+		},
+	}
+	command.Flags().StringVarP(&output, "output", "o", "text", "text or json")
+	command.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing it as it changes; with json, one object a line")
+	return command
+}
+
+// asUnhealthy keeps status to its two answers: an install that cannot be seen is not a healthy one.
+func asUnhealthy(err error) error {
+	if failure := fault.From(err); failure.Kind == fault.Refused {
+		return failure.WithKind(fault.Failed)
+	}
+	return err
+}
+
+func statusJSON(report status.Report) string {
+	text, _ := json.MarshalIndent(report, "", "  ") // a Report holds nothing that JSON cannot
+	return string(text) + "\n"
+}
+
+func (a *app) watchStatus(ctx context.Context, monitor *status.Monitor, asJSON bool) error {
+	follow := func(ctx context.Context, show func(string)) error {
+		last := ""
+		return monitor.Follow(ctx, func(report status.Report, err error) {
+			if err != nil {
+				report.Problems = []string{err.Error()}
+			}
+			text := statusText(report)
+			if asJSON {
+				line, _ := json.Marshal(report)
+				text = string(line)
+			} else if err != nil {
+				text = tui.Harmless(err.Error()) + "\n"
+			}
+			if text != last {
+				last = text
+				show(text)
+			}
+		})
+	}
+	if asJSON || !interactive() {
+		return follow(ctx, func(text string) { fmt.Fprintln(a.stdout, text) })
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	texts := make(chan string)
+	var group errgroup.Group
+	group.Go(func() error {
+		defer stop()
+		return tui.Watch(ctx, "karmada-install status", texts)
+	})
+	_ = follow(ctx, func(text string) { // it ends only with the view
+		select {
+		case texts <- strings.TrimSuffix(text, "\n"):
+		case <-ctx.Done():
+		}
+	})
+	return group.Wait()
+}
+
+func (a *app) kubeconfigCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "kubeconfig",
+		Short:   "Print Karmada's admin kubeconfig, recovered from the host",
+		Example: "  (umask 077; karmada-install kubeconfig > karmada.config)",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			host, err := kube.Connect(a.source())
+			if err != nil {
+				return err
+			}
+			ctx, cancel := context.WithTimeout(command.Context(), preflight.Patience)
+			defer cancel()
+			stored, err := state.Require(ctx, host, a.namespace)
+			if err != nil {
+				return preflight.Unreachable(host, err)
+			}
+			p, err := stored.Plan(ctx, host)
+			if err != nil {
+				return preflight.Unreachable(host, err)
+			}
+			if p.Keys[pki.Admin].Cert == nil {
+				return state.NoCertificates(a.namespace)
+			}
+			_, err = a.stdout.Write(p.AdminKubeconfig())
+			return err
+		},
+	}
+}

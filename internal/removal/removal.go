@@ -1,0 +1,109 @@
+// Package removal decides what an uninstall takes and what it leaves.
+package removal
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/state"
+)
+
+// Group is a set of objects that go together.
+type Group int
+
+// The groups, in the order of their removal. The last two go only with --purge-data.
+const (
+	Workloads Group = iota
+	Supporting
+	Data
+	Keys
+)
+
+var kinds = map[Group][]kube.Kind{
+	Workloads:  {kube.Deployments, kube.StatefulSets, kube.Jobs, kube.Budgets, kube.Pods},
+	Supporting: {kube.Services, kube.Secrets, kube.ConfigMaps},
+	Data:       {kube.Claims},
+	Keys:       {kube.Secrets, kube.ConfigMaps},
+}
+
+// lasting are the objects that a later install needs to use the data again. The record is last, and so goes last.
+var lasting = []string{state.LeavesSecret, state.RootsSecret, state.CRDsConfigMap, state.Name}
+
+// List returns a group's objects as they are now.
+func List(ctx context.Context, host *kube.Cluster, namespace string, group Group) ([]*metav1.PartialObjectMetadata, error) {
+	objects, err := host.Inventory(ctx, namespace, "", kinds[group]...)
+	if err != nil {
+		return nil, err
+	}
+	objects = slices.DeleteFunc(objects, func(object *metav1.PartialObjectMetadata) bool {
+		isKey := slices.Contains(lasting, object.Name) && (object.Kind == kube.Secrets.Name || object.Kind == kube.ConfigMaps.Name)
+		return !Ours(object) || len(object.OwnerReferences) > 0 || isKey != (group == Keys)
+	})
+	if group == Keys {
+		slices.SortFunc(objects, func(a, b *metav1.PartialObjectMetadata) int {
+			return slices.Index(lasting, a.Name) - slices.Index(lasting, b.Name)
+		})
+	}
+	return objects, nil
+}
+
+// Ours reports whether we created an object.
+func Ours(object metav1.Object) bool {
+	return plan.OursSelector.Matches(labels.Set(object.GetLabels()))
+}
+
+// WhyKeep says why a namespace must outlive the install, or returns "" if it need not.
+func WhyKeep(ctx context.Context, host *kube.Cluster, namespace *corev1.Namespace) string {
+	if !Ours(namespace) {
+		return "we did not create it"
+	}
+	all, err := host.NamespacedKinds()
+	var objects []*metav1.PartialObjectMetadata
+	if err == nil {
+		objects, err = host.Inventory(ctx, namespace.Name, "", all...)
+	}
+	if err != nil {
+		return fmt.Sprintf("we cannot tell what else it holds (%v)", err)
+	}
+	var others []string
+	for _, object := range objects {
+		if !Ours(object) && !incidental(object) {
+			others = append(others, object.Kind+" "+object.Name)
+		}
+	}
+	if len(others) == 0 {
+		return ""
+	}
+	const shown = 3
+	if len(others) > shown {
+		others = append(others[:shown], fmt.Sprintf("and %d more", len(others)-shown))
+	}
+	return "it holds objects of others: " + strings.Join(others, ", ")
+}
+
+// incidental tells what Kubernetes itself puts in every namespace.
+func incidental(object *metav1.PartialObjectMetadata) bool {
+	id := object.Kind + "/" + object.Name
+	return object.Kind == "Event" || id == "ServiceAccount/default" || id == "ConfigMap/kube-root-ca.crt"
+}
+
+// leftByKarmadactl lists the addons that karmadactl enabled. They are not ours to delete, but stop working without Karmada.
+func leftByKarmadactl(ctx context.Context, host *kube.Cluster, namespace string) ([]string, error) {
+	deployments, err := host.Inventory(ctx, namespace, "", kube.Deployments)
+	var names []string
+	for _, d := range deployments {
+		if _, addon := config.Name(d.Name).Addon(); !Ours(d) && (addon || strings.HasPrefix(d.Name, "karmada-scheduler-estimator-")) {
+			names = append(names, d.Name)
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,192 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/pki"
+	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/internal/readiness"
+	"github.com/karmada-install/karmada-install/internal/state"
+)
+
+const (
+	// A dropped packet must not hold the report up for long.
+	addressPatience = 1500 * time.Millisecond
+	renewWithinDays = 30
+)
+
+// Monitor reports on one install.
+type Monitor struct {
+	host      *kube.Cluster
+	namespace string
+	observer  *readiness.Observer
+}
+
+// NewMonitor watches an install until ctx ends.
+func NewMonitor(ctx context.Context, host *kube.Cluster, namespace string) *Monitor {
+	return &Monitor{host: host, namespace: namespace, observer: readiness.Observe(ctx, host, namespace)}
+}
+
+// Follow calls update now, after each change on the host, and every few seconds for what no watch shows.
+func (m *Monitor) Follow(ctx context.Context, update func(Report, error)) error {
+	return kube.Until(ctx, func() (bool, error) {
+		if report, err := m.Report(ctx); ctx.Err() == nil {
+			update(report, err)
+		}
+		return false, nil
+	}, m.observer.Signals(kube.Every(5*time.Second))...)
+}
+
+// Report describes the install as it is now. It fails only if the host cannot say.
+func (m *Monitor) Report(ctx context.Context) (Report, error) {
+	ctx, cancel := context.WithTimeout(ctx, preflight.Patience)
+	defer cancel()
+	stored, err := state.Require(ctx, m.host, m.namespace)
+	if err != nil {
+		return Report{}, preflight.Unreachable(m.host, err)
+	}
+	p, err := stored.Plan(ctx, m.host)
+	if err == nil {
+		err = m.observer.Synced(ctx)
+	}
+	if err != nil {
+		return Report{}, preflight.Unreachable(m.host, err)
+	}
+
+	r := Report{
+		Context: m.host.Context, Namespace: m.namespace, State: string(stored.Status),
+		Version: cmp.Or(stored.Verified.Karmada, p.Config.KarmadaVersion),
+		API:     API{Address: p.Endpoint()}, Certificates: certificates(p.Keys, time.Now()),
+		Problems: []string{}, Warnings: []string{}, Addons: []string{},
+	}
+	for _, addon := range p.Config.Addons {
+		r.Addons = append(r.Addons, string(addon))
+	}
+	var down error
+	var group sync.WaitGroup
+	group.Go(func() { r.Members, down = Members(ctx, m.host, p) })
+	group.Go(func() { r.API.Reachable, r.API.Detail = reachable(ctx, p) })
+	r.Components = m.components(ctx, p)
+	group.Wait()
+
+	r.API.Serving = down == nil
+	r.judge(stored, down)
+	return r, nil
+}
+
+func reachable(ctx context.Context, p plan.Plan) (bool, string) {
+	if p.Endpoint() == p.InternalEndpoint() {
+		return false, "the address is for pods of the host"
+	}
+	ctx, cancel := context.WithTimeout(ctx, addressPatience)
+	defer cancel()
+	if err := state.Probe(ctx, p); err != nil {
+		return false, err.Error()
+	}
+	return true, ""
+}
+
+// components lists the plan's, and then whatever else we put there, such as estimators.
+func (m *Monitor) components(ctx context.Context, p plan.Plan) []Component {
+	var names []string
+	for _, name := range p.Config.Enabled() {
+		names = append(names, string(name))
+	}
+	for _, d := range m.observer.Deployments.Items() {
+		if plan.OursSelector.Matches(labels.Set(d.Labels)) && !slices.Contains(names, d.Name) {
+			names = append(names, d.Name)
+		}
+	}
+	var components []Component
+	for _, name := range names {
+		components = append(components, m.component(ctx, name))
+	}
+	return components
+}
+
+func (m *Monitor) component(ctx context.Context, name string) Component {
+	const restore = "Run install again to restore it."
+	w, found := m.observer.Workload(name)
+	if !found {
+		return Component{Name: name, Cause: "it does not exist", Hint: restore}
+	}
+	c := Component{Name: name, Healthy: w.Done && w.Desired > 0, Ready: w.Ready, Desired: w.Desired, Image: w.Template().Spec.Containers[0].Image}
+	c.Version = config.TagOf(c.Image)
+	for _, pod := range slices.Concat(w.Current, w.Old) {
+		for _, container := range pod.Status.ContainerStatuses {
+			c.Restarts += int(container.RestartCount)
+		}
+	}
+	switch {
+	case w.Desired == 0:
+		c.Cause, c.Hint = "it is scaled to zero", restore
+	case !w.Done:
+		finding := m.observer.Explain(ctx, w)
+		c.Cause, c.Hint = finding.Cause, finding.Hint
+	}
+	return c
+}
+
+// certificates lists the soonest to expire first.
+func certificates(keys pki.Keys, now time.Time) []Certificate {
+	list := []Certificate{}
+	for _, name := range slices.Sorted(maps.Keys(keys)) {
+		if parsed, err := keys[name].Certificate(); err == nil {
+			days := int(math.Floor(parsed.NotAfter.Sub(now).Hours() / 24))
+			list = append(list, Certificate{Name: string(name), CA: parsed.IsCA, NotAfter: parsed.NotAfter, DaysLeft: days})
+		}
+	}
+	slices.SortStableFunc(list, func(a, b Certificate) int { return cmp.Compare(a.DaysLeft, b.DaysLeft) })
+	return list
+}
+
+// judge counts only the control plane's own faults. A member that is down, or an address
+// that this one machine cannot reach, is a warning.
+func (r *Report) judge(stored *state.State, down error) {
+	problemf := func(format string, args ...any) { r.Problems = append(r.Problems, fmt.Sprintf(format, args...)) }
+	warnf := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
+
+	if len(r.Certificates) > 0 {
+		switch first := r.Certificates[0]; {
+		case first.DaysLeft < 0:
+			problemf("the certificate %s has expired; run: karmada-install certs renew", first.Name)
+		case first.DaysLeft < renewWithinDays:
+			warnf("the certificate %s expires on %s; run: karmada-install certs renew", first.Name, first.NotAfter.Format(time.DateOnly))
+		}
+	}
+	for _, c := range r.Components {
+		if !c.Healthy {
+			problemf("%s: %s", c.Name, c.Cause)
+		}
+	}
+	if down != nil {
+		problemf("the Karmada API does not answer: %v", down)
+	}
+	if wanted := stored.Config.KarmadaVersion; wanted != r.Version {
+		problemf("the upgrade to %s has not finished; run upgrade again, with either version", wanted)
+	} else if stored.Status != state.Verified {
+		problemf("the last run has not finished; if none is under way, run it again")
+	}
+
+	if down == nil && !r.API.Reachable {
+		warnf("this machine cannot reach %s: %s", r.API.Address, r.API.Detail)
+	}
+	for _, member := range r.Members {
+		if !member.Ready {
+			warnf("member %s is not ready: %s", member.Name, member.Cause)
+		}
+	}
+	r.Healthy = len(r.Problems) == 0
+}
