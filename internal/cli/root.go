@@ -116,6 +116,9 @@ func (a *app) root() *cobra.Command {
 		a.upgradeCommand(),
 		a.certsCommand(),
 		a.uninstallCommand(),
+		a.joinCommand(),
+		a.unjoinCommand(),
+		a.promoteCommand(),
 		a.versionCommand(),
 	)
 	a.addCompletions(root)

@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/member"
+	"github.com/karmada-install/karmada-install/internal/promote"
+	"github.com/karmada-install/karmada-install/steps"
+	"github.com/karmada-install/karmada-install/tui"
+)
+
+const preserveFlag = "preserve-resources-on-deletion"
+
+// promoteRun is one promote command line.
+type promoteRun struct {
+	*app
+	memberFlags
+	request                  promote.Request
+	karmadaNamespace, output string
+	autoCreatePolicy         bool
+	preserveGiven            bool
+}
+
+func (a *app) promoteCommand() *cobra.Command {
+	p := &promoteRun{app: a}
+	command := &cobra.Command{
+		Use:   "promote [KIND NAME] -C CLUSTER",
+		Short: "Have Karmada take over a member's live object, with its dependencies",
+		Long: "Have Karmada take over an object that is live on a member, without disturbing it: all of it, or nothing.\n" +
+			"With no KIND, on a terminal, it offers the member's workloads. --kubeconfig may be the host's or Karmada's.",
+		Example: "  karmada-install promote deploy web -n shop -C eu-1 -d\n  karmada-install promote cloneset web -n shop -C eu-1 -d --dry-run\n  karmada-install promote",
+		Args:    cobra.MaximumNArgs(2),
+		RunE:    p.execute,
+	}
+	p.bind(command, "kubeconfig of the member (default: reach it through Karmada)")
+	flags := command.Flags()
+	flags.StringVarP(&p.request.Member, "cluster", "C", "", "the member that has the object")
+	flags.StringVarP(&p.request.Namespace, "namespace", "n", "", "namespace of the object (default: that of the kubeconfig's context)")
+	flags.StringVar(&p.karmadaNamespace, "karmada-namespace", config.DefaultNamespace, "namespace of the install")
+	flags.BoolVarP(&p.request.Dependencies, "dependencies", "d", false, "also promote what it depends on, its Namespace and its CRD; --deps is the same")
+	flags.BoolVar(&p.request.Preserve, preserveFlag, true, "keep the object on the member when it is deleted in the control plane")
+	flags.BoolVar(&p.request.Overwrite, "overwrite", false, "go on where the control plane would change the member's copy of something")
+	flags.BoolVar(&p.autoCreatePolicy, "auto-create-policy", true, "create the policies that place the objects on the member")
+	flags.StringVar(&p.request.PolicyName, "policy-name", "", "name of the object's policy (default: made from its name and kind)")
+	flags.StringVarP(&p.output, "output", "o", "", "print the objects as yaml or json, Secret values included, and change nothing")
+	_ = command.RegisterFlagCompletionFunc("cluster", a.memberNames(&p.karmadaNamespace))
+	_ = command.RegisterFlagCompletionFunc("output", oneOf("yaml", "json"))
+	return command
+}
+
+func (p *promoteRun) execute(command *cobra.Command, args []string) (err error) {
+	ctx := command.Context()
+	p.preserveGiven, p.request.NoPolicy = command.Flags().Changed(preserveFlag), !p.autoCreatePolicy
+	if err := p.validate(args); err != nil {
+		return err
+	}
+	if len(args) == 0 {
+		return p.promotePicked(ctx, command.Flags().Changed("dependencies"))
+	}
+	if p.request.Direct, err = p.open(p.app, p.request.Member); err != nil {
+		return err
+	}
+	if p.request.Namespace == "" {
+		namespace, _, _ := p.source().Loader().Namespace()
+		p.request.Namespace = cmp.Or(namespace, "default")
+	}
+	return p.promote(ctx, p.request)
+}
+
+func (p *promoteRun) validate(args []string) error {
+	request := &p.request
+	request.Kind, request.Name, _ = strings.Cut(strings.Join(args, "/"), "/")
+	switch {
+	case len(args) == 0 && (!interactive() || p.yes):
+		return fault.Usagef("what is to be promoted?").Hintf("Give KIND NAME -C CLUSTER; only on a terminal, and without --yes, is there a list to pick from.")
+	case len(args) > 0 && (request.Kind == "" || request.Name == "" || strings.Contains(request.Name, "/")):
+		return fault.Usagef("%q is not KIND NAME", strings.Join(args, " ")).Hintf("For example: promote deployment web -C CLUSTER")
+	case len(args) > 0 && request.Member == "":
+		return fault.Usagef("which member has it?").Hintf("Name it with -C.")
+	case p.output != "" && p.output != "yaml" && p.output != "json":
+		return fault.Usagef("--output: %q is neither yaml nor json", p.output)
+	case request.Namespace != "" && len(validation.IsDNS1123Label(request.Namespace)) > 0:
+		return fault.Usagef("--namespace: %q is not a namespace's name", request.Namespace)
+	case request.PolicyName != "" && len(validation.IsDNS1123Subdomain(request.PolicyName)) > 0:
+		return fault.Usagef("--policy-name: %q is not an object's name", request.PolicyName)
+	case request.NoPolicy && (request.PolicyName != "" || p.preserveGiven):
+		return fault.Usagef("--policy-name and --%s set up a policy, and --auto-create-policy=false makes none", preserveFlag)
+	}
+	return nil
+}
+
+func (p *promoteRun) plane() member.Target { return p.target(p.app, p.karmadaNamespace) }
+
+func (p *promoteRun) promote(ctx context.Context, request promote.Request) error {
+	printsPlan := p.output != "" || p.dryRun && p.progress != progressJSON
+	if !printsPlan && !p.asks() {
+		return p.run(ctx, steps.Promote(p.plane(), request, p.dryRun, true))
+	}
+	plan, err := promote.MakePlan(ctx, p.plane(), request)
+	if err != nil {
+		return err
+	}
+	if printsPlan {
+		return p.print(plan)
+	}
+	if err := p.agree(ctx, plan, &request); err != nil {
+		return err
+	}
+	return p.run(ctx, steps.Promote(p.plane(), request, false, false))
+}
+
+func describePlan(plan *promote.Plan) string {
+	return strings.Join(plan.Tree(), "\n") + "\n" + describeFindings(plan)
+}
+
+func describeFindings(plan *promote.Plan) string {
+	var text strings.Builder
+	for _, finding := range plan.Findings {
+		fmt.Fprintf(&text, "%s: %s\n", finding.Severity, finding.Text)
+		if finding.Hint != "" && finding.Severity == promote.Warning {
+			fmt.Fprintf(&text, "  %s\n", finding.Hint)
+		}
+	}
+	return text.String()
+}
+
+func (p *promoteRun) print(plan *promote.Plan) error {
+	if p.output == "" {
+		fmt.Fprint(p.stdout, tui.Harmless(describePlan(plan)))
+		return plan.Refusal()
+	}
+	fmt.Fprint(p.stderr, tui.Harmless(describeFindings(plan)))
+	if err := plan.Refusal(); err != nil {
+		return err
+	}
+	manifests, err := plan.Manifests()
+	if err != nil {
+		return err
+	}
+	if p.output == "json" {
+		encoder := json.NewEncoder(p.stdout)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(map[string]any{"apiVersion": "v1", "kind": "List", "items": manifests})
+	}
+	for _, manifest := range manifests {
+		text, err := yaml.Marshal(manifest)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(p.stdout, "---\n%s", text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// agree shows the plan, and puts the user's answers into the request.
+func (p *promoteRun) agree(ctx context.Context, plan *promote.Plan, request *promote.Request) error {
+	fmt.Fprint(p.stderr, tui.Harmless(describePlan(plan)))
+	if len(plan.Texts(promote.Blocker)) > 0 {
+		return plan.Refusal()
+	}
+	if plan.Refusal() != nil {
+		if err := p.confirm(ctx, "Let the control plane overwrite the member's copy, as the conflicts above say?", ""); err != nil {
+			return err
+		}
+		request.Accepted = plan.Texts(promote.Conflict)
+	}
+	if !p.preserveGiven && !request.NoPolicy && !plan.AlwaysPreserved() {
+		fate, err := tui.Pick(ctx, fmt.Sprintf("When %s is deleted in the control plane", plan.Workload()), []tui.Choice{
+			{Label: "Keep it on " + request.Member, Note: "as karmadactl does"},
+			{Label: "Delete it on " + request.Member, Note: "its Namespace, CRD and dependencies still stay"},
+		})
+		if err != nil {
+			return err
+		}
+		request.Preserve = fate == 0
+	}
+	return p.confirm(ctx, fmt.Sprintf("Promote %s from %s?", plan.Workload(), request.Member), "")
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/member"
+	"github.com/karmada-install/karmada-install/internal/promote"
+	"github.com/karmada-install/karmada-install/tui"
+)
+
+// promotePicked lets the user pick workloads, and promotes one after the other, with dependencies unless told otherwise.
+func (p *promoteRun) promotePicked(ctx context.Context, dependenciesGiven bool) error {
+	plane, err := p.plane().Connect(ctx)
+	if err != nil {
+		return err
+	}
+	if p.request.Member == "" {
+		if p.request.Member, err = pickMember(ctx, plane); err != nil {
+			return err
+		}
+	}
+	picked, err := p.pickWorkloads(ctx, plane)
+	if err != nil {
+		return err
+	}
+	if len(picked) > 1 && p.request.PolicyName != "" {
+		return fault.Usagef("--policy-name names one workload's policy, and %d were picked", len(picked))
+	}
+	for _, workload := range picked {
+		request := p.request
+		request.Kind, request.Namespace, request.Name = strings.ToLower(workload.GroupKind.String()), workload.Namespace, workload.Name
+		request.Dependencies = request.Dependencies || !dependenciesGiven
+		if err := p.promote(ctx, request); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func pickMember(ctx context.Context, plane *member.ControlPlane) (string, error) {
+	members, err := plane.Members(ctx)
+	if err != nil {
+		return "", err
+	}
+	if len(members) == 0 {
+		return "", fault.Refusef("no cluster has joined").Hintf("See: karmada-install join --help")
+	}
+	var choices []tui.Choice
+	for _, cluster := range members {
+		choices = append(choices, tui.Choice{Label: cluster.Name, Note: strings.ToLower(string(cluster.Spec.SyncMode)) + " " + cluster.Spec.APIEndpoint})
+	}
+	picked, err := tui.Pick(ctx, "Promote from which member?", choices)
+	return members[picked].Name, err
+}
+
+func (p *promoteRun) pickWorkloads(ctx context.Context, plane *member.ControlPlane) ([]promote.Ref, error) {
+	record, err := plane.Member(ctx, p.request.Member)
+	if err != nil {
+		return nil, err
+	}
+	if p.request.Direct, err = p.open(p.app, record.Name); err != nil {
+		return nil, err
+	}
+	cluster, err := plane.Reach(ctx, record, p.request.Direct)
+	if err != nil {
+		return nil, err
+	}
+	candidates, err := promote.Candidates(ctx, cluster, p.request.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	if len(candidates) == 0 {
+		return nil, fault.Refusef("%s has no built-in workload that is left to promote", record.Name).Hintf("For other kinds: promote KIND NAME -C %s", record.Name)
+	}
+	var choices []tui.Choice
+	for _, candidate := range candidates {
+		choices = append(choices, tui.Choice{Label: candidate.Namespace + "/" + candidate.Name, Note: candidate.Kind})
+	}
+	indexes, err := tui.PickMany(ctx, "Promote which workloads?", choices)
+	var picked []promote.Ref
+	for _, i := range indexes {
+		picked = append(picked, candidates[i])
+	}
+	return picked, err
+}

@@ -1,0 +1,132 @@
+// Package member joins clusters to a Karmada control plane, reaches them through it, and takes them out again.
+// Its objects have the names that karmadactl gives them, so either tool can undo the other's join.
+package member
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	"github.com/karmada-io/karmada/pkg/generated/clientset/versioned"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/state"
+)
+
+// answerLimit is how long a cluster may take over its first answer before it counts as unreachable.
+const answerLimit = 15 * time.Second
+
+// ControlPlane is a connection to Karmada.
+type ControlPlane struct {
+	API     *kube.Cluster
+	Karmada versioned.Interface
+	// Host is nil when the user gave Karmada's kubeconfig. Install then holds the defaults.
+	Host    *kube.Cluster
+	Install plan.Plan
+}
+
+// Target is the control plane that a command was pointed at, before any request is sent.
+type Target struct {
+	// Source is either the host, with an install in Namespace, or Karmada itself.
+	Source    kube.Source
+	Namespace string
+	// Timeout is the limit of each step. Zero waits forever.
+	Timeout time.Duration
+}
+
+// Connect finds out which of the two the cluster is, and reaches Karmada from there.
+func (t Target) Connect(ctx context.Context) (*ControlPlane, error) {
+	given, err := kube.Connect(t.Source)
+	if err != nil {
+		return nil, err
+	}
+	namespace := t.Namespace
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	err = given.Discovery().RESTClient().Get().AbsPath("/apis/policy.karmada.io").Do(ctx).Error()
+	switch {
+	case err == nil:
+		settings := config.Default()
+		settings.Components.APIServer.Networking.Namespace = namespace
+		return newControlPlane(given, nil, plan.Plan{Config: &settings})
+	case !apierrors.IsNotFound(err):
+		return nil, fault.Refusef("cannot use %s: %s", given.REST.Host, describe(err)).Hintf("Check --kubeconfig and --context.")
+	}
+	installed, err := state.Load(ctx, given, namespace)
+	if err != nil {
+		return nil, err
+	}
+	if installed == nil || installed.Status == state.Uninstalled {
+		return nil, fault.Refusef("%s is not Karmada, and has no install of ours in namespace %s", given.Context, namespace).
+			Hintf("Give the host's kubeconfig and the install's namespace, or Karmada's own kubeconfig.")
+	}
+	install, err := installed.Plan(ctx, given)
+	if err != nil {
+		return nil, err
+	}
+	api, err := state.Karmada(given, install)
+	if err != nil {
+		return nil, err
+	}
+	return newControlPlane(api, given, install)
+}
+
+func newControlPlane(api, host *kube.Cluster, install plan.Plan) (*ControlPlane, error) {
+	karmada, err := versioned.NewForConfigAndClient(api.REST, api.HTTP)
+	return &ControlPlane{API: api, Karmada: karmada, Host: host, Install: install}, err
+}
+
+// Members lists the member clusters.
+func (p *ControlPlane) Members(ctx context.Context) ([]clusterv1alpha1.Cluster, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	list, err := p.Karmada.ClusterV1alpha1().Clusters().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fault.Refusef("cannot list Karmada's members: %s", describe(err)).Hintf("karmada-install status shows whether the control plane is healthy.")
+	}
+	return list.Items, nil
+}
+
+// Member returns one member, or a refusal that names the others.
+func (p *ControlPlane) Member(ctx context.Context, name string) (*clusterv1alpha1.Cluster, error) {
+	members, err := p.Members(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var others []string
+	for i, cluster := range members {
+		if cluster.Name == name {
+			return &members[i], nil
+		}
+		others = append(others, cluster.Name)
+	}
+	missing := fault.Refusef("there is no member named %q", name)
+	if len(others) == 0 {
+		return nil, missing.Hintf("No cluster has joined: see karmada-install join --help.")
+	}
+	return nil, missing.Hintf("The members are %s.", Abridge(others))
+}
+
+// Abridge lists the first few of some names.
+func Abridge(names []string) string {
+	const most = 5
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+// describe words a request's error for users.
+func describe(err error) string {
+	if strings.Contains(err.Error(), context.DeadlineExceeded.Error()) {
+		return "it did not answer in time"
+	}
+	return err.Error()
+}

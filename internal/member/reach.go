@@ -1,0 +1,91 @@
+package member
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha1"
+	"github.com/karmada-io/karmada/pkg/util/names"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// Open builds the clients for a member's kubeconfig. With no context given, one that has the member's name comes first.
+func Open(source kube.Source, name string) (*kube.Cluster, error) {
+	if raw, err := source.Loader().RawConfig(); err == nil && source.Context == "" && raw.Contexts[name] != nil {
+		source.Context = name
+	}
+	cluster, err := kube.Connect(source)
+	if err != nil {
+		return nil, fault.Usagef("member %s: %v", name, err).Hintf("Check --cluster-kubeconfig and --cluster-context.")
+	}
+	return cluster, nil
+}
+
+// Reach connects to a member: directly if given its own connection, and else through Karmada's cluster proxy.
+// Either way it makes sure that the cluster that answers is the one that joined.
+func (p *ControlPlane) Reach(ctx context.Context, record *clusterv1alpha1.Cluster, direct *kube.Cluster) (*kube.Cluster, error) {
+	cluster, hint := direct, "Check --cluster-kubeconfig and --cluster-context."
+	if direct == nil {
+		var err error
+		if cluster, err = p.proxyTo(record.Name); err != nil {
+			return nil, err
+		}
+		hint = "Karmada's cluster proxy was tried; --cluster-kubeconfig goes to the member directly."
+	}
+	id, err := identify(ctx, cluster)
+	if direct == nil && apierrors.IsForbidden(err) && p.awaitProxyRights(ctx, record.Name) == nil {
+		id, err = identify(ctx, cluster)
+	}
+	if err != nil {
+		return nil, fault.Refusef("cannot reach member %s: %s", record.Name, describe(err)).Hintf("%s", hint)
+	}
+	if record.Spec.ID != "" && id != record.Spec.ID {
+		return nil, &WrongClusterError{fault.Refusef("the cluster at %s is not the one that joined as %s", cluster.REST.Host, record.Name).Hintf("%s", hint)}
+	}
+	return cluster, nil
+}
+
+// WrongClusterError says that another cluster answered for a member.
+type WrongClusterError struct{ *fault.Fault }
+
+func (e *WrongClusterError) Unwrap() error { return e.Fault }
+
+func (p *ControlPlane) proxyTo(name string) (*kube.Cluster, error) {
+	proxied := rest.CopyConfig(p.API.REST)
+	proxied.Host = fmt.Sprintf("%s/apis/%s/clusters/%s/proxy", strings.TrimSuffix(proxied.Host, "/"), clusterv1alpha1.SchemeGroupVersion, name)
+	return kube.New(proxied)
+}
+
+// awaitProxyRights covers the moments after a join, before Karmada has given its proxy a role on the member.
+func (p *ControlPlane) awaitProxyRights(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	space := names.GenerateExecutionSpaceName(name)
+	for _, kind := range []string{"ClusterRole", "ClusterRoleBinding"} {
+		workName := names.GenerateWorkName(kind, impersonator, "")
+		works := kube.Watch[*workv1alpha1.Work](ctx, p.Karmada.WorkV1alpha1().Works(space), kube.Named(workName))
+		if err := kube.Until(ctx, func() (bool, error) {
+			work, found := works.Get(space, workName)
+			return found && meta.IsStatusConditionTrue(work.Status.Conditions, workv1alpha1.WorkApplied), nil
+		}, works); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// identify returns what Karmada knows a cluster by.
+func identify(ctx context.Context, cluster *kube.Cluster) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	system, err := cluster.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	return string(system.GetUID()), err
+}

@@ -1,0 +1,74 @@
+package member
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/run"
+)
+
+const unreachableHint = "Give an address that pods on the host can reach, and that the member's certificate covers, with --cluster-endpoint; or join with --mode pull after an unjoin."
+
+// AwaitReady watches the Cluster until it is Ready.
+func (j *Join) AwaitReady(ctx context.Context, progress *run.Progress) error {
+	clusters := kube.Watch[*clusterv1alpha1.Cluster](ctx, j.plane.Karmada.ClusterV1alpha1().Clusters(), kube.Named(j.Name))
+	moved := j.existing != nil && j.existing.Spec.APIEndpoint != j.Endpoint
+	return kube.Until(ctx, func() (bool, error) {
+		var ready *metav1.Condition
+		if cluster, found := clusters.Get("", j.Name); found {
+			ready = meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+		}
+		isReady := ready != nil && ready.Status == metav1.ConditionTrue
+		// A Cluster whose address has just changed goes on showing the old verdict for a while.
+		if j.Mode == Push && ready != nil && (!isReady || moved) {
+			if cause := j.whyUnreachable(ctx); cause != "" {
+				return false, fault.New("the control plane cannot reach %s at %s: %s", j.Name, j.Endpoint, cause).Hintf(unreachableHint)
+			}
+		}
+		if !isReady {
+			progress.Report(j.waiting(ready))
+		}
+		return isReady, nil
+	}, clusters)
+}
+
+func (j *Join) waiting(ready *metav1.Condition) run.Status {
+	switch {
+	case ready != nil:
+		return run.Status{Detail: fmt.Sprintf("Karmada reports %s: %s", ready.Reason, ready.Message)}
+	case j.Mode == Pull:
+		return run.Status{Detail: "the agent has not reported to " + j.karmada.Server, Hint: agentHint}
+	default:
+		return run.Status{Detail: "the control plane has had no answer from " + j.Endpoint, Hint: unreachableHint}
+	}
+}
+
+// whyUnreachable has the cluster proxy dial the member, because it passes on the error that the Ready condition leaves out.
+func (j *Join) whyUnreachable(ctx context.Context) string {
+	proxy, err := j.plane.proxyTo(j.Name)
+	if err != nil {
+		return ""
+	}
+	probing, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	err = proxy.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(probing).Error()
+	switch {
+	case err == nil, ctx.Err() != nil:
+		return ""
+	case probing.Err() != nil:
+		return "it does not answer"
+	case apierrors.IsUnauthorized(err):
+		return "the server there does not accept the member's token, so it is another cluster"
+	}
+	_, cause, _ := strings.Cut(err.Error(), "error trying to reach service: ")
+	return cause
+}

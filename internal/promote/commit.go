@@ -1,0 +1,123 @@
+package promote
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/run"
+)
+
+// Commit hands every template to its policy. From its first write on, nothing is reverted: a rerun finishes the job.
+func (p *Promotion) Commit(ctx context.Context, progress *run.Progress) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	p.locked(func() { p.committing = true })
+	permanentIDs := map[*policy]string{}
+	for _, part := range []role{foundation, dependency, workload} {
+		items := p.where(func(i *item) bool { return i.role == part && i.action != skip })
+		for _, i := range items {
+			if _, done := permanentIDs[i.policy]; !done && i.policy != nil {
+				id, err := p.completePolicy(ctx, i.policy)
+				if err != nil {
+					return err
+				}
+				permanentIDs[i.policy] = id
+			}
+		}
+		items = slices.DeleteFunc(items, func(i *item) bool { return !i.taken() })
+		if err := forEach(ctx, items, func(ctx context.Context, i *item) error { return p.release(ctx, i, permanentIDs[i.policy]) }); err != nil {
+			return err
+		}
+		handed := p.where(func(i *item) bool { return i.taken() && i.role <= part })
+		progress.Report(run.Status{Ready: len(handed), Desired: len(p.where((*item).taken))})
+	}
+	return nil
+}
+
+// completePolicy makes a policy select all of its items, with this run's choices, and returns its permanent ID.
+func (p *Promotion) completePolicy(ctx context.Context, ours *policy) (string, error) {
+	client := propagationPolicies.in(p.clusters.API.Dynamic, ours.namespace)
+	object, err := find(ctx, client, ours.name)
+	if err == nil && object == nil {
+		object, err = p.createPolicy(ctx, ours, ours.items)
+	}
+	if err != nil {
+		return "", err
+	}
+	current, err := decode[policyv1alpha1.PropagationPolicy](object)
+	if err != nil {
+		return "", err
+	}
+	wanted := current.DeepCopy()
+	wanted.Annotations[stagedBy] = p.stamp
+	wanted.Spec.ResourceSelectors = withSelectors(current.Spec.ResourceSelectors, ours.items)
+	wanted.Spec.Priority = new(max(current.ExplicitPriority(), ours.priority))
+	wanted.Spec.PreserveResourcesOnDeletion = &ours.preserve
+	if p.request.Dependencies || p.root.taken() {
+		wanted.Spec.PropagateDeps = ours.propagateDeps
+	}
+	if !equality.Semantic.DeepEqual(current.Spec, wanted.Spec) || slices.ContainsFunc(ours.items, (*item).taken) && current.Annotations[stagedBy] != p.stamp {
+		patch := map[string]any{
+			"metadata": map[string]any{"resourceVersion": current.ResourceVersion, "annotations": map[string]string{stagedBy: p.stamp}},
+			"spec": map[string]any{
+				"resourceSelectors": wanted.Spec.ResourceSelectors, "priority": wanted.Spec.Priority,
+				"preserveResourcesOnDeletion": ours.preserve, "propagateDeps": wanted.Spec.PropagateDeps,
+			},
+		}
+		if _, err := client.Patch(ctx, ours.name, types.MergePatchType, mustJSON(patch), patchOptions); err != nil {
+			return "", fmt.Errorf("cannot update %s: %w", ours, err)
+		}
+	}
+	return current.Labels[ours.idLabel()], nil
+}
+
+func (id policyID) idLabel() string {
+	if id.namespace == "" {
+		return policyv1alpha1.ClusterPropagationPolicyPermanentIDLabel
+	}
+	return policyv1alpha1.PropagationPolicyPermanentIDLabel
+}
+
+// release lifts the hold and writes the policy's claim in one patch, so that no other policy ever sees the template free.
+func (p *Promotion) release(ctx context.Context, i *item, permanentID string) error {
+	labels := map[string]*string{holdLabel: nil}
+	annotations := map[string]*string{stagedBy: nil}
+	if ours := i.policy; ours != nil {
+		labels[ours.idLabel()] = &permanentID
+		if ours.namespace == "" {
+			annotations[policyv1alpha1.ClusterPropagationPolicyAnnotation] = &ours.name
+		} else {
+			annotations[policyv1alpha1.PropagationPolicyNamespaceAnnotation] = &ours.namespace
+			annotations[policyv1alpha1.PropagationPolicyNameAnnotation] = &ours.name
+		}
+	}
+	patch := map[string]any{"metadata": map[string]any{"uid": p.template(i).GetUID(), "labels": labels, "annotations": annotations}}
+	released, err := p.clusters.inKarmada(i).Patch(ctx, i.Name, types.MergePatchType, mustJSON(patch), patchOptions)
+	if err != nil {
+		return fmt.Errorf("cannot hand over %s: %w", i.Ref, err)
+	}
+	if released.GetDeletionTimestamp() != nil {
+		return fmt.Errorf("%s is being deleted in the control plane", i.Ref)
+	}
+	return nil
+}
+
+var patchOptions = metav1.PatchOptions{FieldManager: kube.FieldManager}
+
+// mustJSON is for patches built here, which always encode.
+func mustJSON(patch map[string]any) []byte {
+	data, err := json.Marshal(patch)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}

@@ -1,0 +1,64 @@
+package promote
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/karmada-io/karmada/pkg/util"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/member"
+	"github.com/karmada-install/karmada-install/internal/run"
+)
+
+// Rehearse sends the member, as a dry run, the very update that Karmada will send, and requires that it
+// change nothing. That catches a member that would refuse it, an edit made since the plan, and a field
+// that the control plane dropped or defaulted, which would start a rollout.
+func (p *Promotion) Rehearse(ctx context.Context, progress *run.Progress) error {
+	items := p.where(func(i *item) bool { return i.taken() || i.attached })
+	if len(items) == 0 {
+		return run.Skip("nothing to hand over")
+	}
+	return counting(ctx, progress, items, func(ctx context.Context, i *item) error {
+		var live, updated *unstructured.Unstructured
+		err := retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+			if live, err = p.clusters.onMember(i).Get(ctx, i.Name, metav1.GetOptions{}); err == nil {
+				updated, err = p.tryUpdate(ctx, i, live)
+			}
+			return err
+		})
+		if err != nil {
+			return fault.New("member %s would not let Karmada update %s: %v", p.request.Member, i.Ref, err).
+				Hintf("Mend that on the member, and run the same command again.")
+		}
+		return p.checkUndisturbed(i, live, updated)
+	})
+}
+
+func (p *Promotion) tryUpdate(ctx context.Context, i *item, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	desired, err := p.hooks.delivered(p.template(i), live)
+	if err != nil {
+		return nil, fmt.Errorf("its retention rule failed: %w", err)
+	}
+	labels := desired.GetLabels()
+	desired.Object["metadata"] = live.DeepCopy().Object["metadata"]
+	desired.SetLabels(util.DedupeAndMergeLabels(live.GetLabels(), labels))
+	util.MergeLabel(desired, util.ManagedByKarmadaLabel, util.ManagedByKarmadaLabelValue)
+	return p.clusters.onMember(i).Update(ctx, desired, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+}
+
+func (p *Promotion) checkUndisturbed(i *item, live, updated *unstructured.Unstructured) error {
+	edited := differences(i.live, live)
+	changes := differences(live, updated)
+	switch {
+	case live.GetUID() != i.live.GetUID(), len(edited) > 0 && len(changes) > 0:
+		return fault.New("%s was changed on member %s after the plan was made", i.Ref, p.request.Member).Hintf("Run the same command again.")
+	case len(changes) > 0 && i.staged(): // for the others, the plan showed the difference and the user accepted it
+		return fault.New("taking over %s would change %s on the member", i.Ref, member.Abridge(changes)).
+			Hintf("The control plane's Kubernetes version or CRD, or an admission webhook on either side, treats these fields differently.")
+	}
+	return nil
+}
