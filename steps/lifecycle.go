@@ -61,6 +61,9 @@ func (s *session) begin(ctx context.Context, _ event.Sink) (err error) {
 	if err := s.archives.Save(ctx, s.host, namespace, s.config.KarmadaVersion, s.record.Verified.Karmada); err != nil {
 		return err
 	}
+	if s.upgrading && stored.Status == state.Verified && len(Changes(s.request)) > 0 {
+		s.record.WayBack = &stored.Config
+	}
 	s.record.Config = s.config.Lasting()
 	if stored == nil || stored.Status != state.Verified || s.renewing || len(Changes(s.request)) > 0 {
 		s.record.Status = state.Unfinished
@@ -71,7 +74,7 @@ func (s *session) begin(ctx context.Context, _ event.Sink) (err error) {
 // conclude is the last step: all is verified.
 func (s *session) conclude(ctx context.Context, progress *run.Progress) error {
 	err := s.remember(ctx, func(record *state.State) {
-		record.Status, record.Verified = state.Verified, state.VersionsOf(s.config)
+		record.Status, record.Verified, record.WayBack = state.Verified, state.VersionsOf(s.config), nil
 	})
 	if err != nil {
 		return err

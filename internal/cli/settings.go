@@ -50,7 +50,7 @@ func (a *app) settings(command *cobra.Command, stored *state.State) (config.Conf
 		c = stored.Config.Clone()
 		if flags.Changed("karmada-version") {
 			version, _ := flags.GetString("karmada-version")
-			c.MoveTo(config.Tag(version))
+			c = stored.ConfigAt(config.Tag(version))
 		}
 	}
 

@@ -50,6 +50,18 @@ type State struct {
 	HoldsData bool `json:"holdsData,omitempty"`
 	// Verified has the versions that last passed verification. The upgrade rules count from them.
 	Verified Versions `json:"verified,omitzero"`
+	// WayBack is the config that last passed verification, kept while an upgrade from it is unfinished.
+	WayBack *config.Config `json:"wayBack,omitempty"`
+}
+
+// ConfigAt is the stored config at a Karmada version. Leaving an unfinished upgrade drops whatever else it changed too.
+func (s *State) ConfigAt(version string) config.Config {
+	if s.WayBack != nil && s.WayBack.KarmadaVersion == version {
+		return s.WayBack.Clone()
+	}
+	c := s.Config.Clone()
+	c.MoveTo(version)
+	return c
 }
 
 // Versions are image tags. One is empty where a digest alone pins the image, or etcd is external.

@@ -1,0 +1,152 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/test/internal/lab"
+)
+
+var karmadaPrograms = []config.Name{config.NameAggregatedAPIServer, config.NameControllerManager, config.NameScheduler, config.NameWebhook}
+
+func (e *env) wantVersion(version string) {
+	e.t.Helper()
+	report := e.wantHealthy()
+	for _, c := range report.Components {
+		if config.Name(c.Name).IsKarmada() && c.Version != version || report.Version != version {
+			e.t.Errorf("%s is at %s in an install at %s; want %s", c.Name, c.Version, report.Version, version)
+		}
+	}
+}
+
+// readThroughout reads a built-in, an aggregated and a custom kind until told to stop, with no retries.
+func (e *env) readThroughout() (stop func() (reads int, failures []error)) {
+	client := e.client(karmada).Discovery().RESTClient()
+	ctx, cancel := context.WithTimeout(e.t.Context(), patience)
+	var reads int
+	var failures []error
+	var reader sync.WaitGroup
+	reader.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+			for _, path := range []string{"/api/v1/namespaces", "/apis/cluster.karmada.io/v1alpha1/clusters", "/apis/work.karmada.io/v1alpha2/resourcebindings"} {
+				reads++
+				if err := client.Get().AbsPath(path).MaxRetries(0).Do(ctx).Error(); err != nil && ctx.Err() == nil {
+					failures = append(failures, err)
+				}
+			}
+		}
+	})
+	return func() (int, []error) {
+		cancel()
+		reader.Wait()
+		return reads, failures
+	}
+}
+
+func TestUpgradeBetweenReleases(t *testing.T) {
+	e := newLab(t, lab.Options{Members: 1})
+	e.install(append(e.previousRelease(), "--karmada-apiserver-replicas=3", "--karmada-aggregated-apiserver-replicas=3",
+		"--karmada-webhook-replicas=3", "--karmada-scheduler-extra-args=--v=3")...)
+	e.stockJoin()
+	workload := e.propagateSample(1)
+	before, kubeconfig := e.podIdentities(), e.run("kubeconfig").stdout
+
+	e.tryInstall("--karmada-version", config.DefaultVersion).wantCode(3).wantText("upgrade --karmada-version " + config.DefaultVersion)
+	e.try("upgrade", "--karmada-version", config.DefaultVersion).wantCode(2).wantText("--yes")
+	e.try("upgrade", "--yes", "--karmada-version", "v1.20.0").wantCode(3).wantText("skips a minor version")
+	e.try("upgrade", "--yes", "--kube-image-tag", "v1.36.0").wantCode(3).wantText("Kubernetes", "skips a minor version")
+	e.run("upgrade", "--dry-run", "--karmada-version", config.DefaultVersion).wantText("karmada-scheduler:" + lab.PreviousVersion + " -> ")
+	e.wantRolled(before)
+
+	stop := e.readThroughout()
+	e.run("upgrade", "--yes", "--karmada-version", config.DefaultVersion) // the CRDs come from the release's address
+	reads, failures := stop()
+	t.Logf("%d reads during the upgrade", reads)
+	if reads == 0 || len(failures) > 0 {
+		t.Errorf("%d of %d reads failed: %v", len(failures), reads, failures)
+	}
+
+	e.wantVersion(config.DefaultVersion)
+	e.wantRolled(before, karmadaPrograms...)
+	for _, name := range karmadaPrograms {
+		if generation := e.kubectl(host, "-n", installNamespace, "get", "deployment", string(name), "-o", "jsonpath={.metadata.generation}"); generation != "2" {
+			t.Errorf("%s is at generation %s, so it did not roll exactly once", name, generation)
+		}
+	}
+	if e.run("kubeconfig").stdout != kubeconfig {
+		t.Error("the upgrade changed the admin's credentials")
+	}
+	if command := e.kubectl(host, "-n", installNamespace, "get", "deployment/karmada-scheduler", "-o", "jsonpath={..command}"); !strings.Contains(command, "--v=3") {
+		t.Errorf("a stored setting was lost: %s", command)
+	}
+	if e.propagateSample(2) != workload {
+		t.Error("the member's workload was recreated")
+	}
+	e.try("upgrade", "--yes", "--karmada-version", lab.PreviousVersion).wantCode(3).wantText("downgrade", "--force")
+}
+
+func TestUpgradeRecovers(t *testing.T) {
+	e := newLab(t, lab.Options{})
+	e.install(e.previousRelease()...)
+
+	t.Run("from an image that crashes", func(t *testing.T) {
+		e := e.in(t)
+		// It has the scheduler's name and a shell, but not the program.
+		e.retag("docker.io/library/busybox:latest", "docker.io/karmada/broken:v1")
+		schedulers := e.podIdentities()[string(config.NameScheduler)]
+		out := e.try("upgrade", "--yes", "--karmada-version", config.DefaultVersion, "--karmada-scheduler-image", "docker.io/karmada/broken:v1").wantCode(1)
+		if failure := out.result().Error; failure.Step != string(config.NameScheduler) || !strings.Contains(failure.Cause, "/bin/karmada-scheduler") {
+			t.Errorf("the upgrade failed with %+v", failure)
+		}
+		if now := e.podIdentities()[string(config.NameScheduler)]; !strings.Contains(now, schedulers) {
+			t.Errorf("the old scheduler is gone: %s", now)
+		}
+		if report := e.status(); report.Healthy || !report.API.Serving {
+			t.Errorf("status says %+v", report)
+		}
+
+		e.run("upgrade", "--yes", "--karmada-version", lab.PreviousVersion)
+		e.wantVersion(lab.PreviousVersion)
+	})
+
+	t.Run("from a kill", func(t *testing.T) {
+		e := e.in(t)
+		upgrade := []string{"upgrade", "--yes", "--karmada-version", config.DefaultVersion}
+		p := e.start(upgrade...)
+		p.waitStep(string(config.NameWebhook), event.StepRunning)
+		p.signal(syscall.SIGKILL)
+		p.wait()
+		if problems := strings.Join(e.status().Problems, "\n"); !strings.Contains(problems, "upgrade to "+config.DefaultVersion+" has not finished") {
+			t.Errorf("status says: %s", problems)
+		}
+		e.run(upgrade...)
+		e.wantVersion(config.DefaultVersion)
+	})
+}
+
+func TestNewerStateIsRefusedAndLeftAlone(t *testing.T) {
+	e := newLab(t, lab.Options{})
+	e.kubectl(host, "create", "namespace", installNamespace)
+	e.kubectl(host, "-n", installNamespace, "create", "configmap", state.Name, "--from-literal=format=2", "--from-literal=future=yes")
+	everything := func() string {
+		return e.kubectl(host, "-n", installNamespace, "get", "all,secrets,leases", "-o", "name") +
+			e.kubectl(host, "-n", installNamespace, "get", "configmap", state.Name, "-o", "yaml")
+	}
+	before := everything()
+	for _, command := range []string{"install --yes", "check", "upgrade --yes", "certs renew --yes", "uninstall --yes --purge-data", "kubeconfig"} {
+		e.try(strings.Fields(command)...).wantCode(3).wantText("has format 2", "newer karmada-install")
+	}
+	e.try("status").wantCode(1).wantText("has format 2")
+	if after := everything(); after != before {
+		t.Errorf("before:\n%s\nafter:\n%s", before, after)
+	}
+}
