@@ -36,5 +36,7 @@ try: build ## Install Karmada on a throwaway cluster; ON=kind or ON=lab picks it
 bench: build ## Compare with karmadactl init; ARGS='-cases present -runs 3' selects
 	KARMADA_INSTALL_BIN=$(CURDIR)/$(INSTALLER) go run ./test/bench $(ARGS)
 
-demo: build ## Play a recorded install; needs no cluster
-	$(INSTALLER) demo
+demo: build lab ## Regenerate the demo's recording, cast and GIF; see docs/wizard.md
+	test/demo/record.sh
+	$(MAKE) build
+	test/demo/film.sh

@@ -56,6 +56,7 @@ func (s *session) check(ctx context.Context, emit event.Sink) error {
 	}
 	if s.command == "check" { // a pull phase would say this itself
 		for _, route := range routes {
+			route.About = event.PhasePull
 			emit(route)
 		}
 	}

@@ -21,7 +21,7 @@ on_kind() {
 on_lab() {
   if [[ $(uname) != Linux || $EUID != 0 ]]; then
     echo "make try needs a running Docker, Podman or nerdctl, or else root on Debian for the lab." >&2
-    echo "make demo needs neither." >&2
+    echo "bin/karmada-install demo needs neither." >&2
     exit 1
   fi
   make --no-print-directory lab

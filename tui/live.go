@@ -12,9 +12,9 @@ import (
 type View = live.Options
 
 // Live draws an operation on stderr, and leaves its summary or its error in the scrollback.
-// Each call of start begins one attempt, whose events must end with a Result; a retry calls it again.
-// Live returns once the last attempt has ended. Its error is about the terminal, never about the operation.
-func Live(ctx context.Context, view View, start func(context.Context) (iter.Seq[event.Event], event.Controls)) error {
+// start begins the operation, whose events must end with a Result; Live returns only after that.
+// again is set if the user asked for a retry. The error is about the terminal, never about the operation.
+func Live(ctx context.Context, view View, start func(context.Context) (iter.Seq[event.Event], event.Controls)) (again bool, err error) {
 	return live.Run(ctx, start, view)
 }
 

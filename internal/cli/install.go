@@ -25,7 +25,7 @@ func (a *app) installCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if !a.yes && !a.dryRun {
-				return needsYes()
+				return a.wizard(command)
 			}
 			request, err := a.request(command)
 			if err != nil {

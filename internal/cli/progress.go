@@ -54,6 +54,10 @@ func (a *app) confirm(ctx context.Context, question, detail string) error {
 		}
 		return needsYes()
 	}
+	if a.asked.retrying && a.asked.agreed == question+detail {
+		return nil
+	}
+	a.asked.agreed = question + detail
 	agreed, err := tui.Confirm(ctx, question, detail)
 	if err == nil && !agreed {
 		return fault.New("cancelled; nothing was changed").WithKind(fault.Interrupted)
@@ -66,7 +70,7 @@ func (a *app) run(ctx context.Context, op run.Operation) error {
 	stream := event.NewStream()
 	events := stream.All()
 	if a.record != "" {
-		file, err := os.Create(a.record)
+		file, err := a.openRecording()
 		if err != nil {
 			return fault.Usagef("--record: %v", err)
 		}
@@ -75,18 +79,27 @@ func (a *app) run(ctx context.Context, op run.Operation) error {
 	}
 	rest.SetDefaultWarningHandler(&warnings{emit: stream.Emit})
 
-	outcome := make(chan error, 1)
-	go func() { outcome <- run.New(op, stream.Emit).Run(ctx) }()
-	if a.progress == progressJSON {
-		for range a.copying(events, a.stdout) { //nolint:revive // reading the events is what writes them
-		}
-	} else {
-		tui.Plain(a.stderr, events)
+	runner := run.New(op, stream.Emit)
+	if a.draws() {
+		return a.runLive(ctx, runner, events)
 	}
+	outcome := make(chan error, 1)
+	go func() { outcome <- runner.Run(ctx) }()
+	a.print(events)
 	if err := <-outcome; err != nil {
 		return shown{err}
 	}
 	return nil
+}
+
+// print writes events as JSON or as plain lines, until they end.
+func (a *app) print(events iter.Seq[event.Event]) {
+	if a.progress != progressJSON {
+		tui.Plain(a.stderr, events)
+		return
+	}
+	for range a.copying(events, a.stdout) { //nolint:revive // reading the events is what writes them
+	}
 }
 
 // copying writes each event as a line of JSON as it passes. A failed write is reported once, and does not stop the run.

@@ -33,6 +33,7 @@ type app struct {
 
 	// started is set once cobra has accepted the command line; any error before that is one of usage.
 	started bool
+	asked   asked
 }
 
 // Main runs the command line and returns the exit code.
@@ -47,6 +48,7 @@ func Main() int {
 
 	a := &app{stdout: os.Stdout, stderr: os.Stderr}
 	command, err := a.root().ExecuteContextC(ctx)
+	err = retrying(command, err)
 	if err == nil {
 		return 0
 	}
@@ -119,6 +121,8 @@ func (a *app) root() *cobra.Command {
 		a.joinCommand(),
 		a.unjoinCommand(),
 		a.promoteCommand(),
+		a.demoCommand(),
+		a.replayCommand(),
 		a.versionCommand(),
 	)
 	a.addCompletions(root)

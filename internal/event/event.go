@@ -122,6 +122,8 @@ type Notice struct {
 	Level Level  `json:"level"`
 	Text  string `json:"text"`
 	Hint  string `json:"hint,omitempty"`
+	// About names a later phase, if the notice says what that would do.
+	About string `json:"about,omitempty"`
 }
 
 // Result closes every stream.

@@ -15,7 +15,7 @@ type feed interface {
 	poll(wall time.Time) (events []event.Event, now time.Time, ended bool)
 }
 
-// Start begins one attempt at an operation. Its events end with a Result, also when ctx is cancelled.
+// Start begins an operation. Its events end with a Result, also when ctx is cancelled.
 type Start func(ctx context.Context) (iter.Seq[event.Event], event.Controls)
 
 // attempt collects an operation's events as they come, so that the operation never waits for a frame.

@@ -40,7 +40,7 @@ func (p *page) press(key string) tea.Cmd {
 
 func (p *page) browse(key string) tea.Cmd {
 	switch {
-	case p.succeeded() || p.run.In(event.PhaseCheck):
+	case p.succeeded() || p.run.Preparing():
 		p.scroll += look.Scroll(look.Stride(key))
 	case p.showsImages():
 		p.images.press(key, &p.run.Pulls)
@@ -66,14 +66,12 @@ func (p *page) giveUp(then choice) {
 	}
 }
 
-func (p *page) canAct() bool { return p.Keys && p.attempt != nil && !p.stopping }
+func (p *page) canAct() bool { return p.Keys && p.attempt != nil }
 
 func (p *page) keys() []look.Key {
 	switch {
 	case !p.Keys:
 		return []look.Key{{Press: "ctrl+c", Does: "stop"}}
-	case p.stopping:
-		return []look.Key{{Press: "ctrl+c", Does: "leave the screen now"}}
 	case p.inspector != nil:
 		return []look.Key{{Press: "↑↓", Does: "scroll"}, {Press: "r", Does: "refresh"}, {Press: "esc", Does: "back"}}
 	case p.ended && p.succeeded():
@@ -85,7 +83,7 @@ func (p *page) keys() []look.Key {
 func (p *page) browsingKeys() []look.Key {
 	move := look.Key{Press: "↑↓", Does: "select"}
 	switch {
-	case p.run.In(event.PhaseCheck) || p.succeeded():
+	case p.run.Preparing() || p.succeeded():
 		return []look.Key{{Press: "↑↓", Does: "scroll"}}
 	case p.showsImages():
 		return []look.Key{move, {Press: "enter", Does: "nodes"}}
@@ -123,14 +121,14 @@ func (p *page) showsImages() bool {
 
 // shownSteps are those of the check or of the pull while that is under way, and after them all the rest.
 func (p *page) shownSteps() []*tally.Step {
-	if p.run.In(event.PhaseCheck) || p.run.In(event.PhasePull) {
+	if p.run.Phase != nil && !tally.Timed(p.run.Phase.Name) {
 		return stepsWhere(&p.run, func(s *tally.Step) bool { return s.Phase == p.run.Phase.Name })
 	}
 	return timedSteps(&p.run)
 }
 
 func timedSteps(run *tally.Run) []*tally.Step {
-	return stepsWhere(run, func(s *tally.Step) bool { return s.Phase != event.PhaseCheck && s.Phase != event.PhasePull })
+	return stepsWhere(run, func(s *tally.Step) bool { return tally.Timed(s.Phase) })
 }
 
 func stepsWhere(run *tally.Run, keep func(*tally.Step) bool) []*tally.Step {

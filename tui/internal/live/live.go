@@ -25,7 +25,6 @@ type Options struct {
 type page struct {
 	Options
 	ctx     context.Context
-	start   Start    // nil in a replay
 	attempt *attempt // nil in a replay
 	player  *player  // nil in a real run
 
@@ -38,8 +37,8 @@ type page struct {
 	scroll    look.Scroll
 	inspector *inspector
 	// afterEnd is what the user chose while the run was still winding down.
-	afterEnd choice
-	stopping bool
+	afterEnd    choice
+	interrupted bool
 }
 
 type choice int
@@ -50,19 +49,21 @@ const (
 	leave
 )
 
-// Run shows attempts at an operation until one succeeds or the user leaves.
-// It returns once the last attempt has ended, with its summary in the scrollback.
-func Run(ctx context.Context, start Start, options Options) error {
-	p := &page{Options: options, ctx: ctx, start: start, attempt: begin(ctx, start)}
-	err := screen.Run(ctx, p, p.mode())
+// Run shows an operation until it has ended, and leaves its summary in the scrollback unless the user wants a retry.
+func Run(ctx context.Context, start Start, options Options) (again bool, err error) {
+	p := &page{Options: options, ctx: ctx, attempt: begin(ctx, start)}
+	err = screen.Run(ctx, p, p.mode())
 	p.attempt.cancel()
 	if !p.ended {
 		screen.Print(look.Muted.Render("Stopping and cleaning up…"))
 	}
 	<-p.attempt.drained
 	p.advance(time.Now())
+	if p.afterEnd == retry && p.failed() && err == nil {
+		return true, nil
+	}
 	screen.Print(summary(&p.run, screen.Size().Width))
-	return err
+	return false, err
 }
 
 // Replay plays a recording, which opens with a Run event.
@@ -74,7 +75,7 @@ func Replay(ctx context.Context, recording []event.Event, speed float64, options
 	if p.ended {
 		screen.Print(summary(&p.run, screen.Size().Width))
 		screen.Print(look.Muted.Render("That was a recording, made on " + p.run.Began.Format(time.DateOnly) + ". Nothing was changed."))
-	} else if p.stopping {
+	} else if p.interrupted {
 		return screen.ErrInterrupted
 	}
 	return nil
@@ -106,15 +107,14 @@ func (p *page) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case screen.Tick:
 		p.advance(time.Time(msg))
-		if p.ended && p.afterEnd == retry {
-			p.restart()
-		}
 		if p.ended && !p.lingers() {
 			return tea.Quit
 		}
 		return screen.NextTick()
 	case screen.Interrupt:
-		return p.interrupt()
+		// The terminal goes back before the clean-up, during which a second signal ends the process at once.
+		p.interrupted, p.afterEnd = true, leave
+		return tea.Quit
 	case inspected:
 		msg.deliver()
 	case tea.KeyMsg:
@@ -137,30 +137,14 @@ func (p *page) advance(wall time.Time) {
 // lingers reports whether a run that has ended stays on screen until a key is pressed.
 func (p *page) lingers() bool {
 	switch result := p.run.Result; {
-	case !p.Keys || p.stopping || p.afterEnd == leave:
+	case !p.Keys || p.afterEnd != stay:
 		return false
 	case p.player != nil || p.Guided:
 		return true
 	default:
 		// A refusal has no progress to keep, and a success has nothing to decide.
-		return result != nil && !result.OK && !p.run.In(event.PhaseCheck)
+		return result != nil && !result.OK && !p.run.Preparing()
 	}
-}
-
-// interrupt stays to show the clean-up. A second one gives the terminal back at once.
-func (p *page) interrupt() tea.Cmd {
-	again := p.stopping
-	p.stopping, p.afterEnd, p.inspector = true, leave, nil
-	if again || p.ended || p.player != nil {
-		return tea.Quit
-	}
-	p.attempt.cancel()
-	return nil
-}
-
-func (p *page) restart() {
-	p.attempt.cancel()
-	*p = page{Options: p.Options, ctx: p.ctx, start: p.start, attempt: begin(p.ctx, p.start), run: tally.Run{Command: p.run.Command, Target: p.run.Target}}
 }
 
 func (p *page) failed() bool { return p.run.Result != nil && !p.run.Result.OK }

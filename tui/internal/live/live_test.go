@@ -1,15 +1,12 @@
 package live
 
 import (
-	"context"
-	"iter"
 	"slices"
 	"testing"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/tui/internal/golden"
 	"github.com/karmada-install/karmada-install/tui/internal/screen"
 )
@@ -56,27 +53,12 @@ func TestStrayKeysLeaveAHealthyRunAlone(t *testing.T) {
 	}
 }
 
-func TestRetryRunsTheOperationAgain(t *testing.T) {
-	p := showing(golden.Failed(), 170, guided, "r")
-	p.start = func(context.Context) (iter.Seq[event.Event], event.Controls) {
-		return slices.Values(golden.Installed()), nil
+func TestRetryAndInterruptLeaveTheScreen(t *testing.T) {
+	if p := showing(golden.Failed(), 170, guided, "r"); !quits(tick(p)) || p.afterEnd != retry {
+		t.Error("r after a failure must ask for a retry")
 	}
-	tick(p)
-	<-p.attempt.drained
-	tick(p)
-	if !p.succeeded() {
-		t.Errorf("the second attempt ended in %+v", p.run.Result)
-	}
-}
-
-func TestInterruptCancelsAndWaitsUnlessRepeated(t *testing.T) {
-	p, cancelled := showing(golden.Installing(), 50, guided), false
-	p.attempt.cancel = func() { cancelled = true }
-	if quits(p.Update(screen.Interrupt{})) || !cancelled {
-		t.Fatal("the first interrupt must cancel the run and stay for its clean-up")
-	}
-	if !quits(p.Update(screen.Interrupt{})) {
-		t.Error("the second interrupt must leave the screen")
+	if p := showing(overdueScript(), 171, guided, "r"); !quits(p.Update(screen.Interrupt{})) || p.afterEnd != leave {
+		t.Error("an interrupt must leave at once, and call off a retry")
 	}
 }
 

@@ -96,11 +96,9 @@ func (p *page) stepsHeading(steps []*tally.Step, width int) string {
 func (p *page) phaseClocks() string {
 	var pulling, working time.Duration
 	for _, phase := range p.run.Phases {
-		switch phase.Name {
-		case event.PhaseCheck:
-		case event.PhasePull:
+		if phase.Name == event.PhasePull {
 			pulling += phase.Elapsed(p.now)
-		default:
+		} else if tally.Timed(phase.Name) {
 			working += phase.Elapsed(p.now)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/tally"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 )
 
@@ -27,8 +28,8 @@ func (p *page) body(room look.Size) []string {
 	case p.inspector != nil:
 		return p.inspector.view(room, p.now, len(p.overdue()) > 0)
 	case p.succeeded():
-		return p.scroll.Show(doneView(&p.run, room.Width), room.Height)
-	case p.run.Phase == nil || p.run.In(event.PhaseCheck):
+		return p.scroll.Show(doneView(&p.run, room), room.Height)
+	case p.run.Preparing():
 		return p.checkView(room)
 	case p.showsImages():
 		return p.pullView(room)
@@ -59,7 +60,7 @@ func (p *page) rail() (stages []string, at int) {
 	if p.followsWizard() {
 		stages, at = look.Stages, slices.Index(look.Stages, "Install")
 		switch {
-		case p.run.Phase == nil || p.run.In(event.PhaseCheck):
+		case p.run.Preparing():
 			at = slices.Index(stages, "Review")
 		case p.run.In(event.PhasePull):
 			at = slices.Index(stages, "Pull")
@@ -77,8 +78,12 @@ func (p *page) rail() (stages []string, at int) {
 }
 
 func (p *page) checkView(room look.Size) []string {
-	lines := []string{look.Spinner(p.now) + " " + look.Bold.Render("Checking before anything changes"), ""}
-	if p.failed() {
+	doing := "Checking before anything changes"
+	if p.run.In(event.PhaseKind) {
+		doing = "Starting the kind cluster, with no time limit"
+	}
+	lines := []string{look.Spinner(p.now) + " " + look.Bold.Render(doing), ""}
+	if p.ended {
 		lines = nil
 	}
 	if alert := p.alert(room.Width); alert != nil {
@@ -87,7 +92,7 @@ func (p *page) checkView(room look.Size) []string {
 	for _, step := range p.shownSteps() {
 		lines = append(lines, stepMark(step, p.now)+" "+step.Title+"  "+look.Muted.Render(step.Detail))
 	}
-	lines = append(lines, remarks(&p.run, room.Width, event.LevelInfo, event.LevelWarning, event.LevelError)...)
+	lines = append(lines, remarks(&p.run, room.Width, func(tally.Notice) bool { return true })...)
 	return p.scroll.Show(lines, room.Height)
 }
 
@@ -98,7 +103,7 @@ func (p *page) alert(width int) []string {
 		return explain(look.Bad, look.MarkFailed, p.run.Headline(), p.run.Result.Error, width)
 	case p.ended && p.run.Result == nil:
 		return []string{look.MarkWarning + " " + look.Bold.Render("The recording is cut off here.")}
-	case p.stopping || p.afterEnd != stay:
+	case p.afterEnd != stay:
 		return []string{look.Spinner(p.now) + " " + look.Bold.Render("Stopping and cleaning up…")}
 	case len(late) > 0:
 		headline := fmt.Sprintf("Past its time limit, and still trying: %s", late[0].Title)

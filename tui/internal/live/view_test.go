@@ -64,8 +64,6 @@ func TestFrames(t *testing.T) {
 	pullFailed := golden.Pulling(3, true).At(11,
 		event.Pull{Node: "worker-1", Image: golden.Images[5], Route: "cri", State: event.PullFailed, Detail: "not found"},
 		event.Result{PullSeconds: 10, Error: &missing})
-	stopping := showing(golden.Installing(), 50, guided)
-	stopping.interrupt()
 	paused, cut := replayPage(golden.Installed(), 2, Options{Keys: true}), replayPage(golden.Installing(), 1, Options{Keys: true})
 	paused.player.now, cut.player.now = golden.Time(50), golden.Time(60)
 	paused.press(" ")
@@ -85,7 +83,7 @@ func TestFrames(t *testing.T) {
 		"install-log":      showing(golden.Installing(), 50, guided, "down", "l"),
 		"install-overdue":  showing(overdueScript(), 171, guided),
 		"install-failed":   showing(golden.Failed(), 170, guided),
-		"install-stopping": stopping,
+		"install-stopping": showing(overdueScript(), 171, guided, "q"),
 		"done":             showing(golden.Installed(), 60, guided),
 		"replay-paused":    paused,
 		"replay-cut":       cut,

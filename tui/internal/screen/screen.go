@@ -59,7 +59,7 @@ func Run(ctx context.Context, page Page, mode Mode) error {
 	if mode == Passive {
 		options = append(options, tea.WithInput(nil), tea.WithoutBracketedPaste())
 	}
-	program := tea.NewProgram(&model{page: page, size: Size(), terminal: look.TerminalOf(os.Environ())}, options...)
+	program := tea.NewProgram(&model{page: page, mode: mode, size: Size(), terminal: look.TerminalOf(os.Environ())}, options...)
 	defer context.AfterFunc(ctx, func() { program.Send(Interrupt{}) })()
 	if _, err := program.Run(); err != nil {
 		return fmt.Errorf("cannot use the terminal: %w", err)
@@ -81,6 +81,7 @@ func Size() look.Size {
 
 type model struct {
 	page     Page
+	mode     Mode
 	size     look.Size
 	terminal look.Terminal
 }
@@ -94,6 +95,11 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			return m, nil
 		}
 		m.size = look.Size{Width: msg.Width, Height: msg.Height}
+	case Tick:
+		// Keys that nobody reads are echoed over the frame, so repaint all of it once a second.
+		if m.mode == Passive && time.Time(msg).Nanosecond() < int(look.Beat) {
+			return m, tea.Batch(tea.WindowSize(), m.page.Update(msg))
+		}
 	case tea.KeyMsg:
 		if msg.Type == tea.KeyCtrlC {
 			return m, m.page.Update(Interrupt{})

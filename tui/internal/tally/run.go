@@ -76,6 +76,14 @@ func (r *Run) Apply(e event.Event) {
 // In reports whether a phase is the one under way.
 func (r *Run) In(phase string) bool { return r.Phase != nil && r.Phase.Name == phase }
 
+// Preparing reports whether the run is still finding or checking its cluster.
+func (r *Run) Preparing() bool { return r.Phase == nil || prepares(r.Phase.Name) }
+
+// Timed reports whether a phase is part of the work itself.
+func Timed(phase string) bool { return !prepares(phase) && phase != event.PhasePull }
+
+func prepares(phase string) bool { return phase == event.PhaseKind || phase == event.PhaseCheck }
+
 // FindPhase returns nil for a phase that the run does not have.
 func (r *Run) FindPhase(name string) *Phase {
 	if i := slices.IndexFunc(r.Phases, func(p *Phase) bool { return p.Name == name }); i >= 0 {
@@ -90,7 +98,7 @@ func (r *Run) FindStep(id string) *Step { return r.steps[id] }
 // Work names the timed part of the run: the install, the upgrade, the join.
 func (r *Run) Work() string {
 	for _, phase := range r.Phases {
-		if phase.Name != event.PhaseCheck && phase.Name != event.PhasePull {
+		if Timed(phase.Name) {
 			return phase.Name
 		}
 	}

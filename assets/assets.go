@@ -1,0 +1,14 @@
+// Package assets holds what the demo command plays. make demo regenerates it.
+package assets
+
+import _ "embed"
+
+// DemoRecording is the event stream of a real install on a lab cluster.
+//
+//go:embed demo.jsonl
+var DemoRecording []byte
+
+// DemoHost is what that cluster told the wizard.
+//
+//go:embed demo-host.json
+var DemoHost []byte

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karmada-install/karmada-install/assets"
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/tui"
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	speed, captureTo := 1.0, ""
+	command := &cobra.Command{
+		Use:     "demo",
+		Short:   "Walk through the wizard and play a recorded install; needs no cluster",
+		Args:    cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error { return checkSpeed(speed) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			if captureTo != "" {
+				return a.captureHost(command, captureTo)
+			}
+			return a.demo(command.Context(), speed)
+		},
+	}
+	addSpeed(command, &speed)
+	command.Flags().StringVar(&captureTo, "capture-host", "", "for make demo: save the wizard's view of the current context into this folder")
+	command.Flags().Lookup("capture-host").Hidden = true
+	return command
+}
+
+func (a *app) demo(ctx context.Context, speed float64) error {
+	var host recordedHost
+	recording, err := event.ReadRecording(bytes.NewReader(assets.DemoRecording))
+	if err := errors.Join(err, json.Unmarshal(assets.DemoHost, &host)); err != nil {
+		return err
+	}
+	if a.draws() {
+		start := tui.Start{Contexts: []tui.Context{host.Context}, Selected: host.Context.Name, Kind: config.Default(), Demo: true, Passive: !a.view().Keys}
+		start.Kind.HostCluster.Kind = true
+		decision, err := a.ask(ctx, &host, start)
+		if err != nil {
+			return err
+		}
+		a.asked.decision = &decision
+	}
+	return a.play(ctx, recording, speed)
+}
+
+// recordedHost answers the wizard with what a real cluster once did.
+type recordedHost struct {
+	Context  tui.Context    `json:"context"`
+	Facts    tui.Facts      `json:"facts"`
+	Findings []event.Notice `json:"findings"`
+	Route    []string       `json:"route"`
+}
+
+func (h *recordedHost) Probe(context.Context, string) (tui.Facts, error) {
+	facts := h.Facts
+	facts.Settings = config.Default()
+	facts.Settings.HostCluster.Context = h.Context.Name
+	suit(&facts, func(string) bool { return false })
+	return facts, nil
+}
+
+func (h *recordedHost) Review(_ context.Context, settings config.Config) tui.Review {
+	return withPlan(tui.Review{Findings: h.Findings, Route: h.Route}, &settings, nil)
+}
+
+var errDemo = errors.New("the demo changes nothing")
+
+func (*recordedHost) SignIn(context.Context, string) error { return errDemo }
+func (*recordedHost) Save(config.Config, string) error     { return errDemo }
+
+// captureHost writes a recordedHost, and the config that Enter all the way would install there.
+func (a *app) captureHost(command *cobra.Command, folder string) error {
+	host, start, err := a.wizardHost(command)
+	if err != nil {
+		return err
+	}
+	current := slices.IndexFunc(start.Contexts, func(c tui.Context) bool { return c.Name == start.Selected })
+	if current < 0 {
+		return fault.Usagef("the kubeconfig has no current context")
+	}
+	facts, err := host.Probe(command.Context(), start.Selected)
+	if err != nil {
+		return err
+	}
+	review, _ := check(command.Context(), facts.Settings)
+	text, err := json.MarshalIndent(recordedHost{Context: start.Contexts[current], Facts: facts, Findings: review.Findings, Route: review.Route}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		os.WriteFile(filepath.Join(folder, "demo-host.json"), append(text, '\n'), 0o600),
+		host.Save(facts.Settings, filepath.Join(folder, "demo.yaml")))
+}

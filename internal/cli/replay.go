@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/tui"
+)
+
+func (a *app) replayCommand() *cobra.Command {
+	speed := 1.0
+	command := &cobra.Command{
+		Use:     "replay FILE",
+		Short:   "Play a run that --record saved",
+		Example: "  karmada-install replay run.jsonl --speed 4",
+		Args:    cobra.ExactArgs(1),
+		PreRunE: func(*cobra.Command, []string) error { return checkSpeed(speed) },
+		RunE: func(command *cobra.Command, arguments []string) error {
+			recording, err := readRecording(config.ExpandHome(arguments[0]))
+			if problem, ok := errors.AsType[*fs.PathError](err); ok {
+				err = problem.Err
+			}
+			if err != nil {
+				return fault.Usagef("cannot replay %s: %v", arguments[0], err).Hintf("A recording is made by giving any run --record FILE.")
+			}
+			return a.play(command.Context(), recording, speed)
+		},
+	}
+	addSpeed(command, &speed)
+	return command
+}
+
+func addSpeed(command *cobra.Command, speed *float64) {
+	command.Flags().Float64Var(speed, "speed", *speed, "how many times faster than it happened")
+}
+
+func checkSpeed(speed float64) error {
+	if speed >= tui.MinSpeed && speed <= tui.MaxSpeed {
+		return nil
+	}
+	return fault.Usagef("--speed: %v is not between %v and %v", speed, tui.MinSpeed, tui.MaxSpeed)
+}
+
+func readRecording(path string) ([]event.Event, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > event.MaxRecording {
+		return nil, event.ErrTooLarge
+	}
+	return event.ReadRecording(file)
+}
+
+// play takes the recording's time only on a terminal.
+func (a *app) play(ctx context.Context, recording []event.Event, speed float64) error {
+	if a.draws() {
+		return tui.Replay(ctx, a.view(), recording, speed)
+	}
+	if a.progress != progressJSON {
+		fmt.Fprintf(a.stderr, "A recording, made on %s. Nothing is changed.\n\n", recording[0].Time.Format(time.DateOnly))
+	}
+	a.print(slices.Values(recording))
+	return nil
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kind"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/steps"
+	"github.com/karmada-install/karmada-install/tui"
+)
+
+// wizard asks what to do, and does it.
+func (a *app) wizard(command *cobra.Command) error {
+	if !interactive() {
+		return needsYes()
+	}
+	ctx := command.Context()
+	if a.asked.decision == nil {
+		host, start, err := a.wizardHost(command)
+		if err != nil {
+			return err
+		}
+		decision, err := a.ask(ctx, host, start)
+		if err != nil {
+			return err
+		}
+		a.asked.decision = &decision
+	}
+	if decision := a.asked.decision; decision.Command != nil {
+		return a.handOver(command, *decision)
+	}
+	return a.run(ctx, steps.Install(requestFor(ctx, a.asked.decision.Settings)))
+}
+
+// ask treats leaving the wizard as no error, though it keeps the exit code of an interrupt.
+func (a *app) ask(ctx context.Context, host tui.Host, start tui.Start) (tui.Decision, error) {
+	decision, err := tui.Wizard(ctx, host, start)
+	if err != nil && fault.From(err).Kind == fault.Interrupted {
+		fmt.Fprintln(a.stderr, "Nothing was changed.")
+		return decision, shown{err}
+	}
+	return decision, err
+}
+
+// wizardHost reads kubeconfigs and sends no request, so that the first frame waits for nothing.
+func (a *app) wizardHost(command *cobra.Command) (*clusterHost, tui.Start, error) {
+	given, err := a.settings(command, nil)
+	if err != nil {
+		return nil, tui.Start{}, err
+	}
+	host := &clusterHost{app: a, command: command, given: given}
+	start := tui.Start{Selected: given.HostCluster.Context}
+	if !given.HostCluster.Kind {
+		if start.Contexts, start.Selected, err = contextsOf(source(&given)); err != nil {
+			return nil, start, err
+		}
+	}
+	start.Kind = given.Clone()
+	start.Kind.HostCluster = config.HostCluster{Kind: true, Domain: given.HostCluster.Domain}
+
+	// The kind cluster of an earlier run has a kubeconfig of its own.
+	if made := start.Kind.Clone(); kind.Aim(&made) == nil && (given.HostCluster.Kubeconfig == "" || given.HostCluster.Kind) {
+		if contexts, _, err := contextsOf(source(&made)); err == nil {
+			start.Contexts = slices.DeleteFunc(start.Contexts, func(c tui.Context) bool { return c.Name == kind.Context })
+			start.Contexts, host.madeKind = append(start.Contexts, contexts...), true
+			start.Selected = cmp.Or(start.Selected, kind.Context)
+		}
+	}
+	return host, start, nil
+}
+
+// contextsOf lists a kubeconfig's contexts, and names the one that is asked for or current.
+func contextsOf(from kube.Source) (contexts []tui.Context, selected string, err error) {
+	kubeconfig, err := from.Loader().RawConfig()
+	if err != nil {
+		return nil, "", fault.Usagef("cannot use the kubeconfig: %v", err).Hintf("Check --kubeconfig.")
+	}
+	if from.Context != "" && kubeconfig.Contexts[from.Context] == nil {
+		return nil, "", fault.Usagef("the kubeconfig has no context %q", from.Context).Hintf("Leave out --context to choose from a list.")
+	}
+	selected = cmp.Or(from.Context, kubeconfig.CurrentContext)
+	for _, name := range slices.Sorted(maps.Keys(kubeconfig.Contexts)) {
+		server := from.Server
+		if server != "" && name != selected {
+			continue // that server must not be sent the logins of other clusters
+		}
+		if cluster := kubeconfig.Clusters[kubeconfig.Contexts[name].Cluster]; cluster != nil {
+			server = cmp.Or(server, cluster.Server)
+		}
+		contexts = append(contexts, tui.Context{Name: name, Server: server})
+	}
+	return contexts, selected, nil
+}
+
+// requestFor is request for a config that is settled already.
+func requestFor(ctx context.Context, settings config.Config) steps.Request {
+	request := steps.Request{Config: settings.Clone()}
+	if request.Unavailable = kind.Aim(&request.Config); request.Unavailable != nil {
+		return request
+	}
+	if request.Host, request.Unavailable = kube.Connect(source(&request.Config)); request.Unavailable == nil {
+		request.Stored, request.Unavailable = loadState(ctx, request.Host, settings.Namespace())
+	}
+	return request
+}
+
+// handOver runs the command that the user chose in the wizard, with the flags given so far that it also takes.
+func (a *app) handOver(from *cobra.Command, decision tui.Decision) error {
+	to, arguments, err := from.Root().Find(decision.Command)
+	if err != nil {
+		return err
+	}
+	if err := kind.Aim(&decision.Settings); err != nil {
+		return err
+	}
+	where := decision.Settings.HostCluster
+	arguments = append(arguments, "--kubeconfig="+where.Kubeconfig, "--context="+where.Context, "--namespace="+decision.Settings.Namespace())
+	if err := to.ParseFlags(arguments); err != nil {
+		return fmt.Errorf("%s: %w", to.Name(), err)
+	}
+	from.Flags().Visit(func(given *pflag.Flag) {
+		if taken := to.Flags().Lookup(given.Name); taken != nil && !taken.Changed {
+			taken.Value, taken.Changed = given.Value, true
+		}
+	})
+	to.SetContext(from.Context())
+	return retrying(to, to.RunE(to, to.Flags().Args()))
+}

@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kind"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/tui"
+)
+
+// clusterHost answers the wizard from real clusters.
+type clusterHost struct {
+	app     *app
+	command *cobra.Command
+	// given is the defaults under the user's file and flags.
+	given config.Config
+	// madeKind is set if the context named kind.Context is the cluster that --kind made.
+	madeKind bool
+	signedIn sync.Map
+	// flags guards the command's flags, which contexts probed side by side all read.
+	flags sync.Mutex
+}
+
+// aim makes a context the host of some settings.
+func (h *clusterHost) aim(c *config.Config, name string) {
+	c.HostCluster.Context = name
+	if h.madeKind && name == kind.Context {
+		c.HostCluster = config.HostCluster{Kind: true, Domain: c.HostCluster.Domain}
+	}
+}
+
+func (h *clusterHost) connect(name string) (*kube.Cluster, error) {
+	c := h.given.Clone()
+	h.aim(&c, name)
+	if err := kind.Aim(&c); err != nil {
+		return nil, err
+	}
+	return kube.Connect(source(&c))
+}
+
+// SignIn makes one request with no time limit. client-go keeps the plugin's answer for all later clients.
+func (h *clusterHost) SignIn(ctx context.Context, name string) error {
+	cluster, err := h.connect(name)
+	if err != nil {
+		return err
+	}
+	if err := cluster.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
+		return preflight.Unreachable(cluster, err)
+	}
+	h.signedIn.Store(name, true)
+	return nil
+}
+
+func (h *clusterHost) Probe(ctx context.Context, name string) (tui.Facts, error) {
+	cluster, err := h.connect(name)
+	if err != nil {
+		return tui.Facts{}, err
+	}
+	if _, signedIn := h.signedIn.Load(name); cluster.REST.ExecProvider != nil && !signedIn {
+		return probeAnonymously(ctx, cluster)
+	}
+	survey, err := preflight.Survey(ctx, cluster, h.given.Namespace())
+	if err != nil {
+		return tui.Facts{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*preflight.Patience)
+	defer cancel()
+	facts := tui.Facts{Version: "v" + survey.Version.String(), Nodes: len(survey.Nodes), LoadBalancers: hasLoadBalancers(ctx, cluster)}
+	for _, class := range survey.StorageClasses {
+		facts.StorageClasses = append(facts.StorageClasses, tui.StorageClass{
+			Name: class.Name, Provisioner: class.Provisioner, Default: class.Name == survey.DefaultStorageClass(),
+		})
+	}
+	facts.Settings = h.given.Clone()
+	h.aim(&facts.Settings, name)
+	h.flags.Lock()
+	suit(&facts, h.command.Flags().Changed)
+	h.flags.Unlock()
+	return facts, h.findInstalls(ctx, cluster, &facts)
+}
+
+// probeAnonymously leaves a credential plugin alone, which might prompt or open a browser, for each of fifty contexts.
+func probeAnonymously(ctx context.Context, cluster *kube.Cluster) (tui.Facts, error) {
+	facts := tui.Facts{Login: filepath.Base(cluster.REST.ExecProvider.Command)}
+	anonymous, err := kube.New(rest.AnonymousClientConfig(cluster.REST))
+	if err != nil {
+		return facts, err
+	}
+	anonymous.Context = cluster.Context
+	facts.Version, err = preflight.PublicVersion(ctx, anonymous)
+	return facts, err
+}
+
+// suit changes the defaults to what the cluster is good at, where the user has not spoken.
+func suit(facts *tui.Facts, given func(flag string) bool) {
+	if given("config") {
+		return
+	}
+	c := &facts.Settings
+	class := slices.IndexFunc(facts.StorageClasses, func(class tui.StorageClass) bool { return class.Default })
+	storageFlags := []string{"etcd-storage-mode", "storage-classes-name", "etcd-data", "etcd-node-selector-labels"}
+	if class >= 0 && !c.Etcd.IsExternal() && !slices.ContainsFunc(storageFlags, given) {
+		c.Etcd.Local.StorageMode, c.Etcd.Local.StorageClass = config.PVC, facts.StorageClasses[class].Name
+	}
+	accessFlags := []string{"karmada-apiserver-service-type", "karmada-apiserver-advertise-address", "karmada-apiserver-advertise-url", "port"}
+	if facts.LoadBalancers && !slices.ContainsFunc(accessFlags, given) {
+		c.Components.APIServer.ServiceType = corev1.ServiceTypeLoadBalancer
+	}
+}
+
+// The lists below only inform the wizard, so one that the user may not read counts as empty.
+
+func hasLoadBalancers(ctx context.Context, cluster *kube.Cluster) bool {
+	services, err := cluster.CoreV1().Services("").List(ctx, metav1.ListOptions{FieldSelector: "spec.type=LoadBalancer", Limit: 50})
+	return err == nil && slices.ContainsFunc(services.Items, func(s corev1.Service) bool { return len(s.Status.LoadBalancer.Ingress) > 0 })
+}
+
+func (h *clusterHost) findInstalls(ctx context.Context, cluster *kube.Cluster, facts *tui.Facts) error {
+	named := func(name string) metav1.ListOptions {
+		return metav1.ListOptions{FieldSelector: "metadata.name=" + name}
+	}
+	namespaces := []string{h.given.Namespace()}
+	if records, err := cluster.CoreV1().ConfigMaps("").List(ctx, named(state.Name)); err == nil {
+		for _, record := range records.Items {
+			namespaces = append(namespaces, record.Namespace)
+		}
+	}
+	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
+		if err := h.addInstall(ctx, cluster, namespace, facts); err != nil && namespace == h.given.Namespace() {
+			return err
+		}
+	}
+	if servers, err := cluster.AppsV1().Deployments("").List(ctx, named(string(config.NameAPIServer))); err == nil {
+		for _, server := range servers.Items {
+			if !slices.ContainsFunc(facts.Installs, func(i tui.Install) bool { return i.Namespace == server.Namespace }) {
+				facts.Foreign = append(facts.Foreign, server.Namespace)
+			}
+		}
+	}
+	return nil
+}
+
+func (h *clusterHost) addInstall(ctx context.Context, cluster *kube.Cluster, namespace string, facts *tui.Facts) error {
+	stored, err := loadState(ctx, cluster, namespace)
+	if stored == nil {
+		return err
+	}
+	h.flags.Lock()
+	settings, err := h.app.settings(h.command, stored)
+	h.flags.Unlock()
+	if err != nil {
+		return err
+	}
+	h.aim(&settings, cluster.Context)
+	settings.Components.APIServer.Networking.Namespace = namespace
+	if stored.Status == state.Uninstalled {
+		if namespace == h.given.Namespace() {
+			facts.Settings = settings // so that Enter all the way finds the kept data again
+		}
+		return nil
+	}
+	facts.Installs = append(facts.Installs, tui.Install{
+		Namespace: namespace, Version: stored.Config.KarmadaVersion, Settings: settings,
+		Verified: stored.Status == state.Verified, HoldsData: stored.HoldsData, Workloads: workloadsOf(ctx, cluster, &stored.Config),
+	})
+	return nil
+}
+
+func workloadsOf(ctx context.Context, cluster *kube.Cluster, c *config.Config) []tui.Workload {
+	ready := map[string]int32{}
+	if list, err := cluster.AppsV1().Deployments(c.Namespace()).List(ctx, metav1.ListOptions{}); err == nil {
+		for _, deployment := range list.Items {
+			ready[deployment.Name] = deployment.Status.ReadyReplicas
+		}
+	}
+	if etcd, err := cluster.AppsV1().StatefulSets(c.Namespace()).Get(ctx, string(config.NameEtcd), metav1.GetOptions{}); err == nil {
+		ready[etcd.Name] = etcd.Status.ReadyReplicas
+	}
+	var workloads []tui.Workload
+	for _, name := range c.Enabled() {
+		workloads = append(workloads, tui.Workload{Name: string(name), Ready: int(ready[string(name)]), Desired: int(c.Component(name).Replicas)})
+	}
+	return workloads
+}

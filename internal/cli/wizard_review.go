@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/pflag"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kind"
+	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/steps"
+	"github.com/karmada-install/karmada-install/tui"
+)
+
+func (*clusterHost) Review(ctx context.Context, settings config.Config) tui.Review {
+	if err := cmp.Or(settings.Validate(), checkBundleVersion(&settings)); err != nil {
+		return tui.Review{Findings: []event.Notice{refusal(err)}}
+	}
+	review, stored := check(ctx, settings)
+	return withPlan(review, &settings, stored)
+}
+
+func checkBundleVersion(settings *config.Config) error {
+	version, err := bundleVersion(settings.Images.Bundle)
+	if version != "" && version != settings.KarmadaVersion {
+		return fault.New("the bundle holds Karmada %s, not %s", version, settings.KarmadaVersion).Hintf("Go back, and give that version.")
+	}
+	return err
+}
+
+func refusal(err error) event.Notice {
+	failure := fault.From(err)
+	return event.Notice{Level: event.LevelError, Text: failure.Cause, Hint: failure.Hint}
+}
+
+// check runs the check command's own operation, so that the two cannot disagree.
+func check(ctx context.Context, settings config.Config) (review tui.Review, stored *state.State) {
+	request, stream := requestFor(ctx, settings), event.NewStream()
+	if settings.HostCluster.Kind && request.Unavailable != nil {
+		finding := event.Notice{Level: event.LevelInfo, Text: "The kind cluster " + kind.ClusterName + " is made first, and checked once it runs."}
+		if _, err := kind.Locate(ctx, &request.Config); err != nil {
+			finding = refusal(err)
+		}
+		return tui.Review{Findings: []event.Notice{finding}}, nil
+	}
+	err := run.New(steps.Check(request), stream.Emit).Run(ctx)
+	for e := range stream.All() {
+		switch notice, ok := e.Body.(event.Notice); {
+		case !ok:
+		case notice.About == event.PhasePull && notice.Level == event.LevelInfo:
+			review.Route = append(review.Route, notice.Text)
+		default:
+			review.Findings = append(review.Findings, notice)
+		}
+	}
+	if err != nil && !slices.ContainsFunc(review.Findings, func(n event.Notice) bool { return n.Level == event.LevelError }) {
+		review.Findings = append(review.Findings, refusal(err))
+	}
+	return review, request.Stored
+}
+
+// withPlan adds the parts of a review that need no cluster. stored may be nil.
+func withPlan(review tui.Review, settings *config.Config, stored *state.State) tui.Review {
+	p, kinds := plan.Plan{Config: settings}, map[string]int{}
+	for _, object := range p.HostObjects() {
+		kinds[reflect.TypeOf(object).Elem().Name()]++
+	}
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		if kinds[kind] > 1 {
+			review.Creates = append(review.Creates, fmt.Sprintf("%d %ss", kinds[kind], kind))
+		} else {
+			review.Creates = append(review.Creates, kind)
+		}
+	}
+	review.Pull = fmt.Sprintf("%d images, with no time limit.", len(p.Images()))
+	if settings.Images.PullVia == config.RouteNone {
+		review.Pull = "None beforehand: each pod pulls its own image."
+	}
+	review.Command = headless(settings, stored)
+	return review
+}
+
+// headless is the command that installs the same without questions.
+func headless(settings *config.Config, stored *state.State) string {
+	words, complete := settings.CommandLine()
+	if !complete || stored != nil && undoes(settings, &stored.Config) {
+		return "karmada-install install --yes --config FILE  # s saves the file"
+	}
+	return shellescape.QuoteCommand(append([]string{"karmada-install", "install", "--yes"}, words...))
+}
+
+// undoes reports whether settings put back a default that the stored config has changed, which leaving out a flag cannot say.
+func undoes(settings, stored *config.Config) bool {
+	defaults, wanted := config.Default(), settings.Flags()
+	unset, found := defaults.Flags(), false
+	stored.Flags().VisitAll(func(before *pflag.Flag) {
+		now := wanted.Lookup(before.Name).Value.String()
+		found = found || now != before.Value.String() && now == unset.Lookup(before.Name).Value.String()
+	})
+	return found
+}
+
+func (*clusterHost) Save(settings config.Config, path string) error {
+	text, err := settings.Marshal()
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(config.ExpandHome(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already; choose another name", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	return errors.Join(err, file.Close())
+}

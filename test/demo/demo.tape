@@ -1,0 +1,25 @@
+# One take gives both films: vhs makes the GIF of the terminal in which asciinema records.
+Output assets/demo.gif
+
+Set Shell bash
+Set FontFamily "JetBrains Mono, DejaVu Sans Mono, monospace"
+Set FontSize 15
+Set LineHeight 1.0
+Set LetterSpacing 0
+Set Width 980
+Set Height 680
+Set Padding 16
+Set Framerate 10
+Set CursorBlink false
+Set WaitTimeout 5m
+
+Hide
+Type "clear; asciinema rec --quiet --overwrite --title karmada-install --command 'karmada-install demo --speed 2' assets/demo.cast; echo filmed"
+Enter
+Wait+Screen /Which cluster/
+Show
+Wait+Screen /Timeline/
+Sleep 6s
+Hide
+Enter
+Wait+Screen /filmed/

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Films the demo command into assets/demo.cast and assets/demo.gif.
+# Run from the repository's root, after make build.
+set -euo pipefail
+
+for tool in vhs ttyd ffmpeg chromium asciinema gifsicle; do
+	command -v "$tool" >/dev/null || { echo "Filming needs $tool; see docs/wizard.md." >&2; exit 1; }
+done
+if [ "$(id -u)" = 0 ]; then
+	export VHS_NO_SANDBOX=true # Chromium does not start as root otherwise
+fi
+
+env -u CI -u NO_COLOR PATH="$PWD/bin:$PATH" LC_ALL=C.UTF-8 vhs --quiet test/demo/demo.tape
+gifsicle --batch --optimize=3 --colors 64 assets/demo.gif

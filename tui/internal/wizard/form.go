@@ -1,0 +1,182 @@
+package wizard
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/huh"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/text"
+)
+
+// question is a choice if it has options, of several if it has values, and otherwise a line of text.
+// It writes straight into its value, so going back loses nothing, not even half an answer.
+type question struct {
+	label, title, help string
+	// when, if set, says whether the question applies.
+	when    func() bool
+	value   *string
+	values  *[]string
+	options []option
+	check   func(string) error
+}
+
+type option struct{ value, label, note string }
+
+func (q *question) applies() bool { return q.when == nil || q.when() }
+
+func (q *question) problem() error {
+	if q.check == nil {
+		return nil
+	}
+	return q.check(strings.TrimSpace(*q.value))
+}
+
+func (q *question) summary() string {
+	switch {
+	case q.values != nil:
+		return cmp.Or(strings.Join(*q.values, ", "), "none")
+	case q.options != nil:
+		return q.options[max(slices.IndexFunc(q.options, func(o option) bool { return o.value == *q.value }), 0)].label
+	default:
+		return text.Line(*q.value)
+	}
+}
+
+// form asks its questions one at a time, between those answered and those to come.
+// huh draws and edits the field; moving between fields is ours, because huh cannot leave an invalid one.
+type form struct {
+	*wizard
+	look      look.Frame
+	questions []*question
+	finish    func() tea.Cmd
+
+	at    int
+	field huh.Field
+	width int
+	// refused is set once Enter was turned down. Until then, a field that is still empty is no mistake.
+	refused bool
+}
+
+func (f *form) update(msg tea.Msg) tea.Cmd {
+	switch msg := msg.(type) {
+	case opened:
+		f.at = -1
+		return f.move(+1)
+	case tea.KeyMsg:
+		switch msg.String() {
+		case "enter", "tab":
+			if f.refused = f.questions[f.at].problem() != nil; f.refused {
+				return nil
+			}
+			return f.move(+1)
+		case "esc", "shift+tab":
+			return f.move(-1)
+		}
+	}
+	_, cmd := f.field.Update(msg)
+	return cmd
+}
+
+func (f *form) move(by int) tea.Cmd {
+	for at := f.at + by; at >= 0 && at < len(f.questions); at += by {
+		if f.questions[at].applies() {
+			f.at, f.width, f.refused = at, 0, false
+			f.field = newField(f.questions[at])
+			return f.field.Focus()
+		}
+	}
+	if by < 0 {
+		return f.back()
+	}
+	return f.finish()
+}
+
+// unbounded is a width at which huh wraps no option, so that a note is cut instead.
+const unbounded = 400
+
+func newField(q *question) huh.Field {
+	labels := look.Widest(q.options, func(o option) string { return o.label })
+	var options []huh.Option[string]
+	for _, o := range q.options {
+		options = append(options, huh.NewOption(look.Left(o.label, labels)+"  "+look.Muted.Render(o.note), o.value))
+	}
+	var field huh.Field
+	switch {
+	case q.values != nil:
+		field = huh.NewMultiSelect[string]().Options(options...).Value(q.values).Height(len(options) + 2)
+	case q.options != nil:
+		// With no option selected yet, huh does not scroll the first ones out of view.
+		field = huh.NewSelect[string]().Options(options...).Value(q.value)
+	default:
+		field = huh.NewInput().Prompt("› ").Value(q.value)
+	}
+	keys := huh.NewDefaultKeyMap()
+	keys.Select.Filter.SetEnabled(false)
+	keys.Select.GotoBottom.SetEnabled(false) // moves the cursor without changing the value
+	keys.MultiSelect.Filter.SetEnabled(false)
+	return field.WithTheme(look.Form()).WithKeyMap(keys).WithWidth(unbounded)
+}
+
+func (f *form) frame() look.Frame {
+	frame := f.look
+	switch q := f.questions[f.at]; {
+	case q.values != nil:
+		frame.Keys = []look.Key{keyMove, {Press: "space", Does: "toggle"}}
+	case q.options != nil:
+		frame.Keys = []look.Key{keyMove}
+	}
+	frame.Keys = append(frame.Keys, keyNext, keyBack, keyQuit)
+	return frame
+}
+
+func (f *form) body(room look.Size) []string {
+	labels := look.Widest(f.questions, func(q *question) string { return q.label }) + 2
+	var before, after []string
+	for i, q := range f.questions {
+		switch {
+		case !q.applies():
+		case i < f.at:
+			before = append(before, look.MarkDone+" "+look.Muted.Render(look.Left(q.label, labels))+q.summary())
+		case i > f.at:
+			after = append(after, look.MarkWaiting+" "+look.Muted.Render(look.Left(q.label, labels)+q.summary()))
+		}
+	}
+	current := f.current(look.Size{Width: room.Width, Height: room.Height - 2})
+	spare := max(room.Height-len(current)-2, 0)
+	before = before[max(len(before)-spare, 0):]
+	after = after[:min(len(after), spare-len(before))]
+	if len(before) > 0 && len(before)+len(after) < spare {
+		before = append([]string{""}, before...)
+	}
+	return slices.Concat(before, []string{""}, current, []string{""}, after)
+}
+
+func (f *form) current(room look.Size) []string {
+	q, width := f.questions[f.at], room.Width-2
+	lines := look.Hang("", look.Bold, q.title, width)
+	if q.help != "" {
+		lines = append(lines, look.Hang("", look.Muted, q.help, width)...)
+	}
+	lines = append(lines, "")
+	if q.options == nil && f.width != width {
+		f.width, f.field = width, f.field.WithWidth(width)
+	}
+	rows := strings.Split(f.field.View(), "\n")[:max(len(q.options), 1)]
+	for i := range q.options {
+		rows[i] = look.Cut(look.TrimRight(rows[i]), width)
+	}
+	chosen := slices.IndexFunc(q.options, func(o option) bool { return q.value != nil && o.value == *q.value })
+	lines = append(lines, look.Window(rows, chosen, room.Height-len(lines))...)
+	if err := q.problem(); err != nil && (f.refused || *q.value != "") {
+		lines = append(lines, look.Hang(look.MarkFailed+" ", look.Bad, text.Line(fault.From(err).Cause), width)...)
+	}
+	for i, line := range lines {
+		lines[i] = look.Accent.Render("┃") + " " + line
+	}
+	return lines
+}

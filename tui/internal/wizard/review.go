@@ -1,0 +1,231 @@
+package wizard
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/tui/internal/text"
+)
+
+// review is the last view before anything changes.
+type review struct {
+	*wizard
+	cluster  *cluster
+	settings config.Config
+	existing bool
+
+	// found is nil while the checks run.
+	found  *Review
+	cancel context.CancelFunc
+	saved  string
+	scroll look.Scroll
+}
+
+func newReview(w *wizard, c *cluster, settings config.Config, existing bool) *review {
+	return &review{wizard: w, cluster: c, settings: settings, existing: existing}
+}
+
+func (r *review) update(msg tea.Msg) tea.Cmd {
+	if _, first := msg.(opened); first {
+		return r.check()
+	}
+	key, pressed := msg.(tea.KeyMsg)
+	if !pressed {
+		return nil
+	}
+	switch name := key.String(); {
+	case name == "esc", name == "shift+tab":
+		r.cancel()
+		return r.back()
+	case name == "q":
+		return tea.Quit
+	case name == "s" && !r.demo:
+		return r.open(r.saveForm())
+	case name == "r" && r.found != nil:
+		return r.check()
+	case name == "enter" && r.found != nil && !r.refused():
+		return r.decide(Decision{Settings: r.settings})
+	default:
+		r.scroll += look.Scroll(look.Stride(name))
+		return nil
+	}
+}
+
+func (r *review) check() tea.Cmd {
+	ctx, cancel := context.WithCancel(r.ctx)
+	r.found, r.cancel = nil, cancel
+	return func() tea.Msg {
+		defer cancel()
+		found := r.host.Review(ctx, r.settings)
+		return answer(func() tea.Cmd {
+			r.found = &found
+			return nil
+		})
+	}
+}
+
+func (r *review) refused() bool {
+	return r.found != nil && slices.ContainsFunc(r.found.Findings, func(n event.Notice) bool { return n.Level == event.LevelError })
+}
+
+func (r *review) saveForm() *form {
+	path := "karmada-install.yaml"
+	failures := map[string]error{}
+	f := &form{wizard: r.wizard, look: look.Frame{Target: r.cluster.label(), Rail: look.Stages, At: atReview}}
+	f.questions = []*question{{
+		title: "Save these answers as which file?", help: "Use it with: karmada-install install --config FILE", value: &path,
+		check: func(typed string) error {
+			if typed == "" {
+				return errEmpty
+			}
+			return failures[typed]
+		},
+	}}
+	f.finish = func() tea.Cmd {
+		typed := strings.TrimSpace(path)
+		if failures[typed] = r.host.Save(r.settings, typed); failures[typed] != nil {
+			return nil
+		}
+		r.saved = typed
+		return r.back()
+	}
+	return f
+}
+
+func (r *review) frame() look.Frame {
+	keys := []look.Key{{Press: "↑↓", Does: "scroll"}}
+	if !r.demo {
+		keys = append(keys, look.Key{Press: "s", Does: "save"})
+	}
+	if r.refused() {
+		keys = append(keys, look.Key{Press: "r", Does: "check again"})
+	} else if r.found != nil {
+		keys = append(keys, look.Key{Press: "enter", Does: strings.ToLower(r.verb())})
+	}
+	keys = append(keys, keyBack, look.Key{Press: "q", Does: "quit"})
+	return look.Frame{Target: r.cluster.label(), Rail: look.Stages, At: atReview, Failed: r.refused(), Keys: keys}
+}
+
+func (r *review) verb() string {
+	switch {
+	case r.demo:
+		return "Play"
+	case r.existing:
+		return "Apply"
+	default:
+		return "Install"
+	}
+}
+
+const sectionWidth = len("Command  ")
+
+// body pins the target above and the verdict below, and scrolls the rest between them.
+func (r *review) body(room look.Size) []string {
+	target, verdict := r.target(room.Width), r.verdict()
+	sections := [][]string{section("Checks", r.findings(room.Width-sectionWidth))}
+	if r.found != nil {
+		sections = append(sections, r.plan(room.Width-sectionWidth)...)
+	}
+	height := max(room.Height-len(target)-3, 1)
+	lines := slices.Concat(sections...)
+	if len(lines)+len(sections)-1 <= height {
+		lines = look.Paragraphs(sections...)
+	}
+	lines = r.scroll.Show(lines, height)
+	return slices.Concat(target, []string{""}, lines, make([]string, height-len(lines)+1), []string{verdict})
+}
+
+func (r *review) target(width int) []string {
+	c, width := r.cluster, width-sectionWidth
+	lines := look.Hang("", look.Strong.Reverse(true), " "+c.label()+" ", width)
+	about := "namespace " + text.Line(r.settings.Namespace())
+	if !c.isNew {
+		server := look.Muted.Render(text.Line(c.Server))
+		if beside := lines[len(lines)-1] + "  " + server; look.Width(beside) <= width {
+			lines[len(lines)-1] = beside
+		} else {
+			lines = append(lines, server)
+		}
+		about = text.Join(look.Dot, "Kubernetes "+text.Line(c.facts.Version), text.Count(c.facts.Nodes, "node"), about)
+	}
+	return section("Cluster", append(lines, about))
+}
+
+func (r *review) findings(width int) []string {
+	if r.found == nil {
+		return []string{look.Spinner(r.now) + " Running the preflight checks…"}
+	}
+	var lines []string
+	for _, level := range []event.Level{event.LevelError, event.LevelWarning, event.LevelInfo} {
+		for _, finding := range r.found.Findings {
+			if finding.Level == level {
+				lines = append(lines, look.Notice(tally.HarmlessNotice(finding), width)...)
+			}
+		}
+	}
+	if !r.refused() {
+		lines = append([]string{look.MarkDone + " Nothing stands in the way."}, lines...)
+	}
+	return lines
+}
+
+func (r *review) plan(width int) [][]string {
+	var components []string
+	for _, name := range r.settings.Enabled() {
+		component := strings.TrimPrefix(string(name), "karmada-")
+		if replicas := r.settings.Component(name).Replicas; replicas > 1 {
+			component += fmt.Sprintf("×%d", replicas)
+		}
+		components = append(components, component)
+	}
+	wrapped := func(plain, muted string) []string {
+		var lines []string
+		if plain != "" {
+			lines = look.Hang("", look.Plain, text.Line(plain), width)
+		}
+		if muted != "" {
+			lines = append(lines, look.Hang("", look.Muted, text.Line(muted), width)...)
+		}
+		return lines
+	}
+	sections := [][]string{
+		section("Creates", wrapped("Karmada "+r.settings.KarmadaVersion+": "+strings.Join(components, ", "), strings.Join(r.found.Creates, ", "))),
+		section("Pull", wrapped(r.found.Pull, strings.Join(r.found.Route, " "))),
+		section("Command", look.Command(text.Line(r.found.Command), width)),
+	}
+	return slices.DeleteFunc(sections, func(lines []string) bool { return len(lines) == 0 })
+}
+
+func (r *review) verdict() string {
+	note := look.Muted.Render("Nothing has changed yet.")
+	switch {
+	case r.demo:
+		note = look.Muted.Render("a real install, recorded with the default answers")
+	case r.saved != "":
+		note = look.MarkDone + " Saved as " + text.Line(r.saved)
+	}
+	switch {
+	case r.found == nil:
+		return note
+	case r.refused():
+		return look.MarkFailed + " " + look.Bad.Bold(true).Render("Mend the above first.") + "  " + note
+	default:
+		return look.Badge(look.Good, "Enter: "+r.verb()) + "  " + note
+	}
+}
+
+func section(label string, lines []string) []string {
+	labelled := make([]string, len(lines))
+	for i, line := range lines {
+		labelled[i], label = look.Bold.Render(look.Left(label, sectionWidth))+line, ""
+	}
+	return labelled
+}

@@ -1,0 +1,223 @@
+package wizard
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/text"
+)
+
+// setup is the form that fills in an install's settings.
+type setup struct {
+	form
+	answers
+	facts Facts
+	// existing is the install being changed, or the zero value.
+	existing Install
+}
+
+// setup returns the form for a new install, or for changing one, with the answers it had when last left.
+func (c *cluster) setup(w *wizard, existing *Install) *setup {
+	key, base := "", c.facts.Settings
+	if existing != nil {
+		key, base = existing.Namespace, existing.Settings
+	}
+	if c.setups[key] == nil {
+		s := &setup{answers: answersOf(base), facts: c.facts}
+		if existing != nil {
+			s.existing = *existing
+		}
+		s.form = form{wizard: w, look: look.Frame{Target: c.label(), Rail: look.Stages, At: atSetup}}
+		s.questions = slices.Concat(s.sizing(existing == nil), s.storing(), s.exposing(), s.fetching(), s.extras())
+		s.finish = func() tea.Cmd { return w.open(newReview(w, c, s.over(base), existing != nil)) }
+		c.setups[key] = s
+	}
+	return c.setups[key]
+}
+
+func (s *setup) isCustom() bool { return s.preset == presetCustom }
+
+func (s *setup) sizing(isNew bool) []*question {
+	production := "Three replicas of each component"
+	if s.facts.Nodes < productionReplicas {
+		production += ", on only " + text.Count(s.facts.Nodes, "node")
+	}
+	return []*question{{
+		label: "Preset", title: "What is this Karmada for?", value: &s.preset,
+		options: []option{
+			{presetTry, "Try it out", "One replica of each component"},
+			{presetProduction, "Production", production},
+			{presetCustom, "Custom", "Also asks for namespace, replicas, pull route and timeout"},
+		},
+	}, {
+		label: "Namespace", title: "Which namespace?", value: &s.namespace, when: func() bool { return s.isCustom() && isNew },
+		check: checkWith(func(c *config.Config, typed string) { c.Components.APIServer.Networking.Namespace = typed }),
+	}, {
+		label: "Replicas", title: "How many replicas of each component?", value: &s.replicas, when: s.isCustom,
+		check: func(typed string) error { _, err := parseReplicas(typed); return err },
+	}, {
+		label: "etcd members", title: "How many etcd members?", help: "An odd number: three survive the loss of one, five of two.",
+		value: &s.etcdReplicas, when: func() bool { return s.isCustom() && s.choosesStorage() },
+		check: func(typed string) error {
+			replicas, err := parseReplicas(typed)
+			if err != nil {
+				return err
+			}
+			return checkWith(func(c *config.Config, _ string) { c.Etcd.Local.Replicas = replicas })(typed)
+		},
+	}, {
+		label: "Version", title: "Which Karmada version?", help: "A release tag. Supported are " + config.SupportedVersions + ".",
+		value: &s.version, when: func() bool { return !s.existing.Verified }, check: checkVersion,
+	}}
+}
+
+func (s *setup) choosesStorage() bool { return !s.existing.HoldsData && s.storage != storageExternal }
+
+func (s *setup) storing() []*question {
+	var options []option
+	for _, class := range s.facts.StorageClasses {
+		note := text.Line(class.Provisioner)
+		if class.Default {
+			note = "The cluster's default" + look.Dot + note
+		}
+		options = append(options, option{storageVolume + class.Name, "Volume of class " + text.Line(class.Name), note})
+	}
+	help := "It cannot be changed once etcd holds data."
+	if options == nil {
+		help += " The cluster shows no storage class."
+	}
+	options = append(options,
+		option{string(config.HostPath), "A folder on the node", "hostPath: lasts as long as the node"},
+		option{string(config.EmptyDir), "Nowhere lasting", "emptyDir: lost with the pod"})
+	return []*question{{
+		label: "Storage", title: "Where does etcd keep Karmada's data?", help: help,
+		value: &s.storage, when: s.choosesStorage,
+		options: including(options, s.storage, strings.TrimSpace("Volume "+strings.TrimPrefix(s.storage, storageVolume))),
+	}, {
+		label: "Volume size", title: "How large is each etcd volume?", value: &s.volumeSize,
+		when: func() bool { return s.isCustom() && s.choosesStorage() && strings.HasPrefix(s.storage, storageVolume) },
+		check: checkWith(func(c *config.Config, typed string) {
+			c.Etcd.Local.StorageMode, c.Etcd.Local.StorageClass, c.Etcd.Local.PVCSize = config.PVC, "any", typed
+		}),
+	}}
+}
+
+func (s *setup) exposing() []*question {
+	balancer := "No Service on this cluster has one yet"
+	if s.facts.LoadBalancers {
+		balancer = "This cluster hands them out"
+	}
+	return []*question{{
+		label: "API access", title: "How will you reach the Karmada API?", help: "This becomes the address in the kubeconfig.", value: &s.access,
+		options: including([]option{
+			{string(corev1.ServiceTypeNodePort), "NodePort", "A port on a node's address"},
+			{string(corev1.ServiceTypeLoadBalancer), "LoadBalancer", balancer},
+			{accessURL, "A URL of my own", "For a proxy or NAT in front of the Service"},
+		}, s.access, s.access),
+	}, {
+		label: "URL", title: "At which URL?", help: "Such as https://karmada.example.com:443. Its host goes into the certificate.",
+		value: &s.url, when: func() bool { return s.access == accessURL },
+		check: checkWith(func(c *config.Config, typed string) { c.Components.APIServer.AdvertiseURL = typed }),
+	}}
+}
+
+func (s *setup) fetching() []*question {
+	return []*question{{
+		label: "Images", title: "Where do the images come from?", value: &s.source,
+		options: []option{
+			{sourcePublic, "Public registries", "docker.io and registry.k8s.io"},
+			{sourceChina, "Mirror in China", "Aliyun for etcd and Kubernetes, docker.io for the rest"},
+			{sourcePrivate, "Private registry", "One registry that holds them all"},
+			{sourceBundle, "Offline bundle", "A file from: karmada-install images save"},
+		},
+	}, {
+		label: "Registry", title: "Which registry?", help: "A host with an optional path, such as registry.example.com/karmada.",
+		value: &s.registry, when: func() bool { return s.source == sourcePrivate },
+		check: checkWith(func(c *config.Config, typed string) { c.Images.PrivateRegistry.Registry = typed }),
+	}, {
+		label: "Bundle", title: "Which bundle file?", value: &s.bundle, when: func() bool { return s.source == sourceBundle }, check: checkFile,
+	}, {
+		label: "Pull route", title: "How do images reach the nodes?", value: &s.route, when: s.isCustom,
+		options: []option{
+			{string(config.RouteAuto), "auto", "The best route that the cluster allows"},
+			{string(config.RouteCRI), "cri", "Through each node's container runtime"},
+			{string(config.RouteKindLoad), "kind-load", "From this machine into kind's nodes"},
+			{string(config.RouteKubelet), "kubelet", "With unprivileged pods; shows no bytes"},
+			{string(config.RouteNone), "none", "Not beforehand: each pod pulls its own"},
+		},
+	}}
+}
+
+func (s *setup) extras() []*question {
+	return []*question{{
+		label: "Addons", title: "Any addons?", help: "They can also be added later.", values: &s.addons,
+		options: []option{
+			{string(config.Descheduler), "descheduler", "Moves replicas that a member cannot schedule"},
+			{string(config.Search), "search", "Queries resources across members"},
+			{string(config.MetricsAdapter), "metrics-adapter", "Feeds FederatedHPA with members' metrics"},
+		},
+	}, {
+		label: "Timeout", title: "How long may each step take?", help: "Seconds, or a duration such as 5m. 0 waits forever. Pulling has no limit.",
+		value: &s.timeout, when: s.isCustom, check: func(typed string) error { return new(config.Timeout).Set(typed) },
+	}}
+}
+
+// including makes room for a value that came from a flag or a file, and that the wizard would not have offered.
+func including(options []option, value, label string) []option {
+	if slices.ContainsFunc(options, func(o option) bool { return o.value == value }) {
+		return options
+	}
+	return append([]option{{value, text.Line(label), "As given"}}, options...)
+}
+
+var errEmpty = errors.New("this needs an answer")
+
+// checkWith judges one answer by the config's own rules, on a config that is otherwise sound.
+func checkWith(set func(c *config.Config, typed string)) func(string) error {
+	return func(typed string) error {
+		if typed == "" {
+			return errEmpty
+		}
+		c := config.Default()
+		set(&c, typed)
+		err := c.Validate()
+		if err == nil {
+			return nil
+		}
+		first, _, _ := strings.Cut(err.Error(), "\n")
+		return errors.New(flagName.ReplaceAllString(first, ""))
+	}
+}
+
+// flagName opens a config's error, and means nothing to someone who is answering a question.
+var flagName = regexp.MustCompile(`^--[a-z-]+: `)
+
+func checkVersion(typed string) error { return config.CheckVersion(config.Tag(typed)) }
+
+func checkFile(path string) error {
+	if path == "" {
+		return errEmpty
+	}
+	if info, err := os.Stat(config.ExpandHome(path)); err != nil || info.IsDir() {
+		return fmt.Errorf("there is no file %s", path)
+	}
+	return nil
+}
+
+func parseReplicas(typed string) (int32, error) {
+	replicas, err := strconv.ParseInt(strings.TrimSpace(typed), 10, 32)
+	if err != nil || replicas < 1 {
+		return 0, errors.New("this needs a whole number, 1 or more")
+	}
+	return int32(replicas), nil
+}
