@@ -63,7 +63,7 @@ func (s *session) installSteps() []run.Step {
 		storage = stepEtcd
 		steps = append(steps,
 			s.inspecting("etcd-prepare-0", s.step(stepEtcdData, "etcd's storage", s.prepareStorage)),
-			s.inspecting(stepEtcd, s.step(stepEtcd, "etcd", s.rollOutStorage(config.NameEtcd), stepCertificates, stepEtcdData)),
+			s.inspecting(stepEtcd, s.step(stepEtcd, "etcd", s.rollOutEtcd, stepCertificates, stepEtcdData)),
 		)
 	}
 	steps = append(steps,

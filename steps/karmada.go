@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
@@ -58,19 +59,30 @@ func (s *session) applyCRDs(ctx context.Context, progress *run.Progress) error {
 
 	p := s.plan()
 	var wanted []*apiextensionsv1.CustomResourceDefinition
-	var outdated []kube.Object
 	for _, released := range s.archive.Definitions {
 		definition, err := p.CRD(released)
 		if err != nil {
 			return err
 		}
 		wanted = append(wanted, definition)
-		if _, ok := current(definition); !ok {
-			outdated = append(outdated, definition)
+	}
+	writes, writing := errgroup.WithContext(ctx)
+	writes.SetLimit(4)
+	for _, definition := range wanted {
+		if found, ok := current(definition); !ok {
+			writes.Go(func() (err error) {
+				// A create costs the server far less than an apply, which it must parse as YAML.
+				if found == nil {
+					_, err = client.CustomResourceDefinitions().Create(writing, definition.DeepCopy(), metav1.CreateOptions{FieldManager: kube.FieldManager})
+				}
+				if found != nil || err != nil {
+					_, err = s.karmada.Apply(writing, definition)
+				}
+				return err
+			})
 		}
 	}
-	progress.Report(run.Status{Ready: len(wanted) - len(outdated), Desired: len(wanted), Detail: "applying"})
-	if err := s.karmada.ApplyAll(ctx, outdated...); err != nil {
+	if err := writes.Wait(); err != nil {
 		return err
 	}
 

@@ -72,7 +72,7 @@ func (p Plan) etcdFlags() []string {
 	for member := range p.EtcdMembers() {
 		peers = append(peers, etcdMember(member)+"="+p.etcdURL(etcdMember(member), etcdPeerPort))
 	}
-	return []string{
+	flags := []string{
 		"--name=$(POD_NAME)",
 		"--data-dir=" + etcdDataMount.MountPath,
 		"--listen-client-urls=" + httpsURL("0.0.0.0", etcdClientPort),
@@ -98,6 +98,12 @@ func (p Plan) etcdFlags() []string {
 		"--peer-client-key-file=" + pkiDir + "etcd-peer.key",
 		"--peer-cert-allowed-cn=" + string(etcdPeer),
 	}
+	// A lone member has no peer to mistake for dead, so it need not wait a second to elect itself.
+	// The two must be set together.
+	if extra := p.Config.Etcd.Local.ExtraArgs; p.EtcdMembers() == 1 && !hasArg(extra, "heartbeat-interval") && !hasArg(extra, "election-timeout") {
+		flags = append(flags, "--heartbeat-interval=20", "--election-timeout=100")
+	}
+	return flags
 }
 
 func (p Plan) etcdStatefulSet() *appsv1.StatefulSet {

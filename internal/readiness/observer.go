@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -91,9 +92,20 @@ func (o *Observer) Workload(name string) (Workload, bool) {
 		return w, true
 	}
 	if job, found := o.jobs.Get(o.namespace, name); found {
-		return Workload{Object: job, Verdict: JudgeJob(job), Current: o.podsOf(job), creator: job.UID}, true
+		w := Workload{Object: job, Verdict: JudgeJob(job), Current: o.podsOf(job), creator: job.UID}
+		// The one case where a pod decides: a Job of one completion is done once its script exits 0,
+		// but says so only some two seconds later, when the sandbox is torn down.
+		if !w.Failed && ptr.Deref(job.Spec.Completions, 1) == 1 && slices.ContainsFunc(w.Current, exitedZero) {
+			w.Verdict = Verdict{Done: true, Ready: 1, Desired: 1}
+		}
+		return w, true
 	}
 	return Workload{}, false
+}
+
+func exitedZero(pod *corev1.Pod) bool {
+	statuses := pod.Status.ContainerStatuses
+	return pod.DeletionTimestamp == nil && len(statuses) == 1 && statuses[0].State.Terminated != nil && statuses[0].State.Terminated.ExitCode == 0
 }
 
 func (o *Observer) deployment(d *appsv1.Deployment) Workload {
