@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 	"maps"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,14 +39,23 @@ func (s *session) check(ctx context.Context, emit event.Sink) error {
 	if s.keys, err = state.LoadKeys(ctx, host, namespace); err != nil && !apierrors.IsForbidden(err) {
 		return preflight.Unreachable(host, err)
 	}
-	findings := preflight.Run(ctx, preflight.Subject{Cluster: host, Host: s.survey, Plan: s.plan(), Stored: stored, DataDir: s.dataDir})
+	subject := preflight.Subject{Cluster: host, Host: s.survey, Plan: s.plan(), KeysHidden: err != nil, Stored: stored, DataDir: s.dataDir}
+
+	var routes []event.Notice
+	var noRoute, otherRun error
+	var slow sync.WaitGroup
+	slow.Go(func() { routes, noRoute = imagepull.Preview(ctx, s.pullRequest(host)) })
+	slow.Go(func() { s.abandoned, otherRun = state.Abandoned(ctx, host, namespace, emit) })
+	findings := preflight.Run(ctx, subject)
+	slow.Wait()
+
 	findings = append(findings, preflight.FromError("versions", s.checkVersions())...)
 	findings = append(findings, preflight.FromError("ca", s.adopt(supplied))...)
-
-	routes, err := imagepull.Preview(ctx, s.pullRequest(host))
-	findings = append(findings, preflight.FromError("images", err)...)
-	if s.abandoned, err = state.Abandoned(ctx, host, namespace, emit); !apierrors.IsForbidden(err) {
-		findings = append(findings, preflight.FromError("other-run", err)...)
+	if len(s.survey.Nodes) > 0 { // else the nodes or permissions check has said why
+		findings = append(findings, preflight.FromError("images", noRoute)...)
+	}
+	if !apierrors.IsForbidden(otherRun) {
+		findings = append(findings, preflight.FromError("other-run", otherRun)...)
 	}
 	if err := preflight.Report(findings, emit); err != nil {
 		return err

@@ -93,8 +93,8 @@ func (o *overruled) overrule(cause *fault.Fault) {
 
 func (o *overruled) pass() {
 	status := o.latest
-	if o.cause != nil && status.Detail != "" {
-		status.Detail, status.Hint = o.cause.Cause, o.cause.Hint
+	if o.cause != nil && status.Detail != "" && !status.Paused {
+		status.Detail, status.Hint, status.Routine = o.cause.Cause, o.cause.Hint, false
 	}
 	o.progress.Report(status)
 }

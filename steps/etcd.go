@@ -16,6 +16,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/pki"
 	"github.com/karmada-install/karmada-install/internal/plan"
 	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/internal/readiness"
 	"github.com/karmada-install/karmada-install/internal/run"
 	"github.com/karmada-install/karmada-install/internal/state"
 )
@@ -80,8 +81,7 @@ func (s *session) bindClaims(ctx context.Context, progress *run.Progress) error 
 				return false, nil
 			}
 			if claim.Status.Phase != corev1.ClaimBound && !s.bindsLate(claim) {
-				finding := s.observer.ExplainClaim(claim)
-				progress.Report(run.Status{Ready: member, Desired: p.EtcdMembers(), Detail: finding.Cause, Hint: finding.Hint})
+				progress.Report(readiness.Showing(run.Status{Ready: member, Desired: p.EtcdMembers()}, s.observer.ExplainClaim(claim)))
 				return false, nil
 			}
 		}

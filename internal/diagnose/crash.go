@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/karmada-install/karmada-install/internal/config"
 )
 
 // Crash names a container run that failed, so that its log can be fetched.
@@ -32,6 +35,10 @@ func lastFailure(status corev1.ContainerStatus) *corev1.ContainerStateTerminated
 	if ended := status.State.Terminated; ended != nil && ended.ExitCode == 0 && status.RestartCount == 0 {
 		return nil
 	}
+	// A container that has since passed its startup probe is not held to what came before.
+	if status.State.Running != nil && ptr.Deref(status.Started, false) {
+		return nil
+	}
 	return cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 }
 
@@ -44,14 +51,25 @@ var (
 )
 
 func (e Evidence) crash(status corev1.ContainerStatus) Finding {
+	finding := e.exit(status)
+	if e.Pod.Spec.RestartPolicy == corev1.RestartPolicyNever { // its Job decides whether to try again
+		finding.Severity = MayHeal
+	}
+	return finding
+}
+
+func (e Evidence) exit(status corev1.ContainerStatus) Finding {
 	failure := lastFailure(status)
-	if failure.Reason == "OOMKilled" {
+	if failure.Reason == "OOMKilled" || failure.Reason == "StartError" && strings.Contains(failure.Message, "OOM-killed") {
 		return Finding{Fatal, fmt.Sprintf("pod %s ran out of memory (OOMKilled)%s", e.Pod.Name, e.memoryLimit(status.Name)),
 			"Raise the component's resources.limits.memory in the config file, or give the node more memory."}
 	}
 	log := cmp.Or(e.Log, failure.Message)
 	line := KeyLine(log)
-	finding := Finding{MayHeal, fmt.Sprintf("pod %s exited with code %d: %s", e.Pod.Name, failure.ExitCode, cmp.Or(line, "it logged nothing")), e.logsHint() + " --previous"}
+	finding := Finding{MayHeal, fmt.Sprintf("pod %s exited with code %d: %s", e.Pod.Name, failure.ExitCode, cmp.Or(line, "it logged nothing")), e.logsHint()}
+	if e.Pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
+		finding.Hint += " --previous"
+	}
 	failedBefore := status.RestartCount > 1 || status.RestartCount == 1 && status.State.Running == nil
 
 	switch {
@@ -59,7 +77,7 @@ func (e Evidence) crash(status corev1.ContainerStatus) Finding {
 		finding.Severity, finding.Hint = Fatal, "Check that the image is the right one for this component."
 		finding.Cause = fmt.Sprintf("pod %s cannot start: %s", e.Pod.Name, clip(failure.Message))
 	case badArgument.MatchString(line):
-		finding.Severity, finding.Hint = Fatal, "Mend or remove the component's extra arguments (--<component>-extra-args), and check that its image has the flag."
+		finding.Severity, finding.Hint = Fatal, fmt.Sprintf(`Mend that argument. Extra arguments are remembered between runs; to drop them, pass --%s-extra-args="".`, config.Name(status.Name).FlagPrefix())
 	case noAccess.MatchString(line):
 		finding.Severity, finding.Hint = Fatal, "The pod runs as user 65532 on a read-only root, so it can write only to a volume which allows that user."
 	case noPeer.MatchString(line) || noDNS.MatchString(line):
@@ -67,7 +85,6 @@ func (e Evidence) crash(status corev1.ContainerStatus) Finding {
 		if earlier := lastMatch(log, noDNS, badTLS, noPeer); earlier != line {
 			finding.Cause += "; before that: " + earlier
 		}
-		finding.Cause = strings.ReplaceAll(finding.Cause, "context deadline exceeded", "no answer in time")
 		finding.Hint = "It cannot reach something that it needs. Check that address, cluster DNS and network policies. " + finding.Hint
 	case failedBefore && failure.ExitCode != 137 && failure.ExitCode != 255: // those two come from a kill or a node's restart
 		finding.Severity = Fatal
@@ -126,5 +143,5 @@ func tidy(line string) string {
 	if _, reason, found := strings.Cut(line, " Err: "); found { // gRPC puts a dump of the address first
 		line = reason
 	}
-	return clip(Redact(line))
+	return clip(line)
 }

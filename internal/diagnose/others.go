@@ -2,8 +2,6 @@ package diagnose
 
 import (
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,14 +16,25 @@ func Claim(claim *corev1.PersistentVolumeClaim, events []*corev1.Event) Finding 
 		return finding
 	}
 	telling := events[len(events)-1]
-	if i := slices.IndexFunc(events, func(e *corev1.Event) bool { return e.Type == corev1.EventTypeWarning }); i >= 0 {
-		telling = events[i]
+	for _, event := range events {
+		if event.Type == corev1.EventTypeWarning {
+			telling = event
+		}
 	}
 	if telling.Reason == "WaitForFirstConsumer" { // then the pod has the reason
 		finding.Severity = Starting
 	}
 	finding.Cause += fmt.Sprintf(": %s: %s", telling.Reason, clip(telling.Message))
 	return finding
+}
+
+// Refusing explains a ready pod that turns requests away, if its log has an error.
+func Refusing(pod *corev1.Pod, log string) Finding {
+	line := lastMatch(log, anyError)
+	if line == "" {
+		return Finding{}
+	}
+	return Finding{MayHeal, fmt.Sprintf("pod %s refuses requests, and logs: %s", pod.Name, line), "Check its extra arguments. " + Evidence{Pod: pod}.logsHint()}
 }
 
 // Refusal explains the API server's words when it would not create a pod.
@@ -39,27 +48,14 @@ func Refusal(message string) Finding {
 	case strings.Contains(message, "violates PodSecurity"):
 		finding.Severity = Fatal
 		finding.Hint = "Use --etcd-storage-mode PVC, which needs no privilege, or label the namespace pod-security.kubernetes.io/enforce=privileged."
+	case strings.Contains(message, "denied the request"), strings.Contains(message, "denied request"):
+		finding.Severity = Fatal
 	case strings.Contains(message, "PriorityClass"):
 		finding.Hint = "Choose another class with the --<component>-priority-class flags; an empty one means none."
 	case strings.Contains(message, "quota"):
 		finding.Hint = "Raise the namespace's ResourceQuota, or set the components' resources in the config file to fit it."
-	case strings.Contains(message, "denied"), strings.Contains(message, " is invalid: "):
-		finding.Severity = Fatal
+	case strings.Contains(message, " is invalid: "):
+		finding.Severity, finding.Hint = Fatal, "Mend that setting of the component."
 	}
 	return finding
-}
-
-var secrets = regexp.MustCompile(`(?is)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)` +
-	`|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+` +
-	`|(bearer |(?:password|secret|token)"?=\\?"?|://[^\s:/@]+:)[^\s"@\\]+(@?)`)
-
-// Redact hides what looks like a credential in text that a pod wrote.
-func Redact(text string) string {
-	return secrets.ReplaceAllStringFunc(text, func(match string) string {
-		parts := secrets.FindStringSubmatch(match)
-		if strings.HasPrefix(parts[2], "://") && parts[3] == "" { // a host and port, not a user and password
-			return match
-		}
-		return parts[2] + "[redacted]" + parts[3]
-	})
 }

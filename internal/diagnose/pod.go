@@ -60,7 +60,7 @@ func Pod(e Evidence) Finding {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			reason, _, _ := strings.Cut(condition.Message, " preemption:")
 			reason, _, _ = strings.Cut(reason, " no new claims")
-			return Finding{MayHeal, fmt.Sprintf("pod %s is unschedulable: %s", pod.Name, reason),
+			return Finding{MayHeal, fmt.Sprintf("pod %s is unschedulable: %s", pod.Name, strings.TrimSuffix(clip(reason), ".")),
 				"Free or add a node, or relax the component's resources, nodeSelector, tolerations or affinity."}
 		}
 	}
@@ -68,7 +68,7 @@ func Pod(e Evidence) Finding {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		findings = append(findings, e.container(status))
 	}
-	waiting := Finding{Starting, "starting pod " + pod.Name, ""}
+	waiting := Finding{Starting, fmt.Sprintf("starting pod %s on node %s", pod.Name, pod.Spec.NodeName), e.describeHint()}
 	if pod.Spec.NodeName == "" {
 		waiting.Cause = "waiting for the scheduler to place pod " + pod.Name
 	}
@@ -81,7 +81,7 @@ func (e Evidence) container(status corev1.ContainerStatus) Finding {
 	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull":
 		return e.unpullable(status.Image, waiting)
 	case "CreateContainerConfigError", "CreateContainerError":
-		return Finding{MayHeal, fmt.Sprintf("pod %s cannot create its container: %s", e.Pod.Name, waiting.Message), e.describeHint()}
+		return Finding{MayHeal, fmt.Sprintf("pod %s cannot create its container: %s", e.Pod.Name, clip(waiting.Message)), e.describeHint()}
 	}
 	switch {
 	case status.Ready:
@@ -111,7 +111,7 @@ func (e Evidence) creating(image string) Finding {
 			"Check the node's network plugin and pause image, and that the pod's memory limit is not tiny."}
 	}
 	if volume := e.latest("FailedMount", "FailedAttachVolume"); volume != nil {
-		return Finding{MayHeal, fmt.Sprintf("pod %s cannot mount a volume: %s", e.Pod.Name, volume.Message), e.describeHint()}
+		return Finding{MayHeal, fmt.Sprintf("pod %s cannot mount a volume: %s", e.Pod.Name, clip(volume.Message)), e.describeHint()}
 	}
 	return Finding{}
 }
@@ -178,10 +178,10 @@ func probeReason(message string) string {
 	return clip(message)
 }
 
-// clip keeps a quotation to one line of bounded length.
+// clip keeps a quotation to one line of bounded length, with no credential in it.
 func clip(text string) string {
 	const limit = 400
-	runes := []rune(strings.Join(strings.Fields(text), " "))
+	runes := []rune(strings.Join(strings.Fields(Redact(text)), " "))
 	if len(runes) > limit {
 		return string(runes[:limit]) + "..."
 	}

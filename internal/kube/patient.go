@@ -27,22 +27,21 @@ const firstRetry, slowestRetry = 100 * time.Millisecond, 2 * time.Second
 
 func (t patientTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	for wait := firstRetry; ; wait = min(2*wait, slowestRetry) {
+	for wait, shown := firstRetry, false; ; wait = min(2*wait, slowestRetry) {
 		response, err := t.next.RoundTrip(request)
-		if ctx.Err() != nil {
-			return response, err
-		}
-		if !worthRetrying(request, response, err) {
-			if wait > firstRetry {
-				run.Trouble(ctx, "")
-			}
+		if ctx.Err() != nil || !worthRetrying(request, response, err) {
 			return response, err
 		}
 		if err == nil {
 			_ = response.Body.Close()
 			err = errors.New(response.Status)
 		}
-		run.Trouble(ctx, fmt.Sprintf("%s does not answer: %v", request.URL.Host, err))
+		// One failure is no news: a connection may just have gone stale.
+		if !shown && wait > firstRetry {
+			shown = true
+			over := run.Trouble(ctx, fmt.Sprintf("the API server at %s does not answer: %v", request.URL.Host, err))
+			defer over()
+		}
 		select {
 		case <-ctx.Done():
 			return nil, err
@@ -58,7 +57,7 @@ func (t patientTransport) RoundTrip(request *http.Request) (*http.Response, erro
 }
 
 func worthRetrying(request *http.Request, response *http.Response, err error) bool {
-	if request.Body != nil && request.GetBody == nil {
+	if request.Body != nil && request.Body != http.NoBody && request.GetBody == nil {
 		return false
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {

@@ -45,7 +45,8 @@ cd "$DATA"
 if [ "$(cat owner 2>/dev/null)" = "$OWNER" ]; then rm -rf member owner; fi
 `
 	// Any answer will do, also "no such name": the question is whether a server answers at all.
-	dnsScript = `for try in 1 2; do
+	dnsScript = `command -v nslookup >/dev/null || exit 0
+for try in 1 2; do
   if timeout 3 nslookup "$NAME" 2>&1 | grep -qE '^Name:|NXDOMAIN'; then exit 0; fi
 done
 server=$(grep -m1 ^nameserver /etc/resolv.conf)

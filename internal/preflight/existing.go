@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -36,8 +37,12 @@ func (s Subject) namespace(ctx context.Context) []Finding {
 	planned := s.Plan.HostObjects()
 	for _, stranger := range strangers {
 		// Karmada's operator and chart put a name of their own in front.
-		isKarmada := stranger.Kind == "Deployment" && stranger.Labels["app.kubernetes.io/name"] == string(config.NameAPIServer)
-		collides := slices.ContainsFunc(planned, func(ours kube.Object) bool { return ours.GetName() == stranger.Name })
+		isKarmada := stranger.Kind == kube.Deployments.Name &&
+			(stranger.Labels[plan.ComponentLabel] == string(config.NameAPIServer) || strings.HasSuffix(stranger.Name, "-aggregated-apiserver"))
+		collides := slices.ContainsFunc(planned, func(ours kube.Object) bool {
+			manifest, err := kube.Manifest(ours)
+			return err == nil && manifest.GetKind() == stranger.Kind && ours.GetName() == stranger.Name
+		})
 		if _, addon := config.Name(stranger.Name).Addon(); collides && addon && s.Stored != nil {
 			return blocker("%s %s was made by another tool", stranger.Kind, stranger.Name).remedy("Remove it first: karmadactl addons disable %s", stranger.Name)
 		}
@@ -51,7 +56,7 @@ func (s Subject) namespace(ctx context.Context) []Finding {
 
 // oldData finds data whose keys are gone, as far as the API shows it. A Job looks into a hostPath later, before etcd starts.
 func (s Subject) oldData(ctx context.Context) []Finding {
-	if s.Plan.Keys[pki.CA].Cert != nil || s.Host.Namespace == nil || s.Plan.EtcdMembers() == 0 {
+	if s.KeysHidden || s.Plan.Keys[pki.CA].Cert != nil || s.Host.Namespace == nil || s.Plan.EtcdMembers() == 0 {
 		return nil
 	}
 	etcd, err := s.Cluster.AppsV1().StatefulSets(s.Host.Namespace.Name).Get(ctx, string(config.NameEtcd), metav1.GetOptions{})
@@ -62,15 +67,17 @@ func (s Subject) oldData(ctx context.Context) []Finding {
 	if s.Plan.Config.Etcd.Local.OrphanedData != "" || s.Plan.EtcdOnHostPath() || !s.Plan.EtcdUsesClaims() {
 		return nil
 	}
-	claim, err := s.Cluster.CoreV1().PersistentVolumeClaims(s.Host.Namespace.Name).Get(ctx, s.Plan.EtcdClaim(0).Name, metav1.GetOptions{})
-	if err == nil && claim.Status.Phase == corev1.ClaimBound {
-		return blocker("claim %s may hold etcd data of an earlier install whose keys are gone", claim.Name).
-			remedy("Pass --etcd-orphaned-data=reuse to keep its objects under new keys, or =wipe to delete the claim.")
+	for member := range s.Plan.EtcdMembers() {
+		claim, err := s.Cluster.CoreV1().PersistentVolumeClaims(s.Host.Namespace.Name).Get(ctx, s.Plan.EtcdClaim(member).Name, metav1.GetOptions{})
+		if err == nil && claim.Status.Phase == corev1.ClaimBound {
+			return blocker("claim %s may hold etcd data of an earlier install whose keys are gone", claim.Name).
+				remedy("Pass --etcd-orphaned-data=reuse to keep its objects under new keys, or =wipe to delete the claim.")
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return FromError("", unlessForbidden(err))
+		}
 	}
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return FromError("", unlessForbidden(err))
+	return nil
 }
 
 // Storage describes everything that ties etcd to its data. Two configs with the same text can use the same data.

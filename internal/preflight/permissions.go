@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 
+	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -50,29 +50,41 @@ func (s Subject) rights() []right {
 }
 
 func (s Subject) permissions(ctx context.Context) []Finding {
-	if s.may(ctx, right{group: "*", resource: "*", clusterWide: true}, "*") {
+	if everything, _ := s.may(ctx, right{group: "*", resource: "*", clusterWide: true}, "*"); everything {
 		return nil
 	}
 	rights := s.rights()
-	missing := make([]string, len(rights))
-	var group sync.WaitGroup
+	denied := make([][]string, len(rights))
+	var group errgroup.Group
 	for i, r := range rights {
-		group.Go(func() {
-			denied := slices.DeleteFunc(slices.Clone(r.verbs), func(verb string) bool { return s.may(ctx, r, verb) })
-			if len(denied) > 0 {
-				missing[i] = r.resource + " (" + strings.Join(denied, ", ") + ")"
-			}
-		})
+		denied[i] = make([]string, len(r.verbs))
+		for j, verb := range r.verbs {
+			group.Go(func() error {
+				allowed, err := s.may(ctx, r, verb)
+				if !allowed {
+					denied[i][j] = verb
+				}
+				return err
+			})
+		}
 	}
-	group.Wait()
-	if missing = slices.DeleteFunc(missing, func(m string) bool { return m == "" }); len(missing) == 0 {
+	if err := group.Wait(); err != nil {
+		return warning("the cluster would not say what your login may do: %v", err).remedy("A missing permission will show when it is needed.")
+	}
+	var missing []string
+	for i, r := range rights {
+		if verbs := slices.DeleteFunc(denied[i], func(verb string) bool { return verb == "" }); len(verbs) > 0 {
+			missing = append(missing, r.resource+" ("+strings.Join(verbs, ", ")+")")
+		}
+	}
+	if len(missing) == 0 {
 		return nil
 	}
 	return blocker("your login lacks permissions on %s", strings.Join(missing, ", ")).
 		remedy("Ask for these in namespace %s, and cluster-wide for nodes, namespaces and volumes.", s.Plan.Config.Namespace())
 }
 
-func (s Subject) may(ctx context.Context, r right, verb string) bool {
+func (s Subject) may(ctx context.Context, r right, verb string) (bool, error) {
 	resource, subresource, _ := strings.Cut(r.resource, "/")
 	attributes := &authorizationv1.ResourceAttributes{Group: r.group, Resource: resource, Subresource: subresource, Verb: verb}
 	if !r.clusterWide {
@@ -80,5 +92,5 @@ func (s Subject) may(ctx context.Context, r right, verb string) bool {
 	}
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}
 	answer, err := s.Cluster.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-	return err == nil && answer.Status.Allowed
+	return err == nil && answer.Status.Allowed, err
 }

@@ -3,6 +3,7 @@ package preflight
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ type Subject struct {
 	Host    *Host
 	// Plan has the keys that the host holds now.
 	Plan plan.Plan
+	// KeysHidden is set if the user may not read those keys.
+	KeysHidden bool
 	// Stored is nil on a first install.
 	Stored  *state.State
 	DataDir string
@@ -52,6 +55,9 @@ func FromError(check string, err error) []Finding {
 		return nil
 	}
 	described := fault.From(err)
+	if errors.Is(err, context.DeadlineExceeded) {
+		described = fault.New("the cluster did not answer in time").Hintf("Run the same command again.")
+	}
 	return []Finding{{Check: check, Blocks: true, Problem: described.Cause, Remedy: described.Hint}}
 }
 
@@ -110,7 +116,12 @@ func Run(ctx context.Context, s Subject) []Finding {
 		})
 	}
 	group.Wait()
-	return slices.Concat(results...)
+	findings := slices.Concat(results...)
+	// Whatever is ignored, a run that cannot see the keys must not go on to replace them.
+	if s.KeysHidden && !slices.ContainsFunc(findings, func(f Finding) bool { return f.Blocks }) {
+		findings = append(findings, Finding{"old-data", true, "your login may not read the Secrets with the install's keys", "Ask for the permission to get Secrets there."})
+	}
+	return findings
 }
 
 // Report emits every finding, and returns the refusal if any of them blocks.

@@ -65,6 +65,17 @@ func (o *Observer) explainPod(ctx context.Context, pod *corev1.Pod) diagnose.Fin
 	return diagnose.Pod(evidence)
 }
 
+// explainRefusal quotes a backend that is ready but turns requests away: only its log says why. That is read once for each symptom.
+func (o *Observer) explainRefusal(ctx context.Context, w Workload, symptom string) diagnose.Finding {
+	for _, pod := range w.Current {
+		log := o.once(string(pod.UID)+symptom, func() string { return o.logTail(ctx, pod.Name, diagnose.Crash{}, tailLines) })
+		if finding := diagnose.Refusing(pod, log); finding.Cause != "" {
+			return finding
+		}
+	}
+	return diagnose.Finding{}
+}
+
 // stillRefused tries the workload's pod in a dry run, once for each time that it was refused.
 func (o *Observer) stillRefused(ctx context.Context, w Workload, refusal *corev1.Event) bool {
 	return o.once(string(refusal.UID)+refusal.ResourceVersion, func() string {

@@ -63,6 +63,15 @@ func (o *Observer) WriteReport(ctx context.Context, w io.Writer, ours labels.Sel
 	}
 	pods := slices.DeleteFunc(o.Pods.Items(), func(pod *corev1.Pod) bool { return !ours.Matches(labels.Set(pod.Labels)) })
 	var states []string
+	for _, d := range o.Deployments.Items() {
+		states = appendVerdict(states, ours, "deployment", d, JudgeDeployment(d))
+	}
+	for _, s := range o.StatefulSets.Items() {
+		states = appendVerdict(states, ours, "statefulset", s, JudgeStatefulSet(s))
+	}
+	for _, job := range o.jobs.Items() {
+		states = appendVerdict(states, ours, "job", job, JudgeJob(job))
+	}
 	for _, pod := range pods {
 		state := fmt.Sprintf("pod %s: %s on node %q, ready: %t", pod.Name, pod.Status.Phase, pod.Spec.NodeName, kube.PodReady(pod))
 		for _, status := range pod.Status.ContainerStatuses {
@@ -81,4 +90,11 @@ func (o *Observer) WriteReport(ctx context.Context, w io.Writer, ours labels.Sel
 	for _, pod := range troubled(pods) {
 		section("Log of "+pod.Name, o.logLines(ctx, pod))
 	}
+}
+
+func appendVerdict(states []string, ours labels.Selector, kind string, workload kube.Object, v Verdict) []string {
+	if !ours.Matches(labels.Set(workload.GetLabels())) {
+		return states
+	}
+	return append(states, strings.TrimSuffix(fmt.Sprintf("%s %s: %d of %d ready; %s", kind, workload.GetName(), v.Ready, v.Desired, v.Reason), "; "))
 }

@@ -3,6 +3,7 @@ package readiness
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -47,8 +48,11 @@ func (o *Observer) Available(ctx context.Context, karmada *kube.Cluster, backend
 		for i, name := range names {
 			service, _ := services.Get("", name)
 			if available, reason := availability(service); !available {
-				status := run.Status{Ready: i, Desired: len(names), Detail: fmt.Sprintf("APIService %s is unavailable: %s", name, reason),
-					Hint: "The API server's pod cannot reach Service " + backend + ": check cluster DNS, kube-proxy and network policies."}
+				status := run.Status{
+					Ready: i, Desired: len(names), Routine: reason == unchecked,
+					Detail: fmt.Sprintf("APIService %s is unavailable: %s", name, reason),
+					Hint:   "The API server's pod cannot reach Service " + backend + ": check cluster DNS, kube-proxy and network policies.",
+				}
 				return false, o.reportWith(ctx, backend, status, progress)
 			}
 		}
@@ -56,6 +60,8 @@ func (o *Observer) Available(ctx context.Context, karmada *kube.Cluster, backend
 		return true, nil
 	}, o.Signals(services)...)
 }
+
+const unchecked = "not checked yet"
 
 func availability(service *apiregistrationv1.APIService) (available bool, reason string) {
 	if service != nil {
@@ -65,22 +71,31 @@ func availability(service *apiregistrationv1.APIService) (available bool, reason
 			}
 		}
 	}
-	return false, "not checked yet"
+	return false, unchecked
 }
+
+// refusedByBackend matches the ways in which a backend that is reached turns the API server away.
+var refusedByBackend = regexp.MustCompile(`(?i)bad status|unauthorized|forbidden|provide credentials`)
 
 // reportWith reports a status, but names the fault of the workload behind it if that has one.
 func (o *Observer) reportWith(ctx context.Context, workload string, status run.Status, progress Reporter) error {
-	if w, found := o.Workload(workload); found && (!w.Done || w.Desired == 0) {
-		finding := o.Explain(ctx, w)
-		if w.Desired == 0 {
-			finding = diagnose.Finding{Cause: "it was scaled to zero", Hint: "Run the same command again to restore it."}
-		}
-		status.Detail, _, _ = strings.Cut(status.Detail, ": ")
-		status.Detail += fmt.Sprintf(", because of %s: %s", workload, finding.Cause)
-		status.Hint, status.Paused = finding.Hint, finding.Severity == diagnose.Pulling
-		if finding.Severity == diagnose.Fatal {
-			return fault.New("%s", status.Detail).Hintf("%s", status.Hint)
-		}
+	var finding diagnose.Finding
+	switch w, found := o.Workload(workload); {
+	case !found:
+	case w.Desired == 0:
+		finding = diagnose.Finding{Severity: diagnose.MayHeal, Cause: "it was scaled to zero", Hint: "Run the same command again to restore it."}
+	case !w.Done:
+		finding = o.Explain(ctx, w)
+	case refusedByBackend.MatchString(status.Detail):
+		finding = o.explainRefusal(ctx, w, status.Detail)
+	}
+	if finding.Cause != "" {
+		symptom, _, _ := strings.Cut(status.Detail, ": ")
+		finding.Cause = fmt.Sprintf("%s, because of %s: %s", symptom, workload, finding.Cause)
+		status = Showing(status, finding)
+	}
+	if finding.Severity == diagnose.Fatal {
+		return fault.New("%s", finding.Cause).Hintf("%s", finding.Hint)
 	}
 	progress.Report(status)
 	return nil
@@ -115,7 +130,7 @@ func (o *Observer) Leading(ctx context.Context, karmada *kube.Cluster, workloads
 			return true, nil
 		}
 		status.Detail = fmt.Sprintf("no current pod of %s holds its leader Lease yet", lagging[0])
-		status.Hint = fmt.Sprintf("See: kubectl -n %s logs deployment/%s", o.namespace, lagging[0])
+		status.Hint, status.Routine = fmt.Sprintf("See: kubectl -n %s logs deployment/%s", o.namespace, lagging[0]), true
 		return false, o.reportWith(ctx, lagging[0], status, progress)
 	}, o.Signals(leases)...)
 }

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/diagnose"
 	"github.com/karmada-install/karmada-install/internal/fault"
@@ -20,8 +22,17 @@ import (
 	"github.com/karmada-install/karmada-install/internal/run"
 )
 
+const retriedAnnotation = "install.karmada.io/retried-at"
+
 // Reporter hears what a wait is waiting for. A *run.Progress is one.
 type Reporter interface{ Report(run.Status) }
+
+// Showing returns a status with a finding as its detail.
+func Showing(status run.Status, finding diagnose.Finding) run.Status {
+	status.Detail, status.Hint = finding.Cause, finding.Hint
+	status.Routine, status.Paused = finding.Severity < diagnose.MayHeal, finding.Severity == diagnose.Pulling
+	return status
+}
 
 // Rollout applies a Deployment or StatefulSet, and waits until that generation is wholly ready.
 func (o *Observer) Rollout(ctx context.Context, workload kube.Object, progress Reporter) error {
@@ -34,11 +45,30 @@ func (o *Observer) Rollout(ctx context.Context, workload kube.Object, progress R
 		return err
 	}
 	if before.Object != nil && before.GetGeneration() == applied.GetGeneration() {
-		if err := o.replace(ctx, slices.DeleteFunc(before.Current, func(pod *corev1.Pod) bool { return !backingOff(pod) })); err != nil {
+		if err := o.retry(ctx, workload, before); err != nil {
 			return err
 		}
 	}
 	return o.await(ctx, applied, progress)
+}
+
+// retry cuts short the back-offs that an earlier run's failure left, since the user may have mended the cause.
+func (o *Observer) retry(ctx context.Context, workload kube.Object, before Workload) error {
+	if before.Done {
+		return nil
+	}
+	if len(before.Current) < before.Desired {
+		// A controller whose pods were refused waits up to 16 minutes, unless its object changes.
+		resource, err := o.cluster.Resource(workload)
+		if err != nil {
+			return err
+		}
+		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, retriedAnnotation, time.Now().UTC().Format(time.RFC3339))
+		if _, err := resource.Patch(ctx, workload.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+			return err
+		}
+	}
+	return o.replace(ctx, slices.DeleteFunc(before.Current, func(pod *corev1.Pod) bool { return !backingOff(pod) }))
 }
 
 // RunJob runs a Job to its end, in place of any earlier one of its name, and then removes it.
@@ -79,8 +109,7 @@ func (o *Observer) await(ctx context.Context, applied metav1.Object, progress Re
 		if finding.Severity == diagnose.Fatal {
 			return false, fault.New("%s: %s", name, finding.Cause).Hintf("%s", finding.Hint)
 		}
-		status.Detail, status.Hint, status.Paused = finding.Cause, finding.Hint, finding.Severity == diagnose.Pulling
-		progress.Report(status)
+		progress.Report(Showing(status, finding))
 		return false, o.unblock(ctx, w)
 	}, o.Signals()...)
 }

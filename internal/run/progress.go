@@ -17,6 +17,8 @@ type Status struct {
 	// Detail is shown live. With Hint, it becomes the error if the clock runs out.
 	Detail string
 	Hint   string
+	// Routine marks the normal course of things: the Hint is kept back until the clock runs out.
+	Routine bool
 	// Paused stops the clock, for time that is not our own work, such as an image pull.
 	Paused bool
 }
@@ -28,13 +30,13 @@ type Progress struct {
 
 	step Step
 
-	mu      sync.Mutex
-	clock   clock
-	status  Status
-	trouble string
-	active  bool
-	overdue bool
-	abort   context.CancelCauseFunc
+	mu     sync.Mutex
+	clock  clock
+	status Status
+	// trouble is that of the step's own requests, and outage that of the run's.
+	trouble, outage string
+	active, overdue bool
+	abort           context.CancelCauseFunc
 }
 
 type skipped string
@@ -44,20 +46,8 @@ func (s skipped) Error() string { return string(s) }
 // Skip is returned by a step that found nothing to do. Steps that need it go ahead.
 func Skip(reason string) error { return skipped(reason) }
 
-var errTimedOut = errors.New("the step's clock ran out")
-
-type progressKey struct{}
-
-// Trouble shows on the step that owns ctx, if any, that a request is being retried. An empty text clears it.
-func Trouble(ctx context.Context, text string) {
-	if p, ok := ctx.Value(progressKey{}).(*Progress); ok {
-		p.change(func() bool {
-			changed := p.trouble != text
-			p.trouble = text
-			return changed
-		})
-	}
-}
+// timedOut is why a step was stopped. It is taken as the clock runs out, before stopping changes the picture.
+type timedOut struct{ *fault.Fault }
 
 func newProgress(step Step, emit event.Sink) *Progress {
 	return &Progress{Emit: emit, step: step, clock: clock{limit: step.Timeout}}
@@ -73,6 +63,21 @@ func (p *Progress) Report(status Status) {
 	})
 }
 
+func (p *Progress) setTrouble(text string) {
+	p.change(func() bool {
+		p.trouble = text
+		return true
+	})
+}
+
+// setOutage also reaches a step that has yet to start.
+func (p *Progress) setOutage(text string) {
+	p.mu.Lock()
+	p.outage = text
+	p.mu.Unlock()
+	p.change(func() bool { return true })
+}
+
 // change applies an update to a running step, and publishes it if it says that something changed.
 func (p *Progress) change(update func() bool) {
 	p.mu.Lock()
@@ -84,7 +89,10 @@ func (p *Progress) change(update func() bool) {
 	if p.status.Paused {
 		state = event.StepPaused
 	}
-	e := p.event(state, cmp.Or(p.trouble, p.status.Detail))
+	e := p.event(state, cmp.Or(p.outage, p.trouble, p.status.Detail))
+	if !p.status.Routine && p.outage+p.trouble == "" {
+		e.Hint = p.status.Hint
+	}
 	if p.overdue {
 		late := p.timeoutFault()
 		e.Overdue = &event.Error{Step: p.step.ID, Cause: late.Cause, Hint: late.Hint}
@@ -95,7 +103,7 @@ func (p *Progress) change(update func() bool) {
 func (p *Progress) event(state event.StepState, detail string) event.Step {
 	e := event.Step{
 		ID: p.step.ID, State: state, ElapsedSeconds: seconds(p.clock.elapsed()),
-		Ready: p.status.Ready, Desired: p.status.Desired, Detail: detail,
+		Ready: p.status.Ready, Desired: p.status.Desired, Detail: plainWords(detail),
 	}
 	if p.clock.limit != p.step.Timeout {
 		e.TimeoutSeconds = seconds(p.clock.limit)
@@ -107,7 +115,7 @@ func (p *Progress) run(parent context.Context, askWhenOverdue bool) error {
 	if err := parent.Err(); err != nil {
 		return err
 	}
-	ctx, abort := context.WithCancelCause(context.WithValue(parent, progressKey{}, p))
+	ctx, abort := context.WithCancelCause(withTroubles(parent, p.setTrouble))
 	defer abort(nil)
 
 	p.mu.Lock()
@@ -128,6 +136,7 @@ func (p *Progress) end(ctx context.Context, err error) error {
 
 	var failure *fault.Fault
 	reason, wasSkipped := errors.AsType[skipped](err)
+	late, wasLate := errors.AsType[timedOut](context.Cause(ctx))
 	switch {
 	case err == nil:
 		p.Emit(p.event(event.StepDone, ""))
@@ -135,13 +144,13 @@ func (p *Progress) end(ctx context.Context, err error) error {
 	case wasSkipped:
 		p.Emit(p.event(event.StepSkipped, string(reason)))
 		return nil
-	case errors.Is(context.Cause(ctx), errTimedOut):
-		failure = p.timeoutFault()
+	case wasLate:
+		failure = late.Fault
 	case ctx.Err() != nil:
 		p.Emit(p.event(event.StepSkipped, "stopped"))
 		return &fault.Fault{Kind: fault.Interrupted, Step: p.step.ID, Cause: "stopped"}
 	default:
-		failure = fault.From(err)
+		failure = describe(err)
 	}
 	failure.Step = p.step.ID
 	p.Emit(p.event(event.StepFailed, failure.Cause))
@@ -151,10 +160,10 @@ func (p *Progress) end(ctx context.Context, err error) error {
 func (p *Progress) timeoutFault() *fault.Fault {
 	const rerun = "Run the same command again to carry on; --wait-component-ready-timeout gives each step longer."
 	hint := cmp.Or(p.status.Hint, rerun)
-	if p.trouble != "" {
-		hint = rerun
+	if p.outage+p.trouble != "" {
+		hint = "Check that server and the way to it. " + rerun
 	}
-	cause := cmp.Or(p.trouble, p.status.Detail, "the cluster did not answer")
+	cause := plainWords(cmp.Or(p.outage, p.trouble, p.status.Detail, "the cluster did not answer"))
 	return fault.New("%s (%s did not finish within %s)", cause, p.step.ID, p.clock.limit.Round(time.Millisecond)).Hintf("%s", hint)
 }
 
@@ -164,7 +173,7 @@ func (p *Progress) expire(ask bool) {
 			return false
 		}
 		if !ask {
-			p.abort(errTimedOut)
+			p.abort(timedOut{p.timeoutFault()})
 		}
 		p.overdue = ask
 		return ask
@@ -182,7 +191,7 @@ func (p *Progress) extend() {
 func (p *Progress) giveUp() {
 	p.change(func() bool {
 		if p.overdue {
-			p.abort(errTimedOut)
+			p.abort(timedOut{p.timeoutFault()})
 		}
 		return false
 	})

@@ -40,7 +40,7 @@ func New(op Operation, emit event.Sink) *Runner {
 // Cancelling ctx interrupts the run.
 func (r *Runner) Run(ctx context.Context) error {
 	r.emit(r.op.announcement())
-	working, stop := context.WithCancel(ctx)
+	working, stop := context.WithCancel(withTroubles(ctx, r.showOutage))
 	defer stop()
 
 	result := event.Result{Outputs: map[string]string{}}
@@ -65,6 +65,16 @@ func (r *Runner) Run(ctx context.Context) error {
 	return nil
 }
 
+// showOutage also sends a notice, since an untimed phase has no step to show it on.
+func (r *Runner) showOutage(text string) {
+	if text != "" {
+		r.emit(event.Notice{Level: event.LevelWarning, Text: plainWords(text), Hint: "The run carries on as soon as it does."})
+	}
+	for _, progress := range r.steps {
+		progress.setOutage(text)
+	}
+}
+
 func (r *Runner) runPhases(ctx context.Context, result *event.Result) *fault.Fault {
 	var pulling, installing time.Duration
 	for _, phase := range r.op.Phases {
@@ -87,7 +97,7 @@ func (r *Runner) runPhases(ctx context.Context, result *event.Result) *fault.Fau
 }
 
 func blame(phase Phase, err error) *fault.Fault {
-	failure := fault.From(err)
+	failure := describe(err)
 	if failure.Step == "" {
 		failure.Step = phase.Name
 	}

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/fault"
@@ -34,7 +35,7 @@ type Lock struct {
 }
 
 func busy(lease *coordinationv1.Lease) *fault.Fault {
-	return fault.Refusef("another run is in progress: %s", *lease.Spec.HolderIdentity).
+	return fault.Refusef("another run is in progress: %s", ptr.Deref(lease.Spec.HolderIdentity, "unnamed")).
 		Hintf("Wait for it to end, or stop it. A run that was killed gives way within %s.", leaseDuration)
 }
 
@@ -58,7 +59,7 @@ func Abandoned(ctx context.Context, host *kube.Cluster, namespace string, emit e
 	err = kube.Until(watching, func() (bool, error) {
 		current, held := mirror.Get(namespace, Name)
 		if held && current.ResourceVersion != first.ResourceVersion {
-			return false, busy(first)
+			return false, busy(current)
 		}
 		return !held, nil
 	}, mirror)

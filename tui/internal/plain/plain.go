@@ -98,7 +98,7 @@ func (p *printer) step(step *tally.Step) {
 	case event.StepWaiting:
 	case event.StepRunning, event.StepPaused:
 		if step.Detail != "" {
-			p.once("step "+step.ID, row(string(step.State), step.Title+": "+step.Detail))
+			p.once("step "+step.ID, row(string(step.State), step.Title+": "+step.Detail+"\n"+step.Hint))
 		}
 	case event.StepSkipped:
 		p.line(row("skipped", text.Join(": ", step.Title, step.Detail)))
