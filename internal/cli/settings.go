@@ -25,6 +25,9 @@ func addSettings(command *cobra.Command, only ...string) {
 	flags.SortFlags = false
 	if len(only) == 0 {
 		flags.String("config", "", "KarmadaInitConfig file; it replaces the stored settings, and flags beat it")
+		// Scripts written for karmadactl pass its log level.
+		flags.IntP("v", "v", 0, "has no effect")
+		flags.Lookup("v").Hidden = true
 	}
 	scratch := config.Default()
 	scratch.Flags().VisitAll(func(flag *pflag.Flag) {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Config is the spec of Karmada's KarmadaInitConfig, with fields of our own.
@@ -29,11 +28,11 @@ type Config struct {
 
 // Certificates sets up the PKI.
 type Certificates struct {
-	CACertFile     string          `json:"caCertFile,omitempty"`
-	CAKeyFile      string          `json:"caKeyFile,omitempty"`
-	ExternalDNS    []string        `json:"externalDNS,omitempty"`
-	ExternalIP     []string        `json:"externalIP,omitempty"`
-	ValidityPeriod metav1.Duration `json:"validityPeriod,omitzero"`
+	CACertFile     string   `json:"caCertFile,omitempty"`
+	CAKeyFile      string   `json:"caKeyFile,omitempty"`
+	ExternalDNS    []string `json:"externalDNS,omitempty"`
+	ExternalIP     []string `json:"externalIP,omitempty"`
+	ValidityPeriod Lifetime `json:"validityPeriod,omitzero"`
 }
 
 // Etcd is external if that has endpoints, and local otherwise.
@@ -137,6 +136,8 @@ type Component struct {
 type Arg struct {
 	Name  string `json:"name"`
 	Value string `json:"value,omitempty"`
+	// Empty tells --name= from --name, which would take the next argument as its value.
+	Empty bool `json:"empty,omitempty"`
 }
 
 // APIServer adds how the Karmada API is reached.
@@ -169,7 +170,7 @@ const (
 func Default() Config {
 	c := Config{
 		KarmadaVersion: DefaultVersion,
-		Certificates:   Certificates{ValidityPeriod: metav1.Duration{Duration: 365 * 24 * time.Hour}},
+		Certificates:   Certificates{ValidityPeriod: Lifetime{365 * day}},
 		Etcd:           Etcd{Local: LocalEtcd{StorageMode: HostPath, PVCSize: "5Gi"}},
 		Images:         Images{PullPolicy: corev1.PullIfNotPresent, PullVia: RouteAuto},
 		Timeout:        Timeout(120 * time.Second),

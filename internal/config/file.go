@@ -62,6 +62,7 @@ func Parse(source io.Reader) (Config, error) {
 	}
 
 	parsed := file{Spec: Default()}
+	parsed.Spec.KarmadaVersion = ""
 	if err := json.Unmarshal(canonical, &parsed); err != nil {
 		return Config{}, err
 	}
@@ -70,6 +71,9 @@ func Parse(source io.Reader) (Config, error) {
 	}
 	if etcd := parsed.Spec.Etcd; etcd.IsExternal() && !reflect.DeepEqual(etcd.Local, Default().Etcd.Local) {
 		return Config{}, errors.New("spec.etcd has both local and external; keep the one you mean")
+	}
+	if parsed.Spec.KarmadaVersion == "" {
+		parsed.Spec.KarmadaVersion = parsed.Spec.impliedVersion()
 	}
 	return parsed.Spec, nil
 }

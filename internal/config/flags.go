@@ -62,7 +62,7 @@ func (a *APIServer) bind(b binder) {
 func (c *Certificates) bind(b binder) {
 	b.Var(list(&c.ExternalIP), "cert-external-ip", "more IP addresses for the API's certificate")
 	b.Var(list(&c.ExternalDNS), "cert-external-dns", "more DNS names for the API's certificate")
-	b.DurationVar(&c.ValidityPeriod.Duration, "cert-validity-period", c.ValidityPeriod.Duration, "lifetime of issued certificates")
+	b.Var(&c.ValidityPeriod, "cert-validity-period", "lifetime of issued certificates, such as 8760h or 365d")
 	b.text(&c.CACertFile, "ca-cert-file", "your own CA's certificate, with --ca-key-file")
 	b.text(&c.CAKeyFile, "ca-key-file", "your own CA's key, with --ca-cert-file")
 }

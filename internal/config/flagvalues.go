@@ -78,7 +78,8 @@ func pairs(field *map[string]string) *listValue {
 				if !ok {
 					return fmt.Errorf("%q is not key=value", item)
 				}
-				(*field)[key] = value
+				// A label selector may also say key==value.
+				(*field)[strings.TrimSpace(key)] = strings.TrimSpace(strings.TrimPrefix(value, "="))
 			}
 			return nil
 		},
@@ -121,6 +122,9 @@ func args(field *[]Arg) *listValue {
 		put: func(items []string) error {
 			*field = nil
 			for _, item := range items {
+				if !strings.HasPrefix(item, "-") && strings.Contains(item, ",") {
+					return fmt.Errorf("%q may be one argument or several; start each with --", item)
+				}
 				*field = append(*field, ParseArg(item))
 			}
 			return nil
@@ -130,12 +134,12 @@ func args(field *[]Arg) *listValue {
 
 // ParseArg reads --name=value or --name; the dashes are optional.
 func ParseArg(text string) Arg {
-	name, value, _ := strings.Cut(strings.TrimLeft(text, "-"), "=")
-	return Arg{Name: name, Value: value}
+	name, value, assigned := strings.Cut(strings.TrimLeft(text, "-"), "=")
+	return Arg{Name: name, Value: value, Empty: assigned && value == ""}
 }
 
 func (a Arg) String() string {
-	if a.Value == "" {
+	if a.Value == "" && !a.Empty {
 		return "--" + a.Name
 	}
 	return "--" + a.Name + "=" + a.Value

@@ -12,15 +12,20 @@ import (
 
 	"github.com/agext/levenshtein"
 	yamltree "go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // spellings are the other names that Karmada's published examples use for a key.
-var spellings = map[string]string{"imagerepository": "repository", "imagetag": "tag", "replica": "replicas"}
+var spellings = map[string]string{"imagerepository": "repository", "imagetag": "tag", "replica": "replicas", "storageclassname": "storageclassesname"}
 
 // refusedKeys are valid for karmadactl, which ignores them. We say so instead.
 var refusedKeys = map[string]string{
 	"spec.hostcluster.secretref": "the host's credentials come from a kubeconfig; use spec.hostCluster.kubeconfig",
 }
+
+// maxKeys bounds one block, whose keys the YAML library compares pair by pair.
+const maxKeys = 1000
 
 // treeReader walks a YAML tree beside the Go type it should fill, and writes JSON with that type's own keys.
 // Knowing the type lets it place every error, and keep text such as 1.30 or "no" exactly as typed.
@@ -30,6 +35,11 @@ type treeReader struct {
 }
 
 func isNull(node *yamltree.Node) bool { return node.ShortTag() == "!!null" }
+
+// isUnset follows karmadactl, where an empty string leaves the default. Only a priority class can be none.
+func isUnset(name string, value *yamltree.Node) bool {
+	return isNull(value) || value.Kind == yamltree.ScalarNode && value.Value == "" && name != "priorityClassName"
+}
 
 func misfit(node *yamltree.Node, path, want string) error {
 	found := map[yamltree.Kind]string{yamltree.MappingNode: "a block of keys", yamltree.SequenceNode: "a list"}[node.Kind]
@@ -55,14 +65,13 @@ func (r *treeReader) read(node *yamltree.Node, target reflect.Type, path string)
 		target = target.Elem()
 	}
 	if custom, ok := reflect.TypeAssert[json.Unmarshaler](reflect.New(target)); ok {
-		text, _ := json.Marshal(node.Value)
-		if node.Kind != yamltree.ScalarNode {
-			return nil, misfit(node, path, "a single value")
-		}
-		if err := custom.UnmarshalJSON(text); err != nil {
-			return nil, fmt.Errorf("line %d: %s: %w", node.Line, path, err)
-		}
-		return text, nil
+		return readCustom(node, custom, path)
+	}
+	if node.Kind == yamltree.ScalarNode && target == reflect.TypeFor[Arg]() {
+		return json.Marshal(ParseArg(strings.TrimSpace(node.Value)))
+	}
+	if node.Kind == yamltree.ScalarNode && target == reflect.TypeFor[Image]() {
+		return json.Marshal(Image{Repository: strings.TrimSpace(node.Value)})
 	}
 	switch target.Kind() {
 	case reflect.Struct, reflect.Map:
@@ -72,6 +81,24 @@ func (r *treeReader) read(node *yamltree.Node, target reflect.Type, path string)
 	default:
 		return readScalar(node, target, path)
 	}
+}
+
+// readCustom reads a value whose type parses its own text, such as a duration or a quantity.
+func readCustom(node *yamltree.Node, custom json.Unmarshaler, path string) (json.RawMessage, error) {
+	if node.Kind != yamltree.ScalarNode {
+		return nil, misfit(node, path, "a single value")
+	}
+	text, err := json.Marshal(strings.TrimSpace(node.Value))
+	if _, isQuantity := custom.(*resource.Quantity); isQuantity {
+		_, err = parseQuantity(node.Value)
+	}
+	if err == nil {
+		err = custom.UnmarshalJSON(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("line %d: %s: %w", node.Line, path, err)
+	}
+	return text, nil
 }
 
 func readScalar(node *yamltree.Node, target reflect.Type, path string) (json.RawMessage, error) {
@@ -122,6 +149,9 @@ func (r *treeReader) readBlock(node *yamltree.Node, target reflect.Type, path st
 		return nil, misfit(node, path, "a block of keys")
 	}
 	// Decoding one level resolves merge keys, and refuses a key that is given twice.
+	if len(node.Content) > 2*maxKeys {
+		return nil, fmt.Errorf("line %d: %s has more than the limit of %d keys", node.Line, cmp.Or(path, "the file"), maxKeys)
+	}
 	var entries map[string]yamltree.Node
 	if err := node.Decode(&entries); err != nil {
 		return nil, err
@@ -140,13 +170,16 @@ func (r *treeReader) readBlock(node *yamltree.Node, target reflect.Type, path st
 			return nil, fmt.Errorf("line %d: %s is given twice, as %s and as %s", lineOf(node, key), join(path, name), earlier, key)
 		}
 		typedAs[name] = key
-		if isNull(&value) && fieldType.Kind() == reflect.String && target.Kind() == reflect.Map {
+		if unset := isUnset(name, &value); unset && fieldType.Kind() == reflect.String && target.Kind() == reflect.Map {
 			block[name] = json.RawMessage(`""`) // a label with an empty value
-		} else if !isNull(&value) {
+		} else if !unset {
 			if block[name], err = r.read(&value, fieldType, join(path, name)); err != nil {
 				return nil, err
 			}
 		}
+	}
+	if err := moveAlternatives(block, target); err != nil {
+		return nil, fmt.Errorf("line %d: %s: %w", node.Line, path, err)
 	}
 	return json.Marshal(block)
 }
@@ -173,6 +206,9 @@ func join(path, key string) string { return strings.TrimPrefix(path+"."+key, "."
 
 // field finds what a typed key stands for, in any letter case.
 func field(block reflect.Type, key, path string) (string, reflect.Type, error) {
+	if block == reflect.TypeFor[corev1.ResourceList]() && !strings.ContainsAny(key, "/0123456789") {
+		key = strings.ToLower(key) // CPU, but not hugepages-2Mi
+	}
 	if block.Kind() == reflect.Map {
 		return key, block.Elem(), nil
 	}
@@ -180,6 +216,9 @@ func field(block reflect.Type, key, path string) (string, reflect.Type, error) {
 		return "", nil, fmt.Errorf("%s is not supported: %s", join(path, key), reason)
 	}
 	wanted := cmp.Or(spellings[strings.ToLower(key)], strings.ToLower(key))
+	if alternative, ok := alternativeKey(block, wanted); ok {
+		return wanted, alternative, nil
+	}
 	nearest, best := "", -1.0
 	for _, candidate := range reflect.VisibleFields(block) {
 		name, _, _ := strings.Cut(candidate.Tag.Get("json"), ",")

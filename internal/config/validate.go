@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -55,8 +56,9 @@ func (c *Config) tidy() {
 		*registry = strings.TrimRight(strings.TrimPrefix(strings.TrimSpace(*registry), "https://"), "/")
 	}
 	for i, addon := range c.Addons {
-		c.Addons[i] = Addon(strings.TrimPrefix(string(addon), "karmada-"))
+		c.Addons[i] = Addon(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(string(addon))), "karmada-"))
 	}
+	c.Etcd.Local.PVCSize = strings.TrimSpace(c.Etcd.Local.PVCSize)
 	c.HostCluster.Domain = strings.Trim(strings.ToLower(c.HostCluster.Domain), ". ")
 }
 
@@ -119,7 +121,7 @@ func (i *Images) validate(p *problems) {
 		p.image("--relay-image", i.RelayImage)
 	}
 	for _, secret := range i.PullSecrets {
-		p.rules("--image-pull-secrets", secret, validation.IsDNS1123Subdomain)
+		p.rules("--image-pull-secrets", strings.ToLower(secret), validation.IsDNS1123Subdomain)
 	}
 }
 
@@ -140,9 +142,30 @@ func (c *Certificates) validate(p *problems) {
 }
 
 func isHost(host string) bool {
-	_, err := netip.ParseAddr(host)
-	return err == nil || len(validation.IsDNS1123Subdomain(strings.ToLower(host))) == 0
+	if address, err := netip.ParseAddr(host); err == nil {
+		return address.Zone() == ""
+	}
+	return len(validation.IsDNS1123Subdomain(strings.ToLower(host))) == 0
 }
+
+// serverURL completes an address to scheme://host[:port], and reports whether it then is no more than that.
+func serverURL(typed, scheme string) (string, bool) {
+	if typed = strings.TrimSpace(typed); !strings.Contains(typed, "://") {
+		typed = scheme + "://" + typed
+	}
+	u, err := url.Parse(strings.TrimRight(typed, "/"))
+	if err != nil {
+		return "", false
+	}
+	bare := url.URL{Scheme: u.Scheme, Host: u.Host}
+	port, _ := strconv.Atoi(u.Port())
+	portFits := len(validation.IsValidPortNum(port)) == 0 || u.Port() == "" && !strings.HasSuffix(u.Host, ":")
+	bracketed := strings.HasPrefix(u.Host, "[") == strings.Contains(u.Hostname(), ":")
+	return bare.String(), *u == bare && IsURL(typed) && isHost(u.Hostname()) && portFits && bracketed
+}
+
+// withoutLogin keeps a password out of a message.
+func withoutLogin(address string) string { return address[strings.LastIndex(address, "@")+1:] }
 
 func (a *APIServer) validate(p *problems) {
 	choose(p, "--karmada-apiserver-service-type", &a.ServiceType, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeClusterIP)
@@ -153,12 +176,10 @@ func (a *APIServer) validate(p *problems) {
 		p.addf("--karmada-apiserver-advertise-address", "%q is not a host or IP; to give a port too, use --karmada-apiserver-advertise-url", a.AdvertiseAddress)
 	}
 	if a.AdvertiseURL != "" {
-		if !strings.Contains(a.AdvertiseURL, "://") {
-			a.AdvertiseURL = "https://" + a.AdvertiseURL
-		}
-		a.AdvertiseURL = strings.TrimRight(a.AdvertiseURL, "/")
-		if u, err := url.Parse(a.AdvertiseURL); err != nil || !isHost(u.Hostname()) || a.AdvertiseURL != "https://"+u.Host {
-			p.addf("--karmada-apiserver-advertise-url", "%q is not of the form https://host[:port]", a.AdvertiseURL)
+		if whole, ok := serverURL(a.AdvertiseURL, "https"); ok && strings.HasPrefix(whole, "https:") {
+			a.AdvertiseURL = whole
+		} else {
+			p.addf("--karmada-apiserver-advertise-url", "%q must be https://host[:port], with no login or path", withoutLogin(a.AdvertiseURL))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(a.ServiceAnnotations)) {
@@ -168,9 +189,11 @@ func (a *APIServer) validate(p *problems) {
 
 func (e *Etcd) validate(p *problems) {
 	external, local := e.External, &e.Local
-	for _, endpoint := range external.Endpoints {
-		if u, err := url.Parse(endpoint); err != nil || !IsURL(endpoint) || !isHost(u.Hostname()) {
-			p.addf("--external-etcd-servers", "%q is not a URL such as https://etcd.example:2379", endpoint)
+	for i, endpoint := range external.Endpoints {
+		if whole, ok := serverURL(endpoint, "https"); ok {
+			external.Endpoints[i] = whole
+		} else {
+			p.addf("--external-etcd-servers", "%q must be like https://etcd.example:2379, with no login or path", withoutLogin(endpoint))
 		}
 	}
 	p.together("--external-etcd-client-cert-path", external.CertFile, "--external-etcd-client-key-path", external.KeyFile)
@@ -193,10 +216,25 @@ func (e *Etcd) validate(p *problems) {
 			p.addf("--etcd-data", "%q must be the absolute path of a folder on the node", local.DataPath)
 		}
 	}
-	if size, err := resource.ParseQuantity(local.PVCSize); err != nil || size.CmpInt64(1<<20) < 0 {
+	if size, err := parseQuantity(local.PVCSize); err != nil || size.CmpInt64(1<<20) < 0 {
 		p.addf("--etcd-pvc-size", "%q is not a size such as 5Gi", local.PVCSize)
 	}
+	if local.StorageClass != "" {
+		p.rules("--storage-classes-name", local.StorageClass, validation.IsDNS1123Subdomain)
+	}
 	p.labels("--etcd-node-selector-labels", local.NodeSelectorLabels)
+}
+
+var longExponent = regexp.MustCompile(`[0-9.][eE][-+]?[0-9]{3}`)
+
+// parseQuantity refuses a number such as 1e999999999, which the library would work out digit by digit.
+func parseQuantity(text string) (resource.Quantity, error) {
+	if len(text) <= 64 && !longExponent.MatchString(text) {
+		if quantity, err := resource.ParseQuantity(strings.TrimSpace(text)); err == nil {
+			return quantity, nil
+		}
+	}
+	return resource.Quantity{}, fmt.Errorf("%.40q is not a quantity such as 500m or 2Gi", text)
 }
 
 const maxReplicas = 99
@@ -220,4 +258,9 @@ func (c *Component) validate(p *problems, prefix string) {
 		}
 	}
 	p.labels("the nodeSelector of "+prefix[2:], c.NodeSelector)
+	for _, name := range slices.Sorted(maps.Keys(c.Resources.Limits)) {
+		if request, limit := c.Resources.Requests[name], c.Resources.Limits[name]; request.Cmp(limit) > 0 {
+			p.addf("the resources of "+prefix[2:], "the request of %s %q is above its limit of %s", &request, name, &limit)
+		}
+	}
 }

@@ -52,6 +52,15 @@ func CheckVersion(tag string) error {
 	return nil
 }
 
+// impliedVersion is for a file written for karmadactl, which can name a release only through image tags.
+// The CRDs, etcd and Kubernetes must match that release.
+func (c *Config) impliedVersion() string {
+	if _, tag := splitTag(c.Image(NameControllerManager)); CheckVersion(tag) == nil {
+		return tag
+	}
+	return DefaultVersion
+}
+
 func (c *Config) pairing() pairing {
 	if parsed, err := version.ParseSemantic(c.KarmadaVersion); err == nil {
 		for _, p := range pairings {
