@@ -46,7 +46,9 @@ func (s *session) applyServices(ctx context.Context, progress *run.Progress) err
 		return err
 	}
 
+	// Beside a given address we neither wait for the balancer's nor use it: a late one would make a rerun restart the API server.
 	settings := s.config.Components.APIServer
+	needsBalancer := api.Spec.Type == corev1.ServiceTypeLoadBalancer && settings.AdvertiseAddress+settings.AdvertiseURL == ""
 	services := kube.Watch[*corev1.Service](ctx, s.host.CoreV1().Services(api.Namespace), kube.Named(api.Name))
 	return kube.Until(ctx, func() (bool, error) {
 		service, found := services.Get(api.Namespace, applied.GetName())
@@ -55,13 +57,13 @@ func (s *session) applyServices(ctx context.Context, progress *run.Progress) err
 		}
 		var nodePort int32
 		var balancer string
-		if ingress := service.Status.LoadBalancer.Ingress; len(ingress) > 0 && api.Spec.Type == corev1.ServiceTypeLoadBalancer {
+		if ingress := service.Status.LoadBalancer.Ingress; len(ingress) > 0 && needsBalancer {
 			balancer = cmp.Or(ingress[0].Hostname, ingress[0].IP)
 		}
 		if api.Spec.Type == corev1.ServiceTypeNodePort {
 			nodePort = service.Spec.Ports[0].NodePort
 		}
-		if api.Spec.Type == corev1.ServiceTypeLoadBalancer && balancer+settings.AdvertiseAddress+settings.AdvertiseURL == "" {
+		if needsBalancer && balancer == "" {
 			progress.Report(run.Status{
 				Detail: "Service " + api.Name + " has no load balancer address yet",
 				Hint:   "If nothing on this host provides load balancers, use --karmada-apiserver-service-type NodePort. Else see: kubectl -n " + api.Namespace + " describe service " + api.Name,

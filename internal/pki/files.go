@@ -1,7 +1,10 @@
 package pki
 
 import (
+	"bytes"
 	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -58,10 +61,17 @@ func readPair(certFile, keyFile string) (pair Pair, err error) {
 	if pair.Key, err = readPEM(keyFile); err != nil {
 		return Pair{}, err
 	}
-	if _, err := tls.X509KeyPair(pair.Cert, pair.Key); err != nil {
+	loaded, err := tls.X509KeyPair(pair.Cert, pair.Key)
+	if err != nil && bytes.Contains(pair.Key, []byte("ENCRYPTED")) {
+		err = errors.New("it has a passphrase; remove that with openssl pkey")
+	}
+	if err != nil {
 		return Pair{}, fmt.Errorf("with the key %s: %w", keyFile, err)
 	}
-	return pair, nil
+	// Only this key goes to the cluster, whatever else its file holds.
+	der, err := x509.MarshalPKCS8PrivateKey(loaded.PrivateKey)
+	pair.Key = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
+	return pair, err
 }
 
 const maxPEMBytes = 256 << 10

@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -28,6 +29,12 @@ func (p Pair) Certificate() (*x509.Certificate, error) {
 		return nil, err
 	}
 	return chain[0], nil
+}
+
+// Unchained is the PEM of the pair's own certificate, without those of its issuers.
+func (p Pair) Unchained() []byte {
+	_, issuers := pem.Decode(p.Cert)
+	return p.Cert[:len(p.Cert)-len(issuers)]
 }
 
 // Fingerprint identifies the certificate however its PEM is laid out. It is empty if there is none.
@@ -85,7 +92,27 @@ func (p Pair) Issue(request Request, validity time.Duration, now time.Time) (Pai
 	if request.Client {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
 	}
-	return sign(template, ca, signer)
+	issued, err := sign(template, ca, signer)
+	if err != nil {
+		return Pair{}, err
+	}
+	return issued, issued.checkAllowed(ca, now)
+}
+
+// checkAllowed finds a user's CA that is limited to other names or uses, which every client would refuse later.
+func (p Pair) checkAllowed(ca *x509.Certificate, now time.Time) error {
+	leaf, err := p.Certificate()
+	if err != nil {
+		return err
+	}
+	roots := x509.NewCertPool()
+	roots.AddCert(ca)
+	for _, usage := range leaf.ExtKeyUsage {
+		if _, err := leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{usage}}); err != nil {
+			return fmt.Errorf("the CA does not allow it: %w", err)
+		}
+	}
+	return nil
 }
 
 func (p Pair) authority(now time.Time) (*x509.Certificate, crypto.Signer, error) {
@@ -97,6 +124,8 @@ func (p Pair) authority(now time.Time) (*x509.Certificate, crypto.Signer, error)
 	switch ca := loaded.Leaf; {
 	case !canSign || !ca.IsCA || ca.KeyUsage != 0 && ca.KeyUsage&x509.KeyUsageCertSign == 0:
 		return nil, nil, errors.New("the certificate is not that of a CA")
+	case now.Before(ca.NotBefore):
+		return nil, nil, fmt.Errorf("the CA is not valid until %s", ca.NotBefore.Format(time.RFC3339))
 	case now.After(ca.NotAfter):
 		return nil, nil, fmt.Errorf("the CA expired on %s", ca.NotAfter.Format(time.DateOnly))
 	}

@@ -135,8 +135,23 @@ func (p Plan) placeEtcd(spec *corev1.PodSpec) {
 		}
 	}
 	if p.EtcdOnHostPath() && len(p.Facts.EtcdNodes) > 0 {
-		// The nodes were chosen from those that the user's own affinity allows.
-		spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: onNodes(p.Facts.EtcdNodes...)}
+		confine(spec.Affinity, onNodes(p.Facts.EtcdNodes...))
+	}
+}
+
+// confine adds a selector of one term to whatever node affinity the user gave.
+func confine(affinity *corev1.Affinity, to *corev1.NodeSelector) {
+	if affinity.NodeAffinity == nil {
+		affinity.NodeAffinity = &corev1.NodeAffinity{}
+	}
+	required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil {
+		affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = to
+		return
+	}
+	for i := range required.NodeSelectorTerms { // any one term admits a node, so each gets the rule
+		term := &required.NodeSelectorTerms[i]
+		term.MatchExpressions = append(term.MatchExpressions, to.NodeSelectorTerms[0].MatchExpressions...)
 	}
 }
 

@@ -30,6 +30,9 @@ func (p Plan) command(name config.Name) []string {
 	return append([]string{components[name].program}, flags...)
 }
 
+// literal keeps the kubelet from expanding $(NAME) in a user's text. Extra arguments may use that on purpose.
+func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+
 func hasArg(args []config.Arg, name string) bool {
 	return slices.ContainsFunc(args, func(arg config.Arg) bool { return arg.Name == name })
 }
@@ -63,7 +66,7 @@ func (p Plan) storageFlags() []string {
 		flags = append(flags, "--etcd-"+flag+"="+pkiDir+f.name)
 	}
 	if prefix := p.Config.Etcd.External.KeyPrefix; prefix != "" {
-		flags = append(flags, "--etcd-prefix="+prefix)
+		flags = append(flags, "--etcd-prefix="+literal(prefix))
 	}
 	return flags
 }

@@ -79,7 +79,7 @@ func (p Plan) dataJob(verb, script string, member int) *batchv1.Job {
 	}
 	job := p.job(fmt.Sprintf("etcd-%s-%d", verb, member), config.NameEtcd, script,
 		corev1.EnvVar{Name: "DATA", Value: etcdDataMount.MountPath},
-		corev1.EnvVar{Name: "WHERE", Value: where},
+		corev1.EnvVar{Name: "WHERE", Value: literal(where)},
 		corev1.EnvVar{Name: "ID", Value: strconv.Itoa(nonRootID)},
 		corev1.EnvVar{Name: "OWNER", Value: p.Keys[pki.CA].Fingerprint()},
 		corev1.EnvVar{Name: "ORPHANED_DATA", Value: string(p.Config.Etcd.Local.OrphanedData)},

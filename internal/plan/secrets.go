@@ -83,12 +83,12 @@ func (p Plan) content(f file) []byte {
 	if strings.HasSuffix(f.name, ".key") {
 		return p.Keys[f.from].Key
 	}
-	content := p.Keys[f.from].Cert
-	if f.name == "signer.crt" { // the signer takes exactly one certificate, and a user's CA may come with its chain
-		first, _, _ := strings.Cut(string(content), "\n-----BEGIN")
-		return []byte(first)
+	// A user's CA may come with its chain. Servers that trusted that too would take
+	// a login from anyone under the same root, and the signer takes only one certificate.
+	if f.from == pki.CA {
+		return p.Keys[f.from].Unchained()
 	}
-	return content
+	return p.Keys[f.from].Cert
 }
 
 func (p Plan) secret(name string, owner config.Name, files []file) *corev1.Secret {

@@ -36,8 +36,11 @@ func (p Plan) Service(name config.Name) *corev1.Service {
 	if name == config.NameAPIServer {
 		api := p.Config.Components.APIServer
 		service.Annotations, service.Spec.Type = api.ServiceAnnotations, api.ServiceType
-		if api.ServiceType == corev1.ServiceTypeNodePort {
+		switch api.ServiceType {
+		case corev1.ServiceTypeNodePort:
 			service.Spec.Ports[0].NodePort = p.nodePort()
+		case corev1.ServiceTypeLoadBalancer:
+			service.Spec.Ports[0].NodePort = api.Networking.Port
 		}
 	}
 	return service

@@ -129,7 +129,7 @@ func (p Plan) container(name config.Name) corev1.Container {
 		LivenessProbe:            c.health.probe(c.health.live, 10, 8),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
-	if container.Resources.Requests == nil && container.Resources.Limits == nil {
+	if len(container.Resources.Requests)+len(container.Resources.Limits) == 0 {
 		container.Resources = requests(c.cpu, c.memory)
 	}
 	if isClient(name) {
