@@ -2,7 +2,9 @@ package kube
 
 import (
 	"context"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,4 +30,16 @@ func AwaitGone(ctx context.Context, client dynamic.ResourceInterface, object met
 		current, found := mirror.Get(object.GetNamespace(), object.GetName())
 		return !found || current.GetUID() != object.GetUID(), nil
 	}, mirror)
+}
+
+// RetryOnConflict repeats a read and write that another writer overtook. client-go's function
+// of this name reports success when the attempt fails with its context's error.
+func RetryOnConflict(attempt func() error) error {
+	const attempts = 20
+	err := attempt()
+	for n := 1; n < attempts && apierrors.IsConflict(err); n++ {
+		time.Sleep(time.Duration(n) * 5 * time.Millisecond)
+		err = attempt()
+	}
+	return err
 }

@@ -80,7 +80,7 @@ func (a account) issue(ctx context.Context, cluster *kube.Cluster, progress *run
 		return credential{}, err
 	}
 	progress.Report(run.Status{
-		Detail: fmt.Sprintf("the member has not issued a token for %s/%s", a.namespace, a.name),
+		Detail: fmt.Sprintf("waiting for the member to issue a token for %s/%s", a.namespace, a.name),
 		Hint:   "Check that the member's kube-controller-manager is running.",
 	})
 	var issued credential

@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/run"
@@ -80,9 +79,7 @@ func (u *Unjoin) dropWorks(ctx context.Context) error {
 // in case another finalizer holds it. Resource versions see to it that Karmada undoes neither in between.
 func (u *Unjoin) dropWork(ctx context.Context, seen *workv1alpha1.Work) error {
 	works := u.plane.Karmada.WorkV1alpha1().Works(seen.Namespace)
-	backoff := retry.DefaultRetry
-	backoff.Steps = 20
-	err := retry.RetryOnConflict(backoff, func() error {
+	err := kube.RetryOnConflict(func() error {
 		work, err := works.Get(ctx, seen.Name, metav1.GetOptions{})
 		if err != nil {
 			return err

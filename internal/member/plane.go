@@ -1,5 +1,5 @@
 // Package member joins clusters to a Karmada control plane, reaches them through it, and takes them out again.
-// Its objects have the names that karmadactl gives them, so either tool can undo the other's join.
+// Its objects have the names that karmadactl gives them, so a member that karmadactl joined can leave too.
 package member
 
 import (

@@ -180,7 +180,7 @@ func (j *Join) requestCertificate(ctx context.Context, progress *run.Progress) (
 	if _, err := requests.UpdateApproval(ctx, pending.Name, pending, metav1.UpdateOptions{}); err != nil {
 		return nil, fmt.Errorf("cannot approve the agent's certificate: %w", err)
 	}
-	progress.Report(run.Status{Detail: "Karmada has not signed the agent's certificate", Hint: "Its kube-controller-manager must run the csrsigning controller, with the CA's key."})
+	progress.Report(run.Status{Detail: "waiting for Karmada to sign the agent's certificate", Hint: "Its kube-controller-manager must run the csrsigning controller, with the CA's key."})
 	user := &clientcmdapi.AuthInfo{ClientKeyData: keyPEM}
 	mirror := kube.Watch[*certificatesv1.CertificateSigningRequest](ctx, requests, kube.Named(pending.Name))
 	return user, kube.Until(ctx, func() (bool, error) {

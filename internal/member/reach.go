@@ -2,8 +2,10 @@ package member
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha1"
@@ -62,6 +64,32 @@ func (p *ControlPlane) proxyTo(name string) (*kube.Cluster, error) {
 	proxied := rest.CopyConfig(p.API.REST)
 	proxied.Host = fmt.Sprintf("%s/apis/%s/clusters/%s/proxy", strings.TrimSuffix(proxied.Host, "/"), clusterv1alpha1.SchemeGroupVersion, name)
 	return kube.New(proxied)
+}
+
+// AsKarmada connects to a member the way the control plane does: at its endpoint, with the token stored for it.
+// It is for dry runs, which the cluster proxy refuses, and fails quickly if this machine has no route there.
+func (p *ControlPlane) AsKarmada(ctx context.Context, record *clusterv1alpha1.Cluster) (*kube.Cluster, error) {
+	spec := record.Spec
+	if spec.SecretRef == nil || spec.ProxyURL != "" || spec.InsecureSkipTLSVerification {
+		return nil, errors.New("the control plane has no direct, verified connection to it")
+	}
+	secret, err := p.API.CoreV1().Secrets(spec.SecretRef.Namespace).Get(ctx, spec.SecretRef.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := kube.New(&rest.Config{
+		Host: spec.APIEndpoint, BearerToken: string(secret.Data[clusterv1alpha1.SecretTokenKey]),
+		TLSClientConfig: rest.TLSClientConfig{CAData: secret.Data[clusterv1alpha1.SecretCADataKey]},
+	})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if _, err := identify(ctx, cluster); err != nil {
+		return nil, fmt.Errorf("%s cannot be used from here: %s", spec.APIEndpoint, describe(err))
+	}
+	return cluster, nil
 }
 
 // awaitProxyRights covers the moments after a join, before Karmada has given its proxy a role on the member.

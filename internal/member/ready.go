@@ -46,9 +46,9 @@ func (j *Join) waiting(ready *metav1.Condition) run.Status {
 	case ready != nil:
 		return run.Status{Detail: fmt.Sprintf("Karmada reports %s: %s", ready.Reason, ready.Message)}
 	case j.Mode == Pull:
-		return run.Status{Detail: "the agent has not reported to " + j.karmada.Server, Hint: agentHint}
+		return run.Status{Detail: "waiting for the agent to report to " + j.karmada.Server, Hint: agentHint}
 	default:
-		return run.Status{Detail: "the control plane has had no answer from " + j.Endpoint, Hint: unreachableHint}
+		return run.Status{Detail: "waiting for the control plane to get an answer from " + j.Endpoint, Hint: unreachableHint}
 	}
 }
 

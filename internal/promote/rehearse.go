@@ -7,9 +7,10 @@ import (
 	"github.com/karmada-io/karmada/pkg/util"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/util/retry"
 
+	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/member"
 	"github.com/karmada-install/karmada-install/internal/run"
 )
@@ -22,11 +23,21 @@ func (p *Promotion) Rehearse(ctx context.Context, progress *run.Progress) error 
 	if len(items) == 0 {
 		return run.Skip("nothing to hand over")
 	}
+	direct := p.request.Direct
+	if direct == nil {
+		var err error
+		if direct, err = p.clusters.AsKarmada(ctx, p.clusters.Record); err != nil && ctx.Err() == nil {
+			progress.Emit(event.Notice{
+				Level: event.LevelWarning, Text: "The objects are compared, but the member is not asked whether it would accept the updates: " + err.Error(),
+				Hint: "Karmada's cluster proxy passes no dry run. --cluster-kubeconfig allows one.",
+			})
+		}
+	}
 	return counting(ctx, progress, items, func(ctx context.Context, i *item) error {
 		var live, updated *unstructured.Unstructured
-		err := retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+		err := kube.RetryOnConflict(func() (err error) {
 			if live, err = p.clusters.onMember(i).Get(ctx, i.Name, metav1.GetOptions{}); err == nil {
-				updated, err = p.tryUpdate(ctx, i, live)
+				updated, err = p.tryUpdate(ctx, direct, i, live)
 			}
 			return err
 		})
@@ -38,16 +49,20 @@ func (p *Promotion) Rehearse(ctx context.Context, progress *run.Progress) error 
 	})
 }
 
-func (p *Promotion) tryUpdate(ctx context.Context, i *item, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+// tryUpdate returns the object as it would be afterwards. With no direct connection, that is what would be sent.
+func (p *Promotion) tryUpdate(ctx context.Context, direct *kube.Cluster, i *item, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	desired, err := p.hooks.delivered(p.template(i), live)
 	if err != nil {
 		return nil, fmt.Errorf("its retention rule failed: %w", err)
+	}
+	if direct == nil {
+		return desired, nil
 	}
 	labels := desired.GetLabels()
 	desired.Object["metadata"] = live.DeepCopy().Object["metadata"]
 	desired.SetLabels(util.DedupeAndMergeLabels(live.GetLabels(), labels))
 	util.MergeLabel(desired, util.ManagedByKarmadaLabel, util.ManagedByKarmadaLabelValue)
-	return p.clusters.onMember(i).Update(ctx, desired, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+	return direct.Dynamic.Resource(i.resource).Namespace(i.Namespace).Update(ctx, desired, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
 }
 
 func (p *Promotion) checkUndisturbed(i *item, live, updated *unstructured.Unstructured) error {

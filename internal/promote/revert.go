@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -58,7 +57,7 @@ func (p *Promotion) Revert(ctx context.Context) error {
 // remove deletes an object only while it bears this run's stamp.
 func (p *Promotion) remove(ctx context.Context, client dynamic.ResourceInterface, name string, what fmt.Stringer) error {
 	var object *unstructured.Unstructured
-	err := retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+	err := kube.RetryOnConflict(func() (err error) {
 		if object, err = find(ctx, client, name); object == nil || object.GetAnnotations()[stagedBy] != p.stamp {
 			object = nil
 			return err

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httputil"
@@ -110,8 +111,8 @@ func promoteFailingEachWrite(e *env, namespace string) {
 	})
 	promote := promoteArgs("deploy", "web", namespace, "-d", "--preserve-resources-on-deletion=false", "--kubeconfig", kubeconfig)
 
-	// Four templates, three policies and four dry runs come before the commit.
-	const beforeCommit = 11
+	// Four templates and three policies come before the commit.
+	const beforeCommit = 7
 	for write := range int32(beforeCommit) {
 		untilFailure.Store(write + 1)
 		e.try(promote...).wantCode(1).wantText(`"state":"reverted"`)
@@ -133,16 +134,15 @@ func promoteFailingEachWrite(e *env, namespace string) {
 
 func promoteInterrupted(e *env, namespace string) {
 	pods, objects := e.withTwoConfigMaps(namespace)
-	// A run stops at its first dry run, when everything is staged, until the test lets it go.
+	// A run stops at the last write before its commit, until the test lets it go.
 	arrived, proceed := make(chan struct{}, 16), make(chan struct{})
 	kubeconfig := e.interceptWrites(namespace, func(r *http.Request) bool {
-		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/proxy/") && strings.HasSuffix(r.URL.Path, "/deployments/web") {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/clusterpropagationpolicies") {
 			arrived <- struct{}{}
 			select {
 			case <-proceed:
 			case <-e.t.Context().Done():
 			}
-			return true
 		}
 		return false
 	})
@@ -152,12 +152,18 @@ func promoteInterrupted(e *env, namespace string) {
 		select {
 		case <-arrived:
 		case <-running.ended:
-			e.t.Fatalf("it ended before its dry run: %s", running.wait())
+			e.t.Fatalf("it ended before that write: %s", running.wait())
 		}
 		running.signal(signal)
-		out := running.wait()
-		proceed <- struct{}{}
-		return out
+		e.eventually("the signal is delivered", func() error {
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", running.cmd.Process.Pid))
+			if signal == os.Interrupt && !strings.Contains(string(status), "ShdPnd:\t0000000000000000") {
+				return errors.New("it is pending")
+			}
+			return nil
+		})
+		proceed <- struct{}{} // the write lands after the signal, and must be reverted all the same
+		return running.wait()
 	}
 
 	stopWith(os.Interrupt).wantCode(130).wantText(`"state":"reverted"`)
