@@ -1,0 +1,62 @@
+package steps
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/run"
+)
+
+// ancestors returns all that each step waits for, and fails if a step is listed before one that it needs.
+func ancestors(t *testing.T, op run.Operation) map[string][]string {
+	t.Helper()
+	all := map[string][]string{}
+	for _, phase := range op.Phases {
+		for _, step := range phase.Steps {
+			if _, twice := all[step.ID]; twice {
+				t.Errorf("%s has two steps %s", op.Command, step.ID)
+			}
+			waitsFor := []string{}
+			for _, need := range step.Needs {
+				if all[need] == nil {
+					t.Errorf("in %s, %s comes before %s", op.Command, step.ID, need)
+				}
+				waitsFor = append(append(waitsFor, need), all[need]...)
+			}
+			all[step.ID] = waitsFor
+		}
+	}
+	return all
+}
+
+func TestGraphsHoldForAnyConfig(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 50 {
+		request := Request{Config: config.Default()}
+		request.Config.Addons = slices.DeleteFunc(slices.Clone(config.Addons), func(config.Addon) bool { return random.IntN(2) == 0 })
+		if random.IntN(2) == 0 {
+			request.Config.Etcd.External.Endpoints = []string{"https://etcd.example:2379"}
+		}
+		ancestors(t, Uninstall(request, random.IntN(2) == 0))
+
+		install, upgrade := ancestors(t, Install(request)), ancestors(t, Upgrade(request))
+		for _, need := range []string{stepCertificates, stepAPIServer, stepCRDs, stepClusterAPI, stepWebhook, stepAdmission} {
+			if !slices.Contains(install[string(config.NameControllerManager)], need) {
+				t.Errorf("the controller manager would start before %s", need)
+			}
+		}
+		enabled := request.Config.Enabled()
+		for i, a := range enabled {
+			if a.IsKarmada() && !slices.Contains(upgrade[string(a)], stepCRDs) {
+				t.Errorf("an upgrade would roll %s before the CRDs", a)
+			}
+			for _, b := range enabled[:i] {
+				if !slices.Contains(upgrade[string(a)], string(b)) && !slices.Contains(upgrade[string(b)], string(a)) {
+					t.Errorf("an upgrade would roll %s and %s together", a, b)
+				}
+			}
+		}
+	}
+}
