@@ -61,7 +61,7 @@ func (l *Lab) createCgroups() error {
 		}
 		// A lab stands for many processes; by default it would get the CPU share of one.
 		if group.has("cpu") {
-			if err := setCgroup(group.Dir, "cpu.shares", "8192"); err != nil {
+			if err := setCgroup(group.Dir, "cpu.shares", "2048"); err != nil {
 				return err
 			}
 		}
