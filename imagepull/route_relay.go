@@ -31,17 +31,22 @@ func (viaRelay) why() string {
 
 func (r viaRelay) fill(ctx context.Context, p *phase, t *target, account *progress.Node) error {
 	socket := relay.FindSocket(ctx, p.Cluster, t.node)
+	images := p.relayImages(t)
 	var err error
-	for _, image := range p.relayImages(t) {
+	for i := 0; i < len(images) && ctx.Err() == nil; i++ {
 		var runtime *cri.Runtime
 		var done func()
-		if runtime, done, err = openRelay(ctx, t.site(p.Request), image, socket, account); err == nil {
+		if runtime, done, err = openRelay(ctx, t.site(p.Request), images[i], socket, account); err == nil {
 			defer done()
 			return r.fillThrough(ctx, runtime, p, t, account)
 		}
-		if ctx.Err() != nil {
-			break
+		// The login may be in this machine's Docker config, which only a running relay can pass on.
+		if failure.Of(err) == failure.Refused && p.Settings.RelayImage == "" && !slices.Contains(images, smallRelay) {
+			images = append(images, smallRelay)
 		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	if _, ofPlan := errors.AsType[*failure.ImageError](err); ofPlan {
 		return err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,18 +23,21 @@ import (
 func TestPullRegistryFaults(t *testing.T) {
 	e := newLab(t, lab.Options{})
 
+	// containerd gets over the first few by itself.
+	busy := append(slices.Repeat([]blobFault{blobStatus(http.StatusTooManyRequests)}, 15), slices.Repeat([]blobFault{blobStatus(http.StatusBadGateway)}, 4)...)
+
 	t.Run("cri retries and resumes", func(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
-		tap := s.tapBlob(s.enlarge(), blobCut, blobStatus(http.StatusTooManyRequests), blobStatus(http.StatusServiceUnavailable))
+		tap := s.tapBlob(s.enlarge(), append([]blobFault{blobCut}, busy...)...)
 		s.pull("--pull-via", "cri").wantText("retrying after")
-		if len(tap.requests()) != 4 || tap.resumedAt() < 3<<20 {
+		if tap.resumedAt() < 3<<20 {
 			t.Errorf("the layer was asked for with %q", tap.requests())
 		}
 	})
 
 	t.Run("kubelet retries", func(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
-		s.tapBlob(s.enlarge(), blobStatus(http.StatusTooManyRequests), blobStatus(http.StatusBadGateway))
+		s.tapBlob(s.enlarge(), busy...)
 		s.pull("--pull-via", "kubelet").wantText("429 Too Many Requests")
 	})
 
@@ -141,7 +145,7 @@ func TestPullPrivateRegistry(t *testing.T) {
 		config := s.writeFile("helped/config.json", fmt.Sprintf(`{"credHelpers": {%q: "lab"}}`, lab.Registry))
 		s.environ = []string{"DOCKER_CONFIG=" + filepath.Dir(config), "PATH=" + filepath.Dir(helper) + ":" + os.Getenv("PATH")}
 		wantNoSecret(s.run("images", "save", "private.tar", "--private-image-registry", s.registry), password)
-		out := s.pull("--relay-image", lab.AlpineImage)
+		out := s.pull()
 		wantPulled(out, "node1", s.ref("etcd"), "cri", event.PullDone)
 		wantNoSecret(out, password)
 	})
