@@ -55,17 +55,20 @@ func TestOnlyNodesThatCouldRunAPodGetItsImages(t *testing.T) {
 	}
 }
 
-func TestImagesInTheNodeStatusNeedNoPod(t *testing.T) {
+func TestImagesThatTheAPIShowsNeedNoPod(t *testing.T) {
 	pinned := "@sha256:" + strings.Repeat("a", 64)
+	running := &corev1.Pod{Spec: podOf("running"), Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}}
+	running.Namespace, running.Spec.NodeName = "ns", "n"
 	client := fake.NewClientset(readyNode("n", func(n *corev1.Node) {
 		n.Status.Images = []corev1.ContainerImage{{Names: []string{"docker.io/karmada/a:v1"}}, {Names: []string{"r.example/b" + pinned}}}
-	}))
-	req := Request{Cluster: &kube.Cluster{Interface: client}, Namespace: "ns", Pods: []corev1.PodSpec{podOf("karmada/a:v1"), podOf("r.example/b:v1" + pinned)}}
+	}), running)
+	pods := []corev1.PodSpec{podOf("karmada/a:v1"), podOf("r.example/b:v1" + pinned), podOf("running")}
+	req := Request{Cluster: &kube.Cluster{Interface: client}, Namespace: "ns", Pods: pods}
 	var states []event.PullState
 	if err := Run(t.Context(), req, func(body event.Body) { states = append(states, body.(event.Pull).State) }); err != nil {
 		t.Fatal(err)
 	}
-	if want := []event.PullState{event.PullCached, event.PullCached}; !slices.Equal(states, want) {
+	if want := []event.PullState{event.PullCached, event.PullCached, event.PullCached}; !slices.Equal(states, want) {
 		t.Errorf("got %v, want %v", states, want)
 	}
 	for _, action := range client.Actions() {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/karmada-install/karmada-install/imagepull/internal/cri"
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/kubelet"
@@ -29,29 +31,46 @@ func (viaRelay) why() string {
 		"and is removed afterwards; --pull-via kubelet does without"
 }
 
+// mostRelays bounds how often a lost relay is replaced.
+const mostRelays = 5
+
 func (r viaRelay) fill(ctx context.Context, p *phase, t *target, account *progress.Node) error {
 	socket := relay.FindSocket(ctx, p.Cluster, t.node)
+	for started := 1; ; started++ {
+		runtime, done, err := p.startRelay(ctx, t, socket, account)
+		if err != nil {
+			return err
+		}
+		err = r.fillThrough(ctx, runtime, p, t, account)
+		if err == nil || ctx.Err() != nil || failure.Of(err) != failure.NoAccess || started == mostRelays {
+			done()
+			return err
+		}
+		for _, image := range account.Pending() {
+			image.Set(event.PullStalled, "replacing the relay after: "+failure.Words(err))
+		}
+		// If the API server is down, a patient client returns from this once it is back.
+		_, _ = p.Cluster.CoreV1().Nodes().Get(ctx, t.node.Name, metav1.GetOptions{})
+		done()
+	}
+}
+
+// startRelay tries each of the relay's images. Unless there is an error, the caller must call done.
+func (p *phase) startRelay(ctx context.Context, t *target, socket string, account *progress.Node) (runtime *cri.Runtime, done func(), err error) {
 	images := p.relayImages(t)
-	var err error
-	for i := 0; i < len(images) && ctx.Err() == nil; i++ {
-		var runtime *cri.Runtime
-		var done func()
-		if runtime, done, err = openRelay(ctx, t.site(p.Request), images[i], socket, account); err == nil {
-			defer done()
-			return r.fillThrough(ctx, runtime, p, t, account)
+	for i := 0; i < len(images); i++ {
+		if runtime, done, err = openRelay(ctx, t.site(p.Request), images[i], socket, account); err == nil || ctx.Err() != nil {
+			return runtime, done, err
 		}
 		// The login may be in this machine's Docker config, which only a running relay can pass on.
 		if failure.Of(err) == failure.Refused && p.Settings.RelayImage == "" && !slices.Contains(images, smallRelay) {
 			images = append(images, smallRelay)
 		}
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if _, ofPlan := errors.AsType[*failure.ImageError](err); !ofPlan {
+		err = failure.Mark(failure.NoAccess, err)
 	}
-	if _, ofPlan := errors.AsType[*failure.ImageError](err); ofPlan {
-		return err
-	}
-	return failure.Mark(failure.NoAccess, err)
+	return nil, nil, err
 }
 
 // relayImages lists what to start the relay from, best first. The kubelet pulls it with no byte count,
@@ -83,6 +102,8 @@ func openRelay(ctx context.Context, site pod.Site, image, socket string, account
 				kubelet.Show(row, state)
 			case state.Trouble != "":
 				row.Set(event.PullStalled, state.Trouble)
+			case state.Pulling && !state.Pulled:
+				row.Set(event.PullQueued, "waiting for the relay's image, "+image)
 			default:
 				row.Set(event.PullQueued, "")
 			}

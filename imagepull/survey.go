@@ -8,12 +8,15 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/bundle"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kind"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/oci"
 )
 
 // survey is what is settled before anything changes: which nodes need which images, and by which routes.
@@ -39,6 +42,9 @@ func newSurvey(ctx context.Context, req Request, nodes []*corev1.Node) (*survey,
 			s.passedOver = append(s.passedOver, node.Name+" "+whyNone(node, req.Pods))
 		}
 	}
+	if len(s.lacking()) > 0 {
+		s.creditRunningPods(ctx)
+	}
 	if err := s.openBundle(); err != nil {
 		return nil, err
 	}
@@ -47,6 +53,26 @@ func newSurvey(ctx context.Context, req Request, nodes []*corev1.Node) (*survey,
 		return nil, err
 	}
 	return s, nil
+}
+
+// creditRunningPods adds what a node's status may not list: the images that are running on it.
+// It only saves time, so an error is no matter.
+func (s *survey) creditRunningPods(ctx context.Context) {
+	pods, err := s.Cluster.CoreV1().Pods(s.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Running"})
+	if err != nil {
+		return
+	}
+	byName := map[string]*target{}
+	for _, t := range s.targets {
+		byName[t.node.Name] = t
+	}
+	for _, pod := range pods.Items {
+		if t := byName[pod.Spec.NodeName]; t != nil && kube.PodReady(&pod) {
+			for _, container := range pod.Spec.Containers {
+				t.listed[oci.FullName(container.Image)] = true
+			}
+		}
+	}
 }
 
 func (s *survey) openBundle() (err error) {

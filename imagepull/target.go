@@ -18,7 +18,7 @@ type target struct {
 	node        *corev1.Node
 	images      []string
 	tolerations []corev1.Toleration
-	// listed holds the names in the node's status. That proves presence, but it lags and is cut short.
+	// listed holds the images that the API shows on the node. An absent name proves nothing: the status lags and is cut short.
 	listed map[string]bool
 	// routes are tried in order. A node that lacks nothing has none.
 	routes []route

@@ -83,6 +83,11 @@ func TestBundleThroughTheSocket(t *testing.T) {
 		t.Errorf("content was collected:\n%s", incomplete)
 	}
 	e.wantImageRuns("node1", scheduler[1])
+
+	e.onNode("node1", "ctr", "-n", "by-hand", "images", "import", "/tmp/small.tar")
+	if names := e.onNode("node1", "ctr", "-n", "by-hand", "images", "list", "-q"); !strings.Contains(names, s.ref("etcd")) {
+		t.Errorf("ctr imported the bundle as %s", names)
+	}
 }
 
 // wantImageRuns starts a pod from an image with a shell, by exactly this reference and with no pull.

@@ -56,11 +56,17 @@ func (s *imageSet) ref(program string) string {
 	return s.refs[slices.IndexFunc(s.refs, func(ref string) bool { return strings.Contains(ref, "/"+program+":") })]
 }
 
-// enlarge gives the scheduler's image one layer of about 8 MB, and returns its digest.
+// unpinned lists the images that every node gets. etcd's goes only where its data will be.
+func (s *imageSet) unpinned() []string {
+	return slices.DeleteFunc(slices.Clone(s.refs), func(ref string) bool { return ref == s.ref("etcd") })
+}
+
+// enlarge gives the API server's image one layer of about 8 MB, and returns its digest.
+// That image is among the first, so its download never steps back for others.
 func (s *imageSet) enlarge() string {
 	s.t.Helper()
 	image := s.randomImage(8<<20, runtime.GOARCH)
-	s.push(s.ref("karmada-scheduler"), image)
+	s.push(s.ref("kube-apiserver"), image)
 	manifest, err := image.Manifest()
 	must(s.t, err)
 	return manifest.Layers[0].Digest.String()

@@ -61,8 +61,8 @@ func TestKindRoutes(t *testing.T) {
 		close(resume)
 		out := p.wait().wantCode(0).wantText("by kind load")
 		wantHonestBytes(out)
-		wantPulled(out, "node2", s.ref("karmada-scheduler"), "kind-load", event.PullDone)
-		s.wantImagesOn("node2", s.refs...)
+		wantPulled(out, "node2", s.ref("kube-apiserver"), "kind-load", event.PullDone)
+		s.wantImagesOn("node2", s.unpinned()...)
 
 		// New names stand for a second cluster: its nodes lack the images, and the cache has their blobs.
 		again := &imageSet{env: s.env, namespace: s.namespace, registry: s.registry + "-again"}
@@ -112,7 +112,7 @@ func TestKindRoutes(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
 		s.enlarge()
 		out := s.pull("--pull-via", "cri").wantText("through docker exec")
-		if last := wantPulled(out, "node2", s.ref("karmada-scheduler"), "cri", event.PullDone); last.Bytes < 8<<20 || strings.Contains(out.stdout, "falling back") {
+		if last := wantPulled(out, "node2", s.ref("kube-apiserver"), "cri", event.PullDone); last.Bytes < 8<<20 || strings.Contains(out.stdout, "falling back") {
 			t.Errorf("ended as %+v in %s", last, out)
 		}
 	})
@@ -131,7 +131,7 @@ func TestKindRoutes(t *testing.T) {
 			s.enlarge()
 			s.run("images", "save", "bundle.tar", "--private-image-registry", s.registry)
 			s.stop(lab.RegistryService)
-			wantPulled(s.pull("--bundle", "bundle.tar", "--pull-via", route), "node2", s.ref("karmada-scheduler"), route, event.PullDone)
+			wantPulled(s.pull("--bundle", "bundle.tar", "--pull-via", route), "node2", s.ref("kube-apiserver"), route, event.PullDone)
 		})
 	}
 
@@ -141,7 +141,7 @@ func TestKindRoutes(t *testing.T) {
 		must(t, err)
 		s.writeFile("engine/nodes/karmada-worker", string(other))
 		s.tryPull("--pull-via", "kind-load").wantCode(3).wantText("another cluster of the same name")
-		wantPulled(s.pull(), "node2", s.ref("karmada-scheduler"), "cri", event.PullDone)
+		wantPulled(s.pull(), "node2", s.ref("kube-apiserver"), "cri", event.PullDone)
 	})
 }
 

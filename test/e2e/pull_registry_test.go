@@ -43,10 +43,9 @@ func TestPullRegistryFaults(t *testing.T) {
 
 	t.Run("a missing tag does not wait for other downloads", func(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
-		endless := s.enlarge()
-		s.tapBlob(endless, blobPause(nil))
-		for _, program := range []string{"etcd", "kube-apiserver", "karmada-aggregated-apiserver", "kube-controller-manager", "karmada-controller-manager"} {
-			s.retag(s.ref("karmada-scheduler"), s.ref(program))
+		s.tapBlob(s.enlarge(), slices.Repeat([]blobFault{blobPause(nil)}, 100)...)
+		for _, program := range []string{"etcd", "karmada-aggregated-apiserver", "kube-controller-manager", "karmada-controller-manager"} {
+			s.retag(s.ref("kube-apiserver"), s.ref(program))
 		}
 		missing := s.registry + "/karmada-scheduler:v0"
 		s.tryPull("--karmada-scheduler-image", missing).wantCode(1).wantText(missing, "node1", "not found")
@@ -79,7 +78,7 @@ func TestPullRegistryFaults(t *testing.T) {
 
 	t.Run("an image of one wrong architecture is refused every time", func(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
-		s.push(s.ref("karmada-scheduler"), s.randomImage(1000, "s390x"))
+		s.push(s.ref("kube-apiserver"), s.randomImage(1000, "s390x"))
 		for range 2 {
 			s.tryPull().wantCode(1).wantText("the image is for s390x, and the node is " + runtime.GOARCH)
 		}

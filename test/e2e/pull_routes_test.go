@@ -27,7 +27,7 @@ func TestCorePullRoutes(t *testing.T) {
 		close(resume)
 		out := p.wait().wantCode(0).wantText("root on the node")
 		wantHonestBytes(out)
-		if last := wantPulled(out, "node1", s.ref("karmada-scheduler"), "cri", event.PullDone); last.Bytes != last.Total || last.Total < 8<<20 {
+		if last := wantPulled(out, "node1", s.ref("kube-apiserver"), "cri", event.PullDone); last.Bytes != last.Total || last.Total < 8<<20 {
 			t.Errorf("ended as %+v", last)
 		}
 		s.wantNoTraceOfPull(s.namespace, "node1")
@@ -76,24 +76,24 @@ func TestPullAccess(t *testing.T) {
 				t.Errorf("%s has no bytes", ref)
 			}
 		}
-		if together >= apart || len(e.nodeImages("node2")) > 0 {
-			t.Errorf("node1 counts %d of %d bytes, and node2 has %v", together, apart, e.nodeImages("node2"))
+		if together >= apart || len(lastPulls(out, "node2")) > 0 {
+			t.Errorf("node1 counts %d of %d bytes, and node2 got %v", together, apart, lastPulls(out, "node2"))
 		}
 	})
 
 	t.Run("the socket serves its own node, and a relay the other", func(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
-		s.startOnNode("node2", s.pullArgs("--cri-socket", "/run/containerd/containerd.sock")...).wait().wantCode(0).
+		s.startOnNode("node2", s.pullArgs("--crds", s.Cache.CRDs(lab.KarmadaVersion), "--cri-socket", "/run/containerd/containerd.sock")...).wait().wantCode(0).
 			wantText("reach node2 by the CRI, through --cri-socket", "reach node1 by the CRI, through a relay pod")
 		s.wantImagesOn("node1", s.refs...)
-		s.wantImagesOn("node2", s.refs...)
+		s.wantImagesOn("node2", s.unpinned()...)
 		s.wantNoTraceOfPull(s.namespace, "node1", "node2")
 	})
 
 	t.Run("a relay image with no shell falls back to the kubelet", func(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
 		out := s.pull("--relay-image", lab.PauseImage).wantText("falling back")
-		wantPulled(out, "node2", s.ref("karmada-scheduler"), "kubelet", event.PullDone)
+		wantPulled(out, "node2", s.ref("kube-apiserver"), "kubelet", event.PullDone)
 	})
 
 	t.Run("a node that drops out holds nothing up", func(t *testing.T) {
@@ -150,17 +150,18 @@ func TestPullInterruptions(t *testing.T) {
 	t.Run("a restart of the API server is outlasted", func(t *testing.T) {
 		s, tap, p, _ := partway(t)
 		s.stop(lab.APIServerService(host))()
-		wantPulled(p.wait().wantCode(0), "node1", s.ref("karmada-scheduler"), "cri", event.PullDone)
+		wantPulled(p.wait().wantCode(0), "node1", s.ref("kube-apiserver"), "cri", event.PullDone)
 		if tap.resumedAt() < 3<<20 {
 			t.Errorf("the layer was asked for with %q", tap.requests())
 		}
 	})
 
-	t.Run("a deleted relay falls back to the kubelet", func(t *testing.T) {
+	t.Run("a deleted relay is replaced", func(t *testing.T) {
 		s, _, p, _ := partway(t)
 		s.kubectl(host, "delete", "pods", "--all", "-n", s.namespace)
 		out := p.wait().wantCode(0)
-		wantPulled(out, "node1", s.ref("karmada-scheduler"), "kubelet", event.PullDone)
+		wantPulled(out, "node1", s.ref("kube-apiserver"), "cri", event.PullDone)
 		wantHonestBytes(out)
+		s.wantNoTraceOfPull(s.namespace, "node1")
 	})
 }

@@ -48,7 +48,7 @@ func TestRetry(t *testing.T) {
 		tries    int
 	}{
 		{Busy, false, forever}, {Dropped, true, forever}, {Unreachable, true, forever},
-		{Dropped, false, 8}, {Unreachable, false, 3}, {Unknown, true, 3}, {NoAccess, true, 6},
+		{Dropped, false, 8}, {Unreachable, false, 3}, {Unknown, true, 3}, {NoAccess, true, 3},
 		{Missing, true, 1}, {Refused, true, 1}, {Certificate, true, 1}, {Platform, true, 1}, {DiskFull, true, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {

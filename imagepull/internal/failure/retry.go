@@ -52,9 +52,7 @@ func (r *Retry) worthwhile(class Class) bool {
 	case Dropped, Unreachable:
 		r.dropped = r.dropped || class == Dropped
 		return r.Answered || r.failures < few || r.dropped && r.failures < several
-	case NoAccess:
-		return r.failures < several-2
-	case Unknown:
+	case NoAccess, Unknown:
 		return r.failures < few
 	default:
 		return false

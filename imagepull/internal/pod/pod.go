@@ -62,7 +62,7 @@ func (s Site) Spec(role, image string, command ...string) *corev1.Pod {
 				ImagePullPolicy: corev1.PullIfNotPresent,
 				Command:         command,
 				// A quota refuses pods that state none.
-				Resources: corev1.ResourceRequirements{Requests: resources("1m", "16Mi"), Limits: resources("1", "64Mi")},
+				Resources: corev1.ResourceRequirements{Requests: resources("1m", "16Mi"), Limits: resources("200m", "64Mi")},
 				SecurityContext: &corev1.SecurityContext{
 					AllowPrivilegeEscalation: new(false),
 					ReadOnlyRootFilesystem:   new(true),

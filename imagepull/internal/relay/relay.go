@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/httpstream"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/remotecommand"
@@ -30,6 +31,7 @@ func Spec(site pod.Site, image, socket string) *corev1.Pod {
 	spec.SecurityContext.RunAsNonRoot, spec.SecurityContext.RunAsUser = nil, new(int64(0))
 	// Where SELinux enforces, no other type may connect to the runtime. Elsewhere this has no effect.
 	spec.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: "spc_t"}
+	spec.Containers[0].Resources.Limits[corev1.ResourceCPU] = resource.MustParse("1") // a bundle passes through it
 	spec.Volumes = []corev1.Volume{{Name: "cri", VolumeSource: corev1.VolumeSource{
 		HostPath: &corev1.HostPathVolumeSource{Path: socket, Type: new(corev1.HostPathSocket)},
 	}}}
