@@ -22,9 +22,7 @@ const (
 	keyUp    = "\x1b[A"
 	keyDown  = "\x1b[B"
 	keyEnd   = "\x1b[F"
-	keyEsc   = "\x1b"
 	keyCtrlC = "\x03"
-	keyCtrlU = "\x15"
 )
 
 // A terminal is a program on an 80 by 24 pty that answers no queries.
