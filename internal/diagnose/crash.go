@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -133,13 +134,18 @@ func lastMatch(log string, patterns ...*regexp.Regexp) string {
 	return ""
 }
 
-// tidy strips klog's header, and unpacks etcd's JSON.
+// tidy strips klog's header and quotes, and unpacks etcd's JSON.
 func tidy(line string) string {
 	var entry struct{ Msg, Error string }
 	if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg != "" {
 		line = strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
 	}
 	line = klogHeader.ReplaceAllString(line, "")
+	if quoted, found := strings.CutPrefix(strings.TrimSpace(line), `"command failed" err=`); found {
+		if reason, err := strconv.Unquote(quoted); err == nil {
+			line = reason
+		}
+	}
 	if _, reason, found := strings.Cut(line, " Err: "); found { // gRPC puts a dump of the address first
 		line = reason
 	}

@@ -129,6 +129,9 @@ func (e Evidence) pullsUnderWay() (open int32) {
 	return open
 }
 
+// pullWrapping is how the kubelet and containerd each repeat the image's name.
+var pullWrapping = regexp.MustCompile(`(?i)failed to (pull image|pull and unpack image|resolve reference|resolve image) "[^"]*": `)
+
 var hopelessPull = regexp.MustCompile(`(?i)not found|manifest unknown|denied|unauthorized|forbidden|authorization failed|no match for platform|x509|no space left`)
 
 func (e Evidence) unpullable(image string, waiting *corev1.ContainerStateWaiting) Finding {
@@ -141,7 +144,7 @@ func (e Evidence) unpullable(image string, waiting *corev1.ContainerStateWaiting
 			words = event.Message
 		}
 	}
-	words = strings.TrimPrefix(words, fmt.Sprintf("Failed to pull image %q: ", image))
+	words = strings.Replace(pullWrapping.ReplaceAllString(words, ""), image+": ", "", 1)
 	finding := Finding{MayHeal, fmt.Sprintf("node %s cannot pull %s: %s", e.Pod.Spec.NodeName, image, runtimeWords(words)),
 		"Check the image's name and tag, that the node reaches its registry, and --image-pull-secrets."}
 	if hopelessPull.MatchString(words) || waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" {

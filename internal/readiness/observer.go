@@ -33,6 +33,10 @@ type Observer struct {
 	cluster   *kube.Cluster
 	namespace string
 
+	firstSynced sync.Once
+	// inherited are the workloads that were there by then, from earlier runs.
+	inherited []types.UID
+
 	mu sync.Mutex
 	// answers has what was asked outside the watches, such as the log of a crashed container.
 	answers map[string]string
@@ -62,7 +66,17 @@ func (o *Observer) Signals(more ...kube.Signal) []kube.Signal {
 
 // Synced waits for the first list of each kind.
 func (o *Observer) Synced(ctx context.Context) error {
-	return kube.Until(ctx, func() (bool, error) { return true, nil }, o.Signals()...)
+	return kube.Until(ctx, func() (bool, error) {
+		o.firstSynced.Do(func() {
+			for _, d := range o.Deployments.Items() {
+				o.inherited = append(o.inherited, d.UID)
+			}
+			for _, s := range o.StatefulSets.Items() {
+				o.inherited = append(o.inherited, s.UID)
+			}
+		})
+		return true, nil
+	}, o.Signals()...)
 }
 
 // Workload is a Deployment, StatefulSet or Job as it is now.

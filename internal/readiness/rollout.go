@@ -54,7 +54,7 @@ func (o *Observer) Rollout(ctx context.Context, workload kube.Object, progress R
 
 // retry cuts short the back-offs that an earlier run's failure left, since the user may have mended the cause.
 func (o *Observer) retry(ctx context.Context, workload kube.Object, before Workload) error {
-	if before.Done {
+	if before.Done || !slices.Contains(o.inherited, before.GetUID()) {
 		return nil
 	}
 	if len(before.Current) < before.Desired {
