@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 
 	yamltree "go.yaml.in/yaml/v3"
@@ -53,7 +54,7 @@ func Parse(source io.Reader) (Config, error) {
 	}
 	root, err := soleDocument(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
 	if err != nil {
-		return Config{}, err
+		return Config{}, withLikelyCause(err, data)
 	}
 	reader := treeReader{budget: maxFileBytes}
 	canonical, err := reader.read(root, reflect.TypeFor[file](), "")
@@ -76,6 +77,25 @@ func Parse(source io.Reader) (Config, error) {
 		parsed.Spec.KarmadaVersion = parsed.Spec.impliedVersion()
 	}
 	return parsed.Spec, nil
+}
+
+// pasteDamage is what copying from a page or a chat does to YAML. The parser's own words for it help nobody.
+var pasteDamage = []struct {
+	mark  *regexp.Regexp
+	cause string
+}{
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
+	{regexp.MustCompile(`(?m)^ *\t`), "is indented with a tab; use spaces"},
+	{regexp.MustCompile(`(?m)^[^#\n]*\x{A0}`), "has a no-break space; use a plain one"},
+}
+
+func withLikelyCause(err error, data []byte) error {
+	for _, damage := range pasteDamage {
+		if at := damage.mark.FindIndex(data); at != nil {
+			return fmt.Errorf("%w (line %d %s)", err, 1+bytes.Count(data[:at[0]], []byte("\n")), damage.cause)
+		}
+	}
+	return err
 }
 
 func soleDocument(source io.Reader) (*yamltree.Node, error) {

@@ -55,7 +55,7 @@ func CheckVersion(tag string) error {
 // impliedVersion is for a file written for karmadactl, which can name a release only through image tags.
 // The CRDs, etcd and Kubernetes must match that release.
 func (c *Config) impliedVersion() string {
-	if _, tag := splitTag(c.Image(NameControllerManager)); CheckVersion(tag) == nil {
+	if tag := TagOf(c.Image(NameControllerManager)); CheckVersion(tag) == nil {
 		return tag
 	}
 	return DefaultVersion
