@@ -32,46 +32,62 @@ func (s *session) applyServices(ctx context.Context, progress *run.Progress) err
 		return err
 	}
 	api := p.Service(config.NameAPIServer)
-	port := &api.Spec.Ports[0].NodePort
-	anyPort := api.Spec.Type == corev1.ServiceTypeNodePort && *port == 0
-	if anyPort {
-		*port = config.DefaultPort
-	}
-	applied, err := s.host.Apply(ctx, api)
-	if anyPort && apierrors.IsInvalid(err) {
-		*port = 0
-		applied, err = s.host.Apply(ctx, api)
-	}
+	nodePort, err := s.applyAPIService(ctx, api)
 	if err != nil {
 		return err
 	}
-
 	// Beside a given address we neither wait for the balancer's nor use it: a late one would make a rerun restart the API server.
-	settings := s.config.Components.APIServer
-	needsBalancer := api.Spec.Type == corev1.ServiceTypeLoadBalancer && settings.AdvertiseAddress+settings.AdvertiseURL == ""
+	balancer, settings := "", s.config.Components.APIServer
+	if api.Spec.Type == corev1.ServiceTypeLoadBalancer && settings.AdvertiseAddress+settings.AdvertiseURL == "" {
+		if balancer, err = s.awaitBalancer(ctx, api, progress); err != nil {
+			return err
+		}
+	}
+	return s.remember(ctx, func(record *state.State) { record.Facts.NodePort, record.Facts.LoadBalancer = nodePort, balancer })
+}
+
+// applyAPIService returns the port of a NodePort Service. Where none is planned, that is the default if it is free, and else any.
+func (s *session) applyAPIService(ctx context.Context, api *corev1.Service) (int32, error) {
+	applyWith := func(port int32) (int32, error) {
+		api.Spec.Ports[0].NodePort = port
+		_, err := s.host.Apply(ctx, api)
+		return port, err
+	}
+	switch planned := api.Spec.Ports[0].NodePort; {
+	case api.Spec.Type != corev1.ServiceTypeNodePort:
+		_, err := applyWith(planned)
+		return 0, err
+	case planned != 0:
+		return applyWith(planned)
+	}
+	if port, err := applyWith(config.DefaultPort); !apierrors.IsInvalid(err) {
+		return port, err
+	}
+	if _, err := applyWith(0); err != nil {
+		return 0, err
+	}
+	made, err := s.host.CoreV1().Services(api.Namespace).Get(ctx, api.Name, metav1.GetOptions{})
+	if err != nil {
+		return 0, err
+	}
+	return applyWith(made.Spec.Ports[0].NodePort) // claims the field now, so that a rerun has nothing to edit
+}
+
+func (s *session) awaitBalancer(ctx context.Context, api *corev1.Service, progress *run.Progress) (address string, err error) {
 	services := kube.Watch[*corev1.Service](ctx, s.host.CoreV1().Services(api.Namespace), kube.Named(api.Name))
-	return kube.Until(ctx, func() (bool, error) {
-		service, found := services.Get(api.Namespace, applied.GetName())
-		if !found {
-			return false, nil
+	err = kube.Until(ctx, func() (bool, error) {
+		if service, found := services.Get(api.Namespace, api.Name); found && len(service.Status.LoadBalancer.Ingress) > 0 {
+			address = cmp.Or(service.Status.LoadBalancer.Ingress[0].Hostname, service.Status.LoadBalancer.Ingress[0].IP)
 		}
-		var nodePort int32
-		var balancer string
-		if ingress := service.Status.LoadBalancer.Ingress; len(ingress) > 0 && needsBalancer {
-			balancer = cmp.Or(ingress[0].Hostname, ingress[0].IP)
-		}
-		if api.Spec.Type == corev1.ServiceTypeNodePort {
-			nodePort = service.Spec.Ports[0].NodePort
-		}
-		if needsBalancer && balancer == "" {
+		if address == "" {
 			progress.Report(run.Status{
 				Detail: "Service " + api.Name + " has no load balancer address yet",
 				Hint:   "If nothing on this host provides load balancers, use --karmada-apiserver-service-type NodePort. Else see: kubectl -n " + api.Namespace + " describe service " + api.Name,
 			})
-			return false, nil
 		}
-		return true, s.remember(ctx, func(record *state.State) { record.Facts.NodePort, record.Facts.LoadBalancer = nodePort, balancer })
+		return address != "", nil
 	}, services)
+	return address, err
 }
 
 func (s *session) issueCertificates(ctx context.Context, _ *run.Progress) (err error) {
