@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -50,22 +51,22 @@ func PickMany(ctx context.Context, title string, choices []Choice) ([]int, error
 		return nil, errNoChoice
 	}
 	var picked []int
-	field := huh.NewMultiSelect[int]().Title(text.Line(title)).Options(options(choices)...).Value(&picked).
-		Validate(func(picked []int) error {
-			if len(picked) == 0 {
-				return errors.New("choose at least one, with the space bar")
-			}
-			return nil
-		})
-	err := prompt.Ask(ctx, title, field, func() string {
+	answer := func() string {
 		var labels []string
 		for _, i := range picked {
 			labels = append(labels, choices[i].Label)
 		}
-		return strings.Join(labels, ", ")
-	})
+		return cmp.Or(strings.Join(labels, ", "), "none; choose at least one with the space bar")
+	}
+	// Asking again beats a validator, whose error huh would show from the start, in place of the keys.
+	for len(picked) == 0 {
+		field := huh.NewMultiSelect[int]().Title(text.Line(title)).Options(options(choices)...).Value(&picked)
+		if err := prompt.Ask(ctx, title, field, answer); err != nil {
+			return nil, err
+		}
+	}
 	slices.Sort(picked)
-	return picked, err
+	return picked, nil
 }
 
 // Ask returns a line of text that check, if not nil, accepts.

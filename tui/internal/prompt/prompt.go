@@ -15,9 +15,7 @@ import (
 
 // Ask shows a field until it is answered, and leaves the question and its answer in the scrollback.
 func Ask(ctx context.Context, title string, field huh.Field, answer func() string) error {
-	keys := huh.NewDefaultKeyMap()
-	keys.MultiSelect.Toggle = key.NewBinding(key.WithKeys(" ", "x"), key.WithHelp("space", "toggle"))
-	p := &page{form: huh.NewForm(huh.NewGroup(field)).WithTheme(look.Form()).WithKeyMap(keys), field: field}
+	p := newPage(field)
 	if err := screen.Run(ctx, p, screen.Inline); err != nil {
 		return err
 	}
@@ -34,6 +32,12 @@ type page struct {
 	interrupted bool
 }
 
+func newPage(field huh.Field) *page {
+	keys := huh.NewDefaultKeyMap()
+	keys.MultiSelect.Toggle = key.NewBinding(key.WithKeys(" ", "x"), key.WithHelp("space", "toggle"))
+	return &page{form: huh.NewForm(huh.NewGroup(field)).WithTheme(look.Form()).WithKeyMap(keys), field: field}
+}
+
 func (p *page) Init() tea.Cmd { return p.form.Init() }
 
 func (p *page) Update(msg tea.Msg) tea.Cmd {
@@ -42,6 +46,10 @@ func (p *page) Update(msg tea.Msg) tea.Cmd {
 	}
 	if p.interrupted = p.interrupted || p.leaves(msg); p.interrupted {
 		return tea.Quit
+	}
+	if size, resized := msg.(tea.WindowSizeMsg); resized {
+		size.Height-- // huh draws one line more than it is given, which would push the title off the top
+		msg = size
 	}
 	_, cmd := p.form.Update(msg)
 	if p.form.State != huh.StateNormal {
