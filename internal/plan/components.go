@@ -39,6 +39,11 @@ type api struct {
 // securePort needs no privilege to bind.
 const securePort = 8443
 
+// searchWarmUp leaves out of a probe the hooks that list karmada-search's own API through
+// the Karmada API server. They cannot finish until its Service has a ready pod.
+const searchWarmUp = "exclude=poststarthook/start-karmada-informers&exclude=poststarthook/search-storage-cache-readiness" +
+	"&exclude=poststarthook/start-karmada-search-controller&exclude=poststarthook/start-karmada-proxy-controller"
+
 var components = map[config.Name]component{
 	config.NameEtcd: {
 		program: "/usr/local/bin/etcd", flags: Plan.etcdFlags, files: Plan.etcdFiles,
@@ -88,7 +93,7 @@ var components = map[config.Name]component{
 	config.NameSearch: {
 		program: "/bin/karmada-search", flags: Plan.storingExtensionFlags, files: Plan.storingExtensionFiles,
 		serves: 443, listens: securePort,
-		health: health{corev1.URISchemeHTTPS, securePort, "/readyz", "/livez?exclude=etcd"},
+		health: health{corev1.URISchemeHTTPS, securePort, "/readyz?" + searchWarmUp, "/livez?exclude=etcd&" + searchWarmUp},
 		cpu:    "25m", memory: "64Mi",
 		apis: []api{{"search.karmada.io", "v1alpha1", 10}},
 	},
