@@ -69,6 +69,9 @@ func (s *session) verifyWebhook(ctx context.Context, progress *run.Progress) err
 
 // verify repeats a trial that no watch can stand in for, ever more rarely, and meanwhile shows its backend's fault.
 func (s *session) verify(ctx context.Context, backend config.Name, progress *run.Progress, trial func(*kube.Cluster) error) error {
+	if err := s.observer.Drained(ctx, string(backend), progress); err != nil {
+		return err
+	}
 	// Not the patient client, which would hide the very errors that we look for.
 	karmada, err := state.Karmada(s.host, s.plan())
 	if err != nil {

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,9 +29,11 @@ func Claim(claim *corev1.PersistentVolumeClaim, events []*corev1.Event) Finding 
 	return finding
 }
 
-// Refusing explains a ready pod that turns requests away, if its log has an error.
+var turnedAway = regexp.MustCompile(`Unable to authenticate the request|Failed to make webhook auth`)
+
+// Refusing explains a ready pod that turns requests away, if its log says why.
 func Refusing(pod *corev1.Pod, log string) Finding {
-	line := lastMatch(log, anyError)
+	line := lastMatch(log, turnedAway)
 	if line == "" {
 		return Finding{}
 	}

@@ -75,7 +75,7 @@ func availability(service *apiregistrationv1.APIService) (available bool, reason
 }
 
 // refusedByBackend matches the ways in which a backend that is reached turns the API server away.
-var refusedByBackend = regexp.MustCompile(`(?i)bad status|unauthorized|forbidden|provide credentials`)
+var refusedByBackend = regexp.MustCompile(`(?i)bad status|unauthorized|forbidden|provide credentials|unable to handle the request`)
 
 // reportWith reports a status, but names the fault of the workload behind it if that has one.
 func (o *Observer) reportWith(ctx context.Context, workload string, status run.Status, progress Reporter) error {
@@ -99,6 +99,32 @@ func (o *Observer) reportWith(ctx context.Context, workload string, status run.S
 	}
 	progress.Report(status)
 	return nil
+}
+
+// drainLimit is ample for a pod to stop serving. One on a dead node never says that it has.
+const drainLimit = 15 * time.Second
+
+// Drained waits for a workload's replaced pods to stop. Until then they answer on the
+// connections that they have, and would pass a trial that their successors fail.
+func (o *Observer) Drained(ctx context.Context, workload string, progress Reporter) error {
+	running := func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.State.Running != nil })
+	}
+	draining, cancel := context.WithTimeout(ctx, drainLimit)
+	defer cancel()
+	err := kube.Until(draining, func() (bool, error) {
+		w, _ := o.Workload(workload)
+		if slices.ContainsFunc(w.Old, running) {
+			progress.Report(run.Status{Detail: "an old pod of " + workload + " is stopping", Paused: true})
+			return false, nil
+		}
+		return true, nil
+	}, o.Signals()...)
+	progress.Report(run.Status{})
+	if draining.Err() != nil {
+		return ctx.Err()
+	}
+	return err
 }
 
 // Blame reports that something does not work yet, naming the fault of the workload behind it if that has one.

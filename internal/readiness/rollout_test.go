@@ -215,6 +215,22 @@ func TestBrokenPodOfAnEarlierRevisionIsClearedAway(t *testing.T) {
 	})
 }
 
+func TestTrialsWaitForReplacedPodsButNotForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, current, old := rollingOut()
+		serving := inState(corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
+		w := &wait{t: t, host: fake.NewSimpleClientset(d, current, old, podOf(old, "earlier", serving))}
+		observer := Observe(t.Context(), &kube.Cluster{Interface: w.host}, namespace)
+		for _, want := range []time.Duration{drainLimit, time.Second} {
+			began := time.Now()
+			if err := observer.Drained(t.Context(), d.Name, w); err != nil || time.Since(began) != want || w.status.Paused {
+				t.Errorf("got %v after %s, want %s", err, time.Since(began), want)
+			}
+			time.AfterFunc(time.Second, func() { _ = w.host.CoreV1().Pods(namespace).Delete(t.Context(), "earlier", metav1.DeleteOptions{}) })
+		}
+	})
+}
+
 func TestRequestsDoNotGrowWithTheWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, current, _ := rollingOut()

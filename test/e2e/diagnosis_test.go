@@ -4,14 +4,21 @@ package e2e
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/random"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -217,25 +224,36 @@ func (p patient) brokenBackend() {
 	shown.logDelay(out, "cannot pull")
 }
 
+// No scheduler takes the second pod, so no kubelet undoes the status that it is given.
 const bystanders = `
 apiVersion: v1
 kind: Pod
 metadata: {name: stranger, namespace: NAMESPACE, labels: {app: karmada-scheduler}}
 spec:
   containers: [{name: crashing, image: "docker.io/library/alpine:3.24.1", command: [sh, -c, "echo unknown flag: --x; exit 1"]}]
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: evicted, namespace: NAMESPACE}
+spec: {schedulerName: none, containers: [{name: karmada-scheduler, image: none}]}
 `
 
-// Neither a stranger's crashing pod nor an evicted one of our own has a say.
+const evictedStatus = `{"status": {"phase": "Failed", "reason": "Evicted", "containerStatuses": [{"name": "karmada-scheduler",
+  "image": "none", "imageID": "", "ready": false, "restartCount": 0, "state": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}}]}}`
+
+// Neither a stranger's crashing pod nor an evicted one of the scheduler's own has a say while it scales up.
 func (p patient) bystanders() {
 	p.apply(host, strings.ReplaceAll(bystanders, "NAMESPACE", p.namespace))
 	p.kubectl(host, "-n", p.namespace, "wait", "pod/stranger", "--for=jsonpath={.status.containerStatuses[0].lastState.terminated}", "--timeout="+patience.String())
+	p.kubectl(host, "-n", p.namespace, "patch", "pod", "evicted", "--subresource=status", "-p", evictedStatus)
 	pods := p.pods(host, p.namespace)
-	victim := pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool {
-		return strings.HasPrefix(pod.Name, schedulerStep) && pod.DeletionTimestamp == nil
-	})].Name
-	p.kubectl(host, "-n", p.namespace, "patch", "pod", victim, "--subresource=status", "-p", `{"status": {"phase": "Failed", "reason": "Evicted"}}`)
-	p.install(p.command("")...)
-	must(p.t, p.kubectlSays("Failed", "-n", p.namespace, "get", "pod", victim, "-o=jsonpath={.status.phase}"))
+	sibling := pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return strings.HasPrefix(pod.Name, schedulerStep) && kube.PodReady(&pod) })]
+	adoption, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: sibling.Labels, OwnerReferences: sibling.OwnerReferences}})
+	must(p.t, err)
+	p.kubectl(host, "-n", p.namespace, "patch", "pod", "evicted", "--type=merge", "-p", string(adoption))
+
+	p.install(p.command("karmadaScheduler: {replicas: 2}")...)
+	must(p.t, p.kubectlSays("Evicted ReplicaSet", "-n", p.namespace, "get", "pod", "evicted", "-o=jsonpath={.status.reason} {.metadata.ownerReferences[0].kind}"))
 }
 
 func TestDiagnosisOfFirstInstall(t *testing.T) {
@@ -257,11 +275,11 @@ func TestDiagnosisOfFirstInstall(t *testing.T) {
 // The link stays slow until the step has been paused for longer than its whole timeout.
 func pausesWhileKubeletPulls(e *env, namespace string) {
 	const timeout = 60 * time.Second
-	e.tryOnNode("node1", "ctr", "-n", "k8s.io", "images", "remove", "--sync", "docker.io/karmada/karmada-webhook:"+lab.KarmadaVersion)
-	lift := e.throttle("300kbit")
-	run := e.startInstall("-n", namespace, "--pull-via=none", fmt.Sprint("--wait-component-ready-timeout=", timeout))
+	image := e.paddedWebhook(namespace, 16<<20)
+	lift := e.throttle("1mbit")
+	run := e.startInstall("-n", namespace, "--pull-via=none", "--karmada-webhook-image", image, fmt.Sprint("--wait-component-ready-timeout=", timeout))
 	paused := run.waitStep("karmada-webhook", event.StepPaused)
-	if !strings.Contains(paused.Detail, "node node1 is pulling docker.io/karmada/karmada-webhook") {
+	if !strings.Contains(paused.Detail, "node node1 is pulling "+image) {
 		e.t.Errorf("paused for %q", paused.Detail)
 	}
 	time.Sleep(timeout)
@@ -270,6 +288,23 @@ func pausesWhileKubeletPulls(e *env, namespace string) {
 	}
 	lift()
 	run.wait().wantCode(0)
+}
+
+// paddedWebhook publishes the webhook's image under a new tag, with a layer that no node has.
+func (e *env) paddedWebhook(tag string, size int64) string {
+	const repository = "/karmada/karmada-webhook:"
+	registry := httptest.NewServer(e.RegistryHandler())
+	defer registry.Close()
+	source, err := name.ParseReference(registry.Listener.Addr().String() + repository + lab.KarmadaVersion)
+	must(e.t, err)
+	image, err := remote.Image(source)
+	must(e.t, err)
+	padding, err := random.Layer(size, types.OCILayer)
+	must(e.t, err)
+	image, err = mutate.AppendLayers(image, padding)
+	must(e.t, err)
+	e.push("docker.io"+repository+tag, image)
+	return "docker.io" + repository + tag
 }
 
 func namesUnboundClaim(e *env, namespace string) {
