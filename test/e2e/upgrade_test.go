@@ -29,6 +29,7 @@ func (e *env) wantVersion(version string) {
 }
 
 // readThroughout reads a built-in, an aggregated and a custom kind until told to stop, with no retries.
+// It pages as kubectl does: while a kind's cache fills, any API server answers an unpaged list with 429.
 func (e *env) readThroughout() (stop func() (reads int, failures []error)) {
 	client := e.client(karmada).Discovery().RESTClient()
 	ctx, cancel := context.WithTimeout(e.t.Context(), patience)
@@ -39,7 +40,7 @@ func (e *env) readThroughout() (stop func() (reads int, failures []error)) {
 		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 			for _, path := range []string{"/api/v1/namespaces", "/apis/cluster.karmada.io/v1alpha1/clusters", "/apis/work.karmada.io/v1alpha2/resourcebindings"} {
 				reads++
-				if err := client.Get().AbsPath(path).MaxRetries(0).Do(ctx).Error(); err != nil && ctx.Err() == nil {
+				if err := client.Get().AbsPath(path).Param("limit", "500").MaxRetries(0).Do(ctx).Error(); err != nil && ctx.Err() == nil {
 					failures = append(failures, err)
 				}
 			}
