@@ -185,7 +185,7 @@ func TestProductionAddons(t *testing.T) {
 	e.staticVolume("/var/lib/volume") // root's, so the install must hand it to etcd's user
 	e.install(unhurried, "-n", "fleet", "--addons=descheduler,search,metrics-adapter", "--etcd-storage-mode=PVC", "--storage-classes-name=manual",
 		"--karmada-descheduler-extra-args=--descheduling-interval=5s,--unschedulable-threshold=1s")
-	e.run("join", member1, "--yes", "-n", "fleet", "--cluster-kubeconfig", e.kubeconfig(member1))
+	e.run("join", member1, "--yes", "--estimator", "-n", "fleet", "--cluster-kubeconfig", e.kubeconfig(member1))
 	e.apply(karmada, crowdedWorkload)
 
 	t.Run("search", func(t *testing.T) { e.in(t).wantSearchToFindTheMembersNode() })
