@@ -11,15 +11,15 @@ Set Height 680
 Set Padding 16
 Set Framerate 10
 Set CursorBlink false
-Set WaitTimeout 5m
+Set WaitTimeout 2m
 
 Hide
-Type "clear; asciinema rec --quiet --overwrite --title karmada-install --command 'karmada-install demo --speed 2' assets/demo.cast; echo filmed"
+Type "clear; asciinema rec --quiet --overwrite --title karmada-install --command 'karmada-install demo --speed 2' assets/demo.cast"
 Enter
-Wait+Screen /Which cluster/
+Wait+Screen /RECORDING/
 Show
 Wait+Screen /Timeline/
 Sleep 6s
 Hide
 Enter
-Wait+Screen /filmed/
+Sleep 3s

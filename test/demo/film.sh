@@ -11,4 +11,10 @@ if [ "$(id -u)" = 0 ]; then
 fi
 
 env -u CI -u NO_COLOR PATH="$PWD/bin:$PATH" LC_ALL=C.UTF-8 vhs --quiet test/demo/demo.tape
-gifsicle --batch --optimize=3 --colors 64 assets/demo.gif
+
+# vhs leaves out the frames that it had no time to take, which speeds the film up. The cast knows the true length.
+seconds=$(tail -n 1 assets/demo.cast | sed -E 's/^\[([0-9.]+).*/\1/')
+mapfile -t timing < <(gifsicle --info assets/demo.gif | awk -v seconds="$seconds" '
+	/delay/ { total += delay[frames++] = $NF + 0 }
+	END { for (i = 0; i < frames; i++) printf "--delay=%d\n#%d\n", 100 * delay[i] * seconds / total, i }')
+gifsicle --optimize=3 --colors 64 assets/demo.gif "${timing[@]}" --output assets/demo.gif
