@@ -45,7 +45,10 @@ func (p *Promotion) Revert(ctx context.Context) error {
 	}
 	err = errors.Join(
 		tryEach(ctx, only(false), unstage),
-		tryEach(ctx, p.newPolicies, func(ctx context.Context, ours *policy) error {
+		tryEach(ctx, p.touchedPolicies, func(ctx context.Context, ours *policy) error {
+			if ours.existing != nil {
+				return p.setSelectors(ctx, client, ours, ours.existing.Spec.ResourceSelectors)
+			}
 			return p.remove(ctx, propagationPolicies.in(client, ours.namespace), ours.name, ours)
 		}))
 	if err != nil {

@@ -9,11 +9,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -28,10 +31,10 @@ type Promotion struct {
 	mu sync.Mutex
 	// templates holds each item as the control plane has it.
 	templates map[*item]*unstructured.Unstructured
-	// created and newPolicies are filled before each request, since one that fails may still have arrived.
-	created     []*item
-	newPolicies []*policy
-	committing  bool
+	// created and touchedPolicies are filled before each request, since one that fails may still have arrived.
+	created         []*item
+	touchedPolicies []*policy
+	committing      bool
 }
 
 // Begin prepares to carry out the plan.
@@ -128,20 +131,32 @@ func (p *Promotion) awaitEstablished(ctx context.Context, i *item) error {
 }
 
 // CreatePolicies creates the policies for what is staged. They match nothing yet, because it is all held.
+// Karmada thus has them in its cache by the commit: it drops or ignores a claim that it cannot look up.
 func (p *Promotion) CreatePolicies(ctx context.Context, progress *run.Progress) error {
-	policies := slices.DeleteFunc(slices.Clone(p.policies), func(ours *policy) bool {
-		return ours.existing != nil || !slices.ContainsFunc(ours.items, (*item).staged)
-	})
+	policies := slices.DeleteFunc(slices.Clone(p.policies), func(ours *policy) bool { return !slices.ContainsFunc(ours.items, (*item).staged) })
 	if len(policies) == 0 {
 		return run.Skip("nothing to create")
 	}
 	return counting(ctx, progress, policies, func(ctx context.Context, ours *policy) error {
 		// An adopted template is not held: naming it now would send it to the member before the commit.
 		held := slices.DeleteFunc(slices.Clone(ours.items), func(i *item) bool { return !i.staged() })
-		p.locked(func() { p.newPolicies = append(p.newPolicies, ours) })
+		p.locked(func() { p.touchedPolicies = append(p.touchedPolicies, ours) })
+		if ours.existing != nil {
+			return p.setSelectors(ctx, p.clusters.API.Dynamic, ours, withSelectors(ours.existing.Spec.ResourceSelectors, held))
+		}
 		_, err := p.createPolicy(ctx, ours, held)
 		return err
 	})
+}
+
+func (p *Promotion) setSelectors(ctx context.Context, client dynamic.Interface, ours *policy, selectors []policyv1alpha1.ResourceSelector) error {
+	ctx, cancel := toTheEnd(ctx)
+	defer cancel()
+	patch := mustJSON(map[string]any{"spec": map[string]any{"resourceSelectors": selectors}})
+	if _, err := propagationPolicies.in(client, ours.namespace).Patch(ctx, ours.name, types.MergePatchType, patch, patchOptions); err != nil {
+		return fmt.Errorf("cannot update %s: %w", ours, err)
+	}
+	return nil
 }
 
 func (p *Promotion) createPolicy(ctx context.Context, ours *policy, items []*item) (*unstructured.Unstructured, error) {

@@ -10,8 +10,11 @@ import (
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
+// noTimeout leaves it to the harness to tell a hang from a slow machine.
+const noTimeout = "--timeout=0"
+
 func (e *env) joinArgs(member string, more ...string) []string {
-	return append([]string{"join", member, "--cluster-kubeconfig", e.kubeconfig(member)}, more...)
+	return append([]string{"join", member, "--cluster-kubeconfig", e.kubeconfig(member), noTimeout}, more...)
 }
 
 func namespaceYAML(name string) string {

@@ -51,11 +51,12 @@ func TestPromote(t *testing.T) {
 		promoteCase{"autoscaled", promoteAutoscaled},
 		promoteCase{"kinds", promoteBuiltInKinds},
 		promoteCase{"hazards", promoteHazards},
+		promoteCase{"picked", promoteOnTerminal},
 	)
 }
 
 func promoteArgs(kind, name, namespace string, more ...string) []string {
-	return append([]string{"promote", kind, name, "-n", namespace, "-C", member1}, more...)
+	return append([]string{"promote", kind, name, "-n", namespace, "-C", member1, noTimeout}, more...)
 }
 
 // inKarmada lists what the control plane has that mentions a namespace.
@@ -136,6 +137,23 @@ func promoteAndDelete(e *env, namespace string) {
 		e.awaitField(member1, namespace, object, `{.metadata.labels.karmada\.io/managed}`, "")
 		e.wantAlive(member1, namespace, object)
 	}
+}
+
+func promoteOnTerminal(e *env, namespace string) {
+	e.apply(member1, namespaceYAML(namespace)+configMapYAML(namespace, "settings", "one")+deploymentYAML(namespace, "web", 0, "settings"))
+	e.onTerminal(promoteArgs("deploy", "web", namespace, "-d")...).
+		sees("ConfigMap "+namespace+"/settings: create", "Keep it on").press(keyEnter).
+		sees("Promote Deployment").press("n").exits(130)
+	e.wantSame("the control plane after a no", "", e.inKarmada(namespace))
+
+	e.onTerminal("promote", "-n", namespace).
+		sees("which member", member2).press(keyEnter).
+		sees("which workloads", namespace+"/web").press(" ", keyEnter).
+		sees("Delete it on").press(keyDown, keyEnter).
+		sees("Promote Deployment").press("y").
+		sees("Karmada now manages").exits(0)
+	e.wantManaged(namespace, "deployment/web", "configmap/settings")
+	e.wantSame("preserving", "false", e.fieldOf(karmada, namespace, "resourcebinding/web-deployment", "{.spec.preserveResourcesOnDeletion}"))
 }
 
 // underCatchAll runs a case under policies that would move its objects to member2, which has a namespace of the same name.
