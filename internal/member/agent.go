@@ -78,9 +78,26 @@ func (j *Join) StartAgent(ctx context.Context, progress *run.Progress) error {
 	if err := j.Cluster.ApplyAll(ctx, append(agentAccount(j.namespace()).objects(), agentSecret(j.namespace(), j.agentConfig))...); err != nil {
 		return err
 	}
-	err := readiness.Observe(ctx, j.Cluster, j.namespace()).Rollout(ctx, j.Agent(), progress)
-	if err != nil && strings.Contains(err.Error(), j.karmada.Server) {
+	err := readiness.Observe(ctx, j.Cluster, j.namespace()).Rollout(ctx, j.Agent(), agentProgress{progress, j})
+	if err != nil && j.blamesKarmadaAddress(err.Error()) {
 		return fault.From(err).Hintf(agentHint)
 	}
 	return err
+}
+
+func (j *Join) blamesKarmadaAddress(cause string) bool {
+	return strings.Contains(cause, strings.TrimPrefix(j.karmada.Server, "https://"))
+}
+
+// agentProgress names the flag that helps when the agent cannot reach Karmada.
+type agentProgress struct {
+	step *run.Progress
+	join *Join
+}
+
+func (p agentProgress) Report(status run.Status) {
+	if p.join.blamesKarmadaAddress(status.Detail) {
+		status.Hint = agentHint
+	}
+	p.step.Report(status)
 }

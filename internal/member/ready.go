@@ -2,8 +2,9 @@ package member
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strings"
+	"regexp"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
@@ -69,6 +70,11 @@ func (j *Join) whyUnreachable(ctx context.Context) string {
 	case apierrors.IsUnauthorized(err):
 		return "the server there does not accept the member's token, so it is another cluster"
 	}
-	_, cause, _ := strings.Cut(err.Error(), "error trying to reach service: ")
-	return cause
+	// Any other answer, such as a refusal by the member or by Karmada, says nothing of the route.
+	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return connectionError.FindString(answer.Status().Message)
+	}
+	return ""
 }
+
+var connectionError = regexp.MustCompile(`(dial tcp|read tcp|proxyconnect |tls: |x509: |http: server gave).*`)

@@ -54,7 +54,7 @@ func joinAndLeave(e *env, mode string) {
 	e.run("promote", "deploy", "own", "-n", namespace+"-own", "-C", member1, "-d", "--preserve-resources-on-deletion=false")
 	e.wantSame("the promoted pods", own, e.runningPods(namespace+"-own", "own"))
 
-	e.run("unjoin", member1).wantText("Stays on the member: Deployment " + namespace + "/web")
+	e.run("unjoin", noTimeout, member1).wantText("Stays on the member: Deployment " + namespace + "/web")
 	e.wantSame("members", "", e.kubectl(karmada, "get", "clusters", "-o", "name"))
 	e.wantSame("the propagated pods", pods, e.runningPods(namespace, "web"))
 	e.wantSame("the promoted pods", own, e.runningPods(namespace+"-own", "own"))
@@ -114,7 +114,7 @@ func TestMemberTroubles(t *testing.T) {
 	})
 	t.Run("a killed join of a kubeconfig that says 127.0.0.1 is rerun, with an estimator", func(t *testing.T) {
 		e := e.in(t)
-		join := []string{"join", member1, "--cluster-kubeconfig", e.loopbackKubeconfig(member1)}
+		join := []string{"join", member1, "--cluster-kubeconfig", e.loopbackKubeconfig(member1), noTimeout}
 		killed := e.start(join...)
 		killed.waitStep("access", event.StepRunning)
 		_ = killed.cmd.Process.Kill() // it may have finished already
@@ -132,7 +132,7 @@ func TestMemberTroubles(t *testing.T) {
 		e.apply(member1, configMapYAML("doomed", "local", "mine"))
 		e.try("unjoin", member1, "--remove-workloads").wantCode(3).wantText("Deployment doomed/web", "Namespace doomed", "ConfigMap doomed/local", "--yes")
 		e.wantAlive(member1, "doomed", "namespace/doomed", "deployment/web")
-		e.run("unjoin", member1, "--remove-workloads", "--yes")
+		e.run("unjoin", noTimeout, member1, "--remove-workloads", "--yes")
 		e.wantSame("the namespace", "", e.fieldOf(member1, "", "namespace/doomed", "{.metadata.name}"))
 		e.wantAlive(member1, "homonym", "namespace/homonym", "configmap/local")
 		e.wantSame("the estimator", "", e.listing(host, "deployments,services,secrets", member1, ""))
@@ -143,7 +143,7 @@ func TestMemberTroubles(t *testing.T) {
 		e.propagate(member2, "stranded")
 		revive := e.stop(lab.APIServerService(member2))
 		e.try("unjoin", member2).wantCode(3).wantText("Deployment stranded/web", "--force")
-		e.run("unjoin", member2, "--force").wantText("Left behind on the member: ServiceAccount karmada-cluster/karmada-"+member2, "Deployment stranded/web")
+		e.run("unjoin", noTimeout, member2, "--force").wantText("Left behind on the member: ServiceAccount karmada-cluster/karmada-"+member2, "Deployment stranded/web")
 		e.wantSame("members", "", e.kubectl(karmada, "get", "clusters", "-o", "name"))
 		revive()
 		e.wantAlive(member2, "stranded", "namespace/stranded", "deployment/web")
@@ -154,11 +154,11 @@ func TestMemberTroubles(t *testing.T) {
 		e.propagate(member1, "stuck")
 		work := e.fieldOf(member1, "stuck", "deployment/web", `{.metadata.annotations.work\.karmada\.io/name}`)
 		e.kubectl(karmada, "-n", "karmada-es-"+member1, "patch", "work", work, "--type=json", "-p", `[{"op":"add","path":"/metadata/finalizers/-","value":"example.com/hold"}]`)
-		waiting := e.start("unjoin", member1, "--kubeconfig", e.kubeconfig(karmada))
+		waiting := e.start("unjoin", noTimeout, member1, "--kubeconfig", e.kubeconfig(karmada))
 		waitEvent(waiting, func(step event.Step) bool { return strings.Contains(step.Detail, work+" (example.com/hold)") })
 		waiting.signal(os.Interrupt)
 		waiting.wait().wantCode(130)
-		e.run("unjoin", member1, "--force")
+		e.run("unjoin", noTimeout, member1, "--force")
 		e.wantAlive(member1, "stuck", "namespace/stuck", "deployment/web")
 	})
 	t.Run("an agent that cannot reach Karmada is explained, and one that lives through --force deletes nothing", func(t *testing.T) {
@@ -166,11 +166,14 @@ func TestMemberTroubles(t *testing.T) {
 		closed := e.listen("0")
 		must(t, closed.Close())
 		join := e.joinArgs(member1, "--mode", "pull", "--kubeconfig", e.kubeconfig(karmada), "--cluster-endpoint", closed.Addr().String())
-		e.try(append(join, "--karmada-endpoint", closed.Addr().String())...).wantCode(1).wantText("connection refused", "--karmada-endpoint")
+		misled := e.start(append(join, "--karmada-endpoint", closed.Addr().String())...)
+		waitEvent(misled, func(step event.Step) bool { return strings.Contains(step.Detail, "connection refused") })
+		_ = misled.cmd.Process.Signal(os.Interrupt) // it may have given up already
+		misled.wait().wantText("--karmada-endpoint")
 		e.run(join...)
 		e.propagate(member1, "behind-nat")
 		e.try("unjoin", member1).wantCode(3).wantText("--cluster-kubeconfig")
-		e.run("unjoin", member1, "--force").wantText("Left behind on the member: Deployment karmada-system/karmada-agent")
+		e.run("unjoin", noTimeout, member1, "--force").wantText("Left behind on the member: Deployment karmada-system/karmada-agent")
 		e.wantAlive(member1, "behind-nat", "namespace/behind-nat", "deployment/web")
 	})
 }
