@@ -265,6 +265,7 @@ func TestDiagnosisOfFirstInstall(t *testing.T) {
 		{"slow kubelet pull", pausesWhileKubeletPulls},
 		{"claim", namesUnboundClaim},
 		{"DNS", namesDeadDNS},
+		{"APIService", namesRefusingBackend},
 		{"host away", outlastsHostOutage},
 		{"failing Job", judgesJobsByTheirEnd},
 	} {
@@ -337,6 +338,14 @@ func namesDeadDNS(e *env, namespace string) {
 	restore()
 	e.install("-n", namespace)
 	must(e.t, e.kubectlSays("", "-n", namespace, "get", "jobs", "-o=name"))
+}
+
+func namesRefusingBackend(e *env, namespace string) {
+	const backend = "karmada-aggregated-apiserver"
+	run := e.startInstall("-n", namespace, "--wait-component-ready-timeout=0", "--"+backend+"-extra-args=--requestheader-allowed-names=nobody")
+	run.waitCause("cluster-api", "APIService v1alpha1.cluster.karmada.io is unavailable, because of "+backend, "is not in the allowed list")
+	run.giveUp()
+	e.install("-n", namespace, "--"+backend+"-extra-args=")
 }
 
 func outlastsHostOutage(e *env, namespace string) {

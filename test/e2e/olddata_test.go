@@ -23,6 +23,18 @@ func TestOldDataWaitsForTheUsersWord(t *testing.T) {
 		})
 	})
 
+	t.Run("keys lost while running", func(t *testing.T) {
+		e := shared.in(t)
+		namespace := e.scratchNamespace()
+		e.install("-n", namespace)
+		e.kubectl(karmada, "create", "namespace", "keepsake")
+		e.kubectl(host, "-n", namespace, "delete", "secret", "karmada-install-ca")
+		wantFinding(e.tryInstall("-n", namespace).wantCode(3), event.LevelError, "old-data", "run uninstall")
+		e.run("uninstall", "--yes", "-n", namespace)
+		e.install("-n", namespace, "--etcd-orphaned-data=reuse")
+		e.kubectl(karmada, "get", "namespace", "keepsake")
+	})
+
 	t.Run("PVC", func(t *testing.T) {
 		e := shared.in(t)
 		namespace := e.scratchNamespace()
