@@ -135,7 +135,8 @@ func (b builder) goBuild(ctx context.Context, module, pkg, target, ldflags strin
 		return nil
 	}
 	b.say("building %s", pkg)
-	build := exec.CommandContext(ctx, "go", "build", "-ldflags", "-s -w "+ldflags, "-o", target+".partial", pkg)
+	// Karmada's own build sets the tag. Without it, every call to a scheduler estimator panics.
+	build := exec.CommandContext(ctx, "go", "build", "-tags", "kubernetes_protomessage_one_more_release", "-ldflags", "-s -w "+ldflags, "-o", target+".partial", pkg)
 	build.Dir, build.Env = module, append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
 	if err := run(build); err != nil {
 		return err
