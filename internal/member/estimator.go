@@ -75,7 +75,7 @@ func (j *Join) EstimatorDeployment(kubeconfig []byte) *appsv1.Deployment {
 
 	pod, scheduler := &estimator.Spec.Template.Spec, j.plane.Install.Pod(config.NameScheduler).Spec
 	pod.NodeSelector, pod.Tolerations, pod.AutomountServiceAccountToken = scheduler.NodeSelector, scheduler.Tolerations, new(false)
-	serving := &corev1.SecretVolumeSource{SecretName: "karmada-cert"}
+	serving := &corev1.SecretVolumeSource{SecretName: plan.SharedSecret}
 	for _, key := range []string{"ca.crt", "karmada.crt", "karmada.key"} {
 		serving.Items = append(serving.Items, corev1.KeyToPath{Key: key, Path: key})
 	}

@@ -27,6 +27,9 @@ func bothHalves(base string, from pki.Name) []file {
 	return []file{{base + ".crt", from}, {base + ".key", from}}
 }
 
+// SharedSecret is what the estimators and karmadactl's addons mount.
+const SharedSecret = "karmada-cert"
+
 var serviceAccountKey = file{"service-account.key", pki.ServiceAccount}
 
 func certSecretName(name config.Name) string   { return string(name) + "-cert" }
@@ -102,7 +105,7 @@ func (p Plan) secret(name string, owner config.Name, files []file) *corev1.Secre
 // Secrets lists the Secrets that pods mount: ours, and those of karmadactl's addons.
 func (p Plan) Secrets() []kube.Object {
 	shared := slices.Concat([]file{certOnly(pki.CA)}, bothHalves(string(addonLeaf), addonLeaf), p.etcdClientFiles())
-	secrets := []kube.Object{p.secret("karmada-cert", config.NameAPIServer, shared)}
+	secrets := []kube.Object{p.secret(SharedSecret, config.NameAPIServer, shared)}
 	for _, name := range p.Config.Enabled() {
 		secrets = append(secrets, p.secret(certSecretName(name), name, p.files(name)))
 	}

@@ -20,7 +20,7 @@ import (
 func TestCertsRenew(t *testing.T) {
 	e := newLab(t, lab.Options{Members: 1})
 	e.install("--cert-external-dns", "first.example")
-	e.stockJoin()
+	e.run("join", member1, "--yes", "--cluster-kubeconfig", e.kubeconfig(member1), "--estimator")
 	workload := e.propagateSample(1)
 	e.kubectl(karmada, "create", "serviceaccount", "robot")
 	token := e.kubectl(karmada, "create", "token", "robot", "--duration=24h")
@@ -39,6 +39,10 @@ func TestCertsRenew(t *testing.T) {
 	// A renewal for two and a half minutes is how this test gets certificates that truly expire.
 	e.run("certs", "renew", "--yes", "--cert-validity-period", "150s", "--cert-external-dns", "second.example")
 	e.wantRolled(pods, append(slices.Clone(karmadaPrograms), config.NameAPIServer, config.NameKubeControllerManager)...)
+	if generation := e.kubectl(host, "-n", installNamespace, "get", "deployment/karmada-scheduler-estimator-"+member1, "-o", "jsonpath={.metadata.generation}"); generation != "2" {
+		t.Errorf("the estimator is at generation %s, so it did not restart once", generation)
+	}
+	e.kubectl(host, "-n", installNamespace, "rollout", "status", "deployment/karmada-scheduler-estimator-"+member1)
 	must(t, errors.Join(asRobot("first.example"), asRobot("second.example")))
 	if members := e.wantHealthy().Members; len(members) != 1 || !members[0].Ready {
 		t.Errorf("the members are %+v", members)

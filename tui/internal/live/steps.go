@@ -118,6 +118,9 @@ func (p *page) reasons(steps []*tally.Step, width int) []string {
 	selected := p.steps.selected(steps)
 	for _, step := range steps {
 		reason := reasonOf(step)
+		if step.Hint != "" && step.Active() {
+			reason = strings.TrimSuffix(reason, ".") + ". " + step.Hint
+		}
 		switch label := stepMark(step, p.now) + " " + step.Title + "  "; {
 		case reason == "":
 		case step == selected && (p.steps.moved || step.Active()):
