@@ -9,13 +9,14 @@ import (
 	"github.com/karmada-io/karmada/pkg/util/names"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/run"
 )
 
-var clusterKind = clusterv1alpha1.SchemeGroupVersion.WithKind("Cluster")
+var clusterKind = schema.GroupVersion(clusterv1alpha1.GroupVersion).WithKind("Cluster")
 
 // GrantAccess creates the accounts on the member through which the control plane works.
 func (j *Join) GrantAccess(ctx context.Context, progress *run.Progress) (err error) {

@@ -62,7 +62,7 @@ func (e *WrongClusterError) Unwrap() error { return e.Fault }
 
 func (p *ControlPlane) proxyTo(name string) (*kube.Cluster, error) {
 	proxied := rest.CopyConfig(p.API.REST)
-	proxied.Host = fmt.Sprintf("%s/apis/%s/clusters/%s/proxy", strings.TrimSuffix(proxied.Host, "/"), clusterv1alpha1.SchemeGroupVersion, name)
+	proxied.Host = fmt.Sprintf("%s/apis/%s/clusters/%s/proxy", strings.TrimSuffix(proxied.Host, "/"), clusterv1alpha1.GroupVersion, name)
 	return kube.New(proxied)
 }
 

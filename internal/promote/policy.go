@@ -126,7 +126,7 @@ func placesOnlyOn(policy *policyv1alpha1.PropagationPolicy, member string) bool 
 // manifest is a policy that selects the given items.
 func (p *Plan) manifest(ours *policy, items []*item) *policyv1alpha1.PropagationPolicy {
 	return &policyv1alpha1.PropagationPolicy{
-		TypeMeta: metav1.TypeMeta{APIVersion: policyv1alpha1.SchemeGroupVersion.String(), Kind: ours.kind()},
+		TypeMeta: metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: ours.kind()},
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: ours.namespace, Name: ours.name,
 			Annotations: map[string]string{madeFor: promotionKey(p.root.Ref, p.request.Member)},

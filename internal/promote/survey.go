@@ -26,9 +26,9 @@ type twins struct {
 }
 
 var (
-	propagationPolicies = twins{policyv1alpha1.SchemeGroupVersion, "propagationpolicies"}
-	overridePolicies    = twins{policyv1alpha1.SchemeGroupVersion, "overridepolicies"}
-	resourceBindings    = twins{workv1alpha2.SchemeGroupVersion, "resourcebindings"}
+	propagationPolicies = twins{schema.GroupVersion(policyv1alpha1.GroupVersion), "propagationpolicies"}
+	overridePolicies    = twins{schema.GroupVersion(policyv1alpha1.GroupVersion), "overridepolicies"}
+	resourceBindings    = twins{schema.GroupVersion(workv1alpha2.GroupVersion), "resourcebindings"}
 )
 
 // in returns the client for a namespace, or for the cluster-scoped kind if that is empty.

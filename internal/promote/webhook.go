@@ -72,7 +72,7 @@ func (w *webhooks) dependencies(ctx context.Context, hook *configv1alpha1.Resour
 	if err != nil {
 		return nil, fmt.Errorf("webhook %s: %w", hook.Name, err)
 	}
-	question.GetObjectKind().SetGroupVersionKind(configv1alpha1.SchemeGroupVersion.WithKind("ResourceInterpreterContext"))
+	question.GetObjectKind().SetGroupVersionKind(schema.GroupVersion(configv1alpha1.GroupVersion).WithKind("ResourceInterpreterContext"))
 	body, err := json.Marshal(question)
 	if err != nil {
 		return nil, err
