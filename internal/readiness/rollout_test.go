@@ -138,7 +138,7 @@ func TestOnlyAWorkloadsCurrentPodsAreHeard(t *testing.T) {
 		w.wantWaiting("0 of 1 pods are available") // pods never decide
 		d.Status.AvailableReplicas = 1
 		w.put(d)
-		w.wantEnd("")
+		_ = w.wantEnd("")
 	})
 }
 
@@ -158,7 +158,7 @@ func TestRolloutFails(t *testing.T) {
 			w := awaiting(t, d, current)
 			w.wantWaiting("")
 			change(w, d, current)
-			w.wantEnd(cause)
+			_ = w.wantEnd(cause)
 		})
 	}
 }
@@ -188,7 +188,7 @@ func TestJobThatFailedOnceAndThenCompletedIsDone(t *testing.T) {
 		w.wantWaiting("starting pod second")
 		job.Status.Conditions = jobCondition(batchv1.JobComplete, "")
 		w.put(job)
-		w.wantEnd("")
+		_ = w.wantEnd("")
 	})
 }
 

@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
@@ -40,11 +39,6 @@ func (e *env) restConfig(cluster string) *rest.Config {
 func (e *env) client(cluster string) *kubernetes.Clientset {
 	e.t.Helper()
 	return kubernetes.NewForConfigOrDie(e.restConfig(cluster))
-}
-
-func (e *env) dynamicClient(cluster string) *dynamic.DynamicClient {
-	e.t.Helper()
-	return dynamic.NewForConfigOrDie(e.restConfig(cluster))
 }
 
 // kubectl returns kubectl's trimmed stdout.

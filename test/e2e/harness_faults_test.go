@@ -108,15 +108,7 @@ func (e *env) listen(port string) net.Listener {
 	return listener
 }
 
-// serve answers HTTP inside the lab and returns the URL.
-func (e *env) serve(handler http.Handler) string {
-	e.t.Helper()
-	server := e.newServer(handler)
-	server.Start()
-	return server.URL
-}
-
-// serveTLS is serve with a certificate signed by e.CAFile().
+// serveTLS answers HTTPS inside the lab, with a certificate signed by e.CAFile(), and returns the URL.
 func (e *env) serveTLS(handler http.Handler) string {
 	e.t.Helper()
 	certificate, err := tls.LoadX509KeyPair(e.ServingFiles())

@@ -154,11 +154,6 @@ func waitEvent[B event.Body](p *process, matches func(B) bool) B {
 	}
 }
 
-func (p *process) waitPhase(name string) {
-	p.t.Helper()
-	waitEvent(p, func(phase event.Phase) bool { return phase.Name == name })
-}
-
 func (p *process) waitStep(id string, state event.StepState) event.Step {
 	p.t.Helper()
 	return waitEvent(p, func(step event.Step) bool { return step.ID == id && step.State == state })

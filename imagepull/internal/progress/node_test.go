@@ -93,8 +93,8 @@ func TestStates(t *testing.T) {
 		"a slow but steady link is no stall": {
 			func(node *Node, row *Image) {
 				row.Measure()
-				for i, gap := range []time.Duration{12, 20, 25, 25} {
-					time.Sleep(gap * time.Second)
+				for i, gap := range []int{12, 20, 25, 25} {
+					time.Sleep(time.Duration(gap) * time.Second)
 					node.Advance(layer.Digest, int64(i+1))
 				}
 			},

@@ -64,10 +64,10 @@ func TestRetryAndInterruptLeaveTheScreen(t *testing.T) {
 
 func TestPlayerKeepsSpeedPauseAndSkip(t *testing.T) {
 	p, wall := replayPage(golden.Installed(), 4, guided), time.Now()
-	after := func(seconds time.Duration, key string, want float64) {
+	after := func(seconds int, key string, want float64) {
 		t.Helper()
 		p.press(key)
-		wall = wall.Add(seconds * time.Second)
+		wall = wall.Add(time.Duration(seconds) * time.Second)
 		if p.advance(wall); !p.now.Equal(golden.Time(want)) {
 			t.Fatalf("after %q the recording is at %v, want second %v", key, p.now, want)
 		}
