@@ -1,7 +1,7 @@
 export CGO_ENABLED := 0
 
 INSTALLER := bin/karmada-install
-LINT ?= bin/tools/bin/golangci-lint
+LINTER ?= bin/tools/bin/golangci-lint
 E2E := KARMADA_INSTALL_BIN=$(CURDIR)/$(INSTALLER) go test -tags e2e -count=1 -v
 
 .PHONY: help build lab test test-unit test-full lint try bench demo
@@ -24,8 +24,8 @@ test: build test-unit ## Run the unit tests and the core cluster tests (these ne
 test-full: build test-unit ## Run every test; RUN=pattern selects cluster tests
 	$(E2E) -timeout 6h -run '$(RUN)' ./test/e2e
 
-lint: $(filter bin/%,$(LINT)) ## Run golangci-lint; LINT=golangci-lint uses your own copy
-	$(LINT) run
+lint: $(filter bin/%,$(LINTER)) ## Run golangci-lint; LINTER=golangci-lint uses your own copy
+	$(LINTER) run
 
 bin/tools/bin/golangci-lint:
 	micromamba create -qy -p $(CURDIR)/bin/tools -c conda-forge golangci-lint=2.12.2
