@@ -69,12 +69,13 @@ func (s *session) installSteps() []run.Step {
 	steps = append(steps,
 		s.component(config.NameWebhook, "Webhook", stepCertificates),
 		s.inspecting(stepAPIServer, s.step(stepAPIServer, "API server", s.rollOutStorage(config.NameAPIServer), storage)),
+		// It waits for the API server without exiting, so it can start while there is CPU to spare.
+		s.component(config.NameKubeControllerManager, "kube-controller-manager", storage),
 		s.component(config.NameAggregatedAPIServer, "Aggregated API server", stepAPIServer),
 		s.step(stepCRDs, "CRDs", s.applyCRDs, stepAPIServer),
 		s.step(stepAccess, "Namespace and RBAC", s.applyAccess, stepAPIServer),
 		s.step(stepAdmission, "Webhook configurations", s.applyAdmission, stepAPIServer, stepWebhook),
 		s.inspecting(stepAggregated, s.step(stepClusterAPI, "Cluster API", s.registerAPIs(config.NameAggregatedAPIServer), stepAggregated, stepAccess)),
-		s.component(config.NameKubeControllerManager, "kube-controller-manager", stepAccess),
 		s.component(config.NameControllerManager, "Controller manager", stepCRDs, stepClusterAPI, stepAdmission),
 		s.component(config.NameScheduler, "Scheduler", stepCRDs, stepClusterAPI),
 	)

@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -59,7 +62,20 @@ func (s *session) onFreshLab(options lab.Options, use func(trial) error) error {
 }
 
 func (t trial) preload() error {
-	return t.Preload(t.ctx, "node1", append(lab.CoreImages(), lab.AlpineImage)...)
+	images := append(lab.CoreImages(), lab.AlpineImage)
+	if err := t.Preload(t.ctx, "node1", images...); err != nil {
+		return err
+	}
+	// Images that were there before are on disk, and in the status that the kubelet reports every ten seconds.
+	syscall.Sync()
+	for range 120 {
+		listed, err := t.Command(t.ctx, "kubectl", "get", "node/node1", "-o", "jsonpath={.status.images[*].names}").Output()
+		if err != nil || !slices.ContainsFunc(images, func(image string) bool { return !strings.Contains(string(listed), image) }) {
+			return err
+		}
+		time.Sleep(time.Second)
+	}
+	return errors.New("the node's status does not list the preloaded images")
 }
 
 // ours measures an installer command, such as "install" with more flags after it.
