@@ -167,9 +167,7 @@ func (e *env) command(name string, args ...string) *exec.Cmd {
 func (e *env) commandContext(ctx context.Context, name string, args ...string) *exec.Cmd {
 	line := slices.Concat(e.asUser, []string{name}, args)
 	cmd := e.CommandIn(ctx, e.home, line[0], line[1:]...)
-	cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool {
-		return strings.HasPrefix(entry, "XDG_") || strings.HasPrefix(entry, "DOCKER_")
-	})
+	cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool { return strings.HasPrefix(entry, "XDG_") })
 	cmd.Env = slices.Concat(cmd.Env, []string{"HOME=" + e.home}, e.environ)
 	return cmd
 }

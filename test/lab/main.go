@@ -33,7 +33,7 @@ var name = "lab"
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use: "lab", Short: "Throwaway Kubernetes clusters on this machine, with no container engine",
+		Use: "lab", Short: "Throwaway Kubernetes clusters on this machine",
 		SilenceUsage: true, SilenceErrors: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	if fromEnv := os.Getenv("LAB_NAME"); fromEnv != "" {
@@ -47,7 +47,7 @@ func newRoot() *cobra.Command {
 }
 
 func setupCommand() *cobra.Command {
-	var previous bool
+	var previous, kind bool
 	cmd := &cobra.Command{
 		Use: "setup", Short: "Install and build what labs need; up does this too", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -55,12 +55,17 @@ func setupCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := cache.Setup(cmd.Context(), os.Stderr); err != nil || !previous {
-				return err
+			err = cache.Setup(cmd.Context(), os.Stderr)
+			if err == nil && kind {
+				err = cache.SetupKind(cmd.Context(), os.Stderr)
 			}
-			return cache.SetupPrevious(cmd.Context(), os.Stderr)
+			if err == nil && previous {
+				err = cache.SetupPrevious(cmd.Context(), os.Stderr)
+			}
+			return err
 		},
 	}
+	cmd.Flags().BoolVar(&kind, "kind", false, "also get Docker, Podman and kind, and build a node image")
 	cmd.Flags().BoolVar(&previous, "previous", false, "also build Karmada "+lab.PreviousVersion+", to upgrade from")
 	return cmd
 }
@@ -82,6 +87,8 @@ func upCommand() *cobra.Command {
 	flags.IntVar(&options.Nodes, "nodes", 1, "nodes of the host cluster")
 	flags.IntVar(&options.Members, "members", 0, "member clusters")
 	flags.IntVar(&options.MemberNodes, "member-nodes", 0, "how many of the members have a node")
+	flags.BoolVar(&options.Kind, "kind", false, "Docker and kind, in place of clusters")
+	flags.BoolVar(&options.ContainerdStore, "containerd-store", false, "with --kind, Docker keeps its images in containerd")
 	flags.BoolVar(&options.IPv6, "ipv6", false, "IPv6-only pods and Services")
 	flags.StringVar(&options.ClusterDomain, "cluster-domain", "cluster.local", "DNS domain of the host cluster")
 	return cmd

@@ -19,6 +19,7 @@ const (
 	EtcdImage    = "registry.k8s.io/etcd:" + etcdVersion + "-0"
 	PauseImage   = "registry.k8s.io/pause:3.10"
 	AlpineImage  = "docker.io/library/alpine:3.24.1" // the base layer of Karmada's images
+	NodeImage    = "docker.io/kindest/node:" + KubeVersion
 	BusyBoxImage = "docker.io/library/busybox:latest"
 
 	// imageRecipe changes whenever an image's contents do, to retire cached ones.
@@ -45,6 +46,14 @@ func (c Cache) CRDs(version string) string { return c.karmada(version, "crds.tar
 
 // Karmadactl is the path of the stock karmadactl.
 func (c Cache) Karmadactl() string { return c.karmada(KarmadaVersion, "karmadactl") }
+
+// Kind is the path of the stock kind command.
+func (c Cache) Kind() string { return c.engines("usr/bin/kind") }
+
+// engines names a file among the unpacked packages of Docker and Podman.
+func (c Cache) engines(elem ...string) string {
+	return c.path("engines-"+engineSuite, filepath.Join(elem...))
+}
 
 func (c Cache) path(elem ...string) string { return filepath.Join(string(c), filepath.Join(elem...)) }
 

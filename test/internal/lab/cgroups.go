@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,6 +29,9 @@ func (g cgroup) has(controller string) bool {
 	return slices.Contains(strings.Split(g.Controllers, ","), controller)
 }
 
+// hybrid is the v2 hierarchy beside v1's, which has no controllers. A kind node's systemd mounts it.
+func (g cgroup) hybrid() bool { return g.Controllers == "unified" }
+
 func (g cgroup) mountPoint() string {
 	return filepath.Join(cgroupRoot, strings.TrimPrefix(g.Controllers, "name="))
 }
@@ -45,10 +49,12 @@ func planCgroups(name string) ([]cgroup, error) {
 	}
 	var groups []cgroup
 	for line := range strings.Lines(string(own)) {
-		if fields := strings.SplitN(strings.TrimSpace(line), ":", 3); len(fields) == 3 && fields[1] != "" {
-			group := cgroup{Controllers: fields[1]}
+		if fields := strings.SplitN(strings.TrimSpace(line), ":", 3); len(fields) == 3 {
+			group := cgroup{Controllers: cmp.Or(fields[1], "unified")}
 			group.Dir = filepath.Join(group.mountPoint(), fields[2], name)
-			groups = append(groups, group)
+			if exists(group.mountPoint()) {
+				groups = append(groups, group)
+			}
 		}
 	}
 	return groups, nil
@@ -113,7 +119,11 @@ func (l *Lab) mountCgroups() error {
 		return err
 	}
 	for _, group := range l.Cgroups {
-		if err := mount("cgroup", group.mountPoint(), strings.Replace(group.Controllers, "name=", "none,name=", 1)); err != nil {
+		filesystem, options := "cgroup", strings.Replace(group.Controllers, "name=", "none,name=", 1)
+		if group.hybrid() {
+			filesystem, options = "cgroup2", ""
+		}
+		if err := mount(filesystem, group.mountPoint(), options); err != nil {
 			return err
 		}
 	}

@@ -36,10 +36,11 @@ func (l *Lab) CommandIn(ctx context.Context, dir, name string, args ...string) *
 	cmd := exec.CommandContext(ctx, "nsenter", append(enter, args...)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		variable, _, _ := strings.Cut(entry, "=")
-		return strings.HasSuffix(strings.ToLower(variable), "_proxy")
+		return strings.HasSuffix(strings.ToLower(variable), "_proxy") || strings.HasPrefix(variable, "DOCKER_") || strings.HasPrefix(variable, "KIND_")
 	})
-	cmd.Env = append(cmd.Env, "PATH="+l.Cache.searchPath(os.Getenv("PATH")+":"+systemPath),
-		"KUBECONFIG="+l.Kubeconfig(Host), "SSL_CERT_FILE="+l.CAFile())
+	// Even with no engine in the lab, docker must not find the machine's own.
+	cmd.Env = append(cmd.Env, "PATH="+l.Path("bin")+":"+l.Cache.searchPath(os.Getenv("PATH")+":"+systemPath),
+		"KUBECONFIG="+l.Kubeconfig(Host), "SSL_CERT_FILE="+l.CAFile(), "DOCKER_HOST=unix://"+l.NodePath(EngineService, dockerSocket))
 	return cmd
 }
 

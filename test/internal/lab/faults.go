@@ -30,6 +30,9 @@ func (l *Lab) Start(ctx context.Context, service string) error {
 	if service == RegistryService {
 		return await(ctx, func() error { return l.request(ctx, http.MethodGet, "http://"+Registry+"/v2/") })
 	}
+	if service == EngineService {
+		return l.awaitEngine(ctx)
+	}
 	if node, err := l.Node(service); err == nil {
 		return await(ctx, func() error { return l.probe(ctx, node.IP, proxyHealthPort, "/healthz") })
 	}

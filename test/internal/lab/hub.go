@@ -81,6 +81,9 @@ func (l *Lab) overrideNames() error {
 
 // startAll starts each program once what it needs answers, sparing it a back-off.
 func (h *hub) startAll() error {
+	if h.Kind {
+		return inOrder(h.writeEngineCommands, func() error { return h.startServices(RegistryService, EngineService) })
+	}
 	ctx := context.Background()
 	if err := h.startServices(etcdService, RegistryService); err != nil {
 		return err

@@ -51,14 +51,7 @@ func (b builder) publishBase(ctx context.Context) error {
 		BusyBoxImage: func() (v1.Image, error) { return b.shellImage(ctx, nil) },
 		AlpineImage:  func() (v1.Image, error) { return b.shellImage(ctx, nil) },
 		EtcdImage:    func() (v1.Image, error) { return bareImage("usr/local/bin/etcd", b.etcd()) },
-		PauseImage: func() (v1.Image, error) {
-			pause := b.path("pause")
-			if err := b.goBuild(ctx, toolsModule(""), "./pause", pause, ""); err != nil {
-				return nil, err
-			}
-			defer os.Remove(pause)
-			return bareImage("pause", pause)
-		},
+		PauseImage:   func() (v1.Image, error) { return b.pauseImage(ctx) },
 	}
 	for _, program := range []string{"kube-apiserver", "kube-controller-manager"} {
 		recipes[kubeImage(program)] = func() (v1.Image, error) {
@@ -71,6 +64,15 @@ func (b builder) publishBase(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (b builder) pauseImage(ctx context.Context) (v1.Image, error) {
+	pause := b.path("pause")
+	if err := b.goBuild(ctx, toolsModule(""), "./pause", pause, ""); err != nil {
+		return nil, err
+	}
+	defer os.Remove(pause)
+	return bareImage("pause", pause)
 }
 
 // bareImage holds one program and no shell.

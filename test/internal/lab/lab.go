@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package lab runs throwaway Kubernetes clusters on one Linux machine, with no
-// container engine and no route out.
+// route out. A lab has either clusters of its own, or a Docker to run kind in.
 //
 // A lab is one process tree. Its root, the hub, owns a private network with the
 // control planes, DNS and a registry. Each node is a child of the hub, with
@@ -33,7 +33,11 @@ type Options struct {
 	MemberNodes   int    // how many of the members, from the first, have a node
 	IPv6          bool   // pods, Services and node addresses are IPv6 only
 	ClusterDomain string // the host's; cluster.local if empty
-	Transient     bool   // the lab ends with the process that started it
+	// Kind gives the lab Docker and kind, and no cluster of its own.
+	Kind bool
+	// ContainerdStore makes that Docker keep its images in containerd, as Docker Desktop does.
+	ContainerdStore bool
+	Transient       bool // the lab ends with the process that started it
 }
 
 func (o Options) complete() (Options, error) {
@@ -44,6 +48,8 @@ func (o Options) complete() (Options, error) {
 		o.ClusterDomain = defaultDomain
 	}
 	switch {
+	case o.Kind && (o.Nodes > 1 || o.Members > 0 || o.IPv6):
+		return o, errors.New("a lab for kind has no nodes or members of its own, and uses IPv4")
 	case o.Nodes < 1 || o.Nodes > maxNodes:
 		return o, fmt.Errorf("a lab has 1 to %d nodes, not %d", maxNodes, o.Nodes)
 	case o.Members < 0 || o.Members > maxMembers:

@@ -26,6 +26,11 @@ const (
 )
 
 func (l *Lab) awaitReady(ctx context.Context) error {
+	if l.Kind {
+		if err := l.awaitEngine(ctx); err != nil {
+			return err
+		}
+	}
 	for _, cluster := range l.Clusters() {
 		client, err := l.coreClient(cluster.Name)
 		if err != nil {

@@ -51,6 +51,9 @@ func playRole(role, name string, args []string) error {
 	if role == bootRole {
 		return l.bootNode(node)
 	}
+	if l.Kind {
+		return l.runEngine(node)
+	}
 	return l.runNode(node)
 }
 

@@ -37,6 +37,9 @@ func (l *Lab) services() map[string]service {
 		RegistryService: {command: func() *exec.Cmd { return l.roleCommand(registryRole) }},
 		etcdService:     program(l.Cache.etcd(), "--data-dir="+l.Path("etcd"), "--unsafe-no-fsync", "--log-level=warn", "--heartbeat-interval=10", "--election-timeout=100"),
 	}
+	if l.Kind {
+		services[EngineService] = l.engineService()
+	}
 	for _, c := range l.Clusters() {
 		client := []string{"--kubeconfig=" + l.Kubeconfig(c.Name), "--secure-port=0", "--leader-elect=false"}
 		services[APIServerService(c.Name)] = l.apiServer(c)

@@ -43,6 +43,9 @@ type Node struct {
 
 // Clusters lists the host, then the members.
 func (l *Lab) Clusters() []Cluster {
+	if l.Kind {
+		return nil
+	}
 	host := Cluster{Name: Host, IP: l.address(1), Domain: l.ClusterDomain}
 	for n := 1; n <= l.Nodes; n++ {
 		host.Nodes = append(host.Nodes, l.newNode(fmt.Sprint("node", n), Host, 10+n))
@@ -60,6 +63,9 @@ func (l *Lab) Clusters() []Cluster {
 
 // Node finds "node1", "member1-node" and so on.
 func (l *Lab) Node(name string) (Node, error) {
+	if l.Kind && name == EngineService {
+		return Node{Name: name}, nil
+	}
 	var names []string
 	for _, node := range l.allNodes() {
 		if node.Name == name {

@@ -33,6 +33,11 @@ func Up(ctx context.Context, name string, options Options, log io.Writer) (*Lab,
 	if err := l.Cache.Setup(ctx, log); err != nil {
 		return nil, err
 	}
+	if l.Kind {
+		if err := l.Cache.SetupKind(ctx, log); err != nil {
+			return nil, err
+		}
+	}
 	lock, err := l.claim()
 	if err != nil {
 		return nil, err
