@@ -22,12 +22,11 @@ func (s *survey) chooseRoutes(ctx context.Context, nodes []*corev1.Node) error {
 			return err
 		}
 	}
-	var finder kind.Finder
 	for _, t := range s.lacking() {
 		if t.node.Name == socketOwner {
 			t.routes = append(t.routes, viaSocket{})
 		}
-		if err := s.offerKind(ctx, &finder, t); err != nil {
+		if err := s.offerKind(ctx, t); err != nil {
 			return err
 		}
 		if s.allows(config.RouteCRI) && len(s.relayImages(t)) > 0 {
@@ -49,12 +48,12 @@ func (s *survey) automatic() bool {
 	return s.Settings.PullVia == config.RouteAuto || s.Settings.PullVia == ""
 }
 
-func (s *survey) offerKind(ctx context.Context, finder *kind.Finder, t *target) error {
+func (s *survey) offerKind(ctx context.Context, t *target) error {
 	demanded := s.Settings.PullVia == config.RouteKindLoad
 	if !demanded && (!kind.Is(t.node) || !s.allows(config.RouteCRI)) {
 		return nil
 	}
-	container, err := finder.Find(ctx, t.node)
+	container, err := s.finder.Find(ctx, t.node)
 	switch {
 	case err != nil && demanded:
 		return fault.Refusef("--pull-via kind-load cannot reach %s: %v", t.node.Name, err).

@@ -3,7 +3,11 @@ package imagepull
 import (
 	"context"
 	"io"
+	"slices"
+	"strings"
 	"sync"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/cache"
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
@@ -31,7 +35,49 @@ func (r viaKindLoad) fill(ctx context.Context, p *phase, t *target, account *pro
 	if err != nil {
 		return err
 	}
-	return kindload.LoadAll(ctx, r.container, account.Pending(), source, t.arch())
+	return kindload.LoadAll(ctx, r.container, account.Pending(), source, t.arch(), t.rebuilt)
+}
+
+// findRebuilt compares the engine's images with those on its kind nodes, since a developer rebuilds under one tag.
+func (s *survey) findRebuilt(ctx context.Context) {
+	if !s.allows(config.RouteKindLoad) || s.Settings.Bundle != "" || s.Settings.PullPolicy == corev1.PullAlways {
+		return
+	}
+	var inEngine map[string]string
+	for _, t := range s.targets {
+		engine, isKind := kind.EngineOf(t.node)
+		if !isKind {
+			continue
+		}
+		if inEngine == nil {
+			inEngine = engine.ImageIDs(ctx, s.taggedImages())
+		}
+		if len(inEngine) == 0 {
+			return
+		}
+		container, err := s.finder.Find(ctx, t.node)
+		if err != nil {
+			continue
+		}
+		onNode, _ := container.Images(ctx)
+		for _, image := range t.images {
+			if id, found := inEngine[image]; found && onNode.Digest(image) != "" && !onNode.Is(image, id) {
+				t.rebuilt = append(t.rebuilt, image)
+			}
+		}
+	}
+}
+
+// taggedImages lists each image once, but for those that a digest pins.
+func (s *survey) taggedImages() (images []string) {
+	for _, t := range s.targets {
+		for _, image := range t.images {
+			if !strings.Contains(image, "@") && !slices.Contains(images, image) {
+				images = append(images, image)
+			}
+		}
+	}
+	return images
 }
 
 // prepareSource has the first node that asks open the cache for all. The caller must call done.

@@ -29,6 +29,7 @@ type survey struct {
 	bundle *bundle.Bundle
 	// engine runs the cluster, if that is a kind cluster on this machine.
 	engine kind.Engine
+	finder kind.Finder
 }
 
 // newSurvey changes nothing, and its errors are refusals. The caller must close it.
@@ -44,6 +45,7 @@ func newSurvey(ctx context.Context, req Request, nodes []*corev1.Node) (*survey,
 	if len(s.lacking()) > 0 {
 		s.creditRunningPods(ctx)
 	}
+	s.findRebuilt(ctx)
 	if err := s.openBundle(); err != nil {
 		return nil, err
 	}

@@ -21,6 +21,8 @@ type target struct {
 	// listed holds the full names of the images that the API shows on the node.
 	// An absent name proves nothing: the status lags and is cut short.
 	listed map[string]bool
+	// rebuilt are the images of which the engine that runs this kind node may have another build.
+	rebuilt []string
 	// routes are tried in order. A node that lacks nothing has none.
 	routes []route
 }
@@ -51,7 +53,9 @@ func newTarget(node *corev1.Node, pods []corev1.PodSpec) *target {
 	return t
 }
 
-func (t *target) has(image string) bool { return t.listed[oci.FullName(image)] }
+func (t *target) has(image string) bool {
+	return t.listed[oci.FullName(image)] && !slices.Contains(t.rebuilt, image)
+}
 
 func (t *target) arch() string { return t.node.Status.NodeInfo.Architecture }
 

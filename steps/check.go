@@ -33,6 +33,9 @@ func (s *session) check(ctx context.Context, emit event.Sink) error {
 	if s.survey, err = preflight.Survey(ctx, host, namespace); err != nil {
 		return err
 	}
+	if err := s.survey.AwaitNodes(ctx, host, s.config, s.request.Stored, emit); err != nil {
+		return err
+	}
 	s.record.Facts = s.survey.Facts(ctx, host, s.config, stored)
 
 	// Keys that we may not read are the permissions check's to report.
@@ -94,7 +97,7 @@ func (s *session) checkVersions() error {
 	stored, wanted := s.request.Stored, state.VersionsOf(s.config)
 	switch {
 	case !s.upgrading:
-		return preflight.CheckUnmoved(stored, wanted)
+		return preflight.CheckUnmoved(stored, wanted, s.commands())
 	case s.request.Force || stored == nil:
 		return nil
 	}
@@ -109,7 +112,7 @@ func (s *session) adopt(supplied pki.Keys) error {
 	if theirs, ours := supplied[pki.CA].Fingerprint(), s.keys[pki.CA].Fingerprint(); theirs != "" && ours != "" {
 		if theirs != ours && s.record.HoldsData {
 			return fault.New("the install has another CA than %s, and that is fixed once etcd holds data", s.config.Certificates.CACertFile).
-				Hintf("Leave out --ca-cert-file, or start afresh after: karmada-install uninstall --purge-data")
+				WithCommand("Leave out --ca-cert-file, or delete the install and its data first", s.commands().Installer("uninstall", "--purge-data"))
 		}
 		if theirs == ours {
 			delete(supplied, pki.CA)

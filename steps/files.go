@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/pki"
 	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/internal/privatefile"
 )
 
 // This file holds all that a run writes on the user's machine.
@@ -28,7 +28,7 @@ func (s *session) writeFiles(emit event.Sink) error {
 			return err
 		}
 	}
-	if err := writePrivate(s.kubeconfig, p.AdminKubeconfig()); err != nil || s.config.PKIPath == "" {
+	if err := privatefile.Write(s.kubeconfig, p.AdminKubeconfig()); err != nil || s.config.PKIPath == "" {
 		return err
 	}
 
@@ -49,7 +49,7 @@ func (s *session) writeFiles(emit event.Sink) error {
 					return err
 				}
 			}
-			if err := writePrivate(path, content); err != nil {
+			if err := privatefile.Write(path, content); err != nil {
 				return err
 			}
 		}
@@ -68,23 +68,6 @@ func setAside(path string, emit event.Sink) error {
 	return os.Rename(path, aside)
 }
 
-// writePrivate writes a file whole or not at all, and for its owner alone.
-func writePrivate(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".draft-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(content)
-	if err = errors.Join(err, draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
-}
-
 func (s *session) writeReport(ctx context.Context, failure *event.Error) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, preflight.Patience)
 	defer cancel()
@@ -96,5 +79,5 @@ func (s *session) writeReport(ctx context.Context, failure *event.Error) (string
 	s.observer.WriteReport(ctx, report)
 
 	path := filepath.Join(s.dataDir, "report-"+now.Format(fileStamp)+".txt")
-	return path, writePrivate(path, report.Bytes())
+	return path, privatefile.Write(path, report.Bytes())
 }

@@ -63,6 +63,9 @@ func (s *session) checkPull(ctx context.Context, emit event.Sink) (routes []even
 	if s.survey, err = preflight.Survey(ctx, host, namespace); err != nil {
 		return nil, err
 	}
+	if err := s.survey.AwaitNodes(ctx, host, s.config, s.request.Stored, emit); err != nil {
+		return nil, err
+	}
 	s.record.Facts = s.survey.Facts(ctx, host, s.config, s.request.Stored)
 	if routes, err = imagepull.Preview(ctx, s.pullRequest(host)); err != nil {
 		return nil, err

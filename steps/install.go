@@ -27,7 +27,11 @@ const (
 // Install brings the host to the requested config, from nothing or from any earlier state.
 func Install(request Request) run.Operation {
 	s := newSession("install", request)
-	return s.onKind(s.operation(s.installSteps()))
+	op := s.operation(s.installSteps())
+	if s.config.HostCluster.Kind {
+		return installOnKind(s, op)
+	}
+	return op
 }
 
 // Check is the first phase of Install alone. It changes nothing.
@@ -86,7 +90,7 @@ func (s *session) installSteps() []run.Step {
 	}
 	return append(steps,
 		s.step("prune", "Parts no longer wanted", s.prune, stepAPIServer),
-		s.step("address", "API address", s.tryAddress, stepAPIServer),
+		s.step("address", "API address", s.tryAddress, stepAccess),
 	)
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/karmada-install/karmada-install/internal/run"
 )
 
+const phaseJoin = "join"
+
 // Join makes a cluster a member, and ends when Karmada finds it Ready. A dry run stops after the check.
 func Join(target member.Target, request member.JoinRequest, dryRun bool) run.Operation {
 	j := &joining{Join: &member.Join{JoinRequest: request}, target: target, dryRun: dryRun}
@@ -41,7 +43,7 @@ func Join(target member.Target, request member.JoinRequest, dryRun bool) run.Ope
 		if request.Mode == member.Pull || request.Estimator {
 			phases = append(phases, run.Phase{Name: event.PhasePull, Do: j.pull})
 		}
-		phases = append(phases, run.Phase{Name: "join", Steps: eachWithin(target, list)})
+		phases = append(phases, run.Phase{Name: phaseJoin, Steps: eachWithin(target, list)})
 	}
 	return run.Operation{Command: "join", Target: request.Name, Phases: phases, Finish: j.finish}
 }
@@ -136,5 +138,5 @@ func (j *joining) finish(_ context.Context, _ event.Sink, result *event.Result) 
 		return
 	}
 	result.Summary = fmt.Sprintf("%s has joined in %s mode, and is Ready.", j.Name, mode)
-	result.Next = []string{"karmada-install promote -C " + j.Name}
+	result.Next = []string{j.target.Commands().Installer("promote", "-C", j.Name)}
 }

@@ -2,89 +2,214 @@ package steps
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"time"
+	"strings"
+	"sync"
 
+	"github.com/dustin/go-humanize"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/karmada-install/karmada-install/imagepull"
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kind"
-	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/run"
 	"github.com/karmada-install/karmada-install/internal/state"
 )
 
-// kindStartTime bounds the wait for a kind node, once its container runs.
-const kindStartTime = 5 * time.Minute
+const (
+	stepNodeImage = "kind-image"
+	stepKindHost  = "kind-host"
+)
 
-// onKind puts the creation of the host first, if --kind asks for that.
-func (s *session) onKind(op run.Operation) run.Operation {
-	if s.config.HostCluster.Kind {
-		op.Target = kind.Context + "/" + s.config.Namespace()
-		op.Phases = slices.Insert(op.Phases, 0, run.Phase{Name: event.PhaseKind, Do: s.provideKind})
+// kindInstall is an install inside the creation of its host, and the joining of its members.
+type kindInstall struct {
+	*session
+	fleet  *kind.Fleet
+	nodes  kind.Plan
+	unlock func()
+	// hostBooted ends once the host's containers run, and hostReady once its nodes are Ready.
+	hostBooted, hostReady context.Context
+	setBooted, setReady   func()
+	// joined has the names of the members that are Ready.
+	joined sync.Map
+}
+
+// installOnKind wraps the operation of an install.
+func installOnKind(s *session, op run.Operation) run.Operation {
+	k := &kindInstall{session: s, fleet: kind.NewFleet(s.config.HostCluster), unlock: func() {}}
+	k.hostBooted, k.setBooted = context.WithCancel(context.Background())
+	k.hostReady, k.setReady = context.WithCancel(context.Background())
+
+	// A stopped host cannot tell its stored settings, which decide these steps, until it has been started.
+	for i := range op.Phases {
+		switch phase := &op.Phases[i]; phase.Name {
+		case event.PhaseCheck:
+			phase.Do = k.open
+		case event.PhaseInstall:
+			phase.Replan = s.installSteps
+		case event.PhaseVerify:
+			phase.Replan = k.verifyFleetSteps
+		}
 	}
+	op.Phases = slices.Insert(op.Phases, 0, run.Phase{Name: event.PhaseKind, Do: k.prepare, Steps: k.clusterSteps()})
+	if len(k.fleet.Members()) > 0 {
+		op.Phases = append(op.Phases, run.Phase{Name: phaseJoin, Steps: k.joinSteps()})
+	}
+	op.Target, op.Finish = s.config.HostCluster.Context+"/"+s.config.Namespace(), k.finish
 	return op
 }
 
-func (s *session) provideKind(ctx context.Context, emit event.Sink) error {
-	// What can be refused with no cluster is refused before one is made.
-	if _, err := s.readLocalFiles(ctx); err != nil {
-		return err
+func (k *kindInstall) clusterSteps() []run.Step {
+	steps := []run.Step{
+		{ID: stepNodeImage, Title: "Node image", Do: k.pullNodeImage},
+		{ID: "kind-preload", Title: "Karmada's images", Do: k.preload},
+		{ID: stepKindHost, Title: "Cluster " + k.fleet.Host().Name, Needs: []string{stepNodeImage}, Do: k.provide(k.fleet.Host())},
 	}
-	cluster, err := kind.Locate(ctx, s.config)
-	if err != nil {
-		return err
+	for _, member := range k.fleet.Members() {
+		steps = append(steps, run.Step{ID: "kind-" + member.Member, Title: "Cluster " + member.Name, Needs: []string{stepNodeImage}, Do: k.provide(member)})
 	}
-	if err := cluster.Ensure(ctx, emit); err != nil {
-		return err
-	}
-	if api := &s.config.Components.APIServer; api.ServiceType == corev1.ServiceTypeNodePort {
-		api.Networking.Port = cluster.Port
-	}
-	host, err := kube.Connect(kube.Source{Kubeconfig: cluster.Kubeconfig, Context: kind.Context})
-	if err != nil {
-		return err
-	}
-	if err := awaitUsableNode(ctx, host); err != nil {
-		return fault.New("the kind cluster has no usable node after %s", kindStartTime).Hintf("%s", cluster.Removal())
-	}
-	return s.adoptHost(ctx, host)
+	return append(steps, run.Step{ID: "kind-nodes", Title: "Host's nodes are Ready", Needs: []string{stepKindHost}, Timeout: k.config.Timeout.Duration(), Do: k.awaitHost})
 }
 
-func awaitUsableNode(ctx context.Context, host *kube.Cluster) error {
-	ctx, cancel := context.WithTimeout(ctx, kindStartTime)
-	defer cancel()
-	// An API server that is starting refuses even its admin for a moment, and a watch would take that as final.
-	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-		return host.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil, nil
-	})
+// prepare refuses all that can be refused before a cluster is created.
+func (k *kindInstall) prepare(ctx context.Context, emit event.Sink) error {
+	if _, err := k.readLocalFiles(ctx); err != nil {
+		return err
+	}
+	unlock, err := k.fleet.Lock()
 	if err != nil {
 		return err
 	}
-	nodes := kube.Watch[*corev1.Node](ctx, host.CoreV1().Nodes(), kube.Selector{})
-	return kube.Until(ctx, func() (bool, error) {
-		return slices.ContainsFunc(nodes.Items(), func(node *corev1.Node) bool { return kube.CouldRun(node, new(corev1.PodSpec)) }), nil
-	}, nodes)
-}
-
-// adoptHost fills in what could not be asked when the request was made.
-func (s *session) adoptHost(ctx context.Context, host *kube.Cluster) error {
-	stored, err := state.Load(ctx, host, s.config.Namespace())
-	if err != nil {
+	k.unlock = unlock
+	if k.nodes, err = k.fleet.Plan(ctx, k.config.Components.APIServer.Networking.Port); err != nil {
 		return err
 	}
-	unseen := s.request.Stored == nil
-	s.request.Host, s.request.Stored, s.request.Unavailable = host, stored, nil
-	if stored == nil {
-		return nil
+	if note := k.nodes.Image.Note; note != "" {
+		emit.Infof("%s", note)
 	}
-	// The settings were settled without the stored ones, and must not undo them.
-	if unseen && len(Changes(s.request)) > 0 {
-		return fault.Refusef("the kind cluster could not be asked for its stored settings when this run began").
-			Hintf("It answers now: run the same command again.")
+	if k.config.HostCluster.KindImage != "" && !k.nodes.NewHost {
+		emit.Infof("The kind cluster %s exists, and keeps its node image.", k.fleet.Host().Name)
 	}
-	s.record = *stored
 	return nil
+}
+
+func detailOf(progress *run.Progress) func(string) {
+	return func(detail string) { progress.Report(run.Status{Detail: detail}) }
+}
+
+func (k *kindInstall) pullNodeImage(ctx context.Context, progress *run.Progress) error {
+	switch image := k.nodes.Image; {
+	case image.Ref == "":
+		return run.Skip("not needed")
+	case image.Present:
+		return run.Skip("present")
+	default:
+		return k.fleet.Engine.Pull(ctx, image, detailOf(progress))
+	}
+}
+
+// provide creates a cluster, or starts its stopped nodes.
+func (k *kindInstall) provide(cluster *kind.Cluster) stepFunc {
+	return func(ctx context.Context, progress *run.Progress) error {
+		booted := func() {}
+		if cluster == k.fleet.Host() {
+			booted = k.setBooted
+			defer booted()
+		} else if cluster.IsNew() {
+			// The host creates the network that all share, which Podman cannot do twice at once.
+			if err := await(ctx, k.hostBooted); err != nil {
+				return err
+			}
+		}
+		switch {
+		case cluster.IsNew():
+			return cluster.Create(ctx, k.nodes, detailOf(progress), booted)
+		case cluster.Member != "" && !cluster.Usable():
+			return run.Skip("no longer there")
+		}
+		started, err := cluster.Start(ctx)
+		if len(started) > 0 {
+			progress.Emit.Infof("Started %s.", strings.Join(started, ", "))
+		} else if err == nil {
+			return run.Skip("running")
+		}
+		return err
+	}
+}
+
+// await waits until another context ends.
+func await(ctx, signal context.Context) error {
+	select {
+	case <-ctx.Done():
+	case <-signal.Done():
+	}
+	return ctx.Err()
+}
+
+// preload never fails, and ends when the host is ready: the pull phase has the other routes, and shows each image.
+func (k *kindInstall) preload(parent context.Context, progress *run.Progress) error {
+	images := k.config.Images
+	if !k.nodes.NewHost || images.Bundle != "" || images.PullVia != config.RouteAuto && images.PullVia != config.RouteKindLoad {
+		return run.Skip("left to the pull phase")
+	}
+	ctx, cancel := context.WithCancel(parent)
+	defer cancel()
+	defer context.AfterFunc(k.hostReady, cancel)()
+	var shown sync.Map
+	err := imagepull.Preload(ctx, imagepull.PreloadRequest{
+		Engine: k.fleet.Engine, Arch: k.nodes.Image.Arch, Images: k.plan().Images(),
+		Nodes: func(ctx context.Context) ([]*kind.Node, error) {
+			progress.Report(run.Status{Detail: "downloaded; waiting for the nodes"})
+			if err := await(ctx, k.hostBooted); err != nil {
+				return nil, err
+			}
+			progress.Report(run.Status{Detail: "loading them into the nodes"})
+			return k.fleet.Host().WorkloadNodes(ctx)
+		},
+	}, func(body event.Body) {
+		// One report for each twentieth keeps a log short.
+		if pull, ok := body.(event.Pull); ok && pull.NodeBytes > 0 {
+			if _, before := shown.LoadOrStore(pull.NodeBytes*20/pull.NodeTotal, true); !before {
+				progress.Report(run.Status{Detail: fmt.Sprintf("downloaded %s of %s", humanize.IBytes(uint64(pull.NodeBytes)), humanize.IBytes(uint64(pull.NodeTotal)))})
+			}
+		}
+	})
+	if err != nil && parent.Err() == nil {
+		return run.Skip("the pull phase gets the rest")
+	}
+	return err
+}
+
+func (k *kindInstall) awaitHost(ctx context.Context, progress *run.Progress) (err error) {
+	defer k.setReady()
+	k.request.Host, err = k.fleet.Host().AwaitReady(ctx, progress)
+	return err
+}
+
+// open fills in what could not be asked when the request was made, and then checks as any install does.
+func (k *kindInstall) open(ctx context.Context, emit event.Sink) error {
+	stored, err := state.Load(ctx, k.request.Host, k.config.Namespace())
+	if err != nil {
+		return err
+	}
+	unseen := stored != nil && k.request.Stored == nil
+	k.request.Stored, k.request.Unavailable, k.record = stored, nil, state.State{}
+	if stored != nil {
+		k.record = *stored
+	}
+	if unseen && k.request.Resolve != nil {
+		if k.request.Config, err = k.request.Resolve(stored); err != nil {
+			return err
+		}
+	}
+	if api := &k.config.Components.APIServer; api.ServiceType == corev1.ServiceTypeNodePort {
+		api.Networking.Port = k.nodes.Port
+	}
+	if unseen && k.request.Resolve == nil && len(Changes(k.request)) > 0 {
+		return fault.Refusef("the kind cluster has stored settings that this run would undo").Hintf("It answers now: run the same command again.")
+	}
+	return k.check(ctx, emit)
 }

@@ -43,7 +43,7 @@ func (s *session) enter(ctx context.Context) (err error) {
 }
 
 // begin stores what the run intends, so that any machine can finish it.
-func (s *session) begin(ctx context.Context, _ event.Sink) (err error) {
+func (s *session) begin(ctx context.Context, emit event.Sink) (err error) {
 	namespace, stored := s.config.Namespace(), s.request.Stored
 	if err := s.observer.Synced(ctx); err != nil {
 		return err
@@ -64,6 +64,7 @@ func (s *session) begin(ctx context.Context, _ event.Sink) (err error) {
 	if s.upgrading && stored.Status == state.Verified && len(Changes(s.request)) > 0 {
 		s.record.WayBack = &stored.Config
 	}
+	s.noteRebuiltImages(ctx, emit)
 	s.record.Config = s.config.Lasting()
 	if stored == nil || stored.Status != state.Verified || s.renewing || len(Changes(s.request)) > 0 {
 		s.record.Status = state.Unfinished

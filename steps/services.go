@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/run"
 	"github.com/karmada-install/karmada-install/internal/state"
@@ -75,7 +76,8 @@ func (s *session) awaitBalancer(ctx context.Context, api *corev1.Service, progre
 		if address == "" {
 			progress.Report(run.Status{
 				Detail: "Service " + api.Name + " has no load balancer address yet",
-				Hint:   "If nothing on this host provides load balancers, use --karmada-apiserver-service-type NodePort. Else see: kubectl -n " + api.Namespace + " describe service " + api.Name,
+				Hint: fault.CommandHint("If nothing on this host provides load balancers, use --karmada-apiserver-service-type NodePort. Else see",
+					s.commands().Kubectl("describe", "service", api.Name)),
 			})
 		}
 		return address != "", nil
@@ -90,8 +92,12 @@ func (s *session) tryAddress(ctx context.Context, _ *run.Progress) error {
 		s.unreachable = errors.New("a ClusterIP Service is for pods of the host")
 		return run.Skip("only inside the host")
 	}
-	// kube-proxy takes a moment to route to a new pod.
-	trying, cancel := context.WithTimeout(ctx, min(3*time.Second, cmp.Or(s.config.Timeout.Duration()/2, time.Hour)))
+	// kube-proxy takes a moment to route to a new pod, and longer if it is starting too. A port that kind maps is sure to work in the end.
+	patience := 3 * time.Second
+	if s.config.HostCluster.Kind && kube.IsLocal(p.Endpoint()) {
+		patience = time.Minute
+	}
+	trying, cancel := context.WithTimeout(ctx, min(patience, cmp.Or(s.config.Timeout.Duration()/2, time.Hour)))
 	defer cancel()
 	for s.unreachable = state.Probe(trying, p); s.unreachable != nil; {
 		select {

@@ -7,6 +7,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/crds"
 	"github.com/karmada-install/karmada-install/internal/event"
@@ -28,6 +29,8 @@ type Request struct {
 	Stored *state.State
 	// Unavailable is why Host or Stored could not be had. The check phase fails with it.
 	Unavailable error
+	// Resolve, if set, settles Config again, with a record that could be read only once a kind cluster was started.
+	Resolve func(stored *state.State) (config.Config, error)
 	// Force allows a downgrade or a skipped minor version.
 	Force bool
 }
@@ -75,6 +78,8 @@ func (s *session) target() string {
 	}
 	return s.request.Host.Context + "/" + s.config.Namespace()
 }
+
+func (s *session) commands() cmdline.Target { return cmdline.On(s.request.Host, s.config.Namespace()) }
 
 // plan is the plan as far as it is known by now.
 func (s *session) plan() plan.Plan {

@@ -12,8 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/plan"
 	"github.com/karmada-install/karmada-install/internal/preflight"
@@ -170,7 +172,7 @@ func (u *uninstall) removeNamespace(ctx context.Context, progress *run.Progress)
 	if err := u.host.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace.Name}}); err != nil {
 		return err
 	}
-	progress.Report(run.Status{Detail: "the host is still deleting it", Hint: "See what holds it: kubectl describe namespace " + namespace.Name})
+	progress.Report(run.Status{Detail: "the host is still deleting it", Hint: fault.CommandHint("See what holds it", cmdline.On(u.host, "").Kubectl("describe", "namespace", namespace.Name))})
 	namespaces := kube.Watch[*corev1.Namespace](ctx, u.host.CoreV1().Namespaces(), kube.Named(namespace.Name))
 	return kube.Until(ctx, func() (bool, error) { return len(namespaces.Items()) == 0, nil }, namespaces)
 }

@@ -7,3 +7,8 @@ import _ "embed" // for the manifests
 //
 //go:embed karmada-rbac.yaml
 var KarmadaRBAC string
+
+// Hello is a first workload for the members that --kind-members creates.
+//
+//go:embed hello.yaml
+var Hello []byte

@@ -10,19 +10,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/member"
 )
 
 // completionPatience keeps a dead cluster from hanging the shell.
 const completionPatience = 3 * time.Second
 
 // completing makes a completion of a function that lists names.
-func completing(list func(context.Context) []string) cobra.CompletionFunc {
+func completing(list func(context.Context, *cobra.Command) []string) cobra.CompletionFunc {
 	return func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
 		defer cancel()
-		return list(ctx), cobra.ShellCompDirectiveNoFileComp
+		return list(ctx, command), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
@@ -37,7 +37,8 @@ func oneOf[T ~string](choices ...T) cobra.CompletionFunc {
 // addCompletions completes a flag the same way on every command that has it.
 func (a *app) addCompletions(command *cobra.Command) {
 	for name, complete := range map[string]cobra.CompletionFunc{
-		"context":                        completing(func(context.Context) []string { return contextNames(a.source()) }),
+		"context":                        completing(a.contextNames),
+		"kind-name":                      completing(func(context.Context, *cobra.Command) []string { return kind.Known() }),
 		"namespace":                      completing(a.namespaceNames),
 		"karmada-namespace":              completing(a.namespaceNames),
 		"progress":                       oneOf(progressModes...),
@@ -59,8 +60,12 @@ func contextNames(from kube.Source) []string {
 	return slices.Sorted(maps.Keys(kubeconfig.Contexts))
 }
 
-func (a *app) namespaceNames(ctx context.Context) []string {
-	host, err := kube.Connect(a.source())
+func (a *app) contextNames(context.Context, *cobra.Command) []string {
+	return contextNames(kube.Source{Kubeconfig: config.ExpandHome(a.kubeconfig)})
+}
+
+func (a *app) namespaceNames(ctx context.Context, command *cobra.Command) []string {
+	host, _, err := a.host(command)
 	if err != nil {
 		return nil
 	}
@@ -75,9 +80,13 @@ func namespacesOf(ctx context.Context, cluster *kube.Cluster) (names []string) {
 	return names
 }
 
-func (a *app) memberNames(namespace *string) cobra.CompletionFunc {
-	return completing(func(ctx context.Context) (names []string) {
-		plane, err := member.Target{Source: a.source(), Namespace: *namespace}.Connect(ctx)
+func (m *memberFlags) memberNames(a *app) cobra.CompletionFunc {
+	return completing(func(ctx context.Context, command *cobra.Command) (names []string) {
+		target, err := m.target(a, command)
+		if err != nil {
+			return nil
+		}
+		plane, err := target.Connect(ctx)
 		if err != nil {
 			return nil
 		}

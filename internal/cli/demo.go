@@ -95,7 +95,7 @@ func (a *app) captureHost(command *cobra.Command, folder string) error {
 	if err != nil {
 		return err
 	}
-	review, _ := check(command.Context(), facts.Settings)
+	review, _ := host.check(command.Context(), facts.Settings)
 	text, err := json.MarshalIndent(recordedHost{Context: start.Contexts[current], Facts: facts, Findings: review.Findings, Route: review.Route}, "", "  ")
 	if err != nil {
 		return err

@@ -37,7 +37,11 @@ func (a *app) joinCommand() *cobra.Command {
 			if request.Cluster == nil {
 				return fault.Usagef("which cluster is to join?").Hintf("Give --cluster-kubeconfig, or --cluster-context for one in your own kubeconfig.")
 			}
-			return a.run(command.Context(), steps.Join(shared.target(a, a.namespace), request, a.dryRun))
+			target, err := shared.target(a, command)
+			if err != nil {
+				return err
+			}
+			return a.run(command.Context(), steps.Join(target, request, a.dryRun))
 		},
 	}
 	shared.bind(a, command, "kubeconfig of the cluster that joins")

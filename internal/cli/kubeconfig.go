@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/pki"
 	"github.com/karmada-install/karmada-install/internal/preflight"
 	"github.com/karmada-install/karmada-install/internal/state"
@@ -18,13 +17,13 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Example: "  (umask 077; karmada-install kubeconfig > karmada.config)",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			host, err := kube.Connect(a.source())
+			host, namespace, err := a.host(command)
 			if err != nil {
 				return err
 			}
 			ctx, cancel := context.WithTimeout(command.Context(), preflight.Patience)
 			defer cancel()
-			stored, err := state.Require(ctx, host, a.namespace)
+			stored, err := state.Require(ctx, host, namespace)
 			if err != nil {
 				return preflight.Unreachable(host, err)
 			}
@@ -33,7 +32,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 				return preflight.Unreachable(host, err)
 			}
 			if p.Keys[pki.Admin].Cert == nil {
-				return state.NoCertificates(a.namespace)
+				return state.NoCertificates(host, namespace)
 			}
 			_, err = a.stdout.Write(p.AdminKubeconfig())
 			return err

@@ -22,7 +22,7 @@ func (m *memberFlags) bind(a *app, command *cobra.Command, kubeconfigUsage strin
 	flags := command.Flags()
 	flags.StringVar(&m.cluster.Kubeconfig, "cluster-kubeconfig", "", kubeconfigUsage)
 	flags.StringVar(&m.cluster.Context, "cluster-context", "", "context of the member (default: the one with its name, or else the current one)")
-	_ = command.RegisterFlagCompletionFunc("cluster-context", completing(func(context.Context) []string { return contextNames(m.source(a)) }))
+	_ = command.RegisterFlagCompletionFunc("cluster-context", completing(func(context.Context, *cobra.Command) []string { return contextNames(m.source(a)) }))
 	m.timeout = config.Default().Timeout
 	flags.Var(&m.timeout, "timeout", "limit of each step, in seconds or as a duration; 0 waits forever")
 	// karmadactl's spellings, and the install's, are taken too.
@@ -35,8 +35,12 @@ func (m *memberFlags) bind(a *app, command *cobra.Command, kubeconfigUsage strin
 	})
 }
 
-func (m *memberFlags) target(a *app, namespace string) member.Target {
-	return member.Target{Source: a.source(), Namespace: namespace, Timeout: m.timeout.Duration()}
+func (m *memberFlags) target(a *app, command *cobra.Command) (member.Target, error) {
+	target, err := a.target(command)
+	if flag := command.Flags().Lookup("karmada-namespace"); flag != nil && flag.Changed {
+		target.Namespace = flag.Value.String()
+	}
+	return member.Target{Source: target.Source, Namespace: target.Namespace, Timeout: m.timeout.Duration()}, err
 }
 
 // source looks a context alone up in the main kubeconfig.

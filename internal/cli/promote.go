@@ -26,10 +26,11 @@ const preserveFlag = "preserve-resources-on-deletion"
 type promoteRun struct {
 	*app
 	memberFlags
-	request                  promote.Request
-	karmadaNamespace, output string
-	autoCreatePolicy         bool
-	preserveGiven            bool
+	request          promote.Request
+	plane            member.Target
+	output           string
+	autoCreatePolicy bool
+	preserveGiven    bool
 }
 
 func (a *app) promoteCommand() *cobra.Command {
@@ -47,14 +48,14 @@ func (a *app) promoteCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVarP(&p.request.Member, "cluster", "C", "", "the member that has the object")
 	flags.StringVarP(&p.request.Namespace, "namespace", "n", "", "namespace of the object (default: that of the kubeconfig's context)")
-	flags.StringVar(&p.karmadaNamespace, "karmada-namespace", config.DefaultNamespace, "namespace of the install")
+	flags.String("karmada-namespace", config.DefaultNamespace, "namespace of the install")
 	flags.BoolVarP(&p.request.Dependencies, "dependencies", "d", false, "also promote what it depends on, its Namespace and its CRD; --deps is the same")
 	flags.BoolVar(&p.request.Preserve, preserveFlag, true, "keep the object on the member when it is deleted in the control plane")
 	flags.BoolVar(&p.request.Overwrite, "overwrite", false, "go on where the control plane would change the member's copy of something")
 	flags.BoolVar(&p.autoCreatePolicy, "auto-create-policy", true, "create the policies that place the objects on the member")
 	flags.StringVar(&p.request.PolicyName, "policy-name", "", "name of the object's policy (default: made from its name and kind)")
 	flags.StringVarP(&p.output, "output", "o", "", "print the objects as yaml or json, Secret values included, and change nothing")
-	_ = command.RegisterFlagCompletionFunc("cluster", a.memberNames(&p.karmadaNamespace))
+	_ = command.RegisterFlagCompletionFunc("cluster", p.memberNames(a))
 	_ = command.RegisterFlagCompletionFunc("namespace", completing(p.memberNamespaces))
 	_ = command.RegisterFlagCompletionFunc("output", oneOf("yaml", "json"))
 	return command
@@ -66,6 +67,9 @@ func (p *promoteRun) execute(command *cobra.Command, args []string) (err error) 
 	if err := p.validate(args); err != nil {
 		return err
 	}
+	if err := p.findPlane(command); err != nil {
+		return err
+	}
 	if len(args) == 0 {
 		return p.promotePicked(ctx, command.Flags().Changed("dependencies"))
 	}
@@ -73,7 +77,7 @@ func (p *promoteRun) execute(command *cobra.Command, args []string) (err error) 
 		return err
 	}
 	if p.request.Namespace == "" {
-		namespace, _, _ := p.app.source().Loader().Namespace()
+		namespace, _, _ := p.plane.Source.Loader().Namespace()
 		p.request.Namespace = cmp.Or(namespace, "default")
 	}
 	return p.promote(ctx, p.request)
@@ -101,14 +105,17 @@ func (p *promoteRun) validate(args []string) error {
 	return nil
 }
 
-func (p *promoteRun) plane() member.Target { return p.target(p.app, p.karmadaNamespace) }
+func (p *promoteRun) findPlane(command *cobra.Command) (err error) {
+	p.plane, err = p.memberFlags.target(p.app, command)
+	return err
+}
 
 func (p *promoteRun) promote(ctx context.Context, request promote.Request) error {
 	printsPlan := p.output != "" || p.dryRun && p.progress != progressJSON
 	if !printsPlan && !p.asks() {
-		return p.run(ctx, steps.Promote(p.plane(), request, p.dryRun, true))
+		return p.run(ctx, steps.Promote(p.plane, request, p.dryRun, true))
 	}
-	plan, err := promote.MakePlan(ctx, p.plane(), request)
+	plan, err := promote.MakePlan(ctx, p.plane, request)
 	if err != nil {
 		return err
 	}
@@ -118,7 +125,7 @@ func (p *promoteRun) promote(ctx context.Context, request promote.Request) error
 	if err := p.agree(ctx, plan, &request); err != nil {
 		return err
 	}
-	return p.run(ctx, steps.Promote(p.plane(), request, false, false))
+	return p.run(ctx, steps.Promote(p.plane, request, false, false))
 }
 
 func describePlan(plan *promote.Plan) string {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/member"
@@ -13,7 +15,7 @@ import (
 
 // promotePicked lets the user pick workloads, and promotes one after the other, with dependencies unless told otherwise.
 func (p *promoteRun) promotePicked(ctx context.Context, dependenciesGiven bool) error {
-	plane, err := p.plane().Connect(ctx)
+	plane, err := p.plane.Connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -46,7 +48,7 @@ func pickMember(ctx context.Context, plane *member.ControlPlane) (string, error)
 		return "", err
 	}
 	if len(members) == 0 {
-		return "", fault.Refusef("no cluster has joined").Hintf("See: karmada-install join --help")
+		return "", fault.Refusef("no cluster has joined").WithCommand("To add one", plane.JoinCommand())
 	}
 	var choices []tui.Choice
 	for _, cluster := range members {
@@ -66,7 +68,8 @@ func (p *promoteRun) pickWorkloads(ctx context.Context, plane *member.ControlPla
 		return nil, err
 	}
 	if len(candidates) == 0 {
-		return nil, fault.Refusef("%s has no built-in workload that is left to promote", p.request.Member).Hintf("For other kinds: promote KIND NAME -C %s", p.request.Member)
+		return nil, fault.Refusef("%s has no built-in workload that is left to promote", p.request.Member).
+			WithCommand("For other kinds", plane.Commands.Installer("promote", "KIND", "NAME", "-C", p.request.Member))
 	}
 	var choices []tui.Choice
 	for _, candidate := range candidates {
@@ -91,8 +94,11 @@ func (p *promoteRun) reachMember(ctx context.Context, plane *member.ControlPlane
 	return plane.Reach(ctx, record, p.request.Direct)
 }
 
-func (p *promoteRun) memberNamespaces(ctx context.Context) []string {
-	plane, err := p.plane().Connect(ctx)
+func (p *promoteRun) memberNamespaces(ctx context.Context, command *cobra.Command) []string {
+	if p.findPlane(command) != nil {
+		return nil
+	}
+	plane, err := p.plane.Connect(ctx)
 	if err != nil {
 		return nil
 	}

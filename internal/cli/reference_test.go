@@ -50,7 +50,7 @@ func referencePage(root *cobra.Command) string {
 		if command.Example != "" {
 			fmt.Fprintf(page, "\n```sh\n%s\n```\n", strings.ReplaceAll(strings.TrimSpace(command.Example), "\n  ", "\n"))
 		}
-		likeInstall := command != install && command.Flags().Lookup("config") != nil
+		likeInstall := command != install && takesAllSettings(command)
 		if likeInstall {
 			fmt.Fprint(page, "\nIt takes the flags of [install](#install).\n")
 		}

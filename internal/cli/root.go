@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/tui"
@@ -29,13 +30,15 @@ type app struct {
 
 	kubeconfig, context, namespace string
 	yes, dryRun                    bool
-	progress, record               string
+	progress, record, configPath   string
 
 	// started is set once cobra has accepted the command line; any error before that is one of usage.
 	started bool
 	asked   asked
 	// loaded is the content of --config.
 	loaded *config.Config
+	// discoveredKind is the kind cluster that stands in for a current context.
+	discoveredKind string
 }
 
 // Main runs the command line and returns the exit code.
@@ -48,6 +51,7 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
+	cmdline.SetProgram(os.Args[0])
 	a := &app{stdout: os.Stdout, stderr: os.Stderr}
 	command, err := a.root().ExecuteContextC(ctx)
 	err = retrying(command, err)
@@ -103,6 +107,11 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.kubeconfig, "kubeconfig", "", "kubeconfig of the host cluster (default: as kubectl)")
 	flags.StringVar(&a.context, "context", "", "context in that kubeconfig")
 	flags.StringVarP(&a.namespace, "namespace", "n", config.DefaultNamespace, "namespace of the install")
+	flags.StringVar(&a.configPath, "config", "", "KarmadaInitConfig file; for install and upgrade it replaces the stored settings, and flags beat it")
+	scratch := config.Default()
+	for _, name := range sharedSettings {
+		flags.AddFlag(scratch.Flags().Lookup(name))
+	}
 	flags.BoolVarP(&a.yes, "yes", "y", false, "ask no questions")
 	flags.BoolVar(&a.dryRun, "dry-run", false, "show what would be done, and change nothing")
 	flags.StringVar(&a.progress, "progress", progressAuto, "how to show progress: auto, tty, plain or json")

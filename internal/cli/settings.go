@@ -19,30 +19,35 @@ import (
 	"github.com/karmada-install/karmada-install/steps"
 )
 
-// addSettings gives a command the install's flags and --config, or only the named flags.
+// addSettings gives a command the install's flags, or only the named flags.
 func addSettings(command *cobra.Command, only ...string) {
 	flags := command.Flags()
 	flags.SortFlags = false
 	if len(only) == 0 {
-		flags.String("config", "", "KarmadaInitConfig file; it replaces the stored settings, and flags beat it")
 		// Scripts written for karmadactl pass its log level.
 		flags.IntP("v", "v", 0, "has no effect")
 		flags.Lookup("v").Hidden = true
 	}
 	scratch := config.Default()
 	scratch.Flags().VisitAll(func(flag *pflag.Flag) {
-		if len(only) == 0 || slices.Contains(only, flag.Name) {
+		if len(only) == 0 && !slices.Contains(sharedSettings, flag.Name) || slices.Contains(only, flag.Name) {
 			flags.AddFlag(flag)
 		}
 	})
 }
 
+// takesAllSettings is false for a command that must not change the install's other settings, whatever --config holds.
+func takesAllSettings(command *cobra.Command) bool {
+	return command.Flags().Lookup("karmada-version") != nil
+}
+
 // settings are the defaults, then the file if one is given or else the stored config, then the flags. stored may be nil.
 func (a *app) settings(command *cobra.Command, stored *state.State) (config.Config, error) {
 	flags, c := command.Flags(), config.Default()
-	if file, _ := flags.GetString("config"); file != "" {
+	fromFile := a.configPath != "" && takesAllSettings(command)
+	if fromFile {
 		var err error
-		if c, err = a.configFile(file); err != nil {
+		if c, err = a.configFile(a.configPath); err != nil {
 			return c, err
 		}
 		if stored != nil { // etcd and Kubernetes move only when they are named
@@ -57,19 +62,19 @@ func (a *app) settings(command *cobra.Command, stored *state.State) (config.Conf
 		}
 	}
 
-	if err := followBundle(&c, flags, stored != nil && !flags.Changed("config")); err != nil {
+	if err := followBundle(&c, flags, stored != nil && !fromFile); err != nil {
 		return c, err
 	}
 
-	c.HostCluster.Kubeconfig = cmp.Or(a.kubeconfig, c.HostCluster.Kubeconfig)
-	c.HostCluster.Context = cmp.Or(a.context, c.HostCluster.Context)
-	if command.Root().PersistentFlags().Changed("namespace") {
-		c.Components.APIServer.Networking.Namespace = a.namespace
+	if err := a.hostFromFile(&c); err != nil {
+		return c, err
 	}
-	if err := errors.Join(c.Overlay(flags), c.Validate(), preflight.CheckIgnorable(c.IgnoreChecks)); err != nil {
+	overlaid := c.Overlay(flags)
+	a.hostFromFlags(command, &c)
+	if err := errors.Join(overlaid, c.Validate(), preflight.CheckIgnorable(c.IgnoreChecks)); err != nil {
 		return c, fault.Usagef("%v", err)
 	}
-	err := kind.Aim(&c)
+	err := kind.SetTarget(&c)
 	return c, err
 }
 
@@ -85,24 +90,19 @@ func (a *app) configFile(path string) (config.Config, error) {
 	return a.loaded.Clone(), nil
 }
 
-func source(c *config.Config) kube.Source {
-	return kube.Source{Kubeconfig: c.HostCluster.Kubeconfig, Context: c.HostCluster.Context, Server: c.HostCluster.APIEndpoint}
-}
-
 // request settles the config against what the host has stored. Only bad usage is an error here:
 // a host that cannot be asked goes into the request, so that the run's events tell of it.
 func (a *app) request(command *cobra.Command) (request steps.Request, err error) {
-	// The first pass only has to say where the host is, since the stored config may supply what the flags lack.
-	request.Config, err = a.settings(command, nil)
-	if file, _ := command.Flags().GetString("config"); err != nil && (file != "" || request.Config.Namespace() == "") {
+	if _, err := a.hostSettings(command); err != nil { // it may discover a kind cluster
 		return request, err
 	}
-	if request.Config.HostCluster.Kind { // never fall back on the current context
-		if request.Unavailable = kind.CheckCreated(&request.Config); err != nil || request.Unavailable != nil {
-			return request, err
-		}
+	// The first pass only has to say where the host is, since the stored config may supply what the flags lack.
+	request.Config, err = a.settings(command, nil)
+	if err != nil && (a.configPath != "" || request.Config.Namespace() == "" || request.Config.HostCluster.Kind) {
+		return request, err
 	}
-	if request.Host, request.Unavailable = kube.Connect(source(&request.Config)); request.Unavailable != nil {
+	request.Resolve = func(stored *state.State) (config.Config, error) { return a.settings(command, stored) }
+	if request.Host, request.Unavailable = a.connect(command.Context(), &request.Config); request.Unavailable != nil {
 		return request, err
 	}
 	request.Stored, request.Unavailable = loadState(command.Context(), request.Host, request.Config.Namespace())
@@ -110,6 +110,21 @@ func (a *app) request(command *cobra.Command) (request steps.Request, err error)
 		request.Config, err = a.settings(command, request.Stored)
 	}
 	return request, err
+}
+
+func (a *app) connect(ctx context.Context, c *config.Config) (*kube.Cluster, error) {
+	if err := checkKind(ctx, c); err != nil {
+		return nil, err
+	}
+	return kube.Connect(a.source(c))
+}
+
+// checkKind says why a kind host cannot answer, which a failed request would not.
+func checkKind(ctx context.Context, c *config.Config) error {
+	if !c.HostCluster.Kind {
+		return nil
+	}
+	return kind.NewFleet(c.HostCluster).CheckRunning(ctx, c.Namespace())
 }
 
 func loadState(ctx context.Context, host *kube.Cluster, namespace string) (*state.State, error) {
@@ -129,9 +144,4 @@ func (a *app) existing(command *cobra.Command) (steps.Request, error) {
 		request.Unavailable = state.NotInstalled(request.Host, request.Config.Namespace())
 	}
 	return request, err
-}
-
-// source is the host that the shared flags pick.
-func (a *app) source() kube.Source {
-	return kube.Source{Kubeconfig: config.ExpandHome(a.kubeconfig), Context: a.context}
 }

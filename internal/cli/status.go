@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/status"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -28,11 +27,11 @@ func (a *app) statusCommand() *cobra.Command {
 			if !known {
 				return fault.Usagef("--output: %q is not one of text, json", output)
 			}
-			host, err := kube.Connect(a.source())
+			host, namespace, err := a.host(command)
 			if err != nil {
 				return asUnhealthy(err)
 			}
-			monitor := status.NewMonitor(command.Context(), host, a.namespace)
+			monitor := status.NewMonitor(command.Context(), host, namespace)
 			report, err := monitor.Report(command.Context())
 			if err != nil {
 				return asUnhealthy(err)

@@ -3,14 +3,17 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/preflight"
 	"github.com/karmada-install/karmada-install/internal/removal"
 	"github.com/karmada-install/karmada-install/internal/run"
 	"github.com/karmada-install/karmada-install/steps"
+	"github.com/karmada-install/karmada-install/tui"
 )
 
 func (a *app) uninstallCommand() *cobra.Command {
@@ -18,8 +21,16 @@ func (a *app) uninstallCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Remove an install, keeping its data and keys unless told otherwise",
-		Args:  cobra.NoArgs,
+		Long: "Remove an install, keeping its data and keys unless told otherwise.\n" +
+			"With --kind, delete the kind clusters that install --kind created instead, with all their data.",
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			// Only the flag itself deletes clusters: not a config file, and not a --kind that was given to the wizard.
+			if explicit, _ := command.Flags().GetBool("kind"); explicit && a.asked.decision == nil {
+				if done, err := a.deleteKindClusters(command); done || err != nil {
+					return err
+				}
+			}
 			request, err := a.request(command)
 			if err != nil {
 				return err
@@ -30,6 +41,44 @@ func (a *app) uninstallCommand() *cobra.Command {
 	command.Flags().BoolVar(&purge, "purge-data", false, "also delete etcd's data, the keys and the stored settings; this cannot be undone")
 	addSettings(command, "karmada-data", "wait-component-ready-timeout", "etcd-init-image")
 	return command
+}
+
+// deleteKindClusters is not done if the host is the user's own cluster, and none is ours. Only Karmada is then removed.
+func (a *app) deleteKindClusters(command *cobra.Command) (done bool, err error) {
+	settings, err := a.hostSettings(command)
+	if err != nil {
+		return false, err
+	}
+	fleet := kind.NewFleet(settings.HostCluster)
+	if err := fleet.Inspect(command.Context()); err != nil {
+		return false, err
+	}
+	var ours []*kind.Cluster
+	var deleted, kept []string
+	for _, cluster := range fleet.Clusters {
+		if cluster.Ours() {
+			ours, deleted = append(ours, cluster), append(deleted, cluster.Name+": "+strings.Join(cluster.NodeNames(), ", "))
+		} else if cluster.Exists() {
+			kept = append(kept, cluster.Name+"; to delete it yourself: "+cluster.RemoveCommand())
+		}
+	}
+	keptSection := section("Kept, because karmada-install has no record of creating them", kept)
+	op := steps.DeleteKindClusters(fleet, ours)
+	switch {
+	case len(ours) > 0:
+		describe := func(steps.Request) string {
+			return fmt.Sprintf("Deleting kind clusters from %s.\n", fleet.Engine) + section("Deleted, with all their data", deleted) + keptSection
+		}
+		return true, a.askAndRun(command.Context(), steps.Request{}, "Delete these clusters and their data for good?", describe, op)
+	case fleet.Host().Exists():
+		fmt.Fprintln(a.stderr, tui.Harmless(keptSection))
+		return false, nil
+	case a.dryRun:
+		_, err := fmt.Fprintln(a.stdout, "There is no kind cluster to delete.")
+		return true, err
+	default:
+		return true, a.run(command.Context(), op)
+	}
 }
 
 func (a *app) uninstall(ctx context.Context, request steps.Request, purge bool) error {

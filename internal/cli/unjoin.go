@@ -20,9 +20,13 @@ func (a *app) unjoinCommand() *cobra.Command {
 			"--kubeconfig may be the host's or Karmada's.",
 		Example:           "  karmada-install unjoin eu-1\n  karmada-install unjoin eu-1 --remove-workloads --dry-run\n  karmada-install unjoin lost --force",
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.memberNames(&a.namespace),
+		ValidArgsFunction: shared.memberNames(a),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			ctx, target := command.Context(), shared.target(a, a.namespace)
+			ctx := command.Context()
+			target, err := shared.target(a, command)
+			if err != nil {
+				return err
+			}
 			request.Name = args[0]
 			if request.Cluster, err = shared.open(a, request.Name); err != nil {
 				return err

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/state"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -38,7 +40,7 @@ func (a *app) wizard(command *cobra.Command) error {
 	if decision := a.asked.decision; decision.Command != nil {
 		return a.handOver(command, *decision)
 	}
-	return a.run(ctx, steps.Install(requestFor(ctx, a.asked.decision.Settings)))
+	return a.run(ctx, steps.Install(a.requestFor(ctx, a.asked.decision.Settings)))
 }
 
 // ask treats leaving the wizard as no error, though it keeps the exit code of an interrupt.
@@ -60,19 +62,19 @@ func (a *app) wizardHost(command *cobra.Command) (*clusterHost, tui.Start, error
 	host := &clusterHost{app: a, command: command, given: given}
 	start := tui.Start{Selected: given.HostCluster.Context}
 	if !given.HostCluster.Kind {
-		if start.Contexts, start.Selected, err = contextsOf(source(&given)); err != nil {
+		if start.Contexts, start.Selected, err = contextsOf(a.source(&given)); err != nil {
 			return nil, start, err
 		}
 	}
 	start.Kind = given.Clone()
-	start.Kind.HostCluster = config.HostCluster{Kind: true, Domain: given.HostCluster.Domain}
+	start.Kind.HostCluster = given.HostCluster.OnKind()
 
 	// The kind cluster of an earlier run has a kubeconfig of its own.
-	if made := start.Kind.Clone(); kind.Aim(&made) == nil && (given.HostCluster.Kubeconfig == "" || given.HostCluster.Kind) {
-		if contexts, _, err := contextsOf(source(&made)); err == nil {
-			start.Contexts = slices.DeleteFunc(start.Contexts, func(c tui.Context) bool { return c.Name == kind.Context })
-			start.Contexts, host.madeKind = append(start.Contexts, contexts...), true
-			start.Selected = cmp.Or(start.Selected, kind.Context)
+	if made := start.Kind.Clone(); kind.SetTarget(&made) == nil && (given.HostCluster.Kubeconfig == "" || given.HostCluster.Kind) {
+		if contexts, _, err := contextsOf(a.source(&made)); err == nil {
+			start.Contexts = slices.DeleteFunc(start.Contexts, func(c tui.Context) bool { return c.Name == made.HostCluster.Context })
+			start.Contexts, host.madeKind = append(start.Contexts, contexts...), made.HostCluster.Context
+			start.Selected = cmp.Or(start.Selected, host.madeKind)
 		}
 	}
 	return host, start, nil
@@ -102,12 +104,21 @@ func contextsOf(from kube.Source) (contexts []tui.Context, selected string, err 
 }
 
 // requestFor is request for a config that is settled already.
-func requestFor(ctx context.Context, settings config.Config) steps.Request {
+func (a *app) requestFor(ctx context.Context, settings config.Config) steps.Request {
 	request := steps.Request{Config: settings.Clone()}
-	if request.Unavailable = kind.Aim(&request.Config); request.Unavailable != nil {
+	if request.Unavailable = kind.SetTarget(&request.Config); request.Unavailable != nil {
 		return request
 	}
-	if request.Host, request.Unavailable = kube.Connect(source(&request.Config)); request.Unavailable == nil {
+	// As the command that the review shows would do: what differs from the defaults goes over what is stored.
+	request.Resolve = func(stored *state.State) (config.Config, error) {
+		c := stored.Config.Clone()
+		words, _ := settings.CommandLine()
+		flags := c.Flags()
+		flags.ParseErrorsAllowlist.UnknownFlags = true // those that say where the install is
+		err := errors.Join(flags.Parse(words), c.Validate(), kind.SetTarget(&c))
+		return c, err
+	}
+	if request.Host, request.Unavailable = a.connect(ctx, &request.Config); request.Unavailable == nil {
 		request.Stored, request.Unavailable = loadState(ctx, request.Host, settings.Namespace())
 	}
 	return request
@@ -119,7 +130,7 @@ func (a *app) handOver(from *cobra.Command, decision tui.Decision) error {
 	if err != nil {
 		return err
 	}
-	if err := kind.Aim(&decision.Settings); err != nil {
+	if err := kind.SetTarget(&decision.Settings); err != nil {
 		return err
 	}
 	where := decision.Settings.HostCluster

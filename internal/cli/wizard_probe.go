@@ -25,8 +25,8 @@ type clusterHost struct {
 	command *cobra.Command
 	// given is the defaults under the user's file and flags.
 	given config.Config
-	// madeKind is set if the context named kind.Context is the cluster that --kind made.
-	madeKind bool
+	// madeKind is the context of the cluster that --kind made, if there is one.
+	madeKind string
 	signedIn sync.Map
 	// flags guards the command's flags, which contexts probed side by side all read.
 	flags sync.Mutex
@@ -35,23 +35,23 @@ type clusterHost struct {
 // aim makes a context the host of some settings.
 func (h *clusterHost) aim(c *config.Config, name string) {
 	c.HostCluster.Context = name
-	if h.madeKind && name == kind.Context {
-		c.HostCluster = config.HostCluster{Kind: true, Domain: c.HostCluster.Domain}
+	if name == h.madeKind {
+		c.HostCluster = c.HostCluster.OnKind()
 	}
 }
 
-func (h *clusterHost) connect(name string) (*kube.Cluster, error) {
+func (h *clusterHost) connect(ctx context.Context, name string) (*kube.Cluster, error) {
 	c := h.given.Clone()
 	h.aim(&c, name)
-	if err := kind.Aim(&c); err != nil {
+	if err := kind.SetTarget(&c); err != nil {
 		return nil, err
 	}
-	return kube.Connect(source(&c))
+	return h.app.connect(ctx, &c)
 }
 
 // SignIn makes one request with no time limit. client-go keeps the plugin's answer for all later clients.
 func (h *clusterHost) SignIn(ctx context.Context, name string) error {
-	cluster, err := h.connect(name)
+	cluster, err := h.connect(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (h *clusterHost) SignIn(ctx context.Context, name string) error {
 }
 
 func (h *clusterHost) Probe(ctx context.Context, name string) (tui.Facts, error) {
-	cluster, err := h.connect(name)
+	cluster, err := h.connect(ctx, name)
 	if err != nil {
 		return tui.Facts{}, err
 	}

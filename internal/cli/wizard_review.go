@@ -11,9 +11,9 @@ import (
 	"reflect"
 	"slices"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/pflag"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/fault"
@@ -25,11 +25,11 @@ import (
 	"github.com/karmada-install/karmada-install/tui"
 )
 
-func (*clusterHost) Review(ctx context.Context, settings config.Config) tui.Review {
+func (h *clusterHost) Review(ctx context.Context, settings config.Config) tui.Review {
 	if err := cmp.Or(settings.Validate(), checkBundleVersion(&settings)); err != nil {
 		return tui.Review{Findings: []event.Notice{refusal(err)}}
 	}
-	review, stored := check(ctx, settings)
+	review, stored := h.check(ctx, settings)
 	return withPlan(review, &settings, stored)
 }
 
@@ -47,14 +47,10 @@ func refusal(err error) event.Notice {
 }
 
 // check runs the check command's own operation, so that the two cannot disagree.
-func check(ctx context.Context, settings config.Config) (review tui.Review, stored *state.State) {
-	request, stream := requestFor(ctx, settings), event.NewStream()
+func (h *clusterHost) check(ctx context.Context, settings config.Config) (review tui.Review, stored *state.State) {
+	request, stream := h.app.requestFor(ctx, settings), event.NewStream()
 	if settings.HostCluster.Kind && request.Unavailable != nil {
-		finding := event.Notice{Level: event.LevelInfo, Text: "The kind cluster " + kind.ClusterName + " is made first, and checked once it runs."}
-		if _, err := kind.Locate(ctx, &request.Config); err != nil {
-			finding = refusal(err)
-		}
-		return tui.Review{Findings: []event.Notice{finding}}, nil
+		return reviewKind(ctx, &request.Config), nil
 	}
 	err := run.New(steps.Check(request), stream.Emit).Run(ctx)
 	for e := range stream.All() {
@@ -70,6 +66,26 @@ func check(ctx context.Context, settings config.Config) (review tui.Review, stor
 		review.Findings = append(review.Findings, refusal(err))
 	}
 	return review, request.Stored
+}
+
+// reviewKind is the review of a host that cannot be checked yet.
+func reviewKind(ctx context.Context, settings *config.Config) tui.Review {
+	fleet := kind.NewFleet(settings.HostCluster)
+	nodes, err := fleet.Plan(ctx, settings.Components.APIServer.Networking.Port)
+	if err != nil {
+		return tui.Review{Findings: []event.Notice{refusal(err)}}
+	}
+	var review tui.Review
+	for _, cluster := range fleet.Clusters {
+		if cluster.IsNew() || cluster.Usable() {
+			text := fmt.Sprintf("The kind cluster %s is %s first, in %s.", cluster.Name, either(cluster.IsNew(), "created", "started"), fleet.Engine)
+			review.Findings = append(review.Findings, event.Notice{Level: event.LevelInfo, Text: text})
+		}
+	}
+	if nodes.Image.Note != "" {
+		review.Findings = append(review.Findings, event.Notice{Level: event.LevelInfo, Text: nodes.Image.Note})
+	}
+	return review
 }
 
 // withPlan adds the parts of a review that need no cluster. stored may be nil.
@@ -97,9 +113,9 @@ func withPlan(review tui.Review, settings *config.Config, stored *state.State) t
 func headless(settings *config.Config, stored *state.State) string {
 	words, complete := settings.CommandLine()
 	if !complete || stored != nil && undoes(settings, &stored.Config) {
-		return "karmada-install install --yes --config FILE  # s saves the file"
+		return cmdline.Target{}.Installer("install", "--yes", "--config", "FILE") + "  # s saves the file"
 	}
-	return shellescape.QuoteCommand(append([]string{"karmada-install", "install", "--yes"}, words...))
+	return cmdline.Target{}.Installer("install", append([]string{"--yes"}, words...)...)
 }
 
 // undoes reports whether settings put back a default that the stored config has changed, which leaving out a flag cannot say.

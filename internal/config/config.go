@@ -79,6 +79,12 @@ type HostCluster struct {
 	Domain string `json:"domain,omitempty"`
 	// Kind creates a kind cluster to be the host.
 	Kind bool `json:"kind,omitempty"`
+	// KindName and KindImage are empty for their defaults.
+	KindName  string `json:"kindName,omitempty"`
+	KindImage string `json:"kindImage,omitempty"`
+	// KindWorkers are nodes of the host. KindMembers are further kind clusters, which are joined.
+	KindWorkers int32 `json:"kindWorkers,omitempty"`
+	KindMembers int32 `json:"kindMembers,omitempty"`
 }
 
 // Images says where images come from and how they reach the nodes.

@@ -16,7 +16,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 
 	b.text(&c.KarmadaVersion, "karmada-version", "Karmada release tag, used verbatim")
 	flags.Var(list(&c.Addons), "addons", "optional components: descheduler, search, metrics-adapter")
-	flags.BoolVar(&c.HostCluster.Kind, "kind", c.HostCluster.Kind, "create a kind cluster and install into it")
+	c.HostCluster.bindKind(b)
 	b.text(&c.CRDs, "crds", "URL or file of crds.tar.gz (default: that of the release)")
 	flags.StringVarP(&c.DataPath, "karmada-data", "d", c.DataPath, "folder for the admin kubeconfig (default ~/.karmada/<context>/<namespace>)")
 	b.text(&c.PKIPath, "karmada-pki", "also write the certificates to this folder; CA keys stay in the cluster")

@@ -30,6 +30,7 @@ func (c *Config) Validate() error {
 	slices.Sort(c.Addons)
 	c.Addons = slices.Compact(c.Addons)
 
+	c.HostCluster.validateKind(&p)
 	c.Images.validate(&p)
 	c.Certificates.validate(&p)
 	c.Components.APIServer.validate(&p)

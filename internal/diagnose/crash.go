@@ -66,6 +66,9 @@ func (e Evidence) exit(status corev1.ContainerStatus) Finding {
 		return Finding{Fatal, fmt.Sprintf("pod %s ran out of memory (OOMKilled)%s", e.Pod.Name, e.memoryLimit(status.Name)),
 			"Raise the component's resources.limits.memory in the config file, or give the node more memory."}
 	}
+	if failure.Reason == "Unknown" { // the runtime found it gone; its log ends wherever the node stopped
+		return Finding{Starting, fmt.Sprintf("pod %s is starting again after a restart of node %s", e.Pod.Name, e.Pod.Spec.NodeName), e.logsHint()}
+	}
 	log := cmp.Or(e.Log, failure.Message)
 	line := keyLine(log)
 	finding := Finding{MayHeal, fmt.Sprintf("pod %s exited with code %d: %s", e.Pod.Name, failure.ExitCode, cmp.Or(line, "it logged nothing")), e.logsHint()}

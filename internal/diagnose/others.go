@@ -32,12 +32,12 @@ func Claim(claim *corev1.PersistentVolumeClaim, events []*corev1.Event) Finding 
 var turnedAway = regexp.MustCompile(`Unable to authenticate the request|Failed to make webhook auth`)
 
 // Refusing explains a ready pod that turns requests away, if its log says why.
-func Refusing(pod *corev1.Pod, log string) Finding {
-	line := lastMatch(log, turnedAway)
+func Refusing(e Evidence) Finding {
+	line := lastMatch(e.Log, turnedAway)
 	if line == "" {
 		return Finding{}
 	}
-	return Finding{MayHeal, fmt.Sprintf("pod %s refuses requests, and logs: %s", pod.Name, line), "Check its extra arguments. " + Evidence{Pod: pod}.logsHint()}
+	return Finding{MayHeal, fmt.Sprintf("pod %s refuses requests, and logs: %s", e.Pod.Name, line), "Check its extra arguments. " + e.logsHint()}
 }
 
 // Refusal explains the API server's words when it would not create a pod.

@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/internal/cmdline"
+	"github.com/karmada-install/karmada-install/internal/fault"
 )
 
 // Severity orders findings: the gravest among a workload's pods is the one shown.
@@ -51,6 +54,8 @@ type Evidence struct {
 	Events []*corev1.Event
 	// Log is the tail of the run that Crash returned, if any.
 	Log string
+	// Commands builds the kubectl commands of the hints.
+	Commands cmdline.Target
 }
 
 // Pod explains a pod that is not ready.
@@ -163,11 +168,11 @@ func (e Evidence) latest(reasons ...string) *corev1.Event {
 }
 
 func (e Evidence) describeHint() string {
-	return fmt.Sprintf("See: kubectl -n %s describe pod %s", e.Pod.Namespace, e.Pod.Name)
+	return fault.CommandHint("See", e.Commands.Kubectl("describe", "pod", e.Pod.Name))
 }
 
 func (e Evidence) logsHint() string {
-	return fmt.Sprintf("See: kubectl -n %s logs %s", e.Pod.Namespace, e.Pod.Name)
+	return fault.CommandHint("See", e.Commands.Kubectl("logs", e.Pod.Name))
 }
 
 var rpcPrefix = regexp.MustCompile(`^.*rpc error: code = \w+ desc = `)

@@ -41,6 +41,8 @@ type StepInfo struct {
 // Phase marks the start of a phase, which ends the one before.
 type Phase struct {
 	Name string `json:"name"`
+	// Steps, if set, replace those that Run announced for this phase.
+	Steps []StepInfo `json:"steps,omitempty"`
 }
 
 // The phases of an install. Other commands add names of their own.

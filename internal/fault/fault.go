@@ -45,6 +45,14 @@ func (f *Fault) Hintf(format string, args ...any) *Fault {
 	return &hinted
 }
 
+// WithCommand returns a copy whose hint ends with a command to paste.
+func (f *Fault) WithCommand(text, command string) *Fault {
+	return f.Hintf("%s", CommandHint(text, command))
+}
+
+// CommandHint gives the command an indented line of its own, which views wrap as a shell needs it.
+func CommandHint(text, command string) string { return text + ":\n  " + command }
+
 // WithKind returns a copy of another kind.
 func (f *Fault) WithKind(kind Kind) *Fault {
 	other := *f

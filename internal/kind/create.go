@@ -1,152 +1,120 @@
 package kind
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/kind/pkg/cluster"
+	"sigs.k8s.io/kind/pkg/log"
 
-	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/fault"
 )
 
-// The cluster that --kind creates.
-const (
-	ClusterName = "karmada"
-	Context     = "kind-" + ClusterName
+// With one control-plane node there is nobody to elect. An election only delays each start by 15 seconds,
+// and ends both programs whenever a busy machine misses a renewal.
+const noLeaderElection = `kind: ClusterConfiguration
+controllerManager:
+  extraArgs:
+    leader-elect: "false"
+scheduler:
+  extraArgs:
+    leader-elect: "false"
+`
 
-	// loopback is where its mapped port listens.
-	loopback     = "127.0.0.1"
-	controlPlane = ClusterName + "-control-plane"
-)
-
-// Cluster is the kind cluster that --kind installs into, whether or not it exists yet.
-type Cluster struct {
-	Engine Engine
-	// Kubeconfig is a file of our own, so kind leaves ~/.kube/config alone.
-	Kubeconfig string
-	// Port is the NodePort that is mapped to the same port on this machine. Zero leaves the choice to Ensure.
-	Port int32
-}
-
-// Locate picks the engine, and aims the config at the cluster. It changes nothing on this machine.
-func Locate(ctx context.Context, c *config.Config) (*Cluster, error) {
-	if err := Aim(c); err != nil {
-		return nil, err
-	}
-	engine, err := findEngine(ctx)
-	return &Cluster{Engine: engine, Kubeconfig: c.HostCluster.Kubeconfig, Port: c.Components.APIServer.Networking.Port}, err
-}
-
-// Ensure creates the cluster, or else starts it if it is stopped, and writes its kubeconfig.
-func (c *Cluster) Ensure(ctx context.Context, emit event.Sink) error {
-	provider := c.Engine.provider(cluster.ProviderWithLogger(stages{emit: emit}))
-	names, err := interruptible(ctx, provider.List)
-	if err != nil {
-		return fault.New("cannot list the kind clusters: %v", err)
-	}
-	if err := os.MkdirAll(filepath.Dir(c.Kubeconfig), 0o700); err != nil {
-		return err
-	}
-	if !slices.Contains(names, ClusterName) {
-		return c.create(ctx, provider)
-	}
-	// A stopped container shows no ports. Some engines fail to start one that runs; if it really did not start, reuse says so.
-	_ = c.Engine.Command(ctx, "start", controlPlane).Run()
-	if c.isHalfMade(ctx) {
-		emit.Infof("The kind cluster %s was interrupted while it was being created; starting it afresh.", ClusterName)
-		if err := provider.Delete(ClusterName, c.Kubeconfig); err != nil {
-			return fault.New("cannot remove the half-made kind cluster: %v", plain(err)).Hintf("%s", c.Removal())
+// Create creates the cluster, in place of an interrupted one. It reports each of kind's stages,
+// and calls booted, perhaps several times, once the nodes' containers run.
+func (c *Cluster) Create(ctx context.Context, plan Plan, report func(stage string), booted func()) error {
+	if c.Interrupted() {
+		report("removing what an interrupted run left")
+		if err := c.Delete(ctx); err != nil {
+			return err
 		}
-		return c.create(ctx, provider)
 	}
-	return c.reuse(ctx, provider)
-}
-
-// Removal tells the user how to delete the cluster.
-func (c *Cluster) Removal() string {
-	return fmt.Sprintf("`%s rm --force --volumes %s` deletes the cluster and all that is in it.", c.Engine, controlPlane)
-}
-
-// marker exists while the cluster is being created, and holds the port that proves it ours.
-func (c *Cluster) marker() string { return c.Kubeconfig + ".creating" }
-
-func (c *Cluster) isHalfMade(ctx context.Context) bool {
-	port, err := os.ReadFile(c.marker())
+	port, err := tryPort(0)
 	if err != nil {
-		return false
-	}
-	mapped, _ := c.mappedPorts(ctx)
-	return slices.ContainsFunc(mapped, func(p int32) bool { return fmt.Sprint(p) == string(port) })
-}
-
-func (c *Cluster) create(ctx context.Context, provider *cluster.Provider) error {
-	c.Port = cmp.Or(c.Port, config.DefaultPort)
-	if err := os.WriteFile(c.marker(), fmt.Append(nil, c.Port), 0o600); err != nil {
 		return err
 	}
-	layout := &v1alpha4.Cluster{Nodes: []v1alpha4.Node{{
-		Role:              v1alpha4.ControlPlaneRole,
-		ExtraPortMappings: []v1alpha4.PortMapping{{ContainerPort: c.Port, HostPort: c.Port, ListenAddress: loopback}},
-	}}}
-	_, err := interruptible(ctx, func() (struct{}, error) {
-		return struct{}{}, provider.Create(ClusterName, cluster.CreateWithV1Alpha4Config(layout), cluster.CreateWithKubeconfigPath(c.Kubeconfig))
+	c.proof = proof{APIPort: port}
+	if err := c.fleet.updateRecord(func(clusters map[string]proof) { clusters[c.Name] = c.proof }); err != nil {
+		return err
+	}
+	err = c.withScratchKubeconfig(func(scratch string) error {
+		provider := c.fleet.Engine.provider(cluster.ProviderWithLogger(stages{report: report, booted: booted}))
+		return interruptibly(ctx, func() error {
+			return provider.Create(c.Name, cluster.CreateWithV1Alpha4Config(c.layout(plan)), cluster.CreateWithKubeconfigPath(scratch))
+		})
 	})
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if err != nil {
-		// kind has removed what it made.
-		err = fault.New("cannot create the kind cluster: %v", err).
-			Hintf("If port %d is taken on this machine, choose another with --port. See also https://kind.sigs.k8s.io/docs/user/known-issues.", c.Port)
+	if err != nil { // kind has removed what it made
+		return fault.New("cannot create the kind cluster %s: %v", c.Name, err).
+			Hintf("Common causes are too little memory and low inotify limits: see https://kind.sigs.k8s.io/docs/user/known-issues.")
 	}
-	return errors.Join(err, os.Remove(c.marker()))
+	if err := c.refresh(ctx); err != nil {
+		return err
+	}
+	c.proof.ContainerID = c.controlPlane().ID
+	if err := c.fleet.updateRecord(func(clusters map[string]proof) { clusters[c.Name] = c.proof }); err != nil {
+		return err
+	}
+	return c.writeKubeconfig(ctx)
 }
 
-func (c *Cluster) reuse(ctx context.Context, provider *cluster.Provider) error {
-	mapped, err := c.mappedPorts(ctx)
-	if err != nil {
-		return fault.New("cannot use the kind cluster %s: %v", ClusterName, err).Hintf("%s", c.Removal())
+func (c *Cluster) layout(plan Plan) *v1alpha4.Cluster {
+	layout := &v1alpha4.Cluster{
+		Nodes:                []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole, Image: plan.Image.Ref}},
+		Networking:           v1alpha4.Networking{APIServerPort: c.proof.APIPort},
+		KubeadmConfigPatches: []string{noLeaderElection},
 	}
-	if c.Port == 0 && len(mapped) > 0 {
-		c.Port = mapped[0]
-	}
-	if !slices.Contains(mapped, c.Port) {
-		return fault.Refusef("the kind cluster %s exists, and does not map port %d to this machine", ClusterName, cmp.Or(c.Port, config.DefaultPort)).
-			Hintf("Leave out --port, or leave out --kind and name the cluster with --context. %s", c.Removal())
-	}
-	_, err = interruptible(ctx, func() (struct{}, error) {
-		return struct{}{}, provider.ExportKubeConfig(ClusterName, c.Kubeconfig, false)
-	})
-	if err != nil {
-		return fault.New("cannot get the kubeconfig of the kind cluster %s: %v", ClusterName, err).Hintf("%s", c.Removal())
-	}
-	return nil
-}
-
-var portMapping = regexp.MustCompile(`(?m)^(3\d{4})/tcp -> \S+:(\d+)\s*$`)
-
-// mappedPorts lists the NodePorts that have the same number on this machine.
-func (c *Cluster) mappedPorts(ctx context.Context) ([]int32, error) {
-	out, err := c.Engine.Command(ctx, "port", controlPlane).CombinedOutput()
-	if err != nil {
-		return nil, fmt.Errorf("%s port: %s", c.Engine, cmp.Or(strings.TrimSpace(string(out)), err.Error()))
-	}
-	var ports []int32
-	for _, match := range portMapping.FindAllStringSubmatch(string(out), -1) {
-		if port, err := strconv.ParseInt(match[1], 10, 32); err == nil && match[1] == match[2] {
-			ports = append(ports, int32(port))
+	if c.Member == "" {
+		layout.Nodes[0].ExtraPortMappings = []v1alpha4.PortMapping{{ContainerPort: plan.Port, HostPort: plan.Port, ListenAddress: loopback}}
+		for range c.fleet.settings.KindWorkers {
+			layout.Nodes = append(layout.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole, Image: plan.Image.Ref})
 		}
 	}
-	return ports, nil
+	return layout
+}
+
+// withScratchKubeconfig gives kind a file to edit. It removes a cluster's entry even when a creation fails.
+func (c *Cluster) withScratchKubeconfig(use func(path string) error) error {
+	dir, err := os.MkdirTemp("", "karmada-install-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	return use(filepath.Join(dir, "config"))
+}
+
+// stages passes on the start of each of kind's stages.
+type stages struct {
+	log.NoopLogger
+	log.NoopInfoLogger
+	report func(string)
+	booted func()
+}
+
+func (s stages) V(level log.Level) log.InfoLogger {
+	if level > 0 {
+		return log.NoopInfoLogger{}
+	}
+	return s
+}
+
+var stageStart = regexp.MustCompile(`^ • ([[:print:]]+)`)
+
+func (s stages) Infof(format string, args ...any) {
+	match := stageStart.FindStringSubmatch(fmt.Sprintf(format, args...))
+	if match == nil || strings.HasPrefix(match[1], "Ensuring node image") {
+		return
+	}
+	if !strings.HasPrefix(match[1], "Preparing nodes") {
+		s.booted()
+	}
+	s.report(strings.TrimRight(match[1], " ."))
 }

@@ -13,8 +13,6 @@ import (
 
 	"sigs.k8s.io/kind/pkg/cluster"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
-
-	"github.com/karmada-install/karmada-install/internal/fault"
 )
 
 // Engine is the command of a container engine.
@@ -30,8 +28,21 @@ const (
 // nerdctls are the commands that kind's nerdctl provider drives.
 var nerdctls = []Engine{nerdctl, "finch", "nerdctl.lima"}
 
-// chosenEngine is the user's choice for the kind command, which kind's library does not read.
-func chosenEngine() Engine { return Engine(os.Getenv("KIND_EXPERIMENTAL_PROVIDER")) }
+// engineVariable is the user's choice for the kind command, which kind's library does not read.
+const engineVariable = "KIND_EXPERIMENTAL_PROVIDER"
+
+var (
+	allEngines  = slices.Concat([]Engine{docker}, nerdctls, []Engine{podman})
+	errNoEngine = errors.New("none is installed")
+)
+
+// chosenEngine is "" unless the user has named one that we know.
+func chosenEngine() Engine {
+	if chosen := Engine(os.Getenv(engineVariable)); slices.Contains(allEngines, chosen) {
+		return chosen
+	}
+	return ""
+}
 
 // engineNamed returns the command for the engine in a provider ID. The cluster's word never names a program.
 func engineNamed(name string) (Engine, bool) {
@@ -47,24 +58,11 @@ func engineNamed(name string) (Engine, bool) {
 	}
 }
 
-// findEngine takes the first engine that answers. One that is installed may well not be running.
-func findEngine(ctx context.Context) (Engine, error) {
-	engines := slices.Concat([]Engine{docker}, nerdctls, []Engine{podman})
-	if slices.Contains(engines, chosenEngine()) {
-		engines = []Engine{chosenEngine()}
-	} else if dockerIsAnAlias(ctx) {
-		engines = engines[1:]
-	}
-	why := ""
-	for _, engine := range slices.DeleteFunc(engines, func(e Engine) bool { return !e.installed() }) {
-		_, err := interruptible(ctx, engine.provider().List)
-		if err == nil || ctx.Err() != nil {
-			return engine, err
-		}
-		why = cmp.Or(why, err.Error())
-	}
-	return "", fault.Refusef("--kind needs a running Docker, Podman or nerdctl: %s", cmp.Or(why, "none is installed")).
-		Hintf("Install or start one, or leave out --kind to use a cluster that you have.")
+// installedEngines lists them in kind's own order. One that is installed may well not be running.
+func installedEngines(ctx context.Context) []Engine {
+	return slices.DeleteFunc(slices.Clone(allEngines), func(e Engine) bool {
+		return !e.installed() || e == docker && chosenEngine() != docker && dockerIsAnAlias(ctx)
+	})
 }
 
 // dockerIsAnAlias finds a docker command that runs another engine, as the podman-docker package installs.
@@ -95,6 +93,27 @@ func (e Engine) Command(ctx context.Context, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, string(e), args...)
 }
 
+// output runs the engine, and puts the end of its complaint into the error.
+func (e Engine) output(ctx context.Context, args ...string) (string, error) {
+	out, err := e.Command(ctx, args...).Output()
+	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
+		err = fmt.Errorf("%s %s: %s", e, args[0], cmp.Or(lastLines(exit.Stderr), exit.Error()))
+	}
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+func (e Engine) kubeconfig(ctx context.Context, cluster string) (string, error) {
+	return interruptible(ctx, func() (string, error) { return e.provider().KubeConfig(cluster, false) })
+}
+
+func interruptibly(ctx context.Context, call func() error) error {
+	_, err := interruptible(ctx, func() (struct{}, error) { return struct{}{}, call() })
+	return err
+}
+
 // interruptible stops waiting for a call into kind's library, which takes no context.
 func interruptible[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	var value T
@@ -118,7 +137,10 @@ func plain(err error) error {
 	if failed == nil {
 		return err
 	}
-	lines := strings.Split(strings.TrimSpace(string(failed.Output)), "\n")
-	said := strings.Join(lines[max(0, len(lines)-3):], " ")
-	return fmt.Errorf("%s: %s", failed.Command[0], cmp.Or(said, cmp.Or(failed.Inner, errors.New("failed")).Error()))
+	return fmt.Errorf("%s: %s", failed.Command[0], cmp.Or(lastLines(failed.Output), cmp.Or(failed.Inner, errors.New("failed")).Error()))
+}
+
+func lastLines(output []byte) string {
+	lines := strings.Split(strings.TrimSpace(string(output)), "\n")
+	return strings.Join(lines[max(0, len(lines)-3):], " ")
 }

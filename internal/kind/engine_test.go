@@ -3,10 +3,17 @@
 package kind
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+
+	"sigs.k8s.io/kind/pkg/apis/config/defaults"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/privatefile"
 )
 
 // install makes shell scripts the only engines on the PATH.
@@ -21,31 +28,106 @@ func install(t *testing.T, scripts map[Engine]string) {
 	}
 }
 
-func TestFindEngine(t *testing.T) {
-	const (
-		realDocker = `[ $1 != -v ] || echo "Docker version 28.3.3, build 980b856"`
-		realPodman = `[ $1 != -v ] || echo "podman version 5.4.2"`
-	)
+// fakeEngine answers as an engine with the given kind nodes does.
+func fakeEngine(version string, nodes ...string) string {
+	return `case $1 in
+-v) echo "` + version + `" ;;
+ps) echo ` + strings.Repeat("id ", len(nodes)) + ` ;;
+container) echo '[` + strings.Join(nodes, ",") + `]' ;;
+esac`
+}
+
+func controlPlaneJSON(cluster, id string, running bool) string {
+	return fmt.Sprintf(`{"Id": %q, "Name": "/%s-control-plane", "State": {"Running": %t}, "Config": {"Labels": {%q: %[2]q}},
+"HostConfig": {"PortBindings": {"6443/tcp": [{"HostPort": "38211"}], "30080/tcp": [{"HostPort": "80"}], "32443/tcp": [{"HostPort": "32443"}]}}}`,
+		id, cluster, running, clusterLabel)
+}
+
+func newTestFleet(t *testing.T, saved string) *Fleet {
+	t.Helper()
+	t.Setenv("HOME", t.TempDir())
+	c := config.Config{HostCluster: config.HostCluster{Kind: true}}
+	if err := SetTarget(&c); err != nil {
+		t.Fatal(err)
+	}
+	if saved != "" {
+		if err := privatefile.Write(filepath.Join(filepath.Dir(c.HostCluster.Kubeconfig), recordFile), []byte(saved)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return NewFleet(c.HostCluster)
+}
+
+func TestChooseEngine(t *testing.T) {
+	const dockerVersion, podmanVersion, inPodman = "Docker version 28.3.3, build 980b856", "podman version 5.4.2", `{"engine": "podman"}`
+	node := controlPlaneJSON("karmada", "a", true)
+	emptyDocker, fullDocker := fakeEngine(dockerVersion), fakeEngine(dockerVersion, node)
+	emptyPodman, fullPodman := fakeEngine(podmanVersion), fakeEngine(podmanVersion, node)
 	for name, c := range map[string]struct {
-		docker       string
-		chosen, want Engine
+		docker, podman, record, refusal string
+		chosen, want                    Engine
 	}{
-		"docker first":      {docker: realDocker, want: docker},
-		"docker is stopped": {docker: realDocker + "; [ $1 = -v ]", want: podman},
-		"docker is podman":  {docker: realPodman, want: podman},
-		"the user's choice": {docker: realDocker, chosen: podman, want: podman},
+		"docker first":                    {docker: emptyDocker, podman: emptyPodman, want: docker},
+		"docker is stopped":               {docker: emptyDocker + "; [ $1 = -v ]", podman: emptyPodman, want: podman},
+		"docker is podman":                {docker: fullPodman, podman: fullPodman, want: podman},
+		"the user's choice":               {docker: emptyDocker, podman: emptyPodman, chosen: podman, want: podman},
+		"the one with the cluster":        {docker: emptyDocker, podman: fullPodman, want: podman},
+		"the one that we created it in":   {docker: fullDocker, podman: fullPodman, record: inPodman, want: podman},
+		"both have one":                   {docker: fullDocker, podman: fullPodman, refusal: "both docker and podman"},
+		"both have one, and one is asked": {docker: fullDocker, podman: fullPodman, chosen: podman, want: podman},
+		"its engine is stopped":           {docker: emptyDocker, podman: "exit 1", record: inPodman, refusal: "is in podman, which does not answer"},
+		"the user's choice is another":    {docker: emptyDocker, podman: fullPodman, chosen: docker, refusal: "is in podman"},
+		"none runs":                       {docker: "echo no socket >&2; exit 1", podman: "exit 1", refusal: "no socket"},
 	} {
-		install(t, map[Engine]string{docker: c.docker, podman: realPodman})
-		t.Setenv("KIND_EXPERIMENTAL_PROVIDER", string(c.chosen))
-		if got, err := findEngine(t.Context()); err != nil || got != c.want {
-			t.Errorf("%s: got %s and %v, want %s", name, got, err, c.want)
+		install(t, map[Engine]string{docker: c.docker, podman: c.podman})
+		t.Setenv(engineVariable, string(c.chosen))
+		fleet := newTestFleet(t, c.record)
+		if err := fleet.Inspect(t.Context()); fleet.Engine != c.want || (err != nil) != (c.refusal != "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
+			t.Errorf("%s: got %q and %v", name, fleet.Engine, err)
 		}
 	}
 }
 
-func TestMappedPorts(t *testing.T) {
-	install(t, map[Engine]string{docker: `printf '%s\n' "6443/tcp -> 127.0.0.1:38211" "30080/tcp -> 0.0.0.0:80" "32443/tcp -> 127.0.0.1:32443"`})
-	if got, err := (&Cluster{Engine: docker}).mappedPorts(t.Context()); err != nil || !slices.Equal(got, []int32{32443}) {
-		t.Errorf("got %v and %v", got, err)
+func TestOnlyTheClusterThatWeCreatedIsOurs(t *testing.T) {
+	install(t, map[Engine]string{docker: fakeEngine("Docker version 28", controlPlaneJSON("karmada", "a", false))})
+	for proof, want := range map[string][2]bool{
+		`"other": {"containerID": "a"}`:                     {false, false},
+		`"karmada": {}`:                                     {false, false},
+		`"karmada": {"apiPort": 38211, "containerID": "a"}`: {true, false},
+		`"karmada": {"apiPort": 38211, "containerID": "b"}`: {false, false},
+		`"karmada": {"apiPort": 38211}`:                     {true, true},
+		`"karmada": {"apiPort": 38212}`:                     {false, false},
+	} {
+		fleet := newTestFleet(t, `{"engine": "docker", "clusters": {`+proof+`}}`)
+		if err := fleet.Inspect(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		host := fleet.Host()
+		if got := [2]bool{host.Ours(), host.Interrupted()}; got != want {
+			t.Errorf("%s: ours and interrupted are %v", proof, got)
+		}
+		if !want[0] && host.Delete(t.Context()) == nil {
+			t.Errorf("%s: it was deleted", proof)
+		}
+		if ports := host.controlPlane().nodePorts(); !slices.Equal(ports, []int32{32443}) {
+			t.Errorf("its NodePorts are %v", ports)
+		}
+	}
+}
+
+func TestChooseImage(t *testing.T) {
+	for name, c := range map[string]struct{ cgroups, inside, given, want string }{
+		"cgroup v2":                  {cgroups: "2", want: defaults.Image},
+		"cgroup v1":                  {cgroups: "1", want: cgroupV1Image},
+		"a new tag on an old image":  {cgroups: "1", inside: "v1.34.3", want: defaults.Image},
+		"an old tag on a new image":  {cgroups: "1", inside: "v1.35.0", given: "kindest/node:v1.30.0"},
+		"a new image that is absent": {cgroups: "1", given: "kindest/node:v1.35.0"},
+		"a tag that is no version":   {cgroups: "1", given: "mine:dev", want: "mine:dev"},
+	} {
+		install(t, map[Engine]string{docker: fmt.Sprintf("case $1 in info) echo %s x86_64 ;; image | run) echo %s ;; esac", c.cgroups, c.inside)})
+		image, err := docker.chooseImage(t.Context(), c.given)
+		if refused := strings.Contains(fmt.Sprint(err), "refuses cgroup v1"); refused != (c.want == "") || !refused && (image.Ref != c.want || image.Arch != "amd64") {
+			t.Errorf("%s: got %+v and %v", name, image, err)
+		}
 	}
 }

@@ -21,6 +21,12 @@ type Node struct {
 // Is reports whether a node says that kind made it.
 func Is(node *corev1.Node) bool { return strings.HasPrefix(node.Spec.ProviderID, "kind://") }
 
+// EngineOf is the engine that a kind node names. It may be another machine's.
+func EngineOf(node *corev1.Node) (Engine, bool) {
+	provider, _, _, _ := providerID(node)
+	return engineNamed(provider)
+}
+
 // Finder finds the containers of nodes, and lists each cluster once. The zero value is ready.
 type Finder struct{ listed map[string]listing }
 
@@ -31,27 +37,27 @@ type listing struct {
 
 // Find returns a node's container, or says why it is not on this machine.
 func (f *Finder) Find(ctx context.Context, node *corev1.Node) (*Node, error) {
-	id := strings.Split(strings.TrimPrefix(node.Spec.ProviderID, "kind://"), "/")
-	engine, known := engineNamed(id[0])
-	if !Is(node) || len(id) != 3 || !known {
+	_, cluster, name, _ := providerID(node)
+	engine, isKind := EngineOf(node)
+	if !isKind {
 		return nil, fmt.Errorf("%s is not a kind node", node.Name)
 	}
-	containers, err := f.list(ctx, engine, id[1])
+	containers, err := f.list(ctx, engine, cluster)
 	if err != nil {
-		return nil, fmt.Errorf("cannot list the kind cluster %s: %w", id[1], err)
+		return nil, fmt.Errorf("cannot list the kind cluster %s: %w", cluster, err)
 	}
-	i := slices.IndexFunc(containers, func(container nodes.Node) bool { return container.String() == id[2] })
+	i := slices.IndexFunc(containers, func(container nodes.Node) bool { return container.String() == name })
 	if i < 0 {
-		return nil, fmt.Errorf("this machine's %s has no container %s", engine, id[2])
+		return nil, fmt.Errorf("this machine's %s has no container %s", engine, name)
 	}
 	// Most kind clusters are called "kind", so the name alone could be that of a local namesake.
 	found := &Node{Engine: engine, container: containers[i]}
 	machineID, err := found.Output(ctx, "cat", "/etc/machine-id")
 	if err != nil {
-		return nil, fmt.Errorf("cannot enter the container %s: %w", id[2], err)
+		return nil, fmt.Errorf("cannot enter the container %s: %w", name, err)
 	}
 	if strings.TrimSpace(machineID) != node.Status.NodeInfo.MachineID {
-		return nil, fmt.Errorf("this machine's container %s belongs to another cluster of the same name", id[2])
+		return nil, fmt.Errorf("this machine's container %s belongs to another cluster of the same name", name)
 	}
 	return found, nil
 }
@@ -67,6 +73,22 @@ func (f *Finder) list(ctx context.Context, engine Engine, cluster string) ([]nod
 		f.listed[key] = l
 	}
 	return l.containers, l.err
+}
+
+// WorkloadNodes are the workers, or else the control-plane node. It waits for their containerd, so it works while the cluster is being created.
+func (c *Cluster) WorkloadNodes(ctx context.Context) (found []*Node, err error) {
+	containers, err := new(Finder).list(ctx, c.fleet.Engine, c.Name)
+	for _, container := range containers {
+		if len(containers) > 1 && strings.HasSuffix(container.String(), controlPlaneSuffix) {
+			continue
+		}
+		node := &Node{Engine: c.fleet.Engine, container: container}
+		if _, err := node.Output(ctx, "sh", "-c", "until [ -S /run/containerd/containerd.sock ]; do sleep 0.2; done"); err != nil {
+			return nil, err
+		}
+		found = append(found, node)
+	}
+	return found, err
 }
 
 // Output runs a command on the node and returns what it printed.

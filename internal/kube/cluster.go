@@ -3,7 +3,9 @@ package kube
 
 import (
 	"cmp"
+	"net"
 	"net/http"
+	"net/url"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -24,6 +26,8 @@ type Cluster struct {
 	HTTP *http.Client
 	// Context is the kubeconfig context, if the connection came from one.
 	Context string
+	// Source is that kubeconfig, as the user named it.
+	Source Source
 }
 
 // Source picks a cluster from a kubeconfig. Empty fields mean what they do to kubectl.
@@ -31,6 +35,8 @@ type Source struct {
 	Kubeconfig string
 	Context    string
 	Server     string
+	// KindName and ConfigFile say where the fields above came from, for the commands that we print.
+	KindName, ConfigFile string
 }
 
 // Loader reads the kubeconfig.
@@ -61,7 +67,7 @@ func Connect(source Source) (*Cluster, error) {
 	if err != nil {
 		return nil, fault.Usagef("cannot use the kubeconfig: %v", err)
 	}
-	cluster.Context = cmp.Or(source.Context, raw.CurrentContext, "in-cluster")
+	cluster.Source, cluster.Context = source, cmp.Or(source.Context, raw.CurrentContext, "in-cluster")
 	return cluster, nil
 }
 
@@ -87,4 +93,14 @@ func (c Cluster) over(client *http.Client) (*Cluster, error) {
 		return nil, err
 	}
 	return &c, nil
+}
+
+// IsLocal reports whether an address means "this machine", which from inside a pod is the pod.
+func IsLocal(endpoint string) bool {
+	parsed, err := url.Parse(endpoint)
+	if err != nil {
+		return false
+	}
+	ip := net.ParseIP(parsed.Hostname())
+	return parsed.Hostname() == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
 }

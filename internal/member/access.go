@@ -80,8 +80,9 @@ func (a account) issue(ctx context.Context, cluster *kube.Cluster, progress *run
 		return credential{}, err
 	}
 	progress.Report(run.Status{
-		Detail: fmt.Sprintf("waiting for the member to issue a token for %s/%s", a.namespace, a.name),
-		Hint:   "Check that the member's kube-controller-manager is running.",
+		Detail:  fmt.Sprintf("waiting for the member to issue a token for %s/%s", a.namespace, a.name),
+		Hint:    "Check that the member's kube-controller-manager is running.",
+		Routine: true,
 	})
 	var issued credential
 	secrets := kube.Watch[*corev1.Secret](ctx, cluster.CoreV1().Secrets(a.namespace), kube.Named(a.name))

@@ -18,7 +18,7 @@ const agentHint = "If the member's pods cannot reach that address, give one that
 
 // checkAgent refuses to replace an agent that works for another name or another control plane.
 func (j *Join) checkAgent(ctx context.Context, emit event.Sink) (err error) {
-	if j.karmada, err = j.plane.agentServer(ctx, j.KarmadaEndpoint); err != nil {
+	if j.karmada, err = j.plane.agentServer(ctx, j.Cluster, j.KarmadaEndpoint); err != nil {
 		return err
 	}
 	agents, err := findAgents(ctx, j.Cluster)

@@ -37,7 +37,7 @@ func (u *Unjoin) Deregister(ctx context.Context, progress *run.Progress) error {
 			return true, nil
 		}
 		remaining := works.Items()
-		progress.Report(whatHolds(cluster, remaining))
+		progress.Report(u.whatHolds(cluster, remaining))
 		if err := kube.SideBySide(ctx, slices.DeleteFunc(remaining, u.isDropped), u.dropWork); err != nil {
 			return false, err
 		}
@@ -116,7 +116,7 @@ func (u *Unjoin) dropForeignFinalizers(ctx context.Context, cluster *clusterv1al
 	return err
 }
 
-func whatHolds(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) run.Status {
+func (u *Unjoin) whatHolds(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) run.Status {
 	const hint = "Let the owner of the finalizer finish, or pass --force to remove it."
 	var stuck []string
 	for _, work := range works {
@@ -128,7 +128,7 @@ func whatHolds(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) run
 	case slices.Contains(cluster.Finalizers, util.ClusterControllerFinalizer):
 		return run.Status{
 			Detail: "Karmada is taking the member out of its bindings",
-			Hint:   "This needs karmada-controller-manager and karmada-scheduler: see karmada-install status.",
+			Hint:   u.plane.StatusHint("This needs karmada-controller-manager and karmada-scheduler"),
 		}
 	default:
 		return run.Status{Detail: "finalizers hold the Cluster: " + strings.Join(cluster.Finalizers, ", "), Hint: hint}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/plan"
 )
@@ -37,18 +38,22 @@ func ParseEndpoint(typed string) (string, error) {
 	return strings.TrimRight(parsed.String(), "/"), nil
 }
 
-// isLocal reports whether an address means "this machine", which from inside a pod is the pod.
-func isLocal(endpoint string) bool {
-	parsed, err := url.Parse(endpoint)
-	if err != nil {
-		return false
+// kindNodes names the control-plane nodes of the host and of a member, if both are kind clusters in one engine.
+// There a node's name resolves, and unlike its IP it stays the same after a restart.
+func (p *ControlPlane) kindNodes(ctx context.Context, member *kube.Cluster) (hostNode, memberNode string, found bool) {
+	if p.Host == nil || !kube.IsLocal(p.Host.REST.Host) || !kube.IsLocal(member.REST.Host) {
+		return "", "", false
 	}
-	ip := net.ParseIP(parsed.Hostname())
-	return parsed.Hostname() == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
+	hostEngine, hostNode, found := kind.ControlPlaneOf(ctx, p.Host)
+	memberEngine, memberNode, _ := kind.ControlPlaneOf(ctx, member)
+	return hostNode, memberNode, found && hostEngine == memberEngine
 }
 
-// ownEndpoint is the address that a cluster's API server gives its own pods. For kind, that is the node's.
-func ownEndpoint(ctx context.Context, cluster *kube.Cluster) (string, error) {
+// ownEndpoint is the address that a cluster's API server gives its own pods.
+func (p *ControlPlane) ownEndpoint(ctx context.Context, cluster *kube.Cluster) (string, error) {
+	if _, node, found := p.kindNodes(ctx, cluster); found {
+		return kind.Endpoint(node), nil
+	}
 	slice, err := cluster.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
 	if err != nil {
 		return "", err
@@ -60,19 +65,19 @@ func ownEndpoint(ctx context.Context, cluster *kube.Cluster) (string, error) {
 }
 
 // agentServer says how an agent reaches Karmada: as the control plane advertises, unless an endpoint is given.
-func (p *ControlPlane) agentServer(ctx context.Context, endpoint string) (*clientcmdapi.Cluster, error) {
+func (p *ControlPlane) agentServer(ctx context.Context, member *kube.Cluster, endpoint string) (*clientcmdapi.Cluster, error) {
 	server, err := p.advertised(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if endpoint == "" && isLocal(server.Server) && p.Host != nil {
-		endpoint = p.nodePortEndpoint(ctx)
+	if endpoint == "" && kube.IsLocal(server.Server) && p.Host != nil {
+		endpoint = p.nodePortEndpoint(ctx, member)
 	}
 	if endpoint != "" && endpoint != server.Server {
 		// Every Karmada API server's certificate has its Service's name, whatever else it lacks.
 		server.Server, server.TLSServerName = endpoint, plan.ServiceHost(config.NameAPIServer, p.Install.Config.Namespace())
 	}
-	if isLocal(server.Server) {
+	if kube.IsLocal(server.Server) {
 		return nil, fault.Refusef("Karmada's address is %s, which an agent on the member cannot reach", server.Server).
 			Hintf("Give one that it can with --karmada-endpoint.")
 	}
@@ -96,10 +101,14 @@ func (p *ControlPlane) advertised(ctx context.Context) (*clientcmdapi.Cluster, e
 }
 
 // nodePortEndpoint is Karmada's address on a node of the host, or "" if it has none.
-func (p *ControlPlane) nodePortEndpoint(ctx context.Context) string {
+func (p *ControlPlane) nodePortEndpoint(ctx context.Context, member *kube.Cluster) string {
 	service, err := p.Host.CoreV1().Services(p.Install.Config.Namespace()).Get(ctx, string(config.NameAPIServer), metav1.GetOptions{})
 	if err != nil || len(service.Spec.Ports) == 0 || service.Spec.Ports[0].NodePort == 0 {
 		return ""
+	}
+	port := strconv.Itoa(int(service.Spec.Ports[0].NodePort))
+	if node, _, found := p.kindNodes(ctx, member); found {
+		return "https://" + net.JoinHostPort(node, port)
 	}
 	nodes, err := p.Host.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil || len(nodes.Items) == 0 {
@@ -107,7 +116,7 @@ func (p *ControlPlane) nodePortEndpoint(ctx context.Context) string {
 	}
 	for _, address := range nodes.Items[0].Status.Addresses {
 		if address.Type == corev1.NodeInternalIP {
-			return "https://" + net.JoinHostPort(address.Address, strconv.Itoa(int(service.Spec.Ports[0].NodePort)))
+			return "https://" + net.JoinHostPort(address.Address, port)
 		}
 	}
 	return ""

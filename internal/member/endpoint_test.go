@@ -3,6 +3,8 @@ package member
 import (
 	"strings"
 	"testing"
+
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 func TestParseEndpoint(t *testing.T) {
@@ -41,7 +43,7 @@ func TestIsLocal(t *testing.T) {
 		"https://127.0.0.1:41234": true, "https://localhost": true, "https://[::1]:6443": true, "https://0.0.0.0:6443": true,
 		"https://172.18.0.2:6443": false, "https://kind-control-plane:6443": false,
 	} {
-		if isLocal(endpoint) != want {
+		if kube.IsLocal(endpoint) != want {
 			t.Errorf("%s: want %t", endpoint, want)
 		}
 	}

@@ -111,17 +111,18 @@ func (j *Join) checkName(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	unjoin := func(name string) string { return j.plane.Commands.Installer("unjoin", name) }
 	for i, other := range members {
 		switch {
 		case other.Name != j.Name && other.Spec.ID == j.id:
-			return fault.Refusef("this cluster has already joined as %s", other.Name).Hintf("Use that name, or first: karmada-install unjoin %s", other.Name)
+			return fault.Refusef("this cluster has already joined as %s", other.Name).WithCommand("Use that name, or first", unjoin(other.Name))
 		case other.Name != j.Name:
 		case other.Spec.ID != j.id:
-			return fault.Refusef("the name %s is taken by a different cluster, at %s", j.Name, other.Spec.APIEndpoint).Hintf("Choose another name, or first: karmada-install unjoin %s", j.Name)
+			return fault.Refusef("the name %s is taken by a different cluster, at %s", j.Name, other.Spec.APIEndpoint).WithCommand("Choose another name, or first", unjoin(j.Name))
 		case other.DeletionTimestamp != nil || other.Annotations[releasedAnnotation] != "":
-			return fault.Refusef("member %s is part-way through leaving", j.Name).Hintf("Finish that first: karmada-install unjoin %s", j.Name)
+			return fault.Refusef("member %s is part-way through leaving", j.Name).WithCommand("Finish that first", unjoin(j.Name))
 		case other.Spec.SyncMode != j.Mode:
-			return fault.Refusef("%s has already joined in %s mode", j.Name, strings.ToLower(string(other.Spec.SyncMode))).Hintf("To change its mode, first: karmada-install unjoin %s", j.Name)
+			return fault.Refusef("%s has already joined in %s mode", j.Name, strings.ToLower(string(other.Spec.SyncMode))).WithCommand("To change its mode, first", unjoin(j.Name))
 		default:
 			j.existing = &members[i]
 		}
@@ -132,10 +133,11 @@ func (j *Join) checkName(ctx context.Context) error {
 func (j *Join) chooseEndpoint(ctx context.Context, emit event.Sink) (err error) {
 	switch {
 	case j.Endpoint != "":
-	case j.existing != nil && j.existing.Spec.APIEndpoint != "" && util.IsClusterReady(&j.existing.Status):
+	// Ready may be from before a restart that gave the member another address.
+	case j.existing != nil && j.existing.Spec.APIEndpoint != "" && util.IsClusterReady(&j.existing.Status) && (j.Mode == Pull || j.whyUnreachable(ctx) == ""):
 		j.Endpoint = j.existing.Spec.APIEndpoint
-	case isLocal(j.Cluster.REST.Host):
-		if j.Endpoint, err = ownEndpoint(ctx, j.Cluster); err != nil {
+	case kube.IsLocal(j.Cluster.REST.Host):
+		if j.Endpoint, err = j.plane.ownEndpoint(ctx, j.Cluster); err != nil {
 			return fault.Refusef("the kubeconfig's address, %s, works only on this machine, and the member names no other: %v", j.Cluster.REST.Host, err).
 				Hintf("Give one that the control plane can reach with --cluster-endpoint.")
 		}
@@ -166,7 +168,7 @@ func (j *Join) proxyURL() string {
 		return ""
 	}
 	proxy, err := j.Cluster.REST.Proxy(&http.Request{})
-	if err != nil || proxy == nil || isLocal(proxy.String()) {
+	if err != nil || proxy == nil || kube.IsLocal(proxy.String()) {
 		return ""
 	}
 	return proxy.String()

@@ -3,6 +3,7 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -28,6 +30,8 @@ type ControlPlane struct {
 	// Host is nil when the user gave Karmada's kubeconfig. Install then holds the defaults.
 	Host    *kube.Cluster
 	Install plan.Plan
+	// Commands builds commands for this control plane, as the user named it.
+	Commands cmdline.Target
 }
 
 // Target is the control plane that a command was pointed at, before any request is sent.
@@ -37,6 +41,11 @@ type Target struct {
 	Namespace string
 	// Timeout is the limit of each step. Zero waits forever.
 	Timeout time.Duration
+}
+
+// Commands builds commands for this target.
+func (t Target) Commands() cmdline.Target {
+	return cmdline.Target{Source: t.Source, Namespace: t.Namespace}
 }
 
 // Connect finds out which of the two the cluster is, and reaches Karmada from there.
@@ -53,7 +62,7 @@ func (t Target) Connect(ctx context.Context) (*ControlPlane, error) {
 	case err == nil:
 		settings := config.Default()
 		settings.Components.APIServer.Networking.Namespace = namespace
-		return newControlPlane(given, nil, plan.Plan{Config: &settings})
+		return NewControlPlane(given, nil, plan.Plan{Config: &settings})
 	case !apierrors.IsNotFound(err):
 		return nil, fault.Refusef("cannot use %s: %s", given.REST.Host, fault.Reason(err)).Hintf("Check --kubeconfig and --context.")
 	}
@@ -73,12 +82,26 @@ func (t Target) Connect(ctx context.Context) (*ControlPlane, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newControlPlane(api, given, install)
+	return NewControlPlane(api, given, install)
 }
 
-func newControlPlane(api, host *kube.Cluster, install plan.Plan) (*ControlPlane, error) {
+// NewControlPlane wraps connections that are open already. host may be nil.
+func NewControlPlane(api, host *kube.Cluster, install plan.Plan) (*ControlPlane, error) {
 	karmada, err := versioned.NewForConfigAndClient(api.REST, api.HTTP)
-	return &ControlPlane{API: api, Karmada: karmada, Host: host, Install: install}, err
+	return &ControlPlane{API: api, Karmada: karmada, Host: host, Install: install, Commands: cmdline.On(cmp.Or(host, api), install.Config.Namespace())}, err
+}
+
+// StatusHint follows a sentence with the status command, which works only with the host's kubeconfig.
+func (p *ControlPlane) StatusHint(sentence string) string {
+	if p.Host == nil {
+		return sentence + "."
+	}
+	return fault.CommandHint(sentence+". See", p.Commands.Installer("status"))
+}
+
+// JoinCommand is the command that adds a member, with NAME and FILE left to fill in.
+func (p *ControlPlane) JoinCommand() string {
+	return p.Commands.Installer("join", "NAME", "--cluster-kubeconfig", "FILE")
 }
 
 // Members lists the member clusters.
@@ -87,7 +110,7 @@ func (p *ControlPlane) Members(ctx context.Context) ([]clusterv1alpha1.Cluster, 
 	defer cancel()
 	list, err := p.Karmada.ClusterV1alpha1().Clusters().List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, fault.Refusef("cannot list Karmada's members: %s", fault.Reason(err)).Hintf("karmada-install status shows whether the control plane is healthy.")
+		return nil, fault.Refusef("cannot list Karmada's members: %s", fault.Reason(err)).Hintf("%s", p.StatusHint("The control plane may be unhealthy"))
 	}
 	return list.Items, nil
 }
@@ -107,7 +130,7 @@ func (p *ControlPlane) Member(ctx context.Context, name string) (*clusterv1alpha
 	}
 	missing := fault.Refusef("there is no member named %q", name)
 	if len(others) == 0 {
-		return nil, missing.Hintf("No cluster has joined: see karmada-install join --help.")
+		return nil, missing.WithCommand("No cluster has joined. To add one", p.JoinCommand())
 	}
 	return nil, missing.Hintf("The members are %s.", fault.Abridge(others))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -78,7 +80,7 @@ func (p *ControlPlane) AsKarmada(ctx context.Context, record *clusterv1alpha1.Cl
 		return nil, err
 	}
 	cluster, err := kube.New(&rest.Config{
-		Host: spec.APIEndpoint, BearerToken: string(secret.Data[clusterv1alpha1.SecretTokenKey]),
+		Host: spec.APIEndpoint, Dial: dialMember, BearerToken: string(secret.Data[clusterv1alpha1.SecretTokenKey]),
 		TLSClientConfig: rest.TLSClientConfig{CAData: secret.Data[clusterv1alpha1.SecretCADataKey]},
 	})
 	if err != nil {
@@ -90,6 +92,15 @@ func (p *ControlPlane) AsKarmada(ctx context.Context, record *clusterv1alpha1.Cl
 		return nil, fmt.Errorf("%s cannot be used from here: %s", spec.APIEndpoint, fault.Reason(err))
 	}
 	return cluster, nil
+}
+
+// dialMember reaches a kind node, whose name does not resolve on this machine, at its published port.
+func dialMember(ctx context.Context, network, address string) (net.Conn, error) {
+	host, _, _ := net.SplitHostPort(address)
+	if local, found := kind.LocalAddress(ctx, host); found {
+		address = local
+	}
+	return new(net.Dialer).DialContext(ctx, network, address)
 }
 
 // awaitProxyRights covers the moments after a join, before Karmada has given its proxy a role on the member.

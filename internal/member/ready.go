@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -42,6 +43,17 @@ func (j *Join) AwaitReady(ctx context.Context, progress *run.Progress) error {
 	}, clusters)
 }
 
+// AwaitReachable is for an address that is known to be right, where DNS or the network may lag behind a restart.
+func (j *Join) AwaitReachable(ctx context.Context, progress *run.Progress) error {
+	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		cause := j.whyUnreachable(ctx)
+		if cause != "" {
+			progress.Report(run.Status{Detail: fmt.Sprintf("the control plane cannot reach %s yet: %s", j.Endpoint, cause), Routine: true})
+		}
+		return cause == "", ctx.Err()
+	})
+}
+
 func (j *Join) waiting(ready *metav1.Condition) run.Status {
 	switch {
 	case ready != nil:
@@ -49,7 +61,7 @@ func (j *Join) waiting(ready *metav1.Condition) run.Status {
 	case j.Mode == Pull:
 		return run.Status{Detail: "waiting for the agent to report to " + j.karmada.Server, Hint: agentHint}
 	default:
-		return run.Status{Detail: "waiting for the control plane to get an answer from " + j.Endpoint, Hint: unreachableHint}
+		return run.Status{Detail: "waiting for the control plane to get an answer from " + j.Endpoint, Hint: unreachableHint, Routine: true}
 	}
 }
 

@@ -30,6 +30,8 @@ type Facts struct {
 	ControlPlaneOnly bool `json:"controlPlaneOnly,omitempty"`
 	// SleepHook is set where the host knows the sleep action of a preStop hook.
 	SleepHook bool `json:"sleepHook,omitempty"`
+	// RebuiltImages has the latest digest of each image that changed under its tag while pods ran it.
+	RebuiltImages map[string]string `json:"rebuiltImages,omitempty"`
 }
 
 // Plan describes one install. Without Keys, its Secrets have no values.

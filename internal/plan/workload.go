@@ -18,6 +18,8 @@ const (
 	nonRootID = 65532
 	// SecretsAnnotation changes with a pod's Secrets, which rolls the pod.
 	SecretsAnnotation = "install.karmada.io/secrets-checksum"
+	// imageAnnotation does the same for an image that was rebuilt under its tag.
+	imageAnnotation = "install.karmada.io/image-digest"
 )
 
 // ControlPlaneTolerations let a pod onto control-plane nodes.
@@ -72,6 +74,10 @@ func (p Plan) Pod(name config.Name) corev1.PodTemplateSpec {
 	// etcd reads its certificates anew for each connection, so it never needs a restart for them.
 	if p.Keys != nil && name != config.NameEtcd {
 		template.Annotations = map[string]string{SecretsAnnotation: p.secretsChecksum(name)}
+	}
+	losesData := name == config.NameEtcd && p.Config.Etcd.Local.StorageMode == config.EmptyDir
+	if digest := p.Facts.RebuiltImages[spec.Containers[0].Image]; digest != "" && !losesData {
+		metav1.SetMetaDataAnnotation(&template.ObjectMeta, imageAnnotation, digest)
 	}
 	return template
 }

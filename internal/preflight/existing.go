@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/pki"
 	"github.com/karmada-install/karmada-install/internal/plan"
@@ -97,14 +98,14 @@ func (s Subject) fixedSettings(context.Context) []Finding {
 	if s.Stored == nil || !s.Stored.HoldsData {
 		return nil
 	}
-	const remedy = "Leave that setting as it was, or start afresh after: karmada-install uninstall --purge-data"
+	remedy := fault.CommandHint("Leave that setting as it was, or delete the install and its data first", s.commands().Installer("uninstall", "--purge-data"))
 	before := plan.Plan{Config: &s.Stored.Config, Facts: s.Stored.Facts}
 	if was, now := Storage(before.Config), Storage(s.Plan.Config); was != now {
-		return blocker("etcd holds data as %s, which cannot change to %s", was, now).remedy(remedy)
+		return blocker("etcd holds data as %s, which cannot change to %s", was, now).remedy("%s", remedy)
 	}
 	onEmptyDir := s.Plan.EtcdMembers() > 0 && s.Plan.Config.Etcd.Local.StorageMode == config.EmptyDir
 	if onEmptyDir && !equality.Semantic.DeepEqual(before.Pod(config.NameEtcd).Spec, s.Plan.Pod(config.NameEtcd).Spec) {
-		return blocker("this change would restart etcd, and on emptyDir that loses all data").remedy(remedy)
+		return blocker("this change would restart etcd, and on emptyDir that loses all data").remedy("%s", remedy)
 	}
 	return nil
 }

@@ -36,6 +36,12 @@ func (h *Host) Facts(ctx context.Context, cluster *kube.Cluster, c *config.Confi
 	if addresses := h.addresses(cluster); len(facts.NodeAddresses) == 0 || len(addresses) > 0 && !slices.Contains(addresses, facts.NodeAddresses[0]) {
 		facts.NodeAddresses = addresses[:min(len(addresses), maxNodeAddresses)]
 	}
+	h.place(&facts, c, stored)
+	return facts
+}
+
+// place decides which nodes the pods go to.
+func (h *Host) place(facts *plan.Facts, c *config.Config, stored *state.State) {
 	if plain := (corev1.PodSpec{}); len(h.eligible(&plain)) == 0 {
 		plain.Tolerations = plan.ControlPlaneTolerations
 		facts.ControlPlaneOnly = facts.ControlPlaneOnly || len(h.eligible(&plain)) > 0
@@ -43,7 +49,6 @@ func (h *Host) Facts(ctx context.Context, cluster *kube.Cluster, c *config.Confi
 	if stored == nil || !stored.HoldsData {
 		facts.EtcdNodes = h.etcdNodes(plan.Plan{Config: c, Facts: plan.Facts{ControlPlaneOnly: facts.ControlPlaneOnly}}, facts.EtcdNodes)
 	}
-	return facts
 }
 
 func (h *Host) eligible(pod *corev1.PodSpec) []corev1.Node {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -40,10 +41,14 @@ func (s Subject) nodes(context.Context) []Finding {
 			homeless[reasons] = append(homeless[reasons], string(name))
 		}
 	}
+	remedy := "Make a node ready and schedulable, or set tolerations and nodeSelector in the config file."
+	if len(s.Host.awaited(s.Plan.Config, s.Stored)) > 0 {
+		remedy = fault.CommandHint("Check the node's kubelet and network plugin, or wait longer with --wait-component-ready-timeout. See",
+			cmdline.On(s.Cluster, "").Kubectl("describe", "nodes"))
+	}
 	var findings []Finding
 	for _, reasons := range slices.Sorted(maps.Keys(homeless)) {
-		findings = append(findings, blocker("no node can run %s: %s", strings.Join(homeless[reasons], ", "), reasons).
-			remedy("Make a node ready and schedulable, or set tolerations and nodeSelector in the config file.")...)
+		findings = append(findings, blocker("no node can run %s: %s", strings.Join(homeless[reasons], ", "), reasons).remedy("%s", remedy)...)
 	}
 
 	members, local := s.Plan.EtcdMembers(), s.Plan.Config.Etcd.Local
@@ -71,7 +76,8 @@ func (s Subject) pullSecrets(ctx context.Context) []Finding {
 	for _, name := range s.Plan.Config.Images.PullSecrets {
 		if _, err := s.Cluster.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 			findings = append(findings, blocker("the pull Secret %s is not in namespace %s", name, namespace).
-				remedy("Create the namespace, then: kubectl -n %s create secret docker-registry %s ...", namespace, name)...)
+				remedy("%s", fault.CommandHint("Create the namespace, then the Secret from a Docker config file",
+					s.commands().Kubectl("create", "secret", "docker-registry", name, "--from-file", ".dockerconfigjson=FILE")))...)
 		}
 	}
 	return findings

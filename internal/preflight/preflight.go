@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -28,6 +29,8 @@ type Subject struct {
 	Stored  *state.State
 	DataDir string
 }
+
+func (s Subject) commands() cmdline.Target { return cmdline.On(s.Cluster, s.Plan.Config.Namespace()) }
 
 // Finding is a problem and its remedy.
 type Finding struct {

@@ -109,7 +109,13 @@ func Unreachable(cluster *kube.Cluster, err error) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		err = errors.New("it does not answer")
 	}
-	return fault.Refusef("cannot reach %s: %v", server, err).Hintf("Check --context, and any VPN or proxy between here and the cluster.")
+	hint := "Check --context, and any VPN or proxy between here and the cluster."
+	if cluster.Source.KindName != "" {
+		hint = "Its node runs, and may still be starting. Try again in a moment, or run install with --kind, which waits for it."
+	} else if kube.IsLocal(cluster.REST.Host) {
+		hint = "That address is on this machine: start the cluster, or the tunnel to it. A kind cluster's containers stop with their engine."
+	}
+	return fault.Refusef("cannot reach %s: %v", server, err).Hintf("%s", hint)
 }
 
 // PublicVersion asks a server for its version without a login. One that answers but will not tell gives "".

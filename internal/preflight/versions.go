@@ -3,9 +3,11 @@ package preflight
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/state"
@@ -13,7 +15,7 @@ import (
 
 // CheckUnmoved refuses an install that is really an upgrade. Versions that were never
 // verified bind nobody, and those of an upgrade under way may be finished or left.
-func CheckUnmoved(stored *state.State, wanted state.Versions) error {
+func CheckUnmoved(stored *state.State, wanted state.Versions, commands cmdline.Target) error {
 	if stored == nil || stored.Verified.Karmada == "" {
 		return nil
 	}
@@ -21,7 +23,7 @@ func CheckUnmoved(stored *state.State, wanted state.Versions) error {
 	for _, m := range moves(stored.Verified, wanted) {
 		if m.from != m.to && m.to != m.of(begun) && m.from != "" && m.to != "" {
 			return fault.Refusef("%s %s is installed, and install does not change it to %s", m.what, m.from, m.to).
-				Hintf("Use: karmada-install upgrade %s", fmt.Sprintf(m.flag, m.to))
+				WithCommand("Use", commands.Installer("upgrade", strings.Fields(fmt.Sprintf(m.flag, m.to))...))
 		}
 	}
 	return nil

@@ -3,7 +3,6 @@ package promote
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
@@ -58,7 +57,7 @@ func (p *Plan) decideMissing(i *item) {
 func (p *Plan) decideNew(i *item, binding *workv1alpha2.ResourceBinding) {
 	if i.role == foundation && !p.request.Dependencies {
 		p.leave(i, "not in the control plane, and -d was not given", "")
-		p.report(Blocker, "Promote it along with the object: "+p.commandWithDependencies(), "%s is not in the control plane", i.Ref)
+		p.report(Blocker, fault.CommandHint("Promote it along with the object", p.commandWithDependencies()), "%s is not in the control plane", i.Ref)
 		return
 	}
 	i.action = create
@@ -72,12 +71,26 @@ func (p *Plan) decideNew(i *item, binding *workv1alpha2.ResourceBinding) {
 	}
 }
 
+// commandWithDependencies is the request again, with -d.
 func (p *Plan) commandWithDependencies() string {
-	words := []string{"karmada-install promote", p.request.Kind, p.request.Name, "-C", p.request.Member}
-	if p.root.Namespace != "" {
-		words = append(words, "-n", p.root.Namespace)
+	r := p.request
+	words := []string{r.Kind, r.Name, "-C", r.Member}
+	add := func(wanted bool, flag ...string) {
+		if wanted {
+			words = append(words, flag...)
+		}
 	}
-	return strings.Join(append(words, "-d"), " ")
+	add(p.root.Namespace != "", "-n", p.root.Namespace)
+	add(true, "-d")
+	add(!r.Preserve, "--preserve-resources-on-deletion=false")
+	add(r.NoPolicy, "--auto-create-policy=false")
+	add(r.PolicyName != "", "--policy-name", r.PolicyName)
+	add(r.Overwrite, "--overwrite")
+	if r.Direct != nil {
+		add(r.Direct.Source.Kubeconfig != "", "--cluster-kubeconfig", r.Direct.Source.Kubeconfig)
+		add(r.Direct.Source.Context != "", "--cluster-context", r.Direct.Source.Context)
+	}
+	return p.clusters.Commands.Installer("promote", words...)
 }
 
 func (p *Plan) decideExisting(i *item, binding *workv1alpha2.ResourceBinding) {

@@ -19,7 +19,7 @@ import (
 // checkHazards looks for every known way in which taking the items over could disturb them.
 func (p *Plan) checkHazards(ctx context.Context, around *surroundings) error {
 	if !util.IsClusterReady(&p.clusters.Record.Status) {
-		p.report(Blocker, "karmada-install status shows the members.", "member %s is not Ready", p.request.Member)
+		p.report(Blocker, p.clusters.StatusHint("Try again when it is"), "member %s is not Ready", p.request.Member)
 	}
 	if p.AlwaysPreserved() && !p.request.Preserve {
 		p.report(Blocker, "Leave out --preserve-resources-on-deletion=false.", "%s is always preserved: deleting it would take with it all that it holds on the member", p.root.Ref)

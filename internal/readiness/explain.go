@@ -58,7 +58,7 @@ func (o *Observer) ExplainClaim(claim *corev1.PersistentVolumeClaim) diagnose.Fi
 }
 
 func (o *Observer) explainPod(ctx context.Context, pod *corev1.Pod) diagnose.Finding {
-	evidence := diagnose.Evidence{Pod: pod, Events: o.eventsOf(pod.UID)}
+	evidence := diagnose.Evidence{Pod: pod, Events: o.eventsOf(pod.UID), Commands: o.commands()}
 	if crash, crashed := diagnose.LastCrash(pod); crashed {
 		evidence.Log = o.once(crash.ID, func() string { return o.logTail(ctx, pod.Name, crash, 400) })
 	}
@@ -69,7 +69,7 @@ func (o *Observer) explainPod(ctx context.Context, pod *corev1.Pod) diagnose.Fin
 func (o *Observer) explainRefusal(ctx context.Context, w Workload, symptom string) diagnose.Finding {
 	for _, pod := range w.Current {
 		log := o.once(string(pod.UID)+symptom, func() string { return o.logTail(ctx, pod.Name, diagnose.Crash{}, tailLines) })
-		if finding := diagnose.Refusing(pod, log); finding.Cause != "" {
+		if finding := diagnose.Refusing(diagnose.Evidence{Pod: pod, Log: log, Commands: o.commands()}); finding.Cause != "" {
 			return finding
 		}
 	}

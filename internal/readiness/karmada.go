@@ -156,7 +156,7 @@ func (o *Observer) Leading(ctx context.Context, karmada *kube.Cluster, workloads
 			return true, nil
 		}
 		status.Detail = fmt.Sprintf("no current pod of %s holds its leader Lease yet", lagging[0])
-		status.Hint, status.Routine = fmt.Sprintf("See: kubectl -n %s logs deployment/%s", o.namespace, lagging[0]), true
+		status.Hint, status.Routine = fault.CommandHint("See", o.commands().Kubectl("logs", "deployment/"+lagging[0])), true
 		return false, o.reportWith(ctx, lagging[0], status, progress)
 	}, o.Signals(leases)...)
 }

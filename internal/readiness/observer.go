@@ -3,6 +3,7 @@ package readiness
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -59,6 +61,8 @@ func Observe(ctx context.Context, cluster *kube.Cluster, namespace string) *Obse
 	}
 }
 
+func (o *Observer) commands() cmdline.Target { return cmdline.On(o.cluster, o.namespace) }
+
 // Signals are all the observer's mirrors, for kube.Until.
 func (o *Observer) Signals(more ...kube.Signal) []kube.Signal {
 	return append(more, o.Deployments, o.StatefulSets, o.Pods, o.Claims, o.replicaSets, o.jobs, o.events)
@@ -93,7 +97,7 @@ type Workload struct {
 // Workload finds a workload by name, of whichever kind.
 func (o *Observer) Workload(name string) (Workload, bool) {
 	if d, found := o.Deployments.Get(o.namespace, name); found {
-		return o.deployment(d), true
+		return o.deployment(d).unlessOutdated(), true
 	}
 	if s, found := o.StatefulSets.Get(o.namespace, name); found {
 		w := Workload{Object: s, Verdict: judgeStatefulSet(s), creator: s.UID}
@@ -104,7 +108,7 @@ func (o *Observer) Workload(name string) (Workload, bool) {
 				w.Old = append(w.Old, pod)
 			}
 		}
-		return w, true
+		return w.unlessOutdated(), true
 	}
 	if job, found := o.jobs.Get(o.namespace, name); found {
 		w := Workload{Object: job, Verdict: judgeJob(job), Current: o.podsOf(job), creator: job.UID}
@@ -116,6 +120,16 @@ func (o *Observer) Workload(name string) (Workload, bool) {
 		return w, true
 	}
 	return Workload{}, false
+}
+
+// unlessOutdated takes back a verdict that the pods contradict. After a node's restart, the
+// controller that writes the status may come back much later than the kubelet.
+func (w Workload) unlessOutdated() Workload {
+	ready := len(slices.DeleteFunc(slices.Clone(w.Current), func(pod *corev1.Pod) bool { return !kube.PodReady(pod) }))
+	if w.Done && ready < w.Desired && len(w.Current) >= w.Desired {
+		w.Verdict = Verdict{Ready: ready, Desired: w.Desired, Reason: fmt.Sprintf("%d of %d pods are ready", ready, w.Desired)}
+	}
+	return w
 }
 
 func exitedZero(pod *corev1.Pod) bool {

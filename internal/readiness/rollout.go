@@ -141,7 +141,7 @@ func (o *Observer) failure(ctx context.Context, w Workload, finding diagnose.Fin
 	if finding.Cause != w.Reason {
 		cause += ": " + finding.Cause
 	}
-	return fault.New("%s", cause).Hintf("%s", cmp.Or(finding.Hint, "See: kubectl -n "+o.namespace+" get events"))
+	return fault.New("%s", cause).Hintf("%s", cmp.Or(finding.Hint, fault.CommandHint("See", o.commands().Kubectl("get", "events"))))
 }
 
 // VerdictError is a Job's own verdict, as opposed to a failure to run it.

@@ -25,6 +25,8 @@ type Phase struct {
 	// Do's context lasts until Finish returns, so what it starts can serve later phases.
 	Do    func(ctx context.Context, emit event.Sink) error
 	Steps []Step
+	// Replan, if set, gives the steps again when the phase starts, for those that depend on what an earlier phase found.
+	Replan func() []Step
 }
 
 // Step is a unit of work that is safe to repeat.
@@ -44,17 +46,18 @@ func (op Operation) announcement() event.Run {
 	announced := event.Run{Format: event.Format, Command: op.Command, Target: op.Target, Steps: []event.StepInfo{}}
 	for _, phase := range op.Phases {
 		announced.Phases = append(announced.Phases, phase.Name)
-		for _, step := range phase.Steps {
-			announced.Steps = append(announced.Steps, event.StepInfo{
-				ID:             step.ID,
-				Title:          step.Title,
-				Needs:          append([]string{}, step.Needs...),
-				TimeoutSeconds: step.Timeout.Seconds(),
-				Phase:          phase.Name,
-			})
-		}
+		announced.Steps = append(announced.Steps, phase.announcement()...)
 	}
 	return announced
+}
+
+func (p Phase) announcement() (steps []event.StepInfo) {
+	for _, step := range p.Steps {
+		steps = append(steps, event.StepInfo{
+			ID: step.ID, Title: step.Title, Needs: append([]string{}, step.Needs...), TimeoutSeconds: step.Timeout.Seconds(), Phase: p.Name,
+		})
+	}
+	return steps
 }
 
 func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }

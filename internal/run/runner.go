@@ -3,7 +3,9 @@ package run
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,8 +22,10 @@ type Runner struct {
 	// AskWhenOverdue keeps a step going past its timeout until WaitLonger or GiveUp is called.
 	AskWhenOverdue bool
 
-	op    Operation
-	emit  event.Sink
+	op   Operation
+	emit event.Sink
+
+	mu    sync.Mutex
 	steps map[string]*Progress
 }
 
@@ -29,11 +33,39 @@ type Runner struct {
 func New(op Operation, emit event.Sink) *Runner {
 	r := &Runner{op: op, emit: emit, steps: map[string]*Progress{}}
 	for _, phase := range op.Phases {
-		for _, step := range phase.Steps {
-			r.steps[step.ID] = newProgress(step, emit)
-		}
+		r.add(phase.Steps)
 	}
 	return r
+}
+
+func (r *Runner) add(steps []Step) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, step := range steps {
+		r.steps[step.ID] = newProgress(step, r.emit)
+	}
+}
+
+// step returns nil for an unknown ID.
+func (r *Runner) step(id string) *Progress {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.steps[id]
+}
+
+// start announces a phase, with its steps if they are not those that the run announced.
+func (r *Runner) start(phase Phase) Phase {
+	started := event.Phase{Name: phase.Name}
+	if phase.Replan != nil {
+		announced := phase.announcement()
+		phase.Steps = phase.Replan()
+		r.add(phase.Steps)
+		if steps := phase.announcement(); !reflect.DeepEqual(steps, announced) {
+			started.Steps = steps
+		}
+	}
+	r.emit(started)
+	return phase
 }
 
 // Run emits a whole stream, from Run to Result. The error is nil or a *fault.Fault.
@@ -70,6 +102,8 @@ func (r *Runner) showOutage(text string) {
 	if text != "" {
 		r.emit(event.Notice{Level: event.LevelWarning, Text: fault.PlainWords(text), Hint: "The run carries on as soon as it does."})
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	for _, progress := range r.steps {
 		progress.setOutage(text)
 	}
@@ -78,7 +112,7 @@ func (r *Runner) showOutage(text string) {
 func (r *Runner) runPhases(ctx context.Context, result *event.Result) *fault.Fault {
 	var pulling, installing time.Duration
 	for _, phase := range r.op.Phases {
-		r.emit(event.Phase{Name: phase.Name})
+		phase = r.start(phase)
 		began := time.Now()
 		err := r.runPhase(ctx, phase)
 		switch phase.Name {
@@ -137,7 +171,7 @@ func (r *Runner) runPhase(ctx context.Context, phase Phase) error {
 					return ctx.Err()
 				}
 			}
-			if err := r.steps[step.ID].run(ctx, r.AskWhenOverdue); err != nil {
+			if err := r.step(step.ID).run(ctx, r.AskWhenOverdue); err != nil {
 				return err
 			}
 			close(done[step.ID])
@@ -159,21 +193,21 @@ func recovering(work func() error) (err error) {
 
 // WaitLonger gives a step its timeout once more.
 func (r *Runner) WaitLonger(step string) {
-	if progress := r.steps[step]; progress != nil {
+	if progress := r.step(step); progress != nil {
 		progress.extend()
 	}
 }
 
 // GiveUp fails an overdue step.
 func (r *Runner) GiveUp(step string) {
-	if progress := r.steps[step]; progress != nil {
+	if progress := r.step(step); progress != nil {
 		progress.giveUp()
 	}
 }
 
 // Inspect returns the events and log tail of a step's component; a step without one has none.
 func (r *Runner) Inspect(ctx context.Context, step string) (event.Inspection, error) {
-	if progress := r.steps[step]; progress != nil && progress.step.Inspect != nil {
+	if progress := r.step(step); progress != nil && progress.step.Inspect != nil {
 		return progress.step.Inspect(ctx)
 	}
 	return event.Inspection{}, nil

@@ -202,3 +202,21 @@ func TestEveryEndHasItsKindAndIsCleanedUp(t *testing.T) {
 		})
 	}
 }
+
+func TestAPhaseAnnouncesStepsThatChanged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		step := func(id string) Step { return Step{ID: id, Do: func(context.Context, *Progress) error { return nil }} }
+		tr := start(t, Operation{Phases: []Phase{
+			{Name: "same", Steps: []Step{step("a")}, Replan: func() []Step { return []Step{step("a")} }},
+			{Name: "changed", Steps: []Step{step("b")}, Replan: func() []Step { return []Step{step("c"), step("d")} }},
+		}}, false)
+		if failure := tr.failure(); failure != nil || tr.latest("d").State != event.StepDone || tr.latest("b").State != "" {
+			t.Fatalf("failure %v after %+v", failure, tr.events)
+		}
+		for _, body := range tr.events {
+			if phase, ok := body.(event.Phase); ok && len(phase.Steps) != map[string]int{"changed": 2}[phase.Name] {
+				t.Errorf("announced %+v", phase)
+			}
+		}
+	})
+}

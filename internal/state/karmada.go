@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -21,7 +22,7 @@ import (
 func Karmada(host *kube.Cluster, p plan.Plan) (*kube.Cluster, error) {
 	admin := p.Keys[pki.Admin]
 	if admin.Cert == nil {
-		return nil, NoCertificates(p.Config.Namespace())
+		return nil, NoCertificates(host, p.Config.Namespace())
 	}
 	karmada, err := kube.New(&rest.Config{
 		Host:            p.InternalEndpoint(),
@@ -40,8 +41,9 @@ func Karmada(host *kube.Cluster, p plan.Plan) (*kube.Cluster, error) {
 }
 
 // NoCertificates is the refusal for an install that stopped before it had any.
-func NoCertificates(namespace string) *fault.Fault {
-	return fault.Refusef("the install in namespace %s has no certificates yet", namespace).Hintf("Finish it first: karmada-install install")
+func NoCertificates(host *kube.Cluster, namespace string) *fault.Fault {
+	return fault.Refusef("the install in namespace %s has no certificates yet", namespace).
+		WithCommand("Finish it first", cmdline.On(host, namespace).Installer("install"))
 }
 
 // Probe tries the advertised address from this machine, as the admin kubeconfig would.

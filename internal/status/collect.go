@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/pki"
@@ -80,7 +81,7 @@ func (m *Monitor) Report(ctx context.Context) (Report, error) {
 	group.Wait()
 
 	r.API.Serving = down == nil
-	r.judge(stored, down)
+	r.judge(stored, down, cmdline.On(m.host, m.namespace))
 	return r, nil
 }
 
@@ -152,16 +153,16 @@ func certificates(keys pki.Keys, now time.Time) []Certificate {
 
 // judge counts only the control plane's own faults. A member that is down, or an address
 // that this one machine cannot reach, is a warning.
-func (r *Report) judge(stored *state.State, down error) {
+func (r *Report) judge(stored *state.State, down error, commands cmdline.Target) {
 	problemf := func(format string, args ...any) { r.Problems = append(r.Problems, fmt.Sprintf(format, args...)) }
 	warnf := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
 
 	if len(r.Certificates) > 0 {
 		switch first := r.Certificates[0]; {
 		case first.DaysLeft < 0:
-			problemf("the certificate %s has expired; run: karmada-install certs renew", first.Name)
+			problemf("the certificate %s has expired; run: %s", first.Name, commands.Installer("certs", "renew"))
 		case first.DaysLeft < renewWithinDays:
-			warnf("the certificate %s expires on %s; run: karmada-install certs renew", first.Name, first.NotAfter.Format(time.DateOnly))
+			warnf("the certificate %s expires on %s; run: %s", first.Name, first.NotAfter.Format(time.DateOnly), commands.Installer("certs", "renew"))
 		}
 	}
 	for _, c := range r.Components {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/state"
 )
@@ -35,7 +36,7 @@ func TestJudge(t *testing.T) {
 				State:  state.State{Status: state.Verified, Config: config.Default()},
 			}
 			c.change(&w)
-			w.judge(&w.State, w.down)
+			w.judge(&w.State, w.down, cmdline.Target{})
 			holds := func(lines []string, want string) bool {
 				return want == "" && len(lines) == 0 || want != "" && len(lines) == 1 && strings.Contains(lines[0], want)
 			}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/imagepull/internal/transfer"
@@ -26,16 +25,20 @@ var (
 
 var errImportEnded = errors.New("the import ended")
 
-// LoadAll imports the images that the node lacks.
-func LoadAll(ctx context.Context, node *kind.Node, rows []*progress.Image, source oci.Source, arch string) error {
-	listing, err := node.Output(ctx, "ctr", "--namespace=k8s.io", "images", "list", "--quiet")
+// LoadAll imports the images that the node lacks. It also replaces those among rebuilt of which the source has another build.
+func LoadAll(ctx context.Context, node *kind.Node, rows []*progress.Image, source oci.Source, arch string, rebuilt []string) error {
+	present, err := node.Images(ctx)
 	if err != nil {
 		return err
 	}
-	present := strings.Fields(listing)
 	var absent []*progress.Image
 	for _, row := range rows {
-		if slices.Contains(present, oci.FullName(row.Ref)) {
+		current := present.Digest(row.Ref) != ""
+		if current && slices.Contains(rebuilt, row.Ref) {
+			image, err := source.Resolve(ctx, row.Ref, arch)
+			current = err == nil && present.Is(row.Ref, image.Manifest.Config.Digest.String())
+		}
+		if current {
 			row.Set(event.PullCached, "")
 		} else {
 			absent = append(absent, row)

@@ -58,7 +58,7 @@ func explain(style lipgloss.Style, mark, headline string, problem *event.Error, 
 	lines := look.Hang(mark+" ", style.Bold(true), headline, width)
 	lines = append(lines, look.Hang(look.Muted.Render("  Cause  "), look.Plain, problem.Cause, width)...)
 	if problem.Hint != "" {
-		lines = append(lines, look.Hang(look.Muted.Render("  Hint   "), look.Plain, problem.Hint, width)...)
+		lines = append(lines, look.Hint(look.Muted.Render("  Hint   "), look.Plain, problem.Hint, width)...)
 	}
 	return lines
 }
@@ -90,7 +90,7 @@ func next(run *tally.Run, width int) []string {
 	}
 	lines := []string{look.Bold.Render("Next")}
 	for _, command := range run.Result.Next {
-		lines = append(lines, indented(look.Command(command, width-2))...)
+		lines = append(lines, look.Command(command, 2, width)...)
 	}
 	return lines
 }
@@ -126,13 +126,6 @@ func timeline(run *tally.Run, width, most int) []string {
 		if slices.Contains(longest, step) {
 			lines = append(lines, "  "+chart.row(step))
 		}
-	}
-	return lines
-}
-
-func indented(lines []string) []string {
-	for i, line := range lines {
-		lines[i] = "  " + line
 	}
 	return lines
 }

@@ -124,9 +124,9 @@ func (p *page) reasons(steps []*tally.Step, width int) []string {
 		switch label := stepMark(step, p.now) + " " + step.Title + "  "; {
 		case reason == "":
 		case step == selected && (p.steps.moved || step.Active()):
-			lines = append(look.Hang(look.Cut(label, width/2), look.Muted, reason, width), lines...)
+			lines = append(look.Hint(look.Cut(label, width/2), look.Muted, reason, width), lines...)
 		case step.Active():
-			lines = append(lines, look.Hang(look.Cut(label, width/2), look.Muted, reason, width)...)
+			lines = append(lines, look.Hint(look.Cut(label, width/2), look.Muted, reason, width)...)
 		}
 	}
 	return lines

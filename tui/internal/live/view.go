@@ -80,7 +80,7 @@ func (p *page) rail() (stages []string, at int) {
 func (p *page) checkView(room look.Size) []string {
 	doing := "Checking before anything changes"
 	if p.run.In(event.PhaseKind) {
-		doing = "Starting the kind cluster, with no time limit"
+		doing = "Creating or starting the kind clusters"
 	}
 	lines := []string{look.Spinner(p.now) + " " + look.Bold.Render(doing), ""}
 	if p.ended {
@@ -89,8 +89,18 @@ func (p *page) checkView(room look.Size) []string {
 	if alert := p.alert(room.Width); alert != nil {
 		lines = slices.Concat(lines, alert, []string{""})
 	}
-	for _, step := range p.shownSteps() {
-		lines = append(lines, stepMark(step, p.now)+" "+step.Title+"  "+look.Muted.Render(step.Detail))
+	steps := p.shownSteps()
+	titles := look.Widest(steps, func(step *tally.Step) string { return step.Title })
+	for _, step := range steps {
+		elapsed := ""
+		if step.Active() || step.State == event.StepDone {
+			elapsed = text.Elapsed(step.Elapsed(p.now))
+		}
+		label := stepMark(step, p.now) + " " + look.Left(step.Title, titles) + " " + look.Muted.Render(look.Right(elapsed, 6)) + "  "
+		lines = append(lines, look.Hang(label, look.Muted, step.Detail, room.Width)...)
+	}
+	if len(steps) > 0 {
+		lines = append(lines, "")
 	}
 	lines = append(lines, remarks(&p.run, room.Width, func(tally.Notice) bool { return true })...)
 	return p.scroll.Show(lines, room.Height)

@@ -42,7 +42,11 @@ func (f Frame) Draw(window Size, body func(Size) []string) string {
 	lines := slices.Concat(head, content, make([]string, room.Height-len(content)), foot)
 	lines = lines[max(len(lines)-window.Height, 0):]
 	for i, line := range lines {
-		lines[i] = Cut(strings.TrimRight(spaces(margin)+line, " "), window.Width)
+		line, continued := strings.CutPrefix(line, noMargin)
+		if !continued {
+			line = spaces(margin) + line
+		}
+		lines[i] = Cut(strings.TrimRight(line, " "), window.Width)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -159,22 +159,3 @@ func Paragraphs(blocks ...[]string) []string {
 	}
 	return lines
 }
-
-// Command wraps a shell command, and marks each break between words as a shell would have it.
-func Command(command string, width int) []string {
-	if command == "" {
-		return nil
-	}
-	if Width(command) <= width {
-		return []string{Accent.Render(command)}
-	}
-	lines := wrap(command, max(width-4, 8))
-	for i, line := range lines {
-		command = strings.TrimPrefix(command, line)
-		if lines[i] = Accent.Render(line); strings.HasPrefix(command, " ") {
-			lines[i] += Muted.Render(` \`)
-		}
-		command, lines[i] = strings.TrimLeft(command, " "), spaces(min(i, 1)*2)+lines[i]
-	}
-	return lines
-}

@@ -14,7 +14,7 @@ func Notice(notice event.Notice, width int) []string {
 	}
 	lines := Hang(mark+" ", Plain, notice.Text, width)
 	if notice.Hint != "" {
-		lines = append(lines, Hang("  ", Muted, notice.Hint, width)...)
+		lines = append(lines, Hint("  ", Muted, notice.Hint, width)...)
 	}
 	return lines
 }

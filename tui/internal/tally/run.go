@@ -4,6 +4,7 @@ package tally
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -60,6 +61,9 @@ func (r *Run) Apply(e event.Event) {
 		r.endPhase()
 		r.Phase = r.phase(text.Line(body.Name))
 		r.Phase.Began, r.Phase.Ended = e.Time, time.Time{}
+		if body.Steps != nil {
+			r.replaceSteps(body.Steps)
+		}
 	case event.Pull:
 		r.Pulls.apply(e.Time, body)
 	case event.Step:
@@ -110,7 +114,22 @@ func (r *Run) announce(run event.Run) {
 	for _, name := range run.Phases {
 		r.phase(text.Line(name))
 	}
-	for _, info := range run.Steps {
+	r.addSteps(run.Steps)
+}
+
+// replaceSteps gives the phase under way other steps.
+func (r *Run) replaceSteps(steps []event.StepInfo) {
+	replaced := func(step *Step) bool { return step.Phase == r.Phase.Name }
+	r.Steps = slices.DeleteFunc(r.Steps, replaced)
+	maps.DeleteFunc(r.steps, func(_ string, step *Step) bool { return replaced(step) })
+	r.addSteps(steps)
+	slices.SortStableFunc(r.Steps, func(a, b *Step) int {
+		return slices.Index(r.Phases, r.findPhase(a.Phase)) - slices.Index(r.Phases, r.findPhase(b.Phase))
+	})
+}
+
+func (r *Run) addSteps(steps []event.StepInfo) {
+	for _, info := range steps {
 		step := r.step(text.Line(info.ID))
 		step.Title, step.Phase = cmp.Or(text.Line(info.Title), step.ID), text.Line(info.Phase)
 		step.Timeout = text.Seconds(info.TimeoutSeconds)

@@ -45,7 +45,7 @@ func (s *Step) Stopped() bool { return s.State == event.StepSkipped && s.Detail 
 
 func (s *Step) apply(at time.Time, e event.Step) {
 	s.State, s.Ready, s.Desired = event.StepState(text.Line(string(e.State))), e.Ready, e.Desired
-	s.Detail, s.Hint, s.Overdue = text.Line(e.Detail), text.Line(e.Hint), harmlessError(e.Overdue)
+	s.Detail, s.Hint, s.Overdue = text.Line(e.Detail), text.Harmless(e.Hint), harmlessError(e.Overdue)
 	s.Timeout = cmp.Or(text.Seconds(e.TimeoutSeconds), s.Timeout)
 	s.clock, s.reported = text.Seconds(e.ElapsedSeconds), at
 	if s.State == event.StepWaiting {

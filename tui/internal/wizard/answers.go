@@ -19,6 +19,7 @@ type answers struct {
 	access, url                       string
 	source, registry, bundle          string
 	route, timeout                    string
+	kindMembers                       string
 	addons                            []string
 }
 
@@ -49,7 +50,7 @@ func answersOf(c config.Config) answers {
 		storage: string(etcd.StorageMode), volumeSize: etcd.PVCSize,
 		access: string(api.ServiceType), url: api.AdvertiseURL,
 		source: sourcePublic, registry: c.Images.PrivateRegistry.Registry, bundle: c.Images.Bundle,
-		route: string(c.Images.PullVia), timeout: c.Timeout.String(),
+		route: string(c.Images.PullVia), timeout: c.Timeout.String(), kindMembers: strconv.Itoa(int(c.HostCluster.KindMembers)),
 	}
 	switch {
 	case c.Etcd.IsExternal():
@@ -100,6 +101,9 @@ func (a answers) over(base config.Config) config.Config {
 	c, was := base.Clone(), answersOf(base)
 	if version := config.Tag(strings.TrimSpace(a.version)); version != was.version {
 		c.MoveTo(version)
+	}
+	if members, err := strconv.ParseInt(a.kindMembers, 10, 32); err == nil {
+		c.HostCluster.KindMembers = int32(members)
 	}
 	a.size(&c, was)
 	a.store(&c, was)

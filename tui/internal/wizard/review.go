@@ -199,7 +199,7 @@ func (r *review) plan(width int) [][]string {
 	sections := [][]string{
 		section("Creates", wrapped("Karmada "+r.settings.KarmadaVersion+": "+strings.Join(components, ", "), strings.Join(r.found.Creates, ", "))),
 		section("Pull", wrapped(r.found.Pull, strings.Join(r.found.Route, " "))),
-		section("Command", look.Command(text.Line(r.found.Command), width)),
+		commandSection(text.Line(r.found.Command), width),
 	}
 	return slices.DeleteFunc(sections, func(lines []string) bool { return len(lines) == 0 })
 }
@@ -228,4 +228,13 @@ func section(label string, lines []string) []string {
 		labelled[i], label = look.Bold.Render(look.Left(label, sectionWidth))+line, ""
 	}
 	return labelled
+}
+
+// commandSection puts its label into the first line's indent, because a command's lines cannot be moved.
+func commandSection(command string, width int) []string {
+	lines := look.Command(command, sectionWidth, sectionWidth+width)
+	if len(lines) > 0 {
+		lines[0] = look.Bold.Render(look.Left("Command", sectionWidth)) + strings.TrimLeft(lines[0], " ")
+	}
+	return lines
 }

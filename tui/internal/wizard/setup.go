@@ -38,7 +38,7 @@ func (c *cluster) setup(w *wizard, existing *Install) *setup {
 			s.existing = *existing
 		}
 		s.form = form{wizard: w, look: look.Frame{Target: c.label(), Rail: look.Stages, At: atSetup}}
-		s.questions = slices.Concat(s.sizing(existing == nil), s.storing(), s.exposing(), s.fetching(), s.extras())
+		s.questions = slices.Concat(s.joining(base.HostCluster), s.sizing(existing == nil), s.storing(), s.exposing(), s.fetching(), s.extras())
 		s.finish = func() tea.Cmd { return w.open(newReview(w, c, s.over(base), existing != nil)) }
 		c.setups[key] = s
 	}
@@ -46,6 +46,23 @@ func (c *cluster) setup(w *wizard, existing *Install) *setup {
 }
 
 func (s *setup) isCustom() bool { return s.preset == presetCustom }
+
+// joining is asked only where the host is a kind cluster.
+func (s *setup) joining(host config.HostCluster) []*question {
+	if !host.Kind {
+		return nil
+	}
+	return []*question{{
+		label: "Members", title: "How many member clusters?", value: &s.kindMembers,
+		help: "Each is a kind cluster, created beside the host and joined. Members that exist stay.",
+		options: including([]option{
+			{"0", "None", "Join clusters of your own later"},
+			{"1", "One", "member1"},
+			{"2", "Two", "member1 and member2: enough to try propagation"},
+			{"3", "Three", "member1, member2 and member3"},
+		}, s.kindMembers, s.kindMembers),
+	}}
+}
 
 func (s *setup) sizing(isNew bool) []*question {
 	production := "Three replicas of each component"

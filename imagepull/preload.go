@@ -1,0 +1,60 @@
+package imagepull
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/cache"
+	"github.com/karmada-install/karmada-install/imagepull/internal/kindload"
+	"github.com/karmada-install/karmada-install/imagepull/internal/login"
+	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/imagepull/internal/transfer"
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/kind"
+)
+
+// PreloadRequest names the images for a kind cluster that is still being created.
+type PreloadRequest struct {
+	Engine kind.Engine
+	Arch   string
+	Images []string
+	// Nodes waits until the nodes can take images.
+	Nodes func(context.Context) ([]*kind.Node, error)
+}
+
+// Preload downloads the images, and loads them into the nodes while kubeadm sets those up. It only saves time:
+// it stops at the first problem, and Run goes on from whatever it has done. Its events are those of the download.
+func Preload(ctx context.Context, req PreloadRequest, emit event.Sink) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	source, err := cache.Open(ctx, cache.Options{
+		Keyring: new(login.Keyring), Engine: req.Engine, OnRetry: func(_, detail string) { stop(errors.New(detail)) },
+	})
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	rows := func(emit event.Sink) []*progress.Image {
+		account := progress.NewNode("", emit)
+		for _, image := range req.Images {
+			account.Add(image, config.RouteKindLoad, event.PullQueued)
+		}
+		go account.Report(ctx)
+		return account.Pending()
+	}
+	if _, err := transfer.All(ctx, rows(emit), source, req.Arch, readLayers); err != nil {
+		return err
+	}
+	nodes, err := req.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	var loading errgroup.Group
+	for _, node := range nodes {
+		loading.Go(func() error { return kindload.LoadAll(ctx, node, rows(func(event.Body) {}), source, req.Arch, nil) })
+	}
+	return loading.Wait()
+}

@@ -1,0 +1,82 @@
+// Package cmdline builds every command that we print, so that it acts on the same cluster and namespace when pasted.
+package cmdline
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+const programName = "karmada-install"
+
+var program = []string{programName}
+
+// SetProgram makes printed commands start the way this process was started, which may be by a path or through kubectl.
+func SetProgram(arg0 string) {
+	started, _ := os.Stat(arg0)
+	onPath, _ := exec.LookPath(programName)
+	installed, _ := os.Stat(onPath)
+	switch {
+	case strings.HasPrefix(filepath.Base(arg0), "kubectl-"):
+		program = []string{"kubectl", programName}
+	case !os.SameFile(started, installed):
+		program = []string{arg0}
+	}
+}
+
+// Target is the cluster and the namespace that a command acts on. The zero value adds no flags.
+type Target struct {
+	Source    kube.Source
+	Namespace string
+}
+
+// On is the target of a connection, which may be nil.
+func On(cluster *kube.Cluster, namespace string) Target {
+	if cluster == nil {
+		return Target{Namespace: namespace}
+	}
+	return Target{cluster.Source, namespace}
+}
+
+// Installer is one of our own commands, such as Installer("unjoin", "eu-1").
+func (t Target) Installer(command string, args ...string) string {
+	words := slices.Concat(program, []string{command}, args)
+	source := t.Source
+	switch {
+	// With --kind, uninstall would delete the whole cluster.
+	case source.KindName == "" || command == "uninstall":
+		words = withFlag(withFlag(words, "--kubeconfig", source.Kubeconfig, ""), "--context", source.Context, "")
+	default:
+		words = withFlag(append(words, "--kind"), "--kind-name", source.KindName, config.DefaultKindName)
+	}
+	if source.Server != "" { // no flag can say that
+		words = withFlag(words, "--config", source.ConfigFile, "")
+	}
+	namespaceFlag := "--namespace"
+	if command == "promote" {
+		namespaceFlag = "--karmada-namespace"
+	}
+	return shellescape.QuoteCommand(withFlag(words, namespaceFlag, t.Namespace, config.DefaultNamespace))
+}
+
+// Kubectl is a kubectl command.
+func (t Target) Kubectl(args ...string) string {
+	words := withFlag([]string{"kubectl"}, "--kubeconfig", t.Source.Kubeconfig, "")
+	words = withFlag(words, "--context", t.Source.Context, "")
+	words = withFlag(words, "--server", t.Source.Server, "")
+	return shellescape.QuoteCommand(append(withFlag(words, "-n", t.Namespace, ""), args...))
+}
+
+func withFlag(words []string, flag, value, implied string) []string {
+	if value == "" || value == implied {
+		return words
+	}
+	return append(words, flag, value)
+}

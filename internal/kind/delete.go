@@ -1,0 +1,44 @@
+package kind
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+)
+
+// Delete deletes a cluster that we created, with its data and its kubeconfig. It refuses any other.
+func (c *Cluster) Delete(ctx context.Context) error {
+	if err := c.refresh(ctx); err != nil {
+		return err
+	}
+	if c.Exists() && !c.Ours() {
+		return fault.Refusef("the kind cluster %s is not the one that karmada-install created", c.Name)
+	}
+	err := c.withScratchKubeconfig(func(scratch string) error {
+		return interruptibly(ctx, func() error { return c.fleet.Engine.provider().Delete(c.Name, scratch) })
+	})
+	if err != nil {
+		return fault.New("cannot delete the kind cluster %s: %v", c.Name, err).WithCommand("Try it by hand", c.RemoveCommand())
+	}
+	c.nodes = nil
+	if err := os.RemoveAll(c.Source.Kubeconfig); err != nil {
+		return err
+	}
+	return c.fleet.updateRecord(func(clusters map[string]proof) { delete(clusters, c.Name) })
+}
+
+// RemoveFiles removes the named files from the directory of each install on the host.
+func (f *Fleet) RemoveFiles(names ...string) {
+	entries, _ := os.ReadDir(f.dir)
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		for _, name := range names {
+			_ = os.Remove(filepath.Join(f.dir, entry.Name(), name))
+		}
+		_ = os.Remove(filepath.Join(f.dir, entry.Name())) // only if that left it empty
+	}
+}

@@ -1,0 +1,68 @@
+package kind
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/privatefile"
+)
+
+const recordFile = "clusters.json"
+
+// record says which kind clusters we created. kind's library cannot label a container, so it is a file on this machine.
+type record struct {
+	Engine   Engine           `json:"engine"`
+	Clusters map[string]proof `json:"clusters"`
+}
+
+// proof tells our cluster from a later one of the same name.
+type proof struct {
+	// APIPort is random, and saved before the first container exists, so that it identifies an interrupted creation.
+	APIPort int32 `json:"apiPort"`
+	// ContainerID is that of the control-plane node. It is saved once the cluster is complete.
+	ContainerID string `json:"containerID,omitempty"`
+}
+
+func (p proof) matches(controlPlane container) bool {
+	if p.ContainerID != "" {
+		return p.ContainerID == controlPlane.ID
+	}
+	return p.APIPort != 0 && slices.Contains(controlPlane.hostPorts(), p.APIPort)
+}
+
+func readRecord(dir string) (record, error) {
+	path, r := filepath.Join(dir, recordFile), record{}
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, &r)
+	}
+	if r.Clusters == nil {
+		r.Clusters = map[string]proof{}
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return r, fault.Refusef("cannot read %s: %v", path, err).
+			Hintf("Undo any edit to it. Without that file, uninstall --kind no longer deletes the clusters.")
+	}
+	return r, nil
+}
+
+func (f *Fleet) updateRecord(change func(clusters map[string]proof)) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.record.Engine = f.Engine
+	change(f.record.Clusters)
+	path := filepath.Join(f.dir, recordFile)
+	if len(f.record.Clusters) == 0 {
+		return os.RemoveAll(path)
+	}
+	data, err := json.MarshalIndent(f.record, "", "  ")
+	if err != nil {
+		return err
+	}
+	return privatefile.Write(path, data)
+}
