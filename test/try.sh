@@ -14,7 +14,7 @@ engine_works() {
 }
 
 on_kind() {
-  trap 'printf "\nRemove the cluster with:\n  go run sigs.k8s.io/kind delete cluster --name karmada\n" >&2' EXIT
+  trap 'printf "\nRemove the cluster with:\n  bin/karmada-install uninstall --kind\n" >&2' EXIT
   bin/karmada-install --kind "$@"
 }
 

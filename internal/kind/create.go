@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster"
 	"sigs.k8s.io/kind/pkg/log"
 
+	"github.com/karmada-install/karmada-install/internal/privatefile"
 	"github.com/karmada-install/karmada-install/internal/fault"
 )
 
@@ -43,11 +44,16 @@ func (c *Cluster) Create(ctx context.Context, plan Plan, report func(stage strin
 	if err := c.fleet.updateRecord(func(clusters map[string]proof) { clusters[c.Name] = c.proof }); err != nil {
 		return err
 	}
-	err = c.withScratchKubeconfig(func(scratch string) error {
+	var kubeconfig []byte
+	err = withScratchKubeconfig(func(scratch string) error {
 		provider := c.fleet.Engine.provider(cluster.ProviderWithLogger(stages{report: report, booted: booted}))
-		return interruptibly(ctx, func() error {
+		err := interruptibly(ctx, func() error {
 			return provider.Create(c.Name, cluster.CreateWithV1Alpha4Config(c.layout(plan)), cluster.CreateWithKubeconfigPath(scratch))
 		})
+		if err == nil {
+			kubeconfig, err = os.ReadFile(scratch)
+		}
+		return err
 	})
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -63,7 +69,7 @@ func (c *Cluster) Create(ctx context.Context, plan Plan, report func(stage strin
 	if err := c.fleet.updateRecord(func(clusters map[string]proof) { clusters[c.Name] = c.proof }); err != nil {
 		return err
 	}
-	return c.writeKubeconfig(ctx)
+	return privatefile.Write(c.Source.Kubeconfig, kubeconfig)
 }
 
 func (c *Cluster) layout(plan Plan) *v1alpha4.Cluster {
@@ -82,7 +88,7 @@ func (c *Cluster) layout(plan Plan) *v1alpha4.Cluster {
 }
 
 // withScratchKubeconfig gives kind a file to edit. It removes a cluster's entry even when a creation fails.
-func (c *Cluster) withScratchKubeconfig(use func(path string) error) error {
+func withScratchKubeconfig(use func(path string) error) error {
 	dir, err := os.MkdirTemp("", "karmada-install-")
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ func (c *Cluster) Delete(ctx context.Context) error {
 	if c.Exists() && !c.Ours() {
 		return fault.Refusef("the kind cluster %s is not the one that karmada-install created", c.Name)
 	}
-	err := c.withScratchKubeconfig(func(scratch string) error {
+	err := withScratchKubeconfig(func(scratch string) error {
 		return interruptibly(ctx, func() error { return c.fleet.Engine.provider().Delete(c.Name, scratch) })
 	})
 	if err != nil {

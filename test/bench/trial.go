@@ -89,8 +89,11 @@ func (t trial) install(flags ...string) (sample, error) {
 
 // peer measures karmadactl init.
 func (t trial) peer(flags ...string) (sample, error) {
-	folders := []string{"init", "--karmada-data", t.Path("home", "data"), "--karmada-pki", t.Path("home", "pki")}
-	return t.observe(t.cache.Karmadactl(), slices.Concat(folders, t.Flags(), flags)...)
+	return t.observe(t.cache.Karmadactl(), slices.Concat(t.peerInit(), t.Flags(), flags)...)
+}
+
+func (t trial) peerInit() []string {
+	return []string{"init", "--karmada-data", t.Path("home", "data"), "--karmada-pki", t.Path("home", "pki")}
 }
 
 func (t trial) observe(program string, args ...string) (sample, error) {

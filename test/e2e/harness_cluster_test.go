@@ -18,6 +18,9 @@ import (
 // kubeconfig is the path of the admin kubeconfig of host, karmada or a member.
 func (e *env) kubeconfig(cluster string) string {
 	e.t.Helper()
+	if cluster != karmada && e.Kind {
+		return e.kindKubeconfig(cluster)
+	}
 	if cluster != karmada {
 		return e.Kubeconfig(cluster)
 	}
@@ -87,6 +90,9 @@ func (e *env) onNode(node string, command ...string) string {
 
 func (e *env) tryOnNode(node string, command ...string) *outcome {
 	e.t.Helper()
+	if e.Kind {
+		return e.spawn(e.command("docker", append([]string{"exec", node}, command...)...)).wait()
+	}
 	return e.spawn(e.NodeCommand(e.t.Context(), node, command[0], command[1:]...)).wait()
 }
 
@@ -116,6 +122,9 @@ func (e *env) dump() {
 				fmt.Fprintln(&report, err)
 			}
 		}
+	}
+	if config, err := e.RESTConfig(e.kindKubeconfig(host)); err == nil && e.Kind {
+		fmt.Fprintln(&report, describePods(ctx, kubernetes.NewForConfigOrDie(config), &report))
 	}
 	e.t.Logf("the lab after the failure (E2E_KEEP=1 keeps it):\n%s", report.String())
 }

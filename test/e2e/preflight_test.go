@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -64,6 +65,7 @@ func TestPreflight(t *testing.T) {
 		{"version", preflightOfOldHost},
 		{"permissions", preflightOfFewPermissions},
 		{"cordoned", preflightOfCordonedNode},
+		{"starting node", preflightOfStartingNode},
 		{"port range", preflightOfPortOutOfRange},
 		{"pod security", preflightOfPodSecurity},
 		{"quota", preflightOfQuotas},
@@ -140,6 +142,30 @@ func preflightOfFewPermissions(e *env) {
 	e.kubectl(host, "-n", namespace, "create", "rolebinding", namespace, "--role=karmada-install", account)
 	e.kubectl(host, "create", "clusterrolebinding", namespace, "--clusterrole=karmada-install", account)
 	e.install(args...)
+}
+
+func preflightOfStartingNode(e *env) {
+	setNetwork := func(unavailable, taints string) {
+		e.kubectl(host, "patch", "node", "node1", "--subresource=status", "-p", `{"status": {"conditions": [{"type": "NetworkUnavailable", "status": "`+unavailable+`"}]}}`)
+		e.eventually("the taints follow", func() error {
+			return e.kubectlSays(taints, "get", "node", "node1", "-o=jsonpath={.spec.taints[*].key}")
+		})
+	}
+	isWait := func(notice event.Notice) bool { return strings.HasPrefix(notice.Text, "Waiting") }
+	setNetwork("True", "node.kubernetes.io/network-unavailable")
+	late := e.tryCheck("--wait-component-ready-timeout=1s").wantCode(3)
+	wantFinding(late, event.LevelError, "nodes", "network-unavailable", "network plugin")
+
+	e.kubectl(host, "taint", "node", "node1", "team=other:NoSchedule")
+	if out := e.tryCheck().wantCode(3); slices.ContainsFunc(eventsOf[event.Notice](out), isWait) {
+		e.t.Errorf("it waited for a node with a user's taint: %s", out)
+	}
+	e.kubectl(host, "taint", "node", "node1", "team-")
+
+	p := e.start(append([]string{"check"}, e.flags("--wait-component-ready-timeout=0")...)...)
+	waitEvent(p, isWait)
+	setNetwork("False", "")
+	p.wait().wantCode(0)
 }
 
 func preflightOfCordonedNode(e *env) {

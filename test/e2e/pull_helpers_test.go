@@ -81,12 +81,16 @@ func (s *imageSet) tryPull(more ...string) *outcome {
 	return s.try(s.pullArgs(more...)...)
 }
 
-// pull must bring every image onto node1 and leave nothing behind.
+// pull must bring every image onto the first node and leave nothing behind.
 func (s *imageSet) pull(more ...string) *outcome {
 	s.t.Helper()
 	out := s.tryPull(more...).wantCode(0)
-	s.wantImagesOn("node1", s.refs...)
-	s.wantNoTraceOfPull(s.namespace, "node1")
+	first := "node1"
+	if s.Kind {
+		first = controlPlaneNode
+	}
+	s.wantImagesOn(first, s.refs...)
+	s.wantNoTraceOfPull(s.namespace, first)
 	wantHonestBytes(out)
 	return out
 }
