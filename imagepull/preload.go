@@ -25,14 +25,16 @@ type PreloadRequest struct {
 	Nodes func(context.Context) ([]*kind.Node, error)
 }
 
-// Preload downloads the images, and loads them into the nodes while kubeadm sets those up. It only saves time:
+// Preload downloads the images, and loads them into the nodes before those are Ready. It only saves time:
 // it stops at the first problem, and Run goes on from whatever it has done. Its events are those of the download.
 func Preload(ctx context.Context, req PreloadRequest, emit event.Sink) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	source, err := cache.Open(ctx, cache.Options{
-		Keyring: new(login.Keyring), Engine: req.Engine, OnRetry: func(_, detail string) { stop(errors.New(detail)) },
-	})
+	options := cache.Options{Keyring: new(login.Keyring), OnRetry: func(_, detail string) { stop(errors.New(detail)) }}
+	if len(req.Engine.ImageIDs(ctx, req.Images)) > 0 {
+		options.Engine = req.Engine
+	}
+	source, err := cache.Open(ctx, options)
 	if err != nil {
 		return err
 	}

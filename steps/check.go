@@ -47,7 +47,9 @@ func (s *session) check(ctx context.Context, emit event.Sink) error {
 	var routes []event.Notice
 	var noRoute, otherRun error
 	var slow sync.WaitGroup
-	slow.Go(func() { routes, noRoute = imagepull.Preview(ctx, s.pullRequest(host)) })
+	if !s.preloaded {
+		slow.Go(func() { routes, noRoute = imagepull.Preview(ctx, s.pullRequest(host)) })
+	}
 	slow.Go(func() { s.abandoned, otherRun = state.Abandoned(ctx, host, namespace, emit) })
 	findings := preflight.Run(ctx, subject)
 	slow.Wait()

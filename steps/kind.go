@@ -30,18 +30,35 @@ type kindInstall struct {
 	fleet  *kind.Fleet
 	nodes  kind.Plan
 	unlock func()
-	// hostBooted ends once the host's containers run, and hostReady once its nodes are Ready.
-	hostBooted, hostReady context.Context
-	setBooted, setReady   func()
+	// These are how far the host has come.
+	hostBooted, hostInitialized, hostReady milestone
 	// joined has the names of the members that are Ready.
 	joined sync.Map
+}
+
+// A milestone is a moment that steps can wait for, in the middle of another step.
+type milestone struct {
+	reached chan struct{}
+	reach   func()
+}
+
+func newMilestone() milestone {
+	reached := make(chan struct{})
+	return milestone{reached, sync.OnceFunc(func() { close(reached) })}
+}
+
+func (m milestone) await(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+	case <-m.reached:
+	}
+	return ctx.Err()
 }
 
 // installOnKind wraps the operation of an install.
 func installOnKind(s *session, op run.Operation) run.Operation {
 	k := &kindInstall{session: s, fleet: kind.NewFleet(s.config.HostCluster), unlock: func() {}}
-	k.hostBooted, k.setBooted = context.WithCancel(context.Background())
-	k.hostReady, k.setReady = context.WithCancel(context.Background())
+	k.hostBooted, k.hostInitialized, k.hostReady = newMilestone(), newMilestone(), newMilestone()
 
 	// A stopped host cannot tell its stored settings, which decide these steps, until it has been started.
 	for i := range op.Phases {
@@ -114,19 +131,19 @@ func (k *kindInstall) pullNodeImage(ctx context.Context, progress *run.Progress)
 // provide creates a cluster, or starts its stopped nodes.
 func (k *kindInstall) provide(cluster *kind.Cluster) stepFunc {
 	return func(ctx context.Context, progress *run.Progress) error {
-		booted := func() {}
+		observer := kind.Observer{Stage: detailOf(progress), Booted: func() {}, Initialized: func() {}}
 		if cluster == k.fleet.Host() {
-			booted = k.setBooted
-			defer booted()
+			observer.Booted, observer.Initialized = k.hostBooted.reach, k.hostInitialized.reach
+			defer observer.Booted()
 		} else if cluster.IsNew() {
 			// The host creates the network that all share, which Podman cannot do twice at once.
-			if err := await(ctx, k.hostBooted); err != nil {
+			if err := k.hostBooted.await(ctx); err != nil {
 				return err
 			}
 		}
 		switch {
 		case cluster.IsNew():
-			return cluster.Create(ctx, k.nodes, detailOf(progress), booted)
+			return cluster.Create(ctx, k.nodes, observer)
 		case cluster.Member != "" && !cluster.Usable():
 			return run.Skip("no longer there")
 		}
@@ -140,16 +157,7 @@ func (k *kindInstall) provide(cluster *kind.Cluster) stepFunc {
 	}
 }
 
-// await waits until another context ends.
-func await(ctx, signal context.Context) error {
-	select {
-	case <-ctx.Done():
-	case <-signal.Done():
-	}
-	return ctx.Err()
-}
-
-// preload never fails, and ends when the host is ready: the pull phase has the other routes, and shows each image.
+// preload never fails, and gives up a download that outlasts the host's creation: the pull phase has the other routes, and shows each image.
 func (k *kindInstall) preload(parent context.Context, progress *run.Progress) error {
 	images := k.config.Images
 	if !k.nodes.NewHost || images.Bundle != "" || images.PullVia != config.RouteAuto && images.PullVia != config.RouteKindLoad {
@@ -157,13 +165,20 @@ func (k *kindInstall) preload(parent context.Context, progress *run.Progress) er
 	}
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
-	defer context.AfterFunc(k.hostReady, cancel)()
+	keepGoing := alongside(ctx, func(ctx context.Context) {
+		if k.hostReady.await(ctx) == nil {
+			cancel()
+		}
+	})
+	defer keepGoing()
 	var shown sync.Map
 	err := imagepull.Preload(ctx, imagepull.PreloadRequest{
 		Engine: k.fleet.Engine, Arch: k.nodes.Image.Arch, Images: k.plan().Images(),
 		Nodes: func(ctx context.Context) ([]*kind.Node, error) {
 			progress.Report(run.Status{Detail: "downloaded; waiting for the nodes"})
-			if err := await(ctx, k.hostBooted); err != nil {
+			// kubeadm needs the CPU until then. Afterwards the nodes mostly wait for their network.
+			keepGoing()
+			if err := k.hostInitialized.await(ctx); err != nil {
 				return nil, err
 			}
 			progress.Report(run.Status{Detail: "loading them into the nodes"})
@@ -177,14 +192,14 @@ func (k *kindInstall) preload(parent context.Context, progress *run.Progress) er
 			}
 		}
 	})
-	if err != nil && parent.Err() == nil {
+	if k.preloaded = err == nil; err != nil && parent.Err() == nil {
 		return run.Skip("the pull phase gets the rest")
 	}
 	return err
 }
 
 func (k *kindInstall) awaitHost(ctx context.Context, progress *run.Progress) (err error) {
-	defer k.setReady()
+	defer k.hostReady.reach()
 	k.request.Host, err = k.fleet.Host().AwaitReady(ctx, progress)
 	return err
 }

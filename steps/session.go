@@ -42,6 +42,9 @@ type session struct {
 	config              *config.Config
 	upgrading, renewing bool
 
+	// preloaded is set once the images are on a new kind host, which leaves no route to check.
+	preloaded bool
+
 	// Set by the check phase.
 	survey    *preflight.Host
 	dataDir   string

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster"
 	"sigs.k8s.io/kind/pkg/log"
 
-	"github.com/karmada-install/karmada-install/internal/privatefile"
 	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/privatefile"
 )
 
 // With one control-plane node there is nobody to elect. An election only delays each start by 15 seconds,
@@ -27,11 +27,23 @@ scheduler:
     leader-elect: "false"
 `
 
-// Create creates the cluster, in place of an interrupted one. It reports each of kind's stages,
-// and calls booted, perhaps several times, once the nodes' containers run.
-func (c *Cluster) Create(ctx context.Context, plan Plan, report func(stage string), booted func()) error {
+// kind lets kube-proxy write its rules once a second. A request that beats the rule for a new pod is lost, and waits five seconds.
+const promptRoutes = `kind: KubeProxyConfiguration
+iptables:
+  minSyncPeriod: 100ms
+`
+
+// Observer follows a creation. Booted and Initialized may be called several times.
+type Observer struct {
+	Stage func(text string)
+	// Booted is called once the containers run, and Initialized once kubeadm has set up the control plane.
+	Booted, Initialized func()
+}
+
+// Create creates the cluster, in place of an interrupted one. It tells the observer of each of kind's stages.
+func (c *Cluster) Create(ctx context.Context, plan Plan, observer Observer) error {
 	if c.Interrupted() {
-		report("removing what an interrupted run left")
+		observer.Stage("removing what an interrupted run left")
 		if err := c.Delete(ctx); err != nil {
 			return err
 		}
@@ -46,7 +58,7 @@ func (c *Cluster) Create(ctx context.Context, plan Plan, report func(stage strin
 	}
 	var kubeconfig []byte
 	err = withScratchKubeconfig(func(scratch string) error {
-		provider := c.fleet.Engine.provider(cluster.ProviderWithLogger(stages{report: report, booted: booted}))
+		provider := c.fleet.Engine.provider(cluster.ProviderWithLogger(stages{Observer: observer}))
 		err := interruptibly(ctx, func() error {
 			return provider.Create(c.Name, cluster.CreateWithV1Alpha4Config(c.layout(plan)), cluster.CreateWithKubeconfigPath(scratch))
 		})
@@ -76,7 +88,7 @@ func (c *Cluster) layout(plan Plan) *v1alpha4.Cluster {
 	layout := &v1alpha4.Cluster{
 		Nodes:                []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole, Image: plan.Image.Ref}},
 		Networking:           v1alpha4.Networking{APIServerPort: c.proof.APIPort},
-		KubeadmConfigPatches: []string{noLeaderElection},
+		KubeadmConfigPatches: []string{noLeaderElection, promptRoutes},
 	}
 	if c.Member == "" {
 		layout.Nodes[0].ExtraPortMappings = []v1alpha4.PortMapping{{ContainerPort: plan.Port, HostPort: plan.Port, ListenAddress: loopback}}
@@ -101,8 +113,7 @@ func withScratchKubeconfig(use func(path string) error) error {
 type stages struct {
 	log.NoopLogger
 	log.NoopInfoLogger
-	report func(string)
-	booted func()
+	Observer
 }
 
 func (s stages) V(level log.Level) log.InfoLogger {
@@ -120,7 +131,10 @@ func (s stages) Infof(format string, args ...any) {
 		return
 	}
 	if !strings.HasPrefix(match[1], "Preparing nodes") {
-		s.booted()
+		s.Booted()
 	}
-	s.report(strings.TrimRight(match[1], " ."))
+	if strings.HasPrefix(match[1], "Installing") {
+		s.Initialized()
+	}
+	s.Stage(strings.TrimRight(match[1], " ."))
 }

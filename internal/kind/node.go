@@ -75,18 +75,13 @@ func (f *Finder) list(ctx context.Context, engine Engine, cluster string) ([]nod
 	return l.containers, l.err
 }
 
-// WorkloadNodes are the workers, or else the control-plane node. It waits for their containerd, so it works while the cluster is being created.
+// WorkloadNodes are the workers, or else the control-plane node. It also works while the cluster is being created.
 func (c *Cluster) WorkloadNodes(ctx context.Context) (found []*Node, err error) {
 	containers, err := new(Finder).list(ctx, c.fleet.Engine, c.Name)
 	for _, container := range containers {
-		if len(containers) > 1 && strings.HasSuffix(container.String(), controlPlaneSuffix) {
-			continue
+		if len(containers) == 1 || !strings.HasSuffix(container.String(), controlPlaneSuffix) {
+			found = append(found, &Node{Engine: c.fleet.Engine, container: container})
 		}
-		node := &Node{Engine: c.fleet.Engine, container: container}
-		if _, err := node.Output(ctx, "sh", "-c", "until [ -S /run/containerd/containerd.sock ]; do sleep 0.2; done"); err != nil {
-			return nil, err
-		}
-		found = append(found, node)
 	}
 	return found, err
 }

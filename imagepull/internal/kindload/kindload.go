@@ -44,6 +44,9 @@ func LoadAll(ctx context.Context, node *kind.Node, rows []*progress.Image, sourc
 			absent = append(absent, row)
 		}
 	}
+	if len(absent) == 0 {
+		return nil
+	}
 	settings, err := node.Output(ctx, "containerd", "config", "dump")
 	if err != nil {
 		return err
