@@ -68,7 +68,8 @@ type session struct {
 }
 
 func newSession(command string, request Request) *session {
-	s := &session{command: command, request: request, config: &request.Config}
+	s := &session{command: command, request: request}
+	s.config = &s.request.Config
 	if request.Stored != nil {
 		s.record = *request.Stored
 	}
