@@ -59,7 +59,7 @@ func (s *survey) findRebuilt(ctx context.Context) {
 		if err != nil {
 			continue
 		}
-		onNode, _ := container.Images(ctx)
+		onNode, _ := container.Images(ctx, t.images)
 		for _, image := range t.images {
 			if id, found := inEngine[image]; found && onNode.Digest(image) != "" && !onNode.Is(image, id) {
 				t.rebuilt = append(t.rebuilt, image)

@@ -68,7 +68,7 @@ func installOnKind(s *session, op run.Operation) run.Operation {
 		case event.PhaseInstall:
 			phase.Replan = s.installSteps
 		case event.PhaseVerify:
-			phase.Replan = k.verifyFleetSteps
+			phase.Steps, phase.Replan = k.verifyFleetSteps(), k.verifyFleetSteps
 		}
 	}
 	op.Phases = slices.Insert(op.Phases, 0, run.Phase{Name: event.PhaseKind, Do: k.prepare, Steps: k.clusterSteps()})

@@ -32,7 +32,7 @@ func (s *session) noteRebuiltImages(ctx context.Context, emit event.Sink) {
 		if err != nil {
 			continue
 		}
-		images, _ := container.Images(ctx)
+		images, _ := container.Images(ctx, planned)
 		for _, pod := range pods {
 			image := pod.Spec.Containers[0].Image
 			digest := images.Digest(image)

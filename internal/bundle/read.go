@@ -77,7 +77,7 @@ func Is(path string) bool {
 
 func refusal(path string, err error) error {
 	return fault.Refusef("cannot use the bundle %s: %v", path, err).
-		Hintf("Copy the file again, or write a new one with `karmada-install images save`.")
+		Hintf("Copy the file again, or write a new one with the command `images save`.")
 }
 
 // Close releases the file.

@@ -53,7 +53,7 @@ func (c *Cluster) Create(ctx context.Context, plan Plan, observer Observer) erro
 		return err
 	}
 	c.proof = proof{APIPort: port}
-	if err := c.fleet.updateRecord(func(clusters map[string]proof) { clusters[c.Name] = c.proof }); err != nil {
+	if err := c.saveProof(); err != nil {
 		return err
 	}
 	var kubeconfig []byte
@@ -70,7 +70,10 @@ func (c *Cluster) Create(ctx context.Context, plan Plan, observer Observer) erro
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if err != nil { // kind has removed what it made
+	if err != nil {
+		if c.refresh(ctx) == nil && !c.Exists() { // kind removes what it made
+			_ = c.forget()
+		}
 		return fault.New("cannot create the kind cluster %s: %v", c.Name, err).
 			Hintf("Common causes are too little memory and low inotify limits: see https://kind.sigs.k8s.io/docs/user/known-issues.")
 	}
@@ -78,7 +81,7 @@ func (c *Cluster) Create(ctx context.Context, plan Plan, observer Observer) erro
 		return err
 	}
 	c.proof.ContainerID = c.controlPlane().ID
-	if err := c.fleet.updateRecord(func(clusters map[string]proof) { clusters[c.Name] = c.proof }); err != nil {
+	if err := c.saveProof(); err != nil {
 		return err
 	}
 	return privatefile.Write(c.Source.Kubeconfig, kubeconfig)

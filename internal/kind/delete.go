@@ -26,7 +26,7 @@ func (c *Cluster) Delete(ctx context.Context) error {
 	if err := os.RemoveAll(c.Source.Kubeconfig); err != nil {
 		return err
 	}
-	return c.fleet.updateRecord(func(clusters map[string]proof) { delete(clusters, c.Name) })
+	return c.forget()
 }
 
 // RemoveFiles removes the named files from the directory of each install on the host.

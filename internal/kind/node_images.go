@@ -2,7 +2,10 @@ package kind
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/karmada-install/karmada-install/internal/oci"
 )
@@ -11,13 +14,24 @@ import (
 // Beside its tags, an image is named by its ID, and by the digest that it was pulled at.
 type Images map[string]string
 
-// Images lists what the node has.
-func (n *Node) Images(ctx context.Context) (Images, error) {
+// Images lists what the node has. It makes sure that the given images are named by their ID,
+// which containerd leaves out when an import replaces a tag.
+func (n *Node) Images(ctx context.Context, refs []string) (Images, error) {
 	table, err := n.Output(ctx, "ctr", "--namespace=k8s.io", "images", "list")
-	images := Images{}
+	images, identified := Images{}, map[string]bool{}
 	for row := range strings.Lines(table) {
 		if columns := strings.Fields(row); len(columns) > 2 {
 			images[columns[0]] = columns[2]
+			identified[columns[2]] = identified[columns[2]] || strings.HasPrefix(columns[0], "sha256:")
+		}
+	}
+	for _, ref := range refs {
+		if digest := images.Digest(ref); digest != "" && !identified[digest] {
+			var manifest ocispec.Manifest
+			content, _ := n.Output(ctx, "ctr", "--namespace=k8s.io", "content", "get", digest)
+			if json.Unmarshal([]byte(content), &manifest) == nil && manifest.Config.Digest != "" {
+				images[manifest.Config.Digest.String()] = digest
+			}
 		}
 	}
 	return images, err

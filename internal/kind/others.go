@@ -15,7 +15,8 @@ import (
 // OtherEndpoints maps the CA certificate of each running kind cluster outside the fleet to its Endpoint.
 func (f *Fleet) OtherEndpoints(ctx context.Context) map[string]string {
 	endpoints := map[string]string{}
-	for _, node := range f.all {
+	nodes, _ := f.Engine.containers(ctx)
+	for _, node := range nodes {
 		if !node.runs() || node.name() != node.cluster()+controlPlaneSuffix || slices.ContainsFunc(f.Members(), func(c *Cluster) bool { return c.Name == node.cluster() }) {
 			continue
 		}

@@ -51,6 +51,14 @@ func readRecord(dir string) (record, error) {
 	return r, nil
 }
 
+func (c *Cluster) saveProof() error {
+	return c.fleet.updateRecord(func(clusters map[string]proof) { clusters[c.Name] = c.proof })
+}
+
+func (c *Cluster) forget() error {
+	return c.fleet.updateRecord(func(clusters map[string]proof) { delete(clusters, c.Name) })
+}
+
 func (f *Fleet) updateRecord(change func(clusters map[string]proof)) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

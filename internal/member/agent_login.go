@@ -121,7 +121,7 @@ func (j *Join) requestCertificate(ctx context.Context, progress *run.Progress) (
 		return nil, fmt.Errorf("cannot request the agent's certificate: %w", err)
 	}
 	pending.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{
-		{Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, Reason: "Joined", Message: "approved by karmada-install join"},
+		{Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, Reason: "Joined", Message: "approved by karmada-install"},
 	}
 	pending.ResourceVersion = "" // Karmada's own approver may have come first
 	if _, err := requests.UpdateApproval(ctx, pending.Name, pending, metav1.UpdateOptions{}); err != nil {

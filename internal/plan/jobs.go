@@ -51,7 +51,7 @@ for try in 1 2; do
 done
 server=$(grep -m1 ^nameserver /etc/resolv.conf)
 printf '%s\n' "cluster DNS does not answer: a test pod got no reply from its $server" \
-  "Check the DNS pods (kubectl -n kube-system get pods -l k8s-app=kube-dns) and any network policy or firewall in front of port 53." >/dev/termination-log
+  "Check the DNS pods (label k8s-app=kube-dns, in namespace kube-system) and any network policy or firewall in front of port 53." >/dev/termination-log
 exit 42
 `
 )

@@ -34,7 +34,7 @@ func (p *Plan) explore(ctx context.Context, kinds *catalog) error {
 	request := p.request
 	kind, ok := kinds.parse(request.Kind)
 	if !ok {
-		return fault.Refusef("member %s has no kind %q", request.Member, request.Kind).Hintf("kubectl api-resources lists a cluster's kinds.")
+		return fault.Refusef("member %s has no kind %q", request.Member, request.Kind).Hintf("Give a kind that the member serves, such as deployment, or a CRD's name.")
 	}
 	e := &explorer{Plan: p, kinds: kinds, known: map[Ref]*item{}}
 	var err error

@@ -124,7 +124,9 @@ func (e *env) dump() {
 		}
 	}
 	if config, err := e.RESTConfig(e.kindKubeconfig(host)); err == nil && e.Kind {
-		fmt.Fprintln(&report, describePods(ctx, kubernetes.NewForConfigOrDie(config), &report))
+		if err := describePods(ctx, kubernetes.NewForConfigOrDie(config), &report); err != nil {
+			fmt.Fprintln(&report, err)
+		}
 	}
 	e.t.Logf("the lab after the failure (E2E_KEEP=1 keeps it):\n%s", report.String())
 }

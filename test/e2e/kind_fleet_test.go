@@ -59,6 +59,7 @@ func TestKindFleet(t *testing.T) {
 	t.Run("join gives a kind cluster its node's name", func(t *testing.T) {
 		e := e.in(t)
 		e.run("unjoin", member2, "--yes")
+		e.kubectl(member2, "delete", "deployment", "hello") // it stays, and would conflict
 		if out := e.run("--yes", "--kind"); strings.Contains(out.result().Summary, member2) {
 			t.Errorf("a member that was taken out came back: %s", out)
 		}

@@ -49,7 +49,9 @@ func TestKindTakesImagesFromDocker(t *testing.T) {
 			e.wantSchedulerBuild("2")
 			before = e.podIdentities()
 			e.docker("pull", lab.KarmadaImage("karmada-webhook", lab.KarmadaVersion))
-			wantPulled(e.run("--yes", "--kind"), controlPlaneNode, built, "kind-load", event.PullCached)
+			if last := lastPulls(e.run("--yes", "--kind"), controlPlaneNode)[built]; last.State != event.PullCached {
+				t.Errorf("an unchanged image ended as %+v", last)
+			}
 			e.wantRolled(before)
 
 			t.Log("also when another run has loaded it")

@@ -134,7 +134,7 @@ func TestKindCreation(t *testing.T) {
 
 	t.Run("a node that stays NotReady is shown, and is the cause", func(t *testing.T) {
 		e := e.in(t)
-		e.docker("exec", workerNode, "systemctl", "mask", "pod-network")
+		e.docker("exec", workerNode, "systemctl", "disable", "pod-network")
 		e.docker("exec", workerNode, "rm", "/etc/cni/net.d/10-lab.conflist")
 		e.docker("stop", workerNode)
 		p := e.start("--yes", "--kind", "--wait-component-ready-timeout=45s")

@@ -38,8 +38,8 @@ func TestPrintedCommandsWorkWhenPasted(t *testing.T) {
 
 	e.paste(hintOf(e.tryInstall(where("--karmada-version=v1.19.0")...).wantCode(3)) + " --dry-run").wantCode(0).wantText("goes from")
 	e.paste(hintOf(e.tryInstall(where("--etcd-storage-mode=emptyDir")...).wantCode(3)) + " --dry-run").wantCode(0).wantText("host/fleet")
-	stuck := e.tryInstall(where("--karmada-webhook-extra-args=--health-probe-bind-address=:9999", "--wait-component-ready-timeout=20s")...).wantCode(1)
-	e.paste(hintOf(stuck)).wantCode(0)
+	stuck := e.tryInstall(where("--karmada-scheduler-extra-args=--kubeconfig=/nowhere")...).wantCode(1)
+	e.paste(hintOf(stuck)).wantCode(0).wantText("/nowhere")
 
 	t.Log("every command takes the host from a config file")
 	file := e.writeFile("fleet.yaml", "apiVersion: config.karmada.io/v1alpha1\nkind: KarmadaInitConfig\nspec:\n  hostCluster: {kubeconfig: \""+kubeconfig+"\"}\n"+

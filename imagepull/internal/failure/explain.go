@@ -12,7 +12,7 @@ const checkNetwork = "Check the registry's name and the network's proxy settings
 	"--private-image-registry and --kube-image-mirror-country choose another registry, and --bundle needs none."
 
 var hints = map[Class]string{
-	Missing: "Check --karmada-version and the image flags. With a private registry, copy every image of `karmada-install images list` into it.",
+	Missing: "Check --karmada-version and the image flags. With a private registry, copy into it every image that the command `images list` prints for the same settings.",
 	Refused: "Check the image's name, then the login: name a Secret of this namespace with --image-pull-secrets, " +
 		"or run `docker login` on this machine and give a --relay-image that needs no login.",
 	Certificate: "Make the machine that pulls trust the registry's CA, or mark the registry as plain HTTP. For containerd, that is hosts.toml under /etc/containerd/certs.d.",

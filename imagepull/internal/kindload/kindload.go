@@ -27,7 +27,7 @@ var errImportEnded = errors.New("the import ended")
 
 // LoadAll imports the images that the node lacks. It also replaces those among rebuilt of which the source has another build.
 func LoadAll(ctx context.Context, node *kind.Node, rows []*progress.Image, source oci.Source, arch string, rebuilt []string) error {
-	present, err := node.Images(ctx)
+	present, err := node.Images(ctx, rebuilt)
 	if err != nil {
 		return err
 	}
