@@ -66,8 +66,8 @@ func TestCoreKindHealsAndDeletesOnlyItsOwn(t *testing.T) {
 	must(t, err)
 	e.run("uninstall", "--yes", "--kind")
 	e.wantContainers("karmada-member1-control-plane")
-	if volumes := strings.Fields(e.docker("volume", "ls", "--quiet")); len(volumes) != 1 {
-		t.Errorf("want only the volume of the user's cluster, got %v", volumes)
+	if volumes := e.docker("volume", "ls", "--quiet"); volumes != "" {
+		t.Errorf("the data is still there, in %s", volumes)
 	}
 	e.run("uninstall", "--yes", "--kind").wantText("no kind cluster karmada to delete")
 	theirs("karmada")
