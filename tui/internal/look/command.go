@@ -38,7 +38,7 @@ func Command(command string, indent, width int) []string {
 		if line != "" && fits(" "+word) {
 			line += " "
 		} else if line != "" {
-			next(` \`, spaces(indent+2))
+			next(` \`, spaces(min(indent+2, room-Width(word))))
 		}
 		quote := ""
 		for _, r := range word {
