@@ -72,7 +72,8 @@ func (e Evidence) exit(status corev1.ContainerStatus) Finding {
 	log := cmp.Or(e.Log, failure.Message)
 	line := keyLine(log)
 	finding := Finding{MayHeal, fmt.Sprintf("pod %s exited with code %d: %s", e.Pod.Name, failure.ExitCode, cmp.Or(line, "it logged nothing")), e.logsHint()}
-	if e.Pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
+	// Of a container that is down, logs shows the last run, and the one before that may be gone.
+	if status.State.Running != nil {
 		finding.Hint += " --previous"
 	}
 	failedBefore := status.RestartCount > 1 || status.RestartCount == 1 && status.State.Running == nil
