@@ -34,6 +34,8 @@ type Request struct {
 	Settings config.Images
 	// Shell is an image of the plan that has Alpine's BusyBox, and so can be the relay.
 	Shell string
+	// Owner tells this run's pods from those of runs that may go on beside it. It is empty under the install's lock.
+	Owner string
 }
 
 // Run returns once every image is on its nodes. It has no deadline. Its errors are faults with a hint.
@@ -45,7 +47,7 @@ func Run(ctx context.Context, req Request, emit event.Sink) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	nodes := kube.Watch[*corev1.Node](ctx, req.Cluster.CoreV1().Nodes(), kube.Selector{})
-	if err := pod.Sweep(ctx, req.Cluster, req.Namespace); err != nil && ctx.Err() == nil {
+	if err := pod.Sweep(ctx, req.Cluster, req.Namespace, req.Owner); err != nil && ctx.Err() == nil {
 		emit.Warnf("Cannot clear the pods of earlier pulls: %v", err)
 	}
 	if err := kube.Synced(ctx, nodes); err != nil {
@@ -110,15 +112,21 @@ func (p *phase) fill(parent context.Context, t *target, account *progress.Node) 
 	case parent.Err() != nil:
 		return parent.Err()
 	case ctx.Err() != nil:
-		why := context.Cause(ctx).Error()
-		for _, image := range account.Pending() {
-			image.Set(event.PullFailed, "the node "+why)
-		}
-		p.emit.Warnf("Going on without %s, which now %s.", t.node.Name, why)
+		p.goOnWithout(t, account, context.Cause(ctx).Error())
+		return nil
+	case failure.Of(err) == failure.NodeFull:
+		p.goOnWithout(t, account, "has no room for another pod")
 		return nil
 	default:
 		return failure.Explain("onto "+t.node.Name, err)
 	}
+}
+
+func (p *phase) goOnWithout(t *target, account *progress.Node, why string) {
+	for _, image := range account.Pending() {
+		image.Set(event.PullFailed, "the node "+why)
+	}
+	p.emit.Warnf("Going on without %s, which now %s.", t.node.Name, why)
 }
 
 // awaitLoss returns why the node can no longer run any of the pods.

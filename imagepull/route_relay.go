@@ -59,7 +59,7 @@ func (r viaRelay) fill(ctx context.Context, p *phase, t *target, account *progre
 func (p *phase) startRelay(ctx context.Context, t *target, socket string, account *progress.Node) (runtime *cri.Runtime, done func(), err error) {
 	images := p.relayImages(t)
 	for i := 0; i < len(images); i++ {
-		if runtime, done, err = openRelay(ctx, t.site(p.Request), images[i], socket, account); err == nil || ctx.Err() != nil {
+		if runtime, done, err = openRelay(ctx, t.site(p.Request), images[i], socket, account); err == nil || ctx.Err() != nil || failure.Of(err) == failure.NodeFull {
 			return runtime, done, err
 		}
 		// The login may be in this machine's Docker config, which only a running relay can pass on.

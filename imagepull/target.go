@@ -79,7 +79,13 @@ func (t *target) announce(asked config.Route, emit event.Sink) *progress.Node {
 }
 
 func (t *target) site(req Request) pod.Site {
-	return pod.Site{Cluster: req.Cluster, Namespace: req.Namespace, Node: t.node, Tolerations: t.tolerations, PullSecrets: req.pullSecrets()}
+	namesNoUser := func(spec corev1.PodSpec) bool {
+		return spec.SecurityContext != nil && spec.SecurityContext.RunAsUser == nil
+	}
+	return pod.Site{
+		Cluster: req.Cluster, Namespace: req.Namespace, Owner: req.Owner, Node: t.node,
+		Tolerations: t.tolerations, PullSecrets: req.pullSecrets(), AssignsUsers: slices.ContainsFunc(req.Pods, namesNoUser),
+	}
 }
 
 // whyNone says why a node could run none of the pods, or returns "" if it could run one.

@@ -196,7 +196,9 @@ func byStatus(err error) error {
 		return failure.Mark(failure.Refused, answer)
 	case answer.StatusCode == http.StatusNotFound:
 		return failure.Mark(failure.Missing, answer)
-	case answer.StatusCode == http.StatusTooManyRequests || answer.StatusCode >= http.StatusInternalServerError:
+	case answer.StatusCode == http.StatusTooManyRequests:
+		return failure.Mark(failure.RateLimited, answer)
+	case answer.StatusCode >= http.StatusInternalServerError:
 		return failure.Mark(failure.Busy, answer)
 	default:
 		return answer

@@ -75,7 +75,7 @@ func (p *pull) run(parent context.Context, keyring *login.Keyring) error {
 	defer abort(nil)
 	defer p.place.leave()
 	p.gauge = newGauge(p.image, abort)
-	err := keyring.Try(ctx, p.image.Ref, func(login authn.AuthConfig) error { return p.persist(ctx, authOf(login)) })
+	err := p.tryLogins(ctx, keyring)
 	if ctx.Err() != nil && parent.Err() == nil {
 		// The meter turned the image down. Left on the node, it would pass as cached next time.
 		_, _ = p.runtime.images.RemoveImage(parent, &runtimeapi.RemoveImageRequest{Image: &runtimeapi.ImageSpec{Image: p.image.Ref}})
@@ -87,7 +87,23 @@ func (p *pull) run(parent context.Context, keyring *login.Keyring) error {
 	return err
 }
 
-// persist tries until the image is there, or until the error is one that time does not mend.
+// tryLogins reads the logins again while the registry limits them all, so a `docker login` helps at once.
+func (p *pull) tryLogins(ctx context.Context, keyring *login.Keyring) error {
+	var retry failure.Retry
+	for {
+		err := keyring.Try(ctx, p.image.Ref, func(login authn.AuthConfig) error { return p.persist(ctx, authOf(login)) })
+		if err == nil || failure.Of(err) != failure.RateLimited {
+			return err
+		}
+		if err := retry.Wait(ctx, err, p.showStall); err != nil {
+			return err
+		}
+	}
+}
+
+func (p *pull) showStall(detail string) { p.image.Set(event.PullStalled, detail) }
+
+// persist tries one login until the image is there, or until waiting is not the best remedy.
 func (p *pull) persist(ctx context.Context, auth *runtimeapi.AuthConfig) error {
 	var retry failure.Retry
 	for {
@@ -98,13 +114,13 @@ func (p *pull) persist(ctx context.Context, auth *runtimeapi.AuthConfig) error {
 		}
 		retry.Answered = retry.Answered || p.image.Sized()
 		switch {
-		case err == nil:
-			return nil
+		case err == nil, failure.Of(err) == failure.RateLimited:
+			return err
 		case errors.Is(err, errNotItsTurn):
 			p.image.Set(event.PullQueued, "")
 			err = p.place.awaitTurn(ctx)
 		default:
-			err = retry.Wait(ctx, err, func(detail string) { p.image.Set(event.PullStalled, detail) })
+			err = retry.Wait(ctx, err, p.showStall)
 		}
 		if err != nil {
 			return err

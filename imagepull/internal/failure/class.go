@@ -13,8 +13,10 @@ type Class int
 // The classes.
 const (
 	Unknown Class = iota
-	// Busy is a 429 or a 5xx.
+	// Busy is a 5xx.
 	Busy
+	// RateLimited is a 429, which other credentials may not get.
+	RateLimited
 	// Dropped is a connection that broke or timed out.
 	Dropped
 	// Unreachable is a registry that could not be looked up or dialled.
@@ -26,6 +28,8 @@ const (
 	DiskFull
 	// NoAccess is our own way to the node failing, which says nothing about the image.
 	NoAccess
+	// NodeFull is a kubelet that has no room for one more pod.
+	NodeFull
 )
 
 // Runtimes and kubelets pass errors on as text, so text is all there is to go by. The first match wins.
@@ -36,7 +40,8 @@ var signs = []struct {
 	{DiskFull, regexp.MustCompile(`no space left on device|disk quota exceeded|not enough space on the disk`)},
 	{Certificate, regexp.MustCompile(`x509:|tls: .*certificate|http response to https client`)},
 	{Platform, regexp.MustCompile(`no match for platform|no image found in (manifest list|image index)|no matching manifest`)},
-	{Busy, regexp.MustCompile(`too ?many ?requests|qps exceeded|(status|code)\b.*\s(408|429|5\d\d)([\s,]|$)|internal server error|bad gateway|service unavailable|gateway time-?out`)},
+	{RateLimited, regexp.MustCompile(`too ?many ?requests|(status|code)\b.*\s429([\s,]|$)`)},
+	{Busy, regexp.MustCompile(`qps exceeded|(status|code)\b.*\s(408|5\d\d)([\s,]|$)|internal server error|bad gateway|service unavailable|gateway time-?out`)},
 	{Refused, regexp.MustCompile(`unauthorized|forbidden|\bdenied\b|statuscode: 40[13]|unable to retrieve auth token|authorization failed|authentication required|no basic auth credentials`)},
 	// containerd lost something of its own, which is no word on the image.
 	{Unknown, regexp.MustCompile(`content digest \S+ not found|(lease|snapshot \S*) does not exist`)},

@@ -14,7 +14,7 @@ func TestOf(t *testing.T) {
 		`pull access denied, repository does not exist or may require authorization`:                              Refused,
 		`failed to fetch anonymous token: unexpected status: 401 Unauthorized`:                                    Refused,
 		`unexpected status from HEAD request to https://r.example/v2/a/manifests/v1: 403 Forbidden`:               Refused,
-		`unexpected status code https://r.example/v2/a/manifests/v1: 429 Too Many Requests`:                       Busy,
+		`unexpected status code https://r.example/v2/a/manifests/v1: 429 Too Many Requests`:                       RateLimited,
 		`failed to authorize: failed to fetch oauth token: unexpected status: 503 Service Unavailable`:            Busy,
 		`unexpected status from GET request to https://r.example/v2/a/blobs/sha256:ab: 520 <none>`:                Busy,
 		`pulling from host r.example failed with status code [manifests v1]: 507 Insufficient Storage`:            Busy,
@@ -29,7 +29,7 @@ func TestOf(t *testing.T) {
 		`reading manifest v1 in ghcr.io/a/b: denied`:                                                              Refused,
 		`reading manifest v1 in r.example/a: StatusCode: 403, ""`:                                                 Refused,
 		`reading manifest v1 in r.example/a: StatusCode: 404, "<html>"`:                                           Missing,
-		`reading manifest v1 in r.example/a: StatusCode: 429, ""`:                                                 Busy,
+		`reading manifest v1 in r.example/a: StatusCode: 429, ""`:                                                 RateLimited,
 		`image pull failed for r.example/a:v1 because the registry is unavailable`:                                Unreachable,
 		`failed commit on ref "layer-sha256:ab": lease does not exist: not found`:                                 Unknown,
 		`failed to prepare extraction snapshot: parent snapshot sha256:ab does not exist: not found`:              Unknown,
@@ -58,7 +58,7 @@ func TestRetry(t *testing.T) {
 		answered bool
 		tries    int
 	}{
-		{Busy, false, forever}, {Dropped, true, forever}, {Unreachable, true, forever},
+		{Busy, false, forever}, {RateLimited, false, forever}, {Dropped, true, forever}, {Unreachable, true, forever},
 		{Dropped, false, 8}, {Unreachable, false, 3}, {Unknown, true, 3}, {NoAccess, true, 3},
 		{Missing, true, 1}, {Refused, true, 1}, {Certificate, true, 1}, {Platform, true, 1}, {DiskFull, true, 1},
 	} {

@@ -33,7 +33,11 @@ func (r *Retry) Wait(ctx context.Context, err error, show func(detail string)) e
 	if !r.worthwhile(Of(err)) {
 		return err
 	}
-	show("retrying after: " + Words(err))
+	detail := "retrying after: " + Words(err)
+	if Of(err) == RateLimited { // first, since a row shows only the start
+		detail = "rate limit: run `docker login`, or use --image-pull-secrets or --private-image-registry; " + detail
+	}
+	show(detail)
 	pause := min(firstPause<<min(r.failures-1, 10), longestPause)
 	select {
 	case <-time.After(wait.Jitter(pause, 0.2)):
@@ -46,7 +50,7 @@ func (r *Retry) Wait(ctx context.Context, err error, show func(detail string)) e
 func (r *Retry) worthwhile(class Class) bool {
 	const few, several = 3, 8
 	switch class {
-	case Busy:
+	case Busy, RateLimited:
 		r.Answered = true
 		return true
 	case Dropped, Unreachable:

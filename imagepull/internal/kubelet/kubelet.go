@@ -60,9 +60,9 @@ func Show(image *progress.Image, state pod.State) {
 		image.Done()
 	case state.Pulled:
 		image.Set(event.PullCached, "")
-	case state.Pulling:
-		image.Set(event.PullDownloading, noBytes)
 	case state.Trouble != "":
 		image.Set(event.PullStalled, state.Trouble)
+	case state.Pulling:
+		image.Set(event.PullDownloading, noBytes)
 	}
 }

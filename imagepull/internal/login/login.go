@@ -56,7 +56,7 @@ func (k *Keyring) Add(secret *corev1.Secret) error {
 }
 
 // logins yields what to try for an image, in order: the pull secrets that match, no login, and the
-// Docker config. So a personal login leaves this machine only if the registry refused all else.
+// Docker config. So a personal login leaves this machine only if the registry refused or limited all else.
 func (k *Keyring) logins(ctx context.Context, image string) iter.Seq2[authn.AuthConfig, error] {
 	return func(yield func(authn.AuthConfig, error) bool) {
 		repository, err := Repository(image)

@@ -60,6 +60,23 @@ func TestLoginsInOrder(t *testing.T) {
 	}
 }
 
+func TestRateLimitTriesDockersLoginAndOutlastsItsRefusal(t *testing.T) {
+	dockerConfig(t, `{"auths": {"r.example": {"username": "personal", "password": "p"}}}`)
+	for answer, want := range map[string]string{"": "", "401 Unauthorized": "429", "429 Too Many Requests": "429"} {
+		err := new(Keyring).Try(t.Context(), "r.example/a", func(login authn.AuthConfig) error {
+			if login.Username == "" {
+				return errors.New("429 Too Many Requests")
+			} else if answer != "" {
+				return errors.New(answer)
+			}
+			return nil
+		})
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("with %q for the login, got %v", answer, err)
+		}
+	}
+}
+
 func TestBrokenHelperMattersOnlyAfterARefusal(t *testing.T) {
 	dockerConfig(t, `{"credsStore": "not-installed"}`)
 	if err := new(Keyring).Try(t.Context(), "r.example/a", func(authn.AuthConfig) error { return nil }); err != nil {

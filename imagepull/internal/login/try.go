@@ -1,6 +1,7 @@
 package login
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -9,23 +10,30 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 )
 
-// Try calls use with each login for the image, until the registry does not refuse one.
+// Try calls use with each login for the image, until the registry neither refuses nor limits one.
 func (k *Keyring) Try(ctx context.Context, image string, use func(authn.AuthConfig) error) error {
-	var refusal error
+	var refusal, limit error
 	for login, err := range k.logins(ctx, image) {
+		if err != nil && limit != nil {
+			break
+		}
 		if err != nil && refusal != nil {
 			return failure.Mark(failure.Refused, fmt.Errorf("%w; %w", refusal, err))
 		}
 		if err == nil {
 			err = use(login)
 		}
-		if err == nil || failure.Of(err) != failure.Refused {
+		switch {
+		case err == nil:
+			return nil
+		case failure.Of(err) == failure.RateLimited:
+			limit = err
+		case failure.Of(err) != failure.Refused:
 			return err
-		}
 		// What the registry says to a login tells more than what it says to none.
-		if refusal == nil || login != (authn.AuthConfig{}) {
+		case refusal == nil || login != (authn.AuthConfig{}):
 			refusal = err
 		}
 	}
-	return refusal
+	return cmp.Or(limit, refusal) // a limit ends with time
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,6 +30,9 @@ type State struct {
 // sandboxTries is how often a sandbox may fail: a network plugin can be slow to start.
 const sandboxTries = 4
 
+// silenceLimit is how long a kubelet may report nothing before that is shown.
+const silenceLimit = 45 * time.Second
+
 var pullFailure = regexp.MustCompile(`(?s)^Failed to pull image "[^"]*": (.*)`)
 
 // Await watches a pod until reached says so, or until the pod cannot go on.
@@ -41,18 +45,25 @@ func (s Site) Await(ctx context.Context, name string, reached func(State) bool) 
 	events := kube.Watch[*corev1.Event](ctx, core.Events(s.Namespace), kube.Selector{Fields: "involvedObject.name=" + name})
 
 	var failed error
+	last, changed := State{}, time.Now()
 	err := kube.Until(ctx, func() (bool, error) {
 		pod, found := pods.Get(s.Namespace, name)
 		if !found {
 			return false, errors.New("the pod " + name + " was deleted")
 		}
 		state := read(pod, events.Items())
+		if state.Pulling != last.Pulling || state.Pulled != last.Pulled {
+			last, changed = state, time.Now()
+		}
+		if state.Trouble == "" && time.Since(changed) > silenceLimit {
+			state.Trouble = fmt.Sprintf("the kubelet has reported nothing for over %s: the download is slow, or it has stopped", silenceLimit)
+		}
 		if reached(state) {
 			return true, nil
 		}
 		failed = state.err
 		return failed != nil, nil
-	}, pods, events)
+	}, pods, events, kube.Every(5*time.Second))
 	if err != nil {
 		return failure.Mark(failure.NoAccess, err)
 	}
@@ -100,6 +111,10 @@ func read(pod *corev1.Pod, events []*corev1.Event) State {
 func (s *State) readStatus(pod *corev1.Pod, ours string) {
 	if pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
 		s.blocked("the pod ended: " + cmp.Or(pod.Status.Message, pod.Status.Reason, string(pod.Status.Phase)))
+	}
+	if reason := pod.Status.Reason; strings.HasPrefix(reason, "OutOf") || reason == "Evicted" {
+		s.err = failure.Mark(failure.NodeFull, errors.New(cmp.Or(pod.Status.Message, reason)))
+		return
 	}
 	for _, container := range pod.Status.ContainerStatuses {
 		if container.Name != ours {

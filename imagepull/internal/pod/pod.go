@@ -23,6 +23,8 @@ import (
 // Label marks what we leave on a node. On a pod, its value is the role, which is also the container's name.
 const Label = "karmada-install.io/pull"
 
+const ownerLabel = "karmada-install.io/pull-owner"
+
 // CleanupTime bounds tidying up, which goes on after an interrupt.
 const CleanupTime = 10 * time.Second
 
@@ -30,14 +32,17 @@ const CleanupTime = 10 * time.Second
 type Site struct {
 	Cluster     *kube.Cluster
 	Namespace   string
+	Owner       string
 	Node        *corev1.Node
 	Tolerations []corev1.Toleration
 	PullSecrets []corev1.LocalObjectReference
+	// AssignsUsers is set for a cluster that refuses a pod that names its user.
+	AssignsUsers bool
 }
 
 // Spec returns a pod of one container that passes the restricted Pod Security level.
 func (s Site) Spec(role, image string, command ...string) *corev1.Pod {
-	return &corev1.Pod{
+	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			// Named here, so that it can be deleted even if the answer to its creation is lost.
 			Name:   "karmada-install-" + role + "-" + rand.String(8),
@@ -71,6 +76,13 @@ func (s Site) Spec(role, image string, command ...string) *corev1.Pod {
 			}},
 		},
 	}
+	if s.Owner != "" {
+		pod.Labels[ownerLabel] = s.Owner
+	}
+	if s.AssignsUsers {
+		pod.Spec.SecurityContext.RunAsUser = nil
+	}
+	return pod
 }
 
 func resources(cpu, memory string) corev1.ResourceList {
@@ -92,7 +104,7 @@ func (s Site) Create(ctx context.Context, pod *corev1.Pod) error {
 		_, err := s.Cluster.CoreV1().Pods(s.Namespace).Create(sending, pod, metav1.CreateOptions{})
 		return err
 	})
-	if err != nil {
+	if err != nil && !apierrors.IsAlreadyExists(err) { // a request whose reply was cut is sent again
 		return failure.Mark(failure.NoAccess, fmt.Errorf("the cluster refused our pod: %w", err))
 	}
 	return nil
@@ -105,10 +117,14 @@ func (s Site) Remove(ctx context.Context, pod *corev1.Pod) {
 	_ = s.Cluster.CoreV1().Pods(s.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
 }
 
-// Sweep deletes the pods that a killed run left behind.
-func Sweep(ctx context.Context, cluster *kube.Cluster, namespace string) error {
+// Sweep deletes the pods that a killed run of one owner left behind.
+func Sweep(ctx context.Context, cluster *kube.Cluster, namespace, owner string) error {
+	owned := ownerLabel + "=" + owner
+	if owner == "" {
+		owned = "!" + ownerLabel
+	}
 	pods := cluster.CoreV1().Pods(namespace)
-	left, err := pods.List(ctx, metav1.ListOptions{LabelSelector: Label})
+	left, err := pods.List(ctx, metav1.ListOptions{LabelSelector: Label + "," + owned})
 	if err != nil {
 		return err
 	}
