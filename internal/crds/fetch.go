@@ -39,13 +39,13 @@ func Fetch(ctx context.Context, c *config.Config, emit event.Sink) (*Archive, er
 		return Open(source)
 	}
 	if c.CRDs != "" {
-		return download(ctx, source, emit)
+		return download(ctx, source, stallLimit, emit)
 	}
 	cached := cachePath(source)
 	if archive, err := Open(cached); err == nil {
 		return archive, nil
 	}
-	archive, err := download(ctx, source, emit)
+	archive, err := download(ctx, source, stallLimit, emit)
 	// A cache that cannot be written, or is read half-written, costs only another download.
 	if err == nil && cached != "" && os.MkdirAll(filepath.Dir(cached), 0o700) == nil {
 		_ = os.WriteFile(cached, archive.Packed, 0o600)
@@ -61,9 +61,13 @@ func cachePath(source string) string {
 	return filepath.Join(folder, "karmada-install", "crds", fmt.Sprintf("%x.tar.gz", sha256.Sum256([]byte(source))))
 }
 
-const attempts = 4
+const (
+	attempts = 4
+	// stallLimit is how long a server may send nothing before the download starts again.
+	stallLimit = 20 * time.Second
+)
 
-func download(ctx context.Context, source string, emit event.Sink) (*Archive, error) {
+func download(ctx context.Context, source string, stallLimit time.Duration, emit event.Sink) (*Archive, error) {
 	address, err := url.Parse(source)
 	if err != nil {
 		return nil, fault.Usagef("--crds is not a valid URL")
@@ -72,14 +76,15 @@ func download(ctx context.Context, source string, emit event.Sink) (*Archive, er
 	address.User, address.RawQuery = nil, ""
 	emit.Infof("Fetching the CRDs from %s", address)
 
-	packed, err := get(ctx, source)
-	for attempt := 1; attempt < attempts && mayPass(err); attempt++ {
+	packed, err := get(ctx, source, stallLimit)
+	for attempt := 1; attempt < attempts && mayPass(err) && ctx.Err() == nil; attempt++ {
+		emit.Warnf("Trying %s again: %v", address, err)
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-time.After(250 * time.Millisecond << attempt):
 		}
-		packed, err = get(ctx, source)
+		packed, err = get(ctx, source, stallLimit)
 	}
 	if errors.Is(err, status(http.StatusNotFound)) {
 		return nil, fault.New("there is no %s (HTTP 404)", address).
@@ -108,7 +113,12 @@ func mayPass(err error) bool {
 	return err != nil
 }
 
-func get(ctx context.Context, source string) ([]byte, error) {
+func get(ctx context.Context, source string, stallLimit time.Duration) ([]byte, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(stallLimit, func() { cancel(fmt.Errorf("the server has sent nothing for %s", stallLimit)) })
+	defer watchdog.Stop()
+
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source, nil)
 	if err != nil {
 		return nil, err
@@ -123,5 +133,15 @@ func get(ctx context.Context, source string) ([]byte, error) {
 	if response.StatusCode != http.StatusOK {
 		return nil, status(response.StatusCode)
 	}
-	return io.ReadAll(io.LimitReader(response.Body, maxPackedBytes+1))
+	return io.ReadAll(io.LimitReader(watchedReader{response.Body, func() { watchdog.Reset(stallLimit) }}, maxPackedBytes+1))
+}
+
+type watchedReader struct {
+	io.Reader
+	onRead func()
+}
+
+func (r watchedReader) Read(p []byte) (int, error) {
+	r.onRead()
+	return r.Reader.Read(p)
 }

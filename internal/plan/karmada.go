@@ -1,15 +1,19 @@
 package plan
 
 import (
+	"bufio"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
@@ -48,14 +52,25 @@ func (p Plan) CRD(released *apiextensionsv1.CustomResourceDefinition) (*apiexten
 
 // Access lists the roles and bindings, and the cluster-info that pull-mode members start from.
 func (p Plan) Access() ([]kube.Object, error) {
-	objects := []kube.Object{&corev1.ConfigMap{
+	objects, err := decodeRBAC(manifests.KarmadaRBAC)
+	return append(objects, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespacePublic, Name: "cluster-info"},
 		Data: map[string]string{"kubeconfig": string(mustWrite(clientcmdapi.Config{
 			Clusters: map[string]*clientcmdapi.Cluster{"": {Server: p.Endpoint(), CertificateAuthorityData: p.Keys[pki.CA].Cert}},
 		}))},
-	}}
-	for document := range strings.SplitSeq(manifests.KarmadaRBAC, "\n---\n") {
-		decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte(document), nil, nil)
+	}), err
+}
+
+func decodeRBAC(text string) (objects []kube.Object, err error) {
+	for documents := yaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode(document, nil, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +80,6 @@ func (p Plan) Access() ([]kube.Object, error) {
 		object.SetLabels(labels)
 		objects = append(objects, object)
 	}
-	return objects, nil
 }
 
 // APIServices register the API groups that a component serves; most serve none.

@@ -1,0 +1,20 @@
+package plan
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/karmada-install/karmada-install/assets/manifests"
+)
+
+func TestRBACIsWholeWithEitherLineEnd(t *testing.T) {
+	unix := strings.ReplaceAll(manifests.KarmadaRBAC, "\r\n", "\n")
+	want, err := decodeRBAC(unix)
+	if documents := strings.Count(unix, "\nkind: "); err != nil || len(want) != documents {
+		t.Fatalf("got %d of %d objects: %v", len(want), documents, err)
+	}
+	if got, err := decodeRBAC(strings.ReplaceAll(unix, "\n", "\r\n")); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("with CRLF, got %d of %d objects: %v", len(got), len(want), err)
+	}
+}
