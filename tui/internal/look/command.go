@@ -70,12 +70,17 @@ func withTilde(word string) string {
 	return word
 }
 
-// Hint is Hang for a text that may end with a command, on an indented line of its own.
+// Hint is Hang for a text with commands, each on an indented line of its own.
 func Hint(label string, style lipgloss.Style, hint string, width int) []string {
 	text, command, found := strings.Cut(hint, ":\n  ")
-	if !found || strings.Contains(command, "\n") {
+	command, rest, more := strings.Cut(command, "\n")
+	if !found || more && !strings.Contains(rest, ":\n  ") {
 		return Hang(label, style, hint, width)
 	}
 	const deepest = 9
-	return append(Hang(label, style, text+":", width), Command(command, min(Width(label), deepest), width)...)
+	lines := append(Hang(label, style, text+":", width), Command(command, min(Width(label), deepest), width)...)
+	if more {
+		lines = append(lines, Hint(spaces(Width(label)), style, rest, width)...)
+	}
+	return lines
 }

@@ -104,8 +104,24 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if msg.Type == tea.KeyCtrlC {
 			return m, m.page.Update(Interrupt{})
 		}
+		if m.tooSmall() {
+			return m, nil
+		}
 	}
 	return m, m.page.Update(msg)
 }
 
-func (m *model) View() string { return m.terminal.Adapt(m.page.View(m.size)) }
+// smallest is the least window that shows a question together with its keys.
+var smallest = look.Size{Width: 40, Height: 10}
+
+// tooSmall keeps a key from answering a question that the user cannot see.
+func (m *model) tooSmall() bool {
+	return m.mode == Full && (m.size.Width < smallest.Width || m.size.Height < smallest.Height)
+}
+
+func (m *model) View() string {
+	if m.tooSmall() {
+		return fmt.Sprintf("Window too small.\nIt needs %dx%d.\nCtrl+C quits.", smallest.Width, smallest.Height)
+	}
+	return m.terminal.Adapt(m.page.View(m.size))
+}
