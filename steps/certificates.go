@@ -68,7 +68,7 @@ func (s *session) refreshEtcdFiles(ctx context.Context, fingerprint string) erro
 func RenewCertificates(request Request) run.Operation {
 	s := newSession("certs renew", request)
 	s.renewing = true
-	return s.operation(append(s.installSteps(), s.step("guests", "Estimators and other addons", s.restartGuests, stepAPIServer)))
+	return s.operation(s.installSteps())
 }
 
 // restartGuests rolls what mounts the shared certificate without being in the plan: estimators, and karmadactl's addons.
@@ -76,7 +76,11 @@ func RenewCertificates(request Request) run.Operation {
 func (s *session) restartGuests(ctx context.Context, progress *run.Progress) error {
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, plan.SecretsAnnotation, s.plan().Keys[pki.Admin].Fingerprint())
 	outcome := run.Skip("none")
-	for _, d := range s.observer.Deployments.Items() {
+	deployments, err := s.host.AppsV1().Deployments(s.config.Namespace()).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, d := range deployments.Items {
 		if !slices.ContainsFunc(d.Spec.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Secret != nil && v.Secret.SecretName == plan.SharedSecret }) {
 			continue
 		}

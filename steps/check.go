@@ -15,6 +15,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/pki"
 	"github.com/karmada-install/karmada-install/internal/preflight"
 	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/status"
 )
 
 // check reads, and changes nothing.
@@ -45,15 +46,22 @@ func (s *session) check(ctx context.Context, emit event.Sink) error {
 	subject := preflight.Subject{Cluster: host, Host: s.survey, Plan: s.plan(), KeysHidden: err != nil, Stored: stored, DataDir: s.dataDir}
 
 	var routes []event.Notice
-	var noRoute, otherRun error
+	var noRoute, otherRun, dataLoss error
 	var slow sync.WaitGroup
 	if !s.preloaded {
 		slow.Go(func() { routes, noRoute = imagepull.Preview(ctx, s.pullRequest(host)) })
 	}
 	slow.Go(func() { s.abandoned, otherRun = state.Abandoned(ctx, host, namespace, emit) })
+	if stored != nil && stored.Status != state.Uninstalled {
+		if karmada, err := state.Karmada(host, subject.Plan); err == nil {
+			slow.Go(func() { dataLoss = s.findDataLoss(ctx, karmada) })
+		}
+		slow.Go(func() { s.cutOff = status.PullMembersCutOff(ctx, host, stored, subject.Plan) })
+	}
 	findings := preflight.Run(ctx, subject)
 	slow.Wait()
 
+	findings = append(findings, preflight.FromError("data", dataLoss)...)
 	findings = append(findings, preflight.FromError("versions", s.checkVersions())...)
 	findings = append(findings, preflight.FromError("ca", s.adopt(supplied))...)
 	if len(s.survey.Nodes) > 0 { // else the nodes or permissions check has said why
@@ -68,6 +76,9 @@ func (s *session) check(ctx context.Context, emit event.Sink) error {
 
 	for _, change := range Changes(s.request) {
 		emit.Infof("Changing %s", change)
+	}
+	if len(s.cutOff) > 0 {
+		emit(status.CutOffWarning(s.cutOff, s.commands()))
 	}
 	if s.command == "check" { // a pull phase would say this itself
 		for _, route := range routes {
@@ -98,6 +109,8 @@ func (s *session) readLocalFiles(ctx context.Context) (pki.Keys, error) {
 func (s *session) checkVersions() error {
 	stored, wanted := s.request.Stored, state.VersionsOf(s.config)
 	switch {
+	case !s.upgrading && stored != nil && stored.UpgradeUnfinished():
+		return preflight.UnfinishedUpgrade(stored, s.commands())
 	case !s.upgrading:
 		return preflight.CheckUnmoved(stored, wanted, s.commands())
 	case s.request.Force || stored == nil:

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -28,11 +28,20 @@ func (s *session) discardUnusedStorage(ctx context.Context) error {
 	if p.Keys[pki.EtcdCA].Cert == nil && s.config.Etcd.Local.OrphanedData == config.WipeOrphans && !p.EtcdOnHostPath() {
 		return deleteAll(ctx, s.host, p.EtcdVolumes())
 	}
-	if stored == nil || stored.HoldsData {
+	if stored == nil {
 		return nil
 	}
 	earlier := plan.Plan{Config: &stored.Config, Facts: stored.Facts}
-	if earlier.EtcdMembers() == 0 || preflight.Storage(earlier.Config) == preflight.Storage(s.config) && slices.Equal(earlier.Facts.EtcdNodes, p.Facts.EtcdNodes) {
+	sameNodes := slices.Equal(earlier.Facts.EtcdNodes, p.Facts.EtcdNodes)
+	if stored.HoldsData {
+		if !sameNodes { // its node is gone, and the user has accepted that
+			s.record.Prepared, s.record.Facts.DataID = false, ""
+		}
+		return nil
+	}
+	// On emptyDir, a changed StatefulSet would keep its pod.
+	samePod := !p.EtcdOnEmptyDir() || equality.Semantic.DeepEqual(earlier.Pod(config.NameEtcd).Spec, p.Pod(config.NameEtcd).Spec)
+	if earlier.EtcdMembers() == 0 || preflight.Storage(earlier.Config) == preflight.Storage(s.config) && sameNodes && samePod {
 		return nil
 	}
 	// A provisioned volume may hold data from before us; deleting its claim would destroy it.
@@ -49,7 +58,7 @@ func (s *session) discardUnusedStorage(ctx context.Context) error {
 
 func (s *session) prepareStorage(ctx context.Context, progress *run.Progress) error {
 	p := s.plan()
-	if etcd, found := s.observer.StatefulSets.Get(s.config.Namespace(), stepEtcd); found && etcd.Status.ReadyReplicas > 0 && s.request.Stored != nil && s.request.Stored.HoldsData {
+	if etcd, found := s.observer.StatefulSets.Get(s.config.Namespace(), stepEtcd); found && etcd.Status.ReadyReplicas > 0 && s.request.Stored != nil && s.request.Stored.HoldsData && !s.config.Etcd.StartEmpty {
 		return run.Skip("in use")
 	}
 	if !p.EtcdOnHostPath() && !p.EtcdUsesClaims() {
@@ -58,7 +67,13 @@ func (s *session) prepareStorage(ctx context.Context, progress *run.Progress) er
 	if err := s.bindClaims(ctx, progress); err != nil {
 		return err
 	}
-	if err := s.onEachFolder(ctx, p.PrepareJob, progress); err != nil {
+	err := s.forEachEtcdMember(ctx, func(ctx context.Context, member int) error {
+		if !s.inFolder(ctx, member) {
+			return nil
+		}
+		return s.observer.RunJob(ctx, p.PrepareJob(member), progress)
+	})
+	if err != nil {
 		return err
 	}
 	return s.remember(ctx, func(record *state.State) { record.Prepared = true })
@@ -81,7 +96,7 @@ func (s *session) bindClaims(ctx context.Context, progress *run.Progress) error 
 				return false, nil
 			}
 			if claim.Status.Phase != corev1.ClaimBound && !s.bindsLate(claim) {
-				progress.Report(readiness.Showing(run.Status{Ready: member, Desired: p.EtcdMembers()}, s.observer.ExplainClaim(claim)))
+				progress.Report(readiness.Showing(run.Status{Ready: member, Desired: p.EtcdMembers()}, s.observer.ExplainClaim(ctx, claim)))
 				return false, nil
 			}
 		}
@@ -117,20 +132,15 @@ func (s *session) bindsLate(claim *corev1.PersistentVolumeClaim) bool {
 	})
 }
 
-// onEachFolder runs a Job for each member whose data is in a plain folder of a node. Other volumes need none.
-func (s *session) onEachFolder(ctx context.Context, job func(member int) *batchv1.Job, progress *run.Progress) error {
+func (s *session) forEachEtcdMember(ctx context.Context, work func(ctx context.Context, member int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for member := range s.plan().EtcdMembers() {
-		group.Go(func() error {
-			if !s.inFolder(ctx, member) {
-				return nil
-			}
-			return s.observer.RunJob(ctx, job(member), progress)
-		})
+		group.Go(func() error { return work(ctx, member) })
 	}
 	return group.Wait()
 }
 
+// inFolder reports whether a member's data is in a plain directory of a node, which only a Job can prepare or empty.
 func (s *session) inFolder(ctx context.Context, member int) bool {
 	p := s.plan()
 	if !p.EtcdUsesClaims() {
@@ -146,7 +156,7 @@ func (s *session) inFolder(ctx context.Context, member int) bool {
 	// A provisioner makes its folders writable; a volume made by hand may not be. Where root
 	// is forbidden, there is nothing that we could do about it.
 	volume, err := s.host.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
-	return err == nil && volume.Spec.HostPath != nil && volume.Annotations["pv.kubernetes.io/provisioned-by"] == "" &&
+	return err == nil && !p.Facts.AssignsUsers && volume.Spec.HostPath != nil && volume.Annotations["pv.kubernetes.io/provisioned-by"] == "" &&
 		s.host.DryRunPod(ctx, claim.Namespace, p.PrepareJob(member).Spec.Template) == nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/pki"
 	"github.com/karmada-install/karmada-install/internal/preflight"
+	"github.com/karmada-install/karmada-install/internal/printable"
 	"github.com/karmada-install/karmada-install/internal/privatefile"
 )
 
@@ -79,5 +80,5 @@ func (s *session) writeReport(ctx context.Context, failure *event.Error) (string
 	s.observer.WriteReport(ctx, report)
 
 	path := filepath.Join(s.dataDir, "report-"+now.Format(fileStamp)+".txt")
-	return path, privatefile.Write(path, report.Bytes())
+	return path, privatefile.Write(path, []byte(printable.Text(report.String())))
 }

@@ -3,9 +3,13 @@
 package steps
 
 import (
+	"context"
+
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/verify"
 )
 
 // The IDs of steps that others need. A component's step has the component's name.
@@ -13,6 +17,7 @@ const (
 	stepServices     = "services"
 	stepCertificates = "certificates"
 	stepEtcdData     = "etcd-data"
+	stepData         = "data"
 	stepAccess       = "access"
 	stepCRDs         = "crds"
 	stepAdmission    = "admission"
@@ -71,14 +76,21 @@ func (s *session) installSteps() []run.Step {
 		)
 	}
 	steps = append(steps,
-		s.component(config.NameWebhook, "Webhook", stepCertificates),
 		s.inspecting(stepAPIServer, s.step(stepAPIServer, "API server", s.rollOutStorage(config.NameAPIServer), storage)),
-		// It waits for the API server without exiting, so it can start while there is CPU to spare.
-		s.component(config.NameKubeControllerManager, "kube-controller-manager", storage),
-		s.inspecting(stepAggregated, s.step(stepAggregated, "Aggregated API server", s.rollOutBackend(config.NameAggregatedAPIServer), stepAPIServer)),
-		s.step(stepCRDs, "CRDs", s.applyCRDs, stepAPIServer),
-		s.step(stepAccess, "Namespace and RBAC", s.applyAccess, stepAPIServer),
-		s.step(stepAdmission, "Webhook configurations", s.applyAdmission, stepAPIServer, stepWebhook),
+		s.inspecting(stepEtcd, s.step(stepData, "Data in etcd", s.checkData, stepAPIServer)),
+	)
+	// A new install starts these two while there is CPU to spare. On an old one, they would be blamed for a loss of data.
+	beforeWebhook, beforeControllers := stepCertificates, storage
+	if s.record.HoldsData {
+		beforeWebhook, beforeControllers = stepData, stepData
+	}
+	steps = append(steps,
+		s.component(config.NameWebhook, "Webhook", beforeWebhook),
+		s.component(config.NameKubeControllerManager, "kube-controller-manager", beforeControllers),
+		s.inspecting(stepAggregated, s.step(stepAggregated, "Aggregated API server", s.rollOutBackend(config.NameAggregatedAPIServer), stepData)),
+		s.step(stepCRDs, "CRDs", s.applyCRDs, stepData),
+		s.step(stepAccess, "Namespace and RBAC", s.applyAccess, stepData),
+		s.step(stepAdmission, "Webhook configurations", s.applyAdmission, stepData, stepWebhook),
 		s.inspecting(stepAggregated, s.step(stepClusterAPI, "Cluster API", s.registerAPIs(config.NameAggregatedAPIServer), stepAggregated, stepAccess)),
 		s.component(config.NameControllerManager, "Controller manager", stepCRDs, stepClusterAPI, stepAdmission),
 		s.component(config.NameScheduler, "Scheduler", stepCRDs, stepClusterAPI),
@@ -88,26 +100,23 @@ func (s *session) installSteps() []run.Step {
 			steps = append(steps, s.inspecting(string(name), s.step(string(name), "Addon "+string(addon), s.rollOutAddon(name), stepCRDs, stepClusterAPI)))
 		}
 	}
+	if s.renewing || s.record.Operation == state.Renewal {
+		steps = append(steps, s.step("guests", "Estimators and other addons", s.restartGuests, stepData))
+	}
 	return append(steps,
-		s.step("prune", "Parts no longer wanted", s.prune, stepAPIServer),
+		s.step("prune", "Parts no longer wanted", s.prune, stepData),
 		s.step("address", "API address", s.tryAddress, stepAccess),
 	)
 }
 
 func (s *session) verifySteps() []run.Step {
-	steps := []run.Step{
-		s.inspecting(stepAggregated, s.step("verify-api", "Cluster API answers", s.verifyClusterAPI)),
-		s.inspecting(stepWebhook, s.step("verify-webhook", "Webhook admits and refuses", s.verifyWebhook)),
-		s.inspecting(string(config.NameControllerManager), s.step("verify-leaders", "Controllers hold Leases", s.verifyLeaders)),
-	}
-	for _, name := range s.config.Enabled() {
-		if addon, _ := name.Addon(); addonQueries[addon] != "" {
-			steps = append(steps, s.inspecting(string(name), s.step("verify-"+string(addon), "Addon "+string(addon)+" answers", s.verifyAddon(name))))
-		}
-	}
+	var steps []run.Step
 	var all []string
-	for _, step := range steps {
-		all = append(all, step.ID)
+	for _, check := range verify.Checks(s.config) {
+		all = append(all, check.ID)
+		steps = append(steps, s.inspecting(string(check.Component), s.step(check.ID, check.Title, func(ctx context.Context, progress *run.Progress) error {
+			return check.Await(verify.Target{Host: s.host, Karmada: s.karmada, Observer: s.observer, Plan: s.plan()}, ctx, progress)
+		})))
 	}
 	return append(steps, s.step("kubeconfig", "Kubeconfig", s.conclude, all...))
 }

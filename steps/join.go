@@ -20,32 +20,34 @@ const phaseJoin = "join"
 func Join(target member.Target, request member.JoinRequest, dryRun bool) run.Operation {
 	j := &joining{Join: &member.Join{JoinRequest: request}, target: target, dryRun: dryRun}
 
-	var list []run.Step
-	if request.Mode == member.Push {
-		list = []run.Step{
-			{ID: "access", Title: "Grant access on the member", Do: j.GrantAccess},
-			{ID: "register", Title: "Register the cluster", Needs: []string{"access"}, Do: j.Register},
-			{ID: "ready", Title: "Cluster is Ready", Needs: []string{"register"}, Do: j.AwaitReady},
+	phases := []run.Phase{{Name: event.PhaseCheck, Do: j.check}}
+	if !dryRun {
+		if request.Mode == member.Pull || request.Estimator {
+			phases = append(phases, run.Phase{Name: event.PhasePull, Do: j.pull})
 		}
-	} else {
+		phases = append(phases, run.Phase{Name: phaseJoin, Steps: j.steps(), Replan: j.steps})
+	}
+	return run.Operation{Command: "join", Target: request.Name, Phases: phases, Finish: j.finish}
+}
+
+// steps depend on the check, which may find an estimator from an earlier join.
+func (j *joining) steps() []run.Step {
+	list := []run.Step{
+		{ID: "access", Title: "Grant access on the member", Do: j.GrantAccess},
+		{ID: "register", Title: "Register the cluster", Needs: []string{"access"}, Do: j.Register},
+		{ID: "ready", Title: "Cluster is Ready", Needs: []string{"register"}, Do: j.AwaitReady},
+	}
+	if j.Mode == member.Pull {
 		list = []run.Step{
 			{ID: "authorize", Title: "Authorize the agent", Do: j.AuthorizeAgent},
 			{ID: "agent", Title: "Start the agent", Needs: []string{"authorize"}, Do: j.StartAgent, Inspect: j.inspectAgent},
 			{ID: "ready", Title: "Cluster is Ready", Needs: []string{"agent"}, Do: j.AwaitReady, Inspect: j.inspectAgent},
 		}
 	}
-	if request.Estimator {
+	if j.Estimator {
 		list = append(list, run.Step{ID: "estimator", Title: "Start the estimator", Needs: []string{"ready"}, Do: j.StartEstimator, Inspect: j.inspectEstimator})
 	}
-
-	phases := []run.Phase{{Name: event.PhaseCheck, Do: j.check}}
-	if !dryRun {
-		if request.Mode == member.Pull || request.Estimator {
-			phases = append(phases, run.Phase{Name: event.PhasePull, Do: j.pull})
-		}
-		phases = append(phases, run.Phase{Name: phaseJoin, Steps: eachWithin(target, list)})
-	}
-	return run.Operation{Command: "join", Target: request.Name, Phases: phases, Finish: j.finish}
+	return eachWithin(j.target, list)
 }
 
 // eachWithin gives every step the target's timeout.
@@ -88,6 +90,7 @@ func (j *joining) images() []imagepull.Request {
 	var requests []imagepull.Request
 	add := func(request imagepull.Request, pod corev1.PodSpec) {
 		request.Namespace, request.Pods, request.Shell = j.target.Namespace, []corev1.PodSpec{pod}, pod.Containers[0].Image
+		request.Owner = "join-" + j.Name
 		requests = append(requests, request)
 	}
 	if j.Mode == member.Pull {

@@ -19,10 +19,6 @@ import (
 
 const exampleFile = "hello.yaml"
 
-func (k *kindInstall) controlPlane() (*member.ControlPlane, error) {
-	return member.NewControlPlane(k.karmada, k.host, k.plan())
-}
-
 func (k *kindInstall) verifyFleetSteps() []run.Step {
 	steps := k.verifySteps()
 	if k.request.Stored == nil {

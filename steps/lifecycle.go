@@ -11,6 +11,9 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/pki"
+	"github.com/karmada-install/karmada-install/internal/plan"
 	"github.com/karmada-install/karmada-install/internal/readiness"
 	"github.com/karmada-install/karmada-install/internal/run"
 	"github.com/karmada-install/karmada-install/internal/state"
@@ -38,7 +41,7 @@ func (s *session) enter(ctx context.Context) (err error) {
 	if !reflect.DeepEqual(current, s.request.Stored) {
 		return fault.Refusef("another run changed the install while this one was starting").Hintf("Run the same command again.")
 	}
-	s.observer = readiness.Observe(ctx, s.host, namespace)
+	s.observer = readiness.Observe(ctx, s.host, namespace, kube.Selector{Labels: plan.Ours})
 	return nil
 }
 
@@ -50,6 +53,12 @@ func (s *session) begin(ctx context.Context, emit event.Sink) (err error) {
 	}
 	if err := s.discardUnusedStorage(ctx); err != nil {
 		return err
+	}
+	// New keys make a new install, whatever etcd holds. That is stored before they are.
+	if stored != nil && s.keys[pki.EtcdCA].Cert == nil {
+		if err := s.remember(ctx, (*state.State).ForgetData); err != nil {
+			return err
+		}
 	}
 	if s.keys, err = s.keys.WithRoots(s.config.Certificates.ValidityPeriod.Duration, time.Now()); err != nil {
 		return err
@@ -68,6 +77,10 @@ func (s *session) begin(ctx context.Context, emit event.Sink) (err error) {
 	s.record.Config = s.config.Lasting()
 	if stored == nil || stored.Status != state.Verified || s.renewing || len(Changes(s.request)) > 0 {
 		s.record.Status = state.Unfinished
+		// An install finishes a renewal that was stopped, so the record of that must outlast it.
+		if s.command != string(state.Install) || s.record.Operation != state.Renewal {
+			s.record.Operation = state.Operation(s.command)
+		}
 	}
 	return s.record.Save(ctx, s.host)
 }
@@ -75,7 +88,7 @@ func (s *session) begin(ctx context.Context, emit event.Sink) (err error) {
 // conclude is the last step: all is verified.
 func (s *session) conclude(ctx context.Context, progress *run.Progress) error {
 	err := s.remember(ctx, func(record *state.State) {
-		record.Status, record.Verified, record.WayBack = state.Verified, state.VersionsOf(s.config), nil
+		record.Status, record.Operation, record.Verified, record.WayBack = state.Verified, "", state.VersionsOf(s.config), nil
 	})
 	if err != nil {
 		return err

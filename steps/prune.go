@@ -21,7 +21,7 @@ func (s *session) prune(ctx context.Context, _ *run.Progress) error {
 		}
 		wanted[manifest.GetKind()+"/"+manifest.GetName()] = true
 	}
-	present, err := s.host.Inventory(ctx, s.config.Namespace(), plan.Ours, kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
+	present, err := s.host.Inventory(ctx, s.config.Namespace(), kube.Selector{Labels: plan.Ours}, kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
 	if err != nil {
 		return err
 	}

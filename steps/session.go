@@ -12,6 +12,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/crds"
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/member"
 	"github.com/karmada-install/karmada-install/internal/pki"
 	"github.com/karmada-install/karmada-install/internal/plan"
 	"github.com/karmada-install/karmada-install/internal/preflight"
@@ -51,6 +52,8 @@ type session struct {
 	abandoned *coordinationv1.Lease
 	archive   *crds.Archive
 	archives  state.Archives
+	// cutOff are the pull members whose agents know an address that this run changes.
+	cutOff []string
 
 	// Set once the run holds the lock. This host rides out outages.
 	host     *kube.Cluster
@@ -90,6 +93,10 @@ func (s *session) plan() plan.Plan {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return plan.Plan{Config: s.config, Facts: s.record.Facts, Keys: s.keys}
+}
+
+func (s *session) controlPlane() (*member.ControlPlane, error) {
+	return member.NewControlPlane(s.karmada, s.host, s.plan())
 }
 
 // remember changes the record, and saves it if that made a difference.

@@ -11,6 +11,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/status"
 )
 
 func (s *session) summarize(emit event.Sink, result *event.Result) {
@@ -31,6 +32,9 @@ func (s *session) summarize(emit event.Sink, result *event.Result) {
 		result.Next = append(result.Next, s.commands().Kubectl("port-forward", "service/"+string(config.NameAPIServer), fmt.Sprint(plan.APIPort)))
 	} else if api := s.config.Components.APIServer; api.ServiceType == corev1.ServiceTypeNodePort && api.AdvertiseAddress+api.AdvertiseURL == "" {
 		emit.Infof("The address %s names one node. For production, use --karmada-apiserver-service-type LoadBalancer.", p.Endpoint())
+	}
+	for _, name := range s.cutOff {
+		result.Next = append(result.Next, status.RejoinCommand(name, s.commands()))
 	}
 	join := []string{"NAME", "--cluster-kubeconfig", "FILE"}
 	if slices.Contains(s.config.Addons, config.Descheduler) { // it acts only on members that have one

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,6 +55,8 @@ func Uninstall(request Request, purge bool) run.Operation {
 type uninstall struct {
 	*session
 	purge bool
+	// dataLeft says where a purge could not delete etcd's data.
+	dataLeft []string
 }
 
 func (u *uninstall) check(ctx context.Context, emit event.Sink) (err error) {
@@ -68,7 +71,7 @@ func (u *uninstall) check(ctx context.Context, emit event.Sink) (err error) {
 		return err
 	}
 	if u.survey.Namespace == nil {
-		return state.NotInstalled(host, namespace)
+		return state.NotInstalled(ctx, host, namespace, nil)
 	}
 	if u.keys, err = state.LoadKeys(ctx, host, namespace); err != nil {
 		return err
@@ -84,12 +87,14 @@ func (u *uninstall) begin(ctx context.Context, _ event.Sink) error {
 	if err := u.observer.Synced(ctx); err != nil || u.request.Stored == nil {
 		return err
 	}
+	onEmptyDir := u.plan().EtcdOnEmptyDir()
 	return u.remember(ctx, func(record *state.State) {
-		record.Status = state.Uninstalled
+		record.Status, record.Operation = state.Uninstalled, state.Uninstall
 		// The next Service gets its own.
 		record.Facts.LoadBalancer = ""
-		if !u.config.Etcd.IsExternal() && u.config.Etcd.Local.StorageMode == config.EmptyDir {
-			record.HoldsData, record.Verified = false, state.Versions{}
+		if onEmptyDir {
+			record.HoldsData = false
+			record.ForgetData()
 		}
 	})
 }
@@ -127,31 +132,6 @@ func (u *uninstall) awaitNoPods(ctx context.Context, progress *run.Progress) err
 	}, u.observer.Pods)
 }
 
-func (u *uninstall) purgeData(ctx context.Context, progress *run.Progress) error {
-	p := u.plan()
-	if u.record.Prepared {
-		if err := u.onEachFolder(ctx, p.PurgeJob, progress); err != nil {
-			return err
-		}
-		if err := u.remember(ctx, func(record *state.State) { record.Prepared = false }); err != nil {
-			return err
-		}
-	}
-	if err := u.remember(ctx, func(record *state.State) { record.HoldsData, record.Verified = false, state.Versions{} }); err != nil {
-		return err
-	}
-	if err := u.removing(removal.Data)(ctx, progress); err != nil {
-		return err
-	}
-	if u.config.Etcd.IsExternal() {
-		progress.Emit.Warnf("Karmada's keys in your external etcd are untouched; delete them there if you want them gone.")
-	}
-	if err := deleteAll(ctx, u.host, p.EtcdVolumes()); err != nil {
-		return err
-	}
-	return u.awaitNoPods(ctx, progress)
-}
-
 func (u *uninstall) removeKeys(ctx context.Context, progress *run.Progress) error {
 	// The kubeconfig is worthless without the CA. One of another install is not ours to delete.
 	path := filepath.Join(u.dataDir, config.KubeconfigName)
@@ -165,7 +145,7 @@ func (u *uninstall) removeKeys(ctx context.Context, progress *run.Progress) erro
 
 func (u *uninstall) removeNamespace(ctx context.Context, progress *run.Progress) error {
 	namespace := u.survey.Namespace
-	if reason := removal.WhyKeep(ctx, u.host, namespace); reason != "" {
+	if reason := removal.WhyKeep(ctx, u.request.Host, namespace); reason != "" {
 		progress.Emit.Infof("Namespace %s stays: %s.", namespace.Name, reason)
 		return run.Skip("kept")
 	}
@@ -177,15 +157,21 @@ func (u *uninstall) removeNamespace(ctx context.Context, progress *run.Progress)
 	return kube.Until(ctx, func() (bool, error) { return len(namespaces.Items()) == 0, nil }, namespaces)
 }
 
-func (u *uninstall) finish(ctx context.Context, _ event.Sink, result *event.Result) {
+func (u *uninstall) finish(ctx context.Context, emit event.Sink, result *event.Result) {
 	if u.lock != nil {
-		u.lock.Release(ctx)
+		defer u.lock.Release(ctx)
 	}
 	switch {
 	case !result.OK:
+	case u.purge && len(u.dataLeft) > 0:
+		result.Outputs["dataLeft"] = strings.Join(u.dataLeft, "; ")
+		result.Summary = fmt.Sprintf("Karmada is removed from %s, with its keys. Its data is not deleted from %s.", u.target(), result.Outputs["dataLeft"])
 	case u.purge:
 		result.Summary = fmt.Sprintf("Karmada is removed from %s, with its data and keys.", u.target())
 	default:
+		if err := u.remember(ctx, func(record *state.State) { record.Operation = "" }); err != nil {
+			emit.Warnf("The end of the uninstall could not be recorded: %v", err)
+		}
 		result.Summary = fmt.Sprintf("Karmada is removed from %s. Its data, keys and settings are kept: install brings it back, and uninstall --purge-data deletes them.", u.target())
 	}
 }

@@ -1,9 +1,16 @@
 package steps
 
 import (
+	"context"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/member"
 	"github.com/karmada-install/karmada-install/internal/run"
 )
 
@@ -20,7 +27,48 @@ var upgradeOrder = []string{
 func Upgrade(request Request) run.Operation {
 	s := newSession("upgrade", request)
 	s.upgrading = true
-	return s.operation(oneAtATime(s.installSteps(), upgradeOrder))
+	u := &upgrade{session: s}
+	members := s.step("members", "Estimators and agents", u.followWithMembers, string(config.NameScheduler))
+	op := s.operation(oneAtATime(append(s.installSteps(), members), upgradeOrder))
+	op.Phases[slices.IndexFunc(op.Phases, func(phase run.Phase) bool { return phase.Name == event.PhasePull })].Do = u.pull
+	return op
+}
+
+type upgrade struct {
+	*session
+	// estimators are those that move, once their image is on the nodes.
+	estimators []appsv1.Deployment
+}
+
+// pull goes on without the estimators' image, which a bundle or a private registry may lack.
+func (u *upgrade) pull(ctx context.Context, emit event.Sink) (err error) {
+	if err := u.session.pull(ctx, emit); err != nil {
+		return err
+	}
+	if u.estimators, err = member.OutdatedEstimators(ctx, u.host, u.config); len(u.estimators) == 0 {
+		return err
+	}
+	request := u.pullRequest(u.host)
+	request.Pods = []corev1.PodSpec{u.estimators[0].Spec.Template.Spec}
+	if err := imagepull.Run(ctx, request, emit); err != nil && ctx.Err() == nil {
+		u.estimators = nil
+		emit(event.Notice{
+			Level: event.LevelWarning, Text: "The estimators stay at their version: " + err.Error(),
+			Hint: "Add their image, which --for-members lists and saves, and run upgrade again.",
+		})
+	}
+	return ctx.Err()
+}
+
+func (u *upgrade) followWithMembers(ctx context.Context, progress *run.Progress) error {
+	plane, err := u.controlPlane()
+	if err != nil {
+		return err
+	}
+	if err := plane.MoveEstimators(ctx, u.estimators, progress); err != nil {
+		return err
+	}
+	return plane.ReportAgents(ctx, progress.Emit)
 }
 
 // oneAtATime makes each of the named steps need the one before, and lists every step after its needs again.

@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/tui/internal/live"
@@ -24,7 +25,12 @@ const (
 	MaxSpeed = live.MaxSpeed
 )
 
-// Replay plays what event.ReadRecording returned through the live views, labelled as a recording.
-func Replay(ctx context.Context, view View, recording []event.Event, speed float64) error {
+// Play shows recorded events through the live views, labelled as a recording. It reads them as they are due.
+func Play(ctx context.Context, view View, recording iter.Seq[event.Event], speed float64) error {
 	return live.Replay(ctx, recording, speed, view)
+}
+
+// Replay is Play for events that are in memory.
+func Replay(ctx context.Context, view View, recording []event.Event, speed float64) error {
+	return Play(ctx, view, slices.Values(recording), speed)
 }

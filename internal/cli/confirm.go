@@ -8,8 +8,12 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/plan"
 	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/status"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -60,6 +64,7 @@ func (a *app) askAndRun(ctx context.Context, request steps.Request, question str
 	for line := range strings.Lines(describe(request)) {
 		fmt.Fprintln(&detail, tui.Harmless(strings.TrimSuffix(line, "\n")))
 	}
+	detail.WriteString(cutOffWarning(ctx, request))
 	if a.dryRun {
 		_, err := fmt.Fprint(a.stdout, detail.String())
 		return err
@@ -76,4 +81,17 @@ func describeChanges(request steps.Request) string {
 		settings = append(settings, change.String())
 	}
 	return section("Settings that change", settings)
+}
+
+// cutOffWarning names the pull members whose agents the request would cut off, or is empty.
+func cutOffWarning(ctx context.Context, request steps.Request) string {
+	if request.Stored == nil || request.Stored.Status == state.Uninstalled {
+		return ""
+	}
+	members := status.PullMembersCutOff(ctx, request.Host, request.Stored, plan.Plan{Config: &request.Config, Facts: request.Stored.Facts})
+	if len(members) == 0 {
+		return ""
+	}
+	notice := status.CutOffWarning(members, cmdline.On(request.Host, request.Config.Namespace()))
+	return tui.Harmless("Warning: " + notice.Text + "\n" + notice.Hint + "\n")
 }

@@ -40,7 +40,7 @@ func (a *app) demoCommand() *cobra.Command {
 
 func (a *app) demo(ctx context.Context, speed float64) error {
 	var host recordedHost
-	recording, err := event.ReadRecording(bytes.NewReader(assets.DemoRecording))
+	recording, err := event.OpenRecording(bytes.NewReader(assets.DemoRecording))
 	if err := errors.Join(err, json.Unmarshal(assets.DemoHost, &host)); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (a *app) captureHost(command *cobra.Command, folder string) error {
 	if err != nil {
 		return err
 	}
-	review, _ := host.check(command.Context(), facts.Settings)
+	review := reviewCheck(command.Context(), a.requestFor(command.Context(), facts.Settings))
 	text, err := json.MarshalIndent(recordedHost{Context: start.Contexts[current], Facts: facts, Findings: review.Findings, Route: review.Route}, "", "  ")
 	if err != nil {
 		return err

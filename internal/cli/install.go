@@ -82,6 +82,7 @@ func (a *app) printObjects(ctx context.Context, request steps.Request) error {
 	if err != nil {
 		return err
 	}
+	fmt.Fprint(a.stderr, cutOffWarning(ctx, request))
 	for _, object := range p.HostObjects() {
 		manifest, err := kube.Manifest(object)
 		if err != nil {

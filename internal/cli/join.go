@@ -28,10 +28,12 @@ func (a *app) joinCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			request.Name = args[0]
+			given := command.Flags().Changed
+			request.SetsProvider, request.SetsRegion, request.SetsZones = given("cluster-provider"), given("cluster-region"), given("cluster-zones")
 			if err := settleJoin(&request, mode); err != nil {
 				return err
 			}
-			if request.Cluster, err = shared.open(a, request.Name); err != nil {
+			if request.Cluster, err = shared.open(command.Context(), a, request.Name); err != nil {
 				return err
 			}
 			if request.Cluster == nil {

@@ -49,9 +49,9 @@ func (m *memberFlags) source(a *app) kube.Source {
 }
 
 // open returns the member's own connection, or nil if no flag names one.
-func (m *memberFlags) open(a *app, name string) (*kube.Cluster, error) {
+func (m *memberFlags) open(ctx context.Context, a *app, name string) (*kube.Cluster, error) {
 	if m.cluster == (kube.Source{}) {
 		return nil, nil
 	}
-	return member.Open(m.source(a), name)
+	return member.Open(ctx, m.source(a), name)
 }

@@ -73,7 +73,7 @@ func (p *promoteRun) execute(command *cobra.Command, args []string) (err error) 
 	if len(args) == 0 {
 		return p.promotePicked(ctx, command.Flags().Changed("dependencies"))
 	}
-	if p.request.Direct, err = p.open(p.app, p.request.Member); err != nil {
+	if p.request.Direct, err = p.open(ctx, p.app, p.request.Member); err != nil {
 		return err
 	}
 	if p.request.Namespace == "" {

@@ -88,7 +88,7 @@ func (p *promoteRun) reachMember(ctx context.Context, plane *member.ControlPlane
 	if err != nil {
 		return nil, err
 	}
-	if p.request.Direct, err = p.open(p.app, record.Name); err != nil {
+	if p.request.Direct, err = p.open(ctx, p.app, record.Name); err != nil {
 		return nil, err
 	}
 	return plane.Reach(ctx, record, p.request.Direct)

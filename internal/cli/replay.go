@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,14 +25,28 @@ func (a *app) replayCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		PreRunE: func(*cobra.Command, []string) error { return checkSpeed(speed) },
 		RunE: func(command *cobra.Command, arguments []string) error {
-			recording, err := readRecording(config.ExpandHome(arguments[0]))
-			if problem, ok := errors.AsType[*fs.PathError](err); ok {
-				err = problem.Err
-			}
-			if err != nil {
+			refuse := func(err error) error {
+				if problem, ok := errors.AsType[*fs.PathError](err); ok {
+					err = problem.Err
+				}
 				return fault.Usagef("cannot replay %s: %v", arguments[0], err).Hintf("A recording is made by giving any run --record FILE.")
 			}
-			return a.play(command.Context(), recording, speed)
+			file, err := os.Open(config.ExpandHome(arguments[0]))
+			if err != nil {
+				return refuse(err)
+			}
+			defer file.Close()
+			if info, err := file.Stat(); err == nil && info.Size() > event.MaxRecording {
+				return refuse(event.ErrTooLarge)
+			}
+			recording, err := event.OpenRecording(file)
+			if err != nil {
+				return refuse(err)
+			}
+			if err = a.play(command.Context(), recording, speed); recording.Err() != nil {
+				return refuse(recording.Err())
+			}
+			return err
 		},
 	}
 	addSpeed(command, &speed)
@@ -51,26 +64,14 @@ func checkSpeed(speed float64) error {
 	return fault.Usagef("--speed: %v is not between %v and %v", speed, tui.MinSpeed, tui.MaxSpeed)
 }
 
-func readRecording(path string) ([]event.Event, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > event.MaxRecording {
-		return nil, event.ErrTooLarge
-	}
-	return event.ReadRecording(file)
-}
-
 // play takes the recording's time only on a terminal.
-func (a *app) play(ctx context.Context, recording []event.Event, speed float64) error {
+func (a *app) play(ctx context.Context, recording *event.Recording, speed float64) error {
 	if a.draws() {
-		return tui.Replay(ctx, a.view(), recording, speed)
+		return tui.Play(ctx, a.view(), recording.All, speed)
 	}
 	if a.progress != progressJSON {
-		fmt.Fprintf(a.stderr, "A recording, made on %s. Nothing is changed.\n\n", recording[0].Time.Format(time.DateOnly))
+		fmt.Fprintf(a.stderr, "A recording, made on %s. Nothing is changed.\n\n", recording.Began().Format(time.DateOnly))
 	}
-	a.print(slices.Values(recording))
+	a.print(recording.All)
 	return nil
 }

@@ -36,7 +36,7 @@ type app struct {
 	started bool
 	asked   asked
 	// loaded is the content of --config.
-	loaded *config.Config
+	loaded *config.File
 	// discoveredKind is the kind cluster that stands in for a current context.
 	discoveredKind string
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -46,14 +45,14 @@ func (a *app) settings(command *cobra.Command, stored *state.State) (config.Conf
 	flags, c := command.Flags(), config.Default()
 	fromFile := a.configPath != "" && takesAllSettings(command)
 	if fromFile {
-		var err error
-		if c, err = a.configFile(a.configPath); err != nil {
+		file, err := a.configFile()
+		if err != nil {
 			return c, err
 		}
-		if stored != nil { // etcd and Kubernetes move only when they are named
-			c.Images.KubeTag = cmp.Or(c.Images.KubeTag, stored.Config.Images.KubeTag)
-			c.Etcd.Local.Version = cmp.Or(c.Etcd.Local.Version, stored.Config.Etcd.Local.Version)
+		if stored != nil {
+			c = stored.Config.FileDefaults(stored.HoldsData)
 		}
+		c = file.Over(c)
 	} else if stored != nil {
 		c = stored.Config.Clone()
 		if flags.Changed("karmada-version") {
@@ -71,7 +70,7 @@ func (a *app) settings(command *cobra.Command, stored *state.State) (config.Conf
 	}
 	overlaid := c.Overlay(flags)
 	a.hostFromFlags(command, &c)
-	if err := errors.Join(overlaid, c.Validate(), preflight.CheckIgnorable(c.IgnoreChecks)); err != nil {
+	if err := errors.Join(overlaid, stored.ValidateChange(&c), preflight.CheckIgnorable(c.IgnoreChecks)); err != nil {
 		return c, fault.Usagef("%v", err)
 	}
 	err := kind.SetTarget(&c)
@@ -79,15 +78,19 @@ func (a *app) settings(command *cobra.Command, stored *state.State) (config.Conf
 }
 
 // configFile reads the file only once, since it may be a pipe.
-func (a *app) configFile(path string) (config.Config, error) {
+func (a *app) configFile() (file *config.File, err error) {
 	if a.loaded == nil {
-		c, err := config.Load(path)
-		if err != nil {
-			return c, fault.Usagef("%v", err)
+		if a.loaded, err = config.Load(a.configPath); err != nil {
+			return nil, fault.Usagef("%v", err)
 		}
-		a.loaded = &c
 	}
-	return a.loaded.Clone(), nil
+	return a.loaded, nil
+}
+
+// leavesStorageOpen reports whether the user has named no storage mode for etcd.
+func (a *app) leavesStorageOpen(command *cobra.Command) bool {
+	return takesAllSettings(command) && !command.Flags().Changed("etcd-storage-mode") &&
+		(a.loaded == nil || a.loaded.Over(config.Config{}).Etcd.Local.StorageMode == "")
 }
 
 // request settles the config against what the host has stored. Only bad usage is an error here:
@@ -105,9 +108,15 @@ func (a *app) request(command *cobra.Command) (request steps.Request, err error)
 	if request.Host, request.Unavailable = a.connect(command.Context(), &request.Config); request.Unavailable != nil {
 		return request, err
 	}
-	request.Stored, request.Unavailable = loadState(command.Context(), request.Host, request.Config.Namespace())
+	ctx := command.Context()
+	request.Host.Source.RunCredentialPlugin(ctx)
+	request.Stored, request.Unavailable = loadState(ctx, request.Host, request.Config.Namespace())
 	if request.Stored != nil {
 		request.Config, err = a.settings(command, request.Stored)
+	}
+	fromDefaults := request.Stored == nil || a.configPath != "" && !request.Stored.HoldsData
+	if fromDefaults && request.Unavailable == nil && err == nil && a.leavesStorageOpen(command) {
+		request.Unavailable = preflight.ChooseStorage(ctx, request.Host, &request.Config)
 	}
 	return request, err
 }
@@ -141,7 +150,9 @@ func loadState(ctx context.Context, host *kube.Cluster, namespace string) (*stat
 func (a *app) existing(command *cobra.Command) (steps.Request, error) {
 	request, err := a.request(command)
 	if err == nil && request.Unavailable == nil && (request.Stored == nil || request.Stored.Status == state.Uninstalled) {
-		request.Unavailable = state.NotInstalled(request.Host, request.Config.Namespace())
+		ctx, cancel := context.WithTimeout(command.Context(), preflight.Patience)
+		defer cancel()
+		request.Unavailable = state.NotInstalled(ctx, request.Host, request.Config.Namespace(), request.Stored)
 	}
 	return request, err
 }

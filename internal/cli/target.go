@@ -21,11 +21,15 @@ func (a *app) hostFromFile(c *config.Config) error {
 	if a.configPath == "" {
 		return nil
 	}
-	file, err := a.configFile(a.configPath)
+	loaded, err := a.configFile()
+	if err != nil {
+		return err
+	}
+	file := loaded.Over(config.Default())
 	file.HostCluster.Domain = c.HostCluster.Domain
 	c.HostCluster, c.DataPath, c.Components.APIServer.Networking.Namespace = file.HostCluster, file.DataPath, file.Namespace()
 	c.HostCluster.Kubeconfig = config.ExpandHome(c.HostCluster.Kubeconfig)
-	return err
+	return nil
 }
 
 // hostFromFlags applies the shared flags, which beat the file.
@@ -68,6 +72,9 @@ func (a *app) target(command *cobra.Command) (cmdline.Target, error) {
 	c, err := a.hostSettings(command)
 	if err == nil {
 		err = checkKind(command.Context(), &c)
+	}
+	if err == nil {
+		a.source(&c).RunCredentialPlugin(command.Context())
 	}
 	return cmdline.Target{Source: a.source(&c), Namespace: c.Namespace()}, err
 }

@@ -28,7 +28,7 @@ func (a *app) unjoinCommand() *cobra.Command {
 				return err
 			}
 			request.Name = args[0]
-			if request.Cluster, err = shared.open(a, request.Name); err != nil {
+			if request.Cluster, err = shared.open(ctx, a, request.Name); err != nil {
 				return err
 			}
 			mayDelete := func(string) bool { return a.yes }

@@ -115,7 +115,7 @@ func (a *app) requestFor(ctx context.Context, settings config.Config) steps.Requ
 		words, _ := settings.CommandLine()
 		flags := c.Flags()
 		flags.ParseErrorsAllowlist.UnknownFlags = true // those that say where the install is
-		err := errors.Join(flags.Parse(words), c.Validate(), kind.SetTarget(&c))
+		err := errors.Join(flags.Parse(words), stored.ValidateChange(&c), kind.SetTarget(&c))
 		return c, err
 	}
 	if request.Host, request.Unavailable = a.connect(ctx, &request.Config); request.Unavailable == nil {
@@ -140,9 +140,12 @@ func (a *app) handOver(from *cobra.Command, decision tui.Decision) error {
 	}
 	from.Flags().Visit(func(given *pflag.Flag) {
 		if taken := to.Flags().Lookup(given.Name); taken != nil && !taken.Changed {
-			taken.Value, taken.Changed = given.Value, true
+			taken.Changed, err = true, errors.Join(err, config.CopyFlag(taken, given))
 		}
 	})
+	if err != nil {
+		return err
+	}
 	to.SetContext(from.Context())
 	return retrying(to, to.RunE(to, to.Flags().Args()))
 }

@@ -86,7 +86,13 @@ func (h *clusterHost) Probe(ctx context.Context, name string) (tui.Facts, error)
 	h.aim(&facts.Settings, name)
 	h.flags.Lock()
 	suit(&facts, h.command.Flags().Changed)
+	open := h.app.leavesStorageOpen(h.command)
 	h.flags.Unlock()
+	if open && facts.Settings.Etcd.Local.StorageMode == config.HostPath {
+		if err := preflight.ChooseStorage(ctx, cluster, &facts.Settings); err != nil {
+			return facts, err
+		}
+	}
 	return facts, h.findInstalls(ctx, cluster, &facts)
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/preflight"
 	"github.com/karmada-install/karmada-install/internal/run"
 	"github.com/karmada-install/karmada-install/internal/state"
 	"github.com/karmada-install/karmada-install/steps"
@@ -26,11 +28,18 @@ import (
 )
 
 func (h *clusterHost) Review(ctx context.Context, settings config.Config) tui.Review {
-	if err := cmp.Or(settings.Validate(), checkBundleVersion(&settings)); err != nil {
+	_ = settings.Validate() // settles spellings; what is stored decides which problems count
+	request := h.app.requestFor(ctx, settings)
+	if err := cmp.Or(request.Stored.ValidateChange(&settings), checkBundleVersion(&settings)); err != nil {
 		return tui.Review{Findings: []event.Notice{refusal(err)}}
 	}
-	review, stored := h.check(ctx, settings)
-	return withPlan(review, &settings, stored)
+	review := withPlan(reviewCheck(ctx, request), &settings, request.Stored)
+	if request.Unavailable == nil && request.Stored == nil && settings.Etcd.Local.StorageMode == config.HostPath && !strings.Contains(review.Command, "--config") {
+		if preflight.ChooseStorage(ctx, request.Host, &settings) == nil && settings.Etcd.Local.StorageMode != config.HostPath {
+			review.Command += " --etcd-storage-mode=hostPath" // it is not this host's default
+		}
+	}
+	return review
 }
 
 func checkBundleVersion(settings *config.Config) error {
@@ -46,12 +55,12 @@ func refusal(err error) event.Notice {
 	return event.Notice{Level: event.LevelError, Text: failure.Cause, Hint: failure.Hint}
 }
 
-// check runs the check command's own operation, so that the two cannot disagree.
-func (h *clusterHost) check(ctx context.Context, settings config.Config) (review tui.Review, stored *state.State) {
-	request, stream := h.app.requestFor(ctx, settings), event.NewStream()
-	if settings.HostCluster.Kind && request.Unavailable != nil {
-		return reviewKind(ctx, &request.Config), nil
+// reviewCheck runs the check command's own operation, so that the two cannot disagree.
+func reviewCheck(ctx context.Context, request steps.Request) (review tui.Review) {
+	if request.Config.HostCluster.Kind && request.Unavailable != nil {
+		return reviewKind(ctx, &request.Config)
 	}
+	stream := event.NewStream()
 	err := run.New(steps.Check(request), stream.Emit).Run(ctx)
 	for e := range stream.All() {
 		switch notice, ok := e.Body.(event.Notice); {
@@ -65,7 +74,7 @@ func (h *clusterHost) check(ctx context.Context, settings config.Config) (review
 	if err != nil && !slices.ContainsFunc(review.Findings, func(n event.Notice) bool { return n.Level == event.LevelError }) {
 		review.Findings = append(review.Findings, refusal(err))
 	}
-	return review, request.Stored
+	return review
 }
 
 // reviewKind is the review of a host that cannot be checked yet.

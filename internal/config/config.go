@@ -39,6 +39,8 @@ type Certificates struct {
 type Etcd struct {
 	Local    LocalEtcd    `json:"local,omitzero"`
 	External ExternalEtcd `json:"external,omitzero"`
+	// StartEmpty accepts that etcd has lost the install's data. It deletes nothing, and holds for one run.
+	StartEmpty bool `json:"startEmpty,omitempty"`
 }
 
 // IsExternal reports whether the user brings their own etcd.
@@ -170,6 +172,8 @@ const (
 	DefaultNamespace = "karmada-system"
 	DefaultPort      = 32443
 	DefaultDomain    = "cluster.local"
+	// DefaultPriorityClass is karmadactl's.
+	DefaultPriorityClass = "system-node-critical"
 )
 
 // Default returns the settings of an install that was given none.
@@ -184,7 +188,7 @@ func Default() Config {
 	c.Components.APIServer.ServiceType = corev1.ServiceTypeNodePort
 	c.Components.APIServer.Networking.Namespace = DefaultNamespace
 	for _, name := range ComponentNames {
-		*c.Component(name) = Component{Replicas: 1, PriorityClass: "system-node-critical"}
+		*c.Component(name) = Component{Replicas: 1, PriorityClass: DefaultPriorityClass}
 	}
 	return c
 }

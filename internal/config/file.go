@@ -29,54 +29,70 @@ type file struct {
 	Spec Config `json:"spec"`
 }
 
-// Load reads a config file over the defaults.
-func Load(path string) (Config, error) {
+// File is a config file that has been read. It holds only the settings that the file names.
+type File struct{ canonical json.RawMessage }
+
+// Load reads a config file.
+func Load(path string) (*File, error) {
 	source, err := os.Open(ExpandHome(path))
 	if err != nil {
-		return Config{}, fmt.Errorf("cannot read the config: %w", err)
+		return nil, fmt.Errorf("cannot read the config: %w", err)
 	}
 	defer source.Close()
-	c, err := parse(source)
+	f, err := parse(source)
 	if err != nil {
-		return Config{}, fmt.Errorf("config %s: %w", path, err)
+		return nil, fmt.Errorf("config %s: %w", path, err)
 	}
-	return c, nil
+	return f, nil
 }
 
-// parse reads a KarmadaInitConfig, as YAML or JSON, over the defaults.
-func parse(source io.Reader) (Config, error) {
+// Over returns the file's settings, with the given defaults for those that it leaves out.
+func (f *File) Over(defaults Config) Config {
+	parsed, _ := f.decode(defaults) // parse has decoded it once
+	return parsed.Spec
+}
+
+func (f *File) decode(defaults Config) (file, error) {
+	parsed := file{Spec: defaults.Clone()}
+	parsed.Spec.KarmadaVersion = ""
+	err := json.Unmarshal(f.canonical, &parsed)
+	if parsed.Spec.KarmadaVersion == "" {
+		parsed.Spec.KarmadaVersion = parsed.Spec.impliedVersion()
+	}
+	return parsed, err
+}
+
+// parse reads a KarmadaInitConfig, as YAML or JSON.
+func parse(source io.Reader) (*File, error) {
 	data, err := io.ReadAll(io.LimitReader(source, maxFileBytes+1))
 	if err != nil {
-		return Config{}, err
+		return nil, err
 	}
 	if len(data) > maxFileBytes {
-		return Config{}, errors.New("it is larger than the limit of 1 MiB")
+		return nil, errors.New("it is larger than the limit of 1 MiB")
 	}
 	root, err := soleDocument(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
 	if err != nil {
-		return Config{}, withLikelyCause(err, data)
+		return nil, withLikelyCause(err, data)
 	}
 	reader := treeReader{budget: maxFileBytes}
 	canonical, err := reader.read(root, reflect.TypeFor[file](), "")
 	if err != nil {
-		return Config{}, err
+		return nil, err
 	}
 
-	parsed := file{Spec: Default()}
-	parsed.Spec.KarmadaVersion = ""
-	if err := json.Unmarshal(canonical, &parsed); err != nil {
-		return Config{}, err
+	f := &File{canonical}
+	parsed, err := f.decode(Default())
+	if err != nil {
+		return nil, err
 	}
 	if !strings.EqualFold(parsed.Kind, fileKind) || !strings.EqualFold(parsed.APIVersion, fileAPIVersion) {
-		return Config{}, fmt.Errorf("it must have apiVersion: %s and kind: %s, not %q and %q", fileAPIVersion, fileKind, parsed.APIVersion, parsed.Kind)
+		return nil, fmt.Errorf("it must have apiVersion: %s and kind: %s, not %q and %q", fileAPIVersion, fileKind, parsed.APIVersion, parsed.Kind)
 	}
 	if etcd := parsed.Spec.Etcd; etcd.IsExternal() && !reflect.DeepEqual(etcd.Local, Default().Etcd.Local) {
-		return Config{}, errors.New("spec.etcd has both local and external; keep the one you mean")
+		return nil, errors.New("spec.etcd has both local and external; keep the one you mean")
 	}
-	if parsed.Spec.KarmadaVersion == "" {
-		parsed.Spec.KarmadaVersion = parsed.Spec.impliedVersion()
-	}
-	return parsed.Spec, nil
+	return f, nil
 }
 
 // pasteDamage is what copying from a page or a chat does to YAML. The parser's own words for it help nobody.

@@ -14,10 +14,12 @@ import (
 const header = "apiVersion: config.karmada.io/v1alpha1\nkind: KarmadaInitConfig\n"
 
 func parseValid(text string) (Config, error) {
-	c, err := parse(strings.NewReader(text))
-	if err == nil {
-		err = c.Validate()
+	f, err := parse(strings.NewReader(text))
+	if err != nil {
+		return Config{}, err
 	}
+	c := f.Over(Default())
+	err = c.Validate()
 	return c, err
 }
 
@@ -53,8 +55,9 @@ func TestKarmadasPublishedLayouts(t *testing.T) {
 			components.karmadaControllerManager.tag="v0.0.0-master" etcd.local.replicas=5 etcd.local.repository="mirror.example/etcd"
 			etcd.local.storageClassesName="quick" etcd.local.storageMode="PVC" etcd.local.tag="latest" images.imagePullSecrets=["MirrorLogin"]`,
 	} {
-		c, err := Load("testdata/" + file)
+		f, err := Load("testdata/" + file)
 		must(t, err)
+		c := f.Over(Default())
 		must(t, c.Validate())
 		wantSettings(t, c, want)
 	}

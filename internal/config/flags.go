@@ -28,6 +28,8 @@ func (c *Config) Flags() *pflag.FlagSet {
 	c.Components.APIServer.bind(b)
 	c.Certificates.bind(b)
 	c.Etcd.bind(b)
+	// Before the components' own flags, which Overlay therefore puts over it.
+	flags.Var(&priorityClassValue{config: c}, "priority-class", "priority class of every component; empty means none")
 	for _, name := range ComponentNames {
 		c.Component(name).bind(b, name)
 	}
@@ -69,12 +71,13 @@ func (c *Certificates) bind(b binder) {
 
 func (e *Etcd) bind(b binder) {
 	local, external := &e.Local, &e.External
-	b.text((*string)(&local.StorageMode), "etcd-storage-mode", "hostPath, PVC or emptyDir")
+	b.text((*string)(&local.StorageMode), "etcd-storage-mode", "hostPath, PVC or emptyDir; a new install on a cloud with a default StorageClass gets PVC")
 	b.text(&local.DataPath, "etcd-data", "etcd's folder on its node, with hostPath (default /var/lib/karmada-etcd-<namespace>)")
 	b.Var(pairs(&local.NodeSelectorLabels), "etcd-node-selector-labels", "labels of the nodes that etcd may use")
 	b.text(&local.StorageClass, "storage-classes-name", "StorageClass of etcd's claims, with PVC (default: the cluster's default)")
 	b.text(&local.PVCSize, "etcd-pvc-size", "size of etcd's claims, with PVC")
 	b.text((*string)(&local.OrphanedData), "etcd-orphaned-data", "what to do with old etcd data whose keys are gone: reuse or wipe")
+	b.BoolVar(&e.StartEmpty, "etcd-start-empty", e.StartEmpty, "if etcd has lost the install's data, go on with an empty Karmada; deletes nothing")
 	b.Var(imageValue{&local.InitImage}, "etcd-init-image", "image with a shell, for preparing etcd's folder (default: the webhook's)")
 	b.Var(list(&external.Endpoints), "external-etcd-servers", "URLs of an etcd that you run")
 	b.text(&external.CAFile, "external-etcd-ca-cert-path", "that etcd's CA certificate")
@@ -103,17 +106,19 @@ func (c *Component) bind(b binder, name Name) {
 func (c *Config) Overlay(typed *pflag.FlagSet) error {
 	var err error
 	c.Flags().VisitAll(func(target *pflag.Flag) {
-		source := typed.Lookup(target.Name)
-		if source == nil || !source.Changed || err != nil {
-			return
-		}
-		if items, ok := source.Value.(pflag.SliceValue); ok {
-			err = target.Value.(pflag.SliceValue).Replace(items.GetSlice())
-		} else {
-			err = target.Value.Set(source.Value.String())
+		if source := typed.Lookup(target.Name); source != nil && source.Changed && err == nil {
+			err = CopyFlag(target, source)
 		}
 	})
 	return err
+}
+
+// CopyFlag gives a flag the value of another of the same type.
+func CopyFlag(target, source *pflag.Flag) error {
+	if items, ok := source.Value.(pflag.SliceValue); ok {
+		return target.Value.(pflag.SliceValue).Replace(items.GetSlice())
+	}
+	return target.Value.Set(source.Value.String())
 }
 
 // CommandLine returns the flags that turn the defaults into c, unquoted.

@@ -165,3 +165,20 @@ func (v imageValue) Set(text string) error {
 	*v.image = Image{Repository: text}
 	return nil
 }
+
+// priorityClassValue sets the class of all components.
+type priorityClassValue struct {
+	config *Config
+	typed  string
+}
+
+func (*priorityClassValue) Type() string     { return "string" }
+func (v *priorityClassValue) String() string { return v.typed }
+
+func (v *priorityClassValue) Set(text string) error {
+	v.typed = text
+	for _, name := range ComponentNames {
+		v.config.Component(name).PriorityClass = text
+	}
+	return nil
+}

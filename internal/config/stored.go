@@ -29,8 +29,22 @@ func (c *Config) Lasting() Config {
 	}
 	lasting.HostCluster = HostCluster{Domain: c.HostCluster.Domain}
 	lasting.Images.KubeTag, lasting.Etcd.Local.Version = c.KubeTag(), c.etcdTag()
-	lasting.Etcd.Local.OrphanedData, lasting.IgnoreChecks = "", nil
+	lasting.Etcd.Local.OrphanedData, lasting.Etcd.StartEmpty, lasting.IgnoreChecks = "", false, nil
 	return lasting
+}
+
+// FileDefaults are what a config file starts from when c is installed: the defaults, with
+// the settings that must never change only because the file leaves them out.
+func (c *Config) FileDefaults(holdsData bool) Config {
+	defaults, stored := Default(), c.Etcd.Local
+	defaults.Images.KubeTag = c.Images.KubeTag
+	local := &defaults.Etcd.Local
+	local.Version = stored.Version
+	if holdsData {
+		local.Replicas, local.StorageMode = stored.Replicas, stored.StorageMode
+		local.DataPath, local.StorageClass, local.PVCSize = stored.DataPath, stored.StorageClass, stored.PVCSize
+	}
+	return defaults
 }
 
 // Change is one setting that differs. An empty side means that it is not set.

@@ -16,7 +16,18 @@ import (
 )
 
 // Validate puts values as people type them into one spelling, then reports every problem at once.
-func (c *Config) Validate() error {
+func (c *Config) Validate() error { return errors.Join(c.problems()...) }
+
+// ValidateNew is Validate for a config that was made from a stored one. What an earlier release accepted stays valid.
+func (c *Config) ValidateNew(stored Config) error {
+	stored = stored.Clone()
+	accepted := stored.problems()
+	return errors.Join(slices.DeleteFunc(c.problems(), func(problem error) bool {
+		return slices.ContainsFunc(accepted, func(old error) bool { return old.Error() == problem.Error() })
+	})...)
+}
+
+func (c *Config) problems() problems {
 	c.tidy()
 	var p problems
 	p.check("--karmada-version", CheckVersion(c.KarmadaVersion))
@@ -52,7 +63,7 @@ func (c *Config) Validate() error {
 			p.addf(key, "it holds the control character %+q", found)
 		}
 	}
-	return errors.Join(p...)
+	return p
 }
 
 // unwritable are the characters that JSON leaves as they are, and that YAML then refuses or reads as a line break.

@@ -40,6 +40,13 @@ func Refusing(e Evidence) Finding {
 	return Finding{MayHeal, fmt.Sprintf("pod %s refuses requests, and logs: %s", e.Pod.Name, line), "Check its extra arguments. " + e.logsHint()}
 }
 
+const (
+	// NeedsScopedQuota is how the API server refuses a priority class in a namespace that has no quota for it.
+	NeedsScopedQuota = "insufficient quota to match these scopes"
+	// PriorityClassHint is for a class that the host does not allow.
+	PriorityClassHint = "Choose another class with --priority-class, or one for each component with --<component>-priority-class. An empty one means none."
+)
+
 // Refusal explains the API server's words when it would not create a pod.
 func Refusal(message string) Finding {
 	_, reason, found := strings.Cut(message, " is forbidden: ")
@@ -53,10 +60,13 @@ func Refusal(message string) Finding {
 		finding.Hint = "Use --etcd-storage-mode PVC, which needs no privilege, or label the namespace pod-security.kubernetes.io/enforce=privileged."
 	case strings.Contains(message, "denied the request"), strings.Contains(message, "denied request"):
 		finding.Severity = Fatal
+		if strings.Contains(strings.ToLower(message), "hostpath") {
+			finding.Hint = "The host does not allow a hostPath: use --etcd-storage-mode PVC."
+		}
 	case strings.Contains(message, "PriorityClass"):
-		finding.Hint = "Choose another class with the --<component>-priority-class flags; an empty one means none."
+		finding.Hint = PriorityClassHint
 	case strings.Contains(message, "quota"):
-		finding.Hint = "Raise the namespace's ResourceQuota, or set the components' resources in the config file to fit it."
+		finding.Hint = "Raise the namespace's ResourceQuota, or set the components' resources in the config file to fit it. If it is for a priority class, choose another with --priority-class."
 	case strings.Contains(message, " is invalid: "):
 		finding.Severity, finding.Hint = Fatal, "Mend that setting of the component."
 	}

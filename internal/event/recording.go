@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 )
 
 // The limits of a recording, in bytes.
@@ -20,59 +21,77 @@ var ErrTooLarge = fmt.Errorf("it is larger than the %d MiB that can be replayed"
 
 var errForeign = errors.New("it is not a recording: its first line is not a run event")
 
-// ReadRecording reads a saved stream. The first event is a Run, every event has a body, and time never goes back.
+// Recording reads a saved stream, one event at a time. The first event is a Run, every event has a body, and time never goes back.
 // A recording that was cut short, even within a line, gives the events before the cut.
-func ReadRecording(r io.Reader) ([]Event, error) { return readRecording(r, MaxRecording) }
+type Recording struct {
+	lines             *bufio.Reader
+	limit, size, read int
+	// next is the event that All gives next. It has no body at the end.
+	next Event
+	err  error
+}
 
-func readRecording(r io.Reader, limit int) ([]Event, error) {
-	var events []Event
-	lines := bufio.NewReaderSize(r, maxLine)
-	for number, size := 1, 0; ; number++ {
-		line, err := lines.ReadSlice('\n')
-		last := errors.Is(err, io.EOF)
-		switch size += len(line); {
-		case size > limit:
-			return nil, ErrTooLarge
-		case errors.Is(err, bufio.ErrBufferFull) && len(events) == 0:
-			return nil, errForeign
-		case errors.Is(err, bufio.ErrBufferFull):
-			return nil, fmt.Errorf("line %d is longer than %d MiB", number, maxLine>>20)
-		case err != nil && !last:
-			return nil, err
-		case last && size == 0:
-			return nil, errors.New("it is empty")
-		case last && len(events) > 0 && !json.Valid(line):
-			return events, nil
-		}
-		if events, err = appendLine(events, number, line); err != nil || last {
-			return events, err
+// OpenRecording reads as far as the first event.
+func OpenRecording(r io.Reader) (*Recording, error) { return openRecording(r, MaxRecording) }
+
+func openRecording(r io.Reader, limit int) (*Recording, error) {
+	recording := &Recording{lines: bufio.NewReaderSize(r, maxLine), limit: limit}
+	recording.next, recording.err = recording.readEvent()
+	return recording, recording.err
+}
+
+// Began is the time of the first event. It must be called before All.
+func (r *Recording) Began() time.Time { return r.next.Time }
+
+// All gives the events, up to the end or to the first line that cannot be read.
+func (r *Recording) All(yield func(Event) bool) {
+	for r.next.Body != nil && yield(r.next) {
+		previous := r.next.Time
+		if r.next, r.err = r.readEvent(); r.next.Time.Before(previous) {
+			r.next.Time = previous
 		}
 	}
 }
 
-func appendLine(events []Event, number int, line []byte) ([]Event, error) {
-	if len(events) == 0 {
-		if err := checkOpening(line); err != nil {
-			return nil, err
+// Err says why All stopped before the end.
+func (r *Recording) Err() error { return r.err }
+
+func (r *Recording) readEvent() (Event, error) {
+	for {
+		line, err := r.lines.ReadSlice('\n')
+		r.size, r.read = r.size+len(line), r.read+1
+		first, last := r.read == 1, errors.Is(err, io.EOF)
+		switch {
+		case r.size > r.limit:
+			return Event{}, ErrTooLarge
+		case errors.Is(err, bufio.ErrBufferFull) && first:
+			return Event{}, errForeign
+		case errors.Is(err, bufio.ErrBufferFull):
+			return Event{}, fmt.Errorf("line %d is longer than %d MiB", r.read, maxLine>>20)
+		case err != nil && !last:
+			return Event{}, err
+		case last && r.size == 0:
+			return Event{}, errors.New("it is empty")
+		case first:
+			if err := checkOpening(line); err != nil {
+				return Event{}, err
+			}
+		case last && !json.Valid(line):
+			return Event{}, nil
+		case len(bytes.TrimSpace(line)) == 0:
+			continue
+		}
+		var e Event
+		if err := e.UnmarshalJSON(line); err != nil {
+			return Event{}, fmt.Errorf("line %d is damaged: %w", r.read, err)
+		}
+		if _, opens := e.Body.(Run); first && !opens {
+			return Event{}, errForeign
+		}
+		if e.Body != nil { // else it is of a type that a later release added
+			return e, nil
 		}
 	}
-	if len(bytes.TrimSpace(line)) == 0 {
-		return events, nil
-	}
-	var e Event
-	if err := e.UnmarshalJSON(line); err != nil {
-		return nil, fmt.Errorf("line %d is damaged: %w", number, err)
-	}
-	if _, opens := e.Body.(Run); !opens && len(events) == 0 {
-		return nil, errForeign
-	}
-	if e.Body == nil {
-		return events, nil
-	}
-	if n := len(events); n > 0 && e.Time.Before(events[n-1].Time) {
-		e.Time = events[n-1].Time
-	}
-	return append(events, e), nil
 }
 
 // checkOpening reads the format alone, because a newer one may have changed everything else.

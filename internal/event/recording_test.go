@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -16,10 +17,38 @@ const (
 	resultLine  = `{"time":"2026-01-02T03:04:07Z","type":"result","ok":true}` + "\n"
 )
 
+func readAll(r io.Reader) ([]Event, error) { return readWithin(r, MaxRecording) }
+
+func readWithin(r io.Reader, limit int) ([]Event, error) {
+	recording, err := openRecording(r, limit)
+	if err != nil {
+		return nil, err
+	}
+	events := slices.Collect(recording.All)
+	return events, recording.Err()
+}
+
+func TestRecordingIsReadAsItIsPlayed(t *testing.T) {
+	file := strings.NewReader(openingLine + strings.Repeat(phaseLine, 4*maxLine/len(phaseLine)))
+	recording, err := OpenRecording(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	played := 0
+	for range recording.All {
+		if played += len(phaseLine); int(file.Size())-file.Len() > played+2*maxLine {
+			t.Fatalf("%d bytes are read when %d are played", int(file.Size())-file.Len(), played)
+		}
+	}
+	if file.Len() > 0 {
+		t.Errorf("%d bytes were never read", file.Len())
+	}
+}
+
 func TestRecordingCutAnywhereGivesItsWholeLines(t *testing.T) {
 	whole := openingLine + phaseLine + resultLine
 	for cut := len(openingLine) - 1; cut <= len(whole); cut++ {
-		events, err := ReadRecording(strings.NewReader(whole[:cut]))
+		events, err := readAll(strings.NewReader(whole[:cut]))
 		if want := strings.Count(whole[:cut], "}"); err != nil || len(events) != want {
 			t.Fatalf("cut at %d: got %d events and %v, want %d", cut, len(events), err, want)
 		}
@@ -33,7 +62,7 @@ func TestRecordingOfFormat1OpensWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	lines := slices.Collect(bytes.Lines(saved))
-	events, err := ReadRecording(bytes.NewReader(saved))
+	events, err := readAll(bytes.NewReader(saved))
 	if err != nil || len(events) != len(lines) {
 		t.Fatalf("got %d of %d events: %v", len(events), len(lines), err)
 	}
@@ -63,7 +92,7 @@ func TestRecordingRefusals(t *testing.T) {
 		"wrong type":    {openingLine + strings.Replace(phaseLine, `"pull"`, "7", 1), "line 2 is damaged"},
 		"overlong line": {openingLine + strings.Repeat("x", 2*maxLine), "line 2 is longer"},
 	} {
-		if _, err := ReadRecording(strings.NewReader(c.file)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := readAll(strings.NewReader(c.file)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want an error with %q", name, err, c.want)
 		}
 	}
@@ -71,17 +100,17 @@ func TestRecordingRefusals(t *testing.T) {
 
 func TestRecordingPastTheLimitIsRefused(t *testing.T) {
 	file := openingLine + phaseLine
-	if _, err := readRecording(strings.NewReader(file), len(file)); err != nil {
+	if _, err := readWithin(strings.NewReader(file), len(file)); err != nil {
 		t.Errorf("at the limit: %v", err)
 	}
-	if _, err := readRecording(strings.NewReader(file), len(file)-1); !errors.Is(err, ErrTooLarge) {
+	if _, err := readWithin(strings.NewReader(file), len(file)-1); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("past the limit: %v", err)
 	}
 }
 
 func TestRecordingSkipsLaterEventTypesAndBlankLines(t *testing.T) {
 	later := `{"time":"2026-01-02T03:04:06Z","type":"weather"}` + "\r\n\r\n"
-	if events, err := ReadRecording(strings.NewReader(openingLine + later + resultLine)); err != nil || len(events) != 2 {
+	if events, err := readAll(strings.NewReader(openingLine + later + resultLine)); err != nil || len(events) != 2 {
 		t.Errorf("got %d events and %v, want 2", len(events), err)
 	}
 }
@@ -91,7 +120,7 @@ func FuzzReadRecording(f *testing.F) {
 	f.Add(openingLine + resultLine + phaseLine + `{"time":`)
 	f.Add(openingLine + "null\n")
 	f.Fuzz(func(t *testing.T, file string) {
-		events, err := ReadRecording(strings.NewReader(file))
+		events, err := readAll(strings.NewReader(file))
 		if err != nil {
 			return
 		}

@@ -3,6 +3,8 @@ package kube
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -76,11 +78,11 @@ func New(restConfig *rest.Config) (*Cluster, error) {
 	restConfig = rest.CopyConfig(restConfig)
 	restConfig.QPS = -1 // our requests are few, and the server has its own fairness
 	restConfig.UserAgent = FieldManager
-	client, err := rest.HTTPClientFor(restConfig)
+	transport, err := rest.TransportFor(restConfig)
 	if err != nil {
 		return nil, err
 	}
-	return (&Cluster{REST: restConfig}).over(client)
+	return (&Cluster{REST: restConfig}).over(&http.Client{Transport: wholeReplies(transport), Timeout: restConfig.Timeout})
 }
 
 func (c Cluster) over(client *http.Client) (*Cluster, error) {
@@ -93,6 +95,15 @@ func (c Cluster) over(client *http.Client) (*Cluster, error) {
 		return nil, err
 	}
 	return &c, nil
+}
+
+// ConnectionHint names the proxy if a request failed on its way through one, and else returns the other hint.
+func (c *Cluster) ConnectionHint(err error, other string) string {
+	_, onTheWay := errors.AsType[*url.Error](err)
+	if proxy := c.Proxy(); onTheWay && proxy != nil {
+		return fmt.Sprintf("The request went through the proxy %s. Allow the cluster's address there, or add it to NO_PROXY; a proxy-url in the kubeconfig ignores NO_PROXY.", proxy.Host)
+	}
+	return other
 }
 
 // IsLocal reports whether an address means "this machine", which from inside a pod is the pod.

@@ -34,7 +34,7 @@ var (
 )
 
 // Inventory lists the metadata of a namespace's objects of some kinds, in the order of the kinds. Each can be passed to Delete.
-func (c *Cluster) Inventory(ctx context.Context, namespace, labels string, kinds ...Kind) ([]*metav1.PartialObjectMetadata, error) {
+func (c *Cluster) Inventory(ctx context.Context, namespace string, selector Selector, kinds ...Kind) ([]*metav1.PartialObjectMetadata, error) {
 	client, err := metadata.NewForConfigAndClient(c.REST, c.HTTP)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (c *Cluster) Inventory(ctx context.Context, namespace, labels string, kinds
 	group.SetLimit(8)
 	for i, k := range kinds {
 		group.Go(func() error {
-			list, err := client.Resource(k.GroupVersionResource).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: labels})
+			list, err := client.Resource(k.GroupVersionResource).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.Labels, FieldSelector: selector.Fields})
 			if err != nil {
 				return err
 			}
@@ -60,8 +60,8 @@ func (c *Cluster) Inventory(ctx context.Context, namespace, labels string, kinds
 }
 
 // NamespacedKinds asks the cluster for every kind that a namespace can hold.
-func (c *Cluster) NamespacedKinds() ([]Kind, error) {
-	lists, err := c.Discovery().ServerPreferredNamespacedResources()
+func (c *Cluster) NamespacedKinds(ctx context.Context) ([]Kind, error) {
+	lists, err := c.DiscoveryUntil(ctx).ServerPreferredNamespacedResources()
 	if err != nil {
 		return nil, err
 	}

@@ -28,8 +28,11 @@ func Named(name string) Selector { return Selector{Fields: "metadata.name=" + na
 // Mirror is a local copy of some objects, kept current by one watch.
 // It carries on after a cut connection or an expired resource version.
 type Mirror[T Object] struct {
+	run func()
+
 	mu        sync.Mutex
 	objects   map[cache.ObjectName]T
+	started   bool
 	synced    bool
 	refusal   error
 	listeners map[chan<- struct{}]bool
@@ -37,6 +40,13 @@ type Mirror[T Object] struct {
 
 // Watch mirrors objects of type T until ctx ends.
 func Watch[T Object, L runtime.Object](ctx context.Context, client Lister[L], selector Selector) *Mirror[T] {
+	m := WatchOnDemand[T](ctx, client, selector)
+	m.start()
+	return m
+}
+
+// WatchOnDemand is Watch for objects that may never be needed. The mirror is empty, and holds up no Until, until Load is called.
+func WatchOnDemand[T Object, L runtime.Object](ctx context.Context, client Lister[L], selector Selector) *Mirror[T] {
 	m := &Mirror[T]{objects: map[cache.ObjectName]T{}, listeners: map[chan<- struct{}]bool{}}
 	narrowed := func(options metav1.ListOptions) metav1.ListOptions {
 		options.LabelSelector, options.FieldSelector = selector.Labels, selector.Fields
@@ -54,8 +64,23 @@ func Watch[T Object, L runtime.Object](ctx context.Context, client Lister[L], se
 			return client.Watch(ctx, narrowed(options))
 		},
 	}}
-	go cache.NewReflector(source, nil, mirrorStore[T]{m}, 0).RunWithContext(ctx)
+	m.run = func() { cache.NewReflector(source, nil, mirrorStore[T]{m}, 0).RunWithContext(ctx) }
 	return m
+}
+
+func (m *Mirror[T]) start() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.started {
+		m.started = true
+		go m.run()
+	}
+}
+
+// Load starts the watch if need be, and waits for its first list.
+func (m *Mirror[T]) Load(ctx context.Context) error {
+	m.start()
+	return Synced(ctx, m)
 }
 
 // listThenWatch opts out of streamed lists, which older and aggregated servers lack.
@@ -120,7 +145,7 @@ func (m *Mirror[T]) listen(listener chan<- struct{}) (stop func()) {
 func (m *Mirror[T]) usable() (bool, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.synced {
+	if m.synced || !m.started {
 		return true, nil
 	}
 	return false, m.refusal

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"time"
@@ -14,11 +15,7 @@ import (
 // Patient returns clients whose requests outlast an outage of the API server: they are
 // retried until their context ends, and the step that made them shows why it waits.
 func (c *Cluster) Patient() (*Cluster, error) {
-	next := c.HTTP.Transport
-	if next == nil {
-		next = http.DefaultTransport
-	}
-	return c.over(&http.Client{Transport: patientTransport{next}})
+	return c.over(&http.Client{Transport: patientTransport{c.HTTP.Transport}})
 }
 
 type patientTransport struct{ next http.RoundTripper }
@@ -66,9 +63,9 @@ func worthRetrying(request *http.Request, response *http.Response, err error) bo
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		return true
 	}
-	// A create that may have arrived must not be sent twice.
+	// A create is sent twice only if its reply was cut. Callers then expect AlreadyExists.
 	if request.Method == http.MethodPost {
-		return false
+		return errors.Is(err, io.ErrUnexpectedEOF)
 	}
 	return err != nil || response.StatusCode >= http.StatusBadGateway && response.StatusCode <= http.StatusGatewayTimeout
 }

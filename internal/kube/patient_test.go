@@ -56,7 +56,8 @@ func TestPatientRequestsOutlastAnOutageWhereThatIsSafe(t *testing.T) {
 		"balancer's 502":       {http.MethodGet, outage{status: http.StatusBadGateway}, true},
 		"starting up":          {http.MethodDelete, outage{status: http.StatusServiceUnavailable}, true},
 		"create, never sent":   {http.MethodPost, outage{err: refused}, true},
-		"create, perhaps sent": {http.MethodPost, outage{err: io.ErrUnexpectedEOF}, false},
+		"create, perhaps sent": {http.MethodPost, outage{err: syscall.ECONNRESET}, false},
+		"create, reply cut":    {http.MethodPost, outage{err: io.ErrUnexpectedEOF}, true},
 		"forbidden":            {http.MethodGet, outage{status: http.StatusForbidden}, false},
 		"untrusted":            {http.MethodGet, outage{err: &tls.CertificateVerificationError{Err: errors.New("unknown CA")}}, false},
 	} {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/plan"
 	"github.com/karmada-install/karmada-install/internal/readiness"
 	"github.com/karmada-install/karmada-install/internal/run"
@@ -53,8 +54,11 @@ func (j *Join) Agent() *appsv1.Deployment {
 	}
 	agent := program{
 		meta: systemMeta(j.namespace(), agentName), container: agentName, image: j.agentImage(), command: command, healthPort: 10357,
-		settings: j.AgentImages(), kubeconfigSecret: agentSecretName, kubeconfig: j.agentConfig,
+		settings: j.AgentImages(), kubeconfigSecret: agentSecretName, kubeconfig: j.agentConfig, assignsUsers: j.onOpenShift,
 	}.deployment()
+	if j.onOpenShift { // its account may use any constraint, and the most generous would give it no user
+		agent.Spec.Template.Annotations["openshift.io/required-scc"] = "restricted-v2"
+	}
 	agent.Spec.Template.Spec.ServiceAccountName = agentAccount("").name
 	agent.Spec.Template.Spec.Tolerations = plan.ControlPlaneTolerations
 	return agent
@@ -70,6 +74,9 @@ func (j *Join) AgentImages() config.Images {
 
 // PrepareAgent creates the agent's namespace, which pulling its image needs.
 func (j *Join) PrepareAgent(ctx context.Context) error {
+	if err := j.recordStart(ctx, nil); err != nil {
+		return err
+	}
 	return ensureNamespace(ctx, j.Cluster, j.namespace(), nil)
 }
 
@@ -78,7 +85,7 @@ func (j *Join) StartAgent(ctx context.Context, progress *run.Progress) error {
 	if err := j.Cluster.ApplyAll(ctx, append(agentAccount(j.namespace()).objects(), agentSecret(j.namespace(), j.agentConfig))...); err != nil {
 		return err
 	}
-	err := readiness.Observe(ctx, j.Cluster, j.namespace()).Rollout(ctx, j.Agent(), agentProgress{progress, j})
+	err := readiness.Observe(ctx, j.Cluster, j.namespace(), kube.Selector{}).Rollout(ctx, j.Agent(), agentProgress{progress, j})
 	if err != nil && j.blamesKarmadaAddress(err.Error()) {
 		return fault.From(err).Hintf(agentHint)
 	}

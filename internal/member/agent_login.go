@@ -30,14 +30,14 @@ type agentLogin struct {
 	user   *clientcmdapi.AuthInfo
 }
 
-// storedAgentConfig returns the member's kubeconfig for this control plane, or nil.
-func (j *Join) storedAgentConfig(ctx context.Context) (*agentLogin, error) {
-	secret, err := j.Cluster.CoreV1().Secrets(j.namespace()).Get(ctx, agentSecretName, metav1.GetOptions{})
+// storedAgentConfig returns the member's kubeconfig for a control plane, or nil.
+func storedAgentConfig(ctx context.Context, member *kube.Cluster, namespace string, karmada *clientcmdapi.Cluster) (*agentLogin, error) {
+	secret, err := member.CoreV1().Secrets(namespace).Get(ctx, agentSecretName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot read the agent's Secret %s/%s on the member: %w", namespace, agentSecretName, err)
 	}
 	stored, err := clientcmd.Load(secret.Data[agentSecretName])
 	if err != nil || clientcmdapi.MinifyConfig(stored) != nil {
@@ -45,7 +45,7 @@ func (j *Join) storedAgentConfig(ctx context.Context) (*agentLogin, error) {
 	}
 	current := stored.Contexts[stored.CurrentContext]
 	login := &agentLogin{stored.Clusters[current.Cluster], stored.AuthInfos[current.AuthInfo]}
-	if login.server == nil || login.user == nil || !bytes.Equal(login.server.CertificateAuthorityData, j.karmada.CertificateAuthorityData) {
+	if login.server == nil || login.user == nil || !bytes.Equal(login.server.CertificateAuthorityData, karmada.CertificateAuthorityData) {
 		return nil, nil
 	}
 	return login, nil
@@ -61,12 +61,19 @@ func (j *Join) AuthorizeAgent(ctx context.Context, progress *run.Progress) error
 	if err := j.plane.API.ApplyAll(ctx, agentRights(j.Name)...); err != nil {
 		return err
 	}
+	// An agent makes these accounts itself, but never replaces the tokens that Karmada has.
+	if err := j.GrantAccess(ctx, progress); err != nil {
+		return err
+	}
+	if err := j.storeTokens(ctx, j.existing); err != nil {
+		return err
+	}
 	if j.existing != nil {
-		if err := j.updateRecord(ctx); err != nil {
-			return fmt.Errorf("cannot update cluster %s: %w", j.Name, err)
+		if err := j.updateRecord(ctx, kube.Metadata{}); err != nil {
+			return err
 		}
 	}
-	stored, err := j.storedAgentConfig(ctx)
+	stored, err := storedAgentConfig(ctx, j.Cluster, j.namespace(), j.karmada)
 	if err != nil {
 		return err
 	}

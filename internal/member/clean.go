@@ -93,7 +93,8 @@ func (u *Unjoin) removeImpersonator(ctx context.Context, progress *run.Progress)
 }
 
 func (u *Unjoin) markReleased(ctx context.Context) error {
-	patch := kube.Annotated(releasedAnnotation, "true").Patch()
-	_, err := u.plane.Karmada.ClusterV1alpha1().Clusters().Patch(ctx, u.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	return err
+	if u.unregistered() {
+		return nil
+	}
+	return u.plane.patchMember(ctx, u.Name, kube.Annotated(releasedAnnotation, "true").Patch())
 }

@@ -60,8 +60,17 @@ func (u *Unjoin) deleteRecord(ctx context.Context) error {
 			return err
 		}
 	}
-	err := u.plane.Karmada.ClusterV1alpha1().Clusters().Delete(ctx, u.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(u.record.UID))})
-	if err != nil && !apierrors.IsNotFound(err) {
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(u.record.UID))}
+	if u.unregistered() { // its tokens have no owner, and its agent may have made a Cluster since the check
+		options.Preconditions = nil
+		if err := kube.SideBySide(ctx, (&Join{JoinRequest: JoinRequest{Name: u.Name}}).tokenSecrets(nil, nil), u.plane.API.Delete); err != nil {
+			return err
+		}
+	}
+	if err := u.plane.API.Delete(ctx, startRecord(u.Name)); err != nil {
+		return err
+	}
+	if err := u.plane.Karmada.ClusterV1alpha1().Clusters().Delete(ctx, u.Name, options); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("cannot delete cluster %s: %w", u.Name, err)
 	}
 	return nil

@@ -10,6 +10,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -48,6 +50,21 @@ func estimatorObjects(namespace, member string) []kube.Object {
 	}
 }
 
+// estimatorOf is nil if the member has none, or if the host is not known.
+func (p *ControlPlane) estimatorOf(ctx context.Context, member string) (*appsv1.Deployment, error) {
+	if p.Host == nil {
+		return nil, nil
+	}
+	estimator, err := p.Host.AppsV1().Deployments(p.Install.Config.Namespace()).Get(ctx, estimatorName(member), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot look for the estimator of %s: %w", member, err)
+	}
+	return estimator, nil
+}
+
 // HostImages are the install's image settings, with this run's choices.
 func (j *Join) HostImages() config.Images {
 	settings := j.plane.Install.Config.Images
@@ -61,7 +78,7 @@ func (j *Join) EstimatorDeployment(kubeconfig []byte) *appsv1.Deployment {
 	estimator := program{
 		meta: plan.Meta(j.namespace(), estimatorName(j.Name)), container: estimatorProgram,
 		image: j.plane.Install.Config.KarmadaImage(estimatorProgram), settings: j.HostImages(),
-		kubeconfigSecret: secret, kubeconfig: kubeconfig, healthPort: 10351,
+		kubeconfigSecret: secret, kubeconfig: kubeconfig, healthPort: 10351, assignsUsers: j.plane.Install.Facts.AssignsUsers,
 		command: []string{
 			"/bin/" + estimatorProgram,
 			"--kubeconfig=/etc/kubeconfig/" + secret,
@@ -112,7 +129,7 @@ func (j *Join) StartEstimator(ctx context.Context, progress *run.Progress) error
 	if err != nil {
 		return err
 	}
-	return readiness.Observe(ctx, j.plane.Host, j.namespace()).Rollout(ctx, estimator, progress)
+	return readiness.Observe(ctx, j.plane.Host, j.namespace(), kube.Selector{}).Rollout(ctx, estimator, progress)
 }
 
 // StopEstimator removes the member's estimator from the host, if it has one.

@@ -17,6 +17,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/plan"
 )
 
 // Mode says which side opens the connection.
@@ -37,7 +38,9 @@ type JoinRequest struct {
 	Endpoint, KarmadaEndpoint string
 	Provider, Region          string
 	Zones                     []string
-	Estimator                 bool
+	// Unless these are set, a member that joins again keeps its provider, region and zones.
+	SetsProvider, SetsRegion, SetsZones bool
+	Estimator                           bool
 	// AgentImage, PullVia and Bundle replace what the install's settings say.
 	AgentImage string
 	PullVia    config.Route
@@ -78,6 +81,7 @@ type Join struct {
 	karmada     *clientcmdapi.Cluster
 	agentConfig []byte
 	pullSecrets []string
+	onOpenShift bool
 
 	access, impersonation credential
 }
@@ -89,12 +93,16 @@ func (j *Join) Check(ctx context.Context, plane *ControlPlane, emit event.Sink) 
 		return fault.Refusef("--estimator runs a Deployment on the host cluster").Hintf("Give the host's kubeconfig instead of Karmada's.")
 	}
 	if j.id, err = identify(ctx, j.Cluster); err != nil {
-		return fault.Refusef("cannot use the cluster at %s: %s", j.Cluster.REST.Host, fault.Reason(err)).Hintf("Check --cluster-kubeconfig and --cluster-context.")
+		return fault.Refusef("cannot use the cluster at %s: %s", j.Cluster.REST.Host, fault.Reason(err)).
+			Hintf("%s", j.Cluster.ConnectionHint(err, "Check --cluster-kubeconfig and --cluster-context."))
 	}
 	if own, err := identify(ctx, plane.API); err == nil && own == j.id {
 		return fault.Refusef("%s is the Karmada API itself, which cannot be its own member", j.Cluster.REST.Host).Hintf("Give the member's kubeconfig to --cluster-kubeconfig.")
 	}
 	if err := j.checkName(ctx); err != nil {
+		return err
+	}
+	if err := j.keepSettings(ctx); err != nil {
 		return err
 	}
 	if err := j.chooseEndpoint(ctx, emit); err != nil {
@@ -128,6 +136,25 @@ func (j *Join) checkName(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// keepSettings takes from an earlier join what this one does not name. An estimator needs its token renewed too.
+func (j *Join) keepSettings(ctx context.Context) (err error) {
+	if j.existing == nil {
+		return nil
+	}
+	if !j.SetsProvider {
+		j.Provider = j.existing.Spec.Provider
+	}
+	if !j.SetsRegion {
+		j.Region = j.existing.Spec.Region
+	}
+	if !j.SetsZones {
+		j.Zones = j.existing.Spec.Zones
+	}
+	estimator, err := j.plane.estimatorOf(ctx, j.Name)
+	j.Estimator = j.Estimator || estimator != nil && plan.IsOurs(estimator)
+	return err
 }
 
 func (j *Join) chooseEndpoint(ctx context.Context, emit event.Sink) (err error) {
@@ -182,10 +209,9 @@ func (j *Join) Writes() []string {
 			lines = append(lines, fmt.Sprintf("%s: %s", where, nameOf(object)))
 		}
 	}
-	if j.Mode == Push {
-		add("member", slices.Concat(pushAccount(j.Name).withToken(), impersonatorAccount.withToken())...)
-		add("control plane", j.tokenSecrets(nil, nil)...)
-	} else {
+	add("member", slices.Concat(pushAccount(j.Name).withToken(), impersonatorAccount.withToken())...)
+	add("control plane", j.tokenSecrets(nil, nil)...)
+	if j.Mode == Pull {
 		add("control plane", agentRights(j.Name)...)
 		add("member", append(agentAccount(j.namespace()).objects(), agentSecret(j.namespace(), nil), j.Agent())...)
 	}

@@ -77,7 +77,7 @@ func (u *Unjoin) listPlacements(ctx context.Context) ([]*placement, error) {
 
 // inspectPlacements looks each object up on the member, and decides which are to go.
 func (u *Unjoin) inspectPlacements(ctx context.Context) error {
-	groups, err := restmapper.GetAPIGroupResources(u.member.Discovery())
+	groups, err := restmapper.GetAPIGroupResources(u.member.DiscoveryUntil(ctx))
 	if err != nil {
 		return fmt.Errorf("cannot list the kinds of %s: %w", u.Name, err)
 	}
@@ -146,7 +146,7 @@ func (u *Unjoin) isPlaced(object *unstructured.Unstructured) bool {
 
 // namespaceContents lists what users have put in a namespace: not what Kubernetes keeps there, nor what another object owns.
 func namespaceContents(ctx context.Context, cluster *kube.Cluster, namespace string, ignore func(*unstructured.Unstructured) bool) ([]string, error) {
-	lists, err := discovery.ServerPreferredNamespacedResources(cluster.Discovery())
+	lists, err := discovery.ServerPreferredNamespacedResources(cluster.DiscoveryUntil(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +173,7 @@ func namespaceContents(ctx context.Context, cluster *kube.Cluster, namespace str
 }
 
 func instances(ctx context.Context, cluster *kube.Cluster, defined schema.GroupResource, ignore func(*unstructured.Unstructured) bool) ([]string, error) {
-	groups, err := restmapper.GetAPIGroupResources(cluster.Discovery())
+	groups, err := restmapper.GetAPIGroupResources(cluster.DiscoveryUntil(ctx))
 	if err != nil {
 		return nil, err
 	}

@@ -5,12 +5,14 @@ package member
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/generated/clientset/versioned"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
@@ -64,15 +66,11 @@ func (t Target) Connect(ctx context.Context) (*ControlPlane, error) {
 		settings.Components.APIServer.Networking.Namespace = namespace
 		return NewControlPlane(given, nil, plan.Plan{Config: &settings})
 	case !apierrors.IsNotFound(err):
-		return nil, fault.Refusef("cannot use %s: %s", given.REST.Host, fault.Reason(err)).Hintf("Check --kubeconfig and --context.")
+		return nil, fault.Refusef("cannot use %s: %s", given.REST.Host, fault.Reason(err)).Hintf("%s", given.ConnectionHint(err, "Check --kubeconfig and --context."))
 	}
-	installed, err := state.Load(ctx, given, namespace)
+	installed, err := state.Require(ctx, given, namespace)
 	if err != nil {
 		return nil, err
-	}
-	if installed == nil || installed.Status == state.Uninstalled {
-		return nil, fault.Refusef("%s is not Karmada, and has no install of ours in namespace %s", given.Context, namespace).
-			Hintf("Give the host's kubeconfig and the install's namespace, or Karmada's own kubeconfig.")
 	}
 	install, err := installed.Plan(ctx, given)
 	if err != nil {
@@ -113,6 +111,14 @@ func (p *ControlPlane) Members(ctx context.Context) ([]clusterv1alpha1.Cluster, 
 		return nil, fault.Refusef("cannot list Karmada's members: %s", fault.Reason(err)).Hintf("%s", p.StatusHint("The control plane may be unhealthy"))
 	}
 	return list.Items, nil
+}
+
+func (p *ControlPlane) patchMember(ctx context.Context, name string, patch []byte) error {
+	_, err := p.Karmada.ClusterV1alpha1().Clusters().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	if err != nil {
+		return fmt.Errorf("cannot update cluster %s: %w", name, err)
+	}
+	return nil
 }
 
 // Member returns one member, or a refusal that names the others.

@@ -28,6 +28,8 @@ type program struct {
 	settings         config.Images
 	kubeconfigSecret string
 	kubeconfig       []byte
+	// assignsUsers is set for a cluster that refuses a pod that names its user.
+	assignsUsers bool
 }
 
 func (p program) deployment() *appsv1.Deployment {
@@ -39,7 +41,7 @@ func (p program) deployment() *appsv1.Deployment {
 	}
 	pod := corev1.PodSpec{
 		NodeSelector:    map[string]string{corev1.LabelOSStable: "linux"},
-		SecurityContext: plan.NonRoot(),
+		SecurityContext: plan.NonRoot(p.assignsUsers),
 		Volumes:         []corev1.Volume{{Name: "kubeconfig", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: p.kubeconfigSecret}}}},
 		Containers: []corev1.Container{{
 			Name: p.container, Image: p.image, ImagePullPolicy: p.settings.PullPolicy, Command: p.command,

@@ -22,7 +22,7 @@ import (
 )
 
 // Open builds the clients for a member's kubeconfig. With no context given, one that has the member's name comes first.
-func Open(source kube.Source, name string) (*kube.Cluster, error) {
+func Open(ctx context.Context, source kube.Source, name string) (*kube.Cluster, error) {
 	if raw, err := source.Loader().RawConfig(); err == nil && source.Context == "" && raw.Contexts[name] != nil {
 		source.Context = name
 	}
@@ -30,6 +30,7 @@ func Open(source kube.Source, name string) (*kube.Cluster, error) {
 	if err != nil {
 		return nil, fault.Usagef("member %s: %v", name, err).Hintf("Check --cluster-kubeconfig and --cluster-context.")
 	}
+	source.RunCredentialPlugin(ctx)
 	return cluster, nil
 }
 
@@ -49,7 +50,7 @@ func (p *ControlPlane) Reach(ctx context.Context, record *clusterv1alpha1.Cluste
 		id, err = identify(ctx, cluster)
 	}
 	if err != nil {
-		return nil, fault.Refusef("cannot reach member %s: %s", record.Name, fault.Reason(err)).Hintf("%s", hint)
+		return nil, fault.Refusef("cannot reach member %s: %s", record.Name, fault.Reason(err)).Hintf("%s", cluster.ConnectionHint(err, hint))
 	}
 	if record.Spec.ID != "" && id != record.Spec.ID {
 		return nil, &wrongClusterError{fault.Refusef("the cluster at %s is not the one that joined as %s", cluster.REST.Host, record.Name).Hintf("%s", hint)}

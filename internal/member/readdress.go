@@ -9,7 +9,6 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/run"
@@ -38,10 +37,10 @@ func (p *ControlPlane) UpdateEndpoints(ctx context.Context, known func() map[str
 			continue
 		}
 		progress.Emit.Infof("Member %s is no longer at %s; Karmada will use %s.", record.Name, record.Spec.APIEndpoint, join.Endpoint)
-		patch := kube.Patch(kube.Metadata{}, struct {
+		patch := kube.Patch(kube.Annotated(reconnectAnnotation, "true"), struct {
 			APIEndpoint string `json:"apiEndpoint"`
 		}{join.Endpoint})
-		if _, err := p.Karmada.ClusterV1alpha1().Clusters().Patch(ctx, record.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager}); err != nil {
+		if err := p.patchMember(ctx, record.Name, patch); err != nil {
 			return false, err
 		}
 		if err := join.AwaitReachable(ctx, progress); err != nil {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,32 +17,69 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/readiness"
 	"github.com/karmada-install/karmada-install/internal/run"
 )
 
 const unreachableHint = "Give an address that pods on the host can reach, and that the member's certificate covers, with --cluster-endpoint; or join with --mode pull after an unjoin."
 
-// AwaitReady watches the Cluster until it is Ready.
+const foreignToken = "the server there does not accept the member's token"
+
+// AwaitReady watches the Cluster until it is Ready, and ends the join.
 func (j *Join) AwaitReady(ctx context.Context, progress *run.Progress) error {
 	clusters := kube.Watch[*clusterv1alpha1.Cluster](ctx, j.plane.Karmada.ClusterV1alpha1().Clusters(), kube.Named(j.Name))
-	moved := j.existing != nil && j.existing.Spec.APIEndpoint != j.Endpoint
-	return kube.Until(ctx, func() (bool, error) {
-		var ready *metav1.Condition
-		if cluster, found := clusters.Get("", j.Name); found {
-			ready = meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+	leases := kube.Watch[*coordinationv1.Lease](ctx, j.plane.API.CoordinationV1().Leases(accessNamespace), kube.Named(j.Name))
+	var cluster *clusterv1alpha1.Cluster
+	err := kube.Until(ctx, func() (bool, error) {
+		cluster, _ = clusters.Get("", j.Name)
+		return j.isReady(ctx, cluster, progress)
+	}, clusters, leases)
+	if err != nil {
+		return err
+	}
+	if cluster.Annotations[reconnectAnnotation] != "" {
+		if err := j.plane.reconnect(ctx, j.Name, progress); err != nil {
+			return err
 		}
-		isReady := ready != nil && ready.Status == metav1.ConditionTrue
-		// A Cluster whose address has just changed goes on showing the old verdict for a while.
-		if j.Mode == Push && ready != nil && (!isReady || moved) {
-			if cause := j.whyUnreachable(ctx); cause != "" {
-				return false, fault.New("the control plane cannot reach %s at %s: %s", j.Name, j.Endpoint, cause).Hintf(unreachableHint)
-			}
+	}
+	return j.plane.API.Delete(ctx, startRecord(j.Name))
+}
+
+func (j *Join) isReady(ctx context.Context, cluster *clusterv1alpha1.Cluster, progress *run.Progress) (bool, error) {
+	var ready *metav1.Condition
+	if cluster != nil {
+		ready = meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+	}
+	isReady := ready != nil && ready.Status == metav1.ConditionTrue
+	// A Cluster whose address has just changed goes on showing the old verdict for a while.
+	if j.Mode == Push && ready != nil && (!isReady || j.routeChanges()) {
+		if cause := j.whyUnreachable(ctx); cause != "" {
+			return false, j.unreachable(cause)
 		}
-		if !isReady {
-			progress.Report(j.waiting(ready))
-		}
-		return isReady, nil
-	}, clusters)
+	}
+	if !isReady {
+		progress.Report(j.waiting(ready))
+		return false, nil
+	}
+	silent, err := readiness.SilentAgents(ctx, j.plane.API, *cluster)
+	if len(silent) > 0 {
+		progress.Report(j.waiting(nil))
+	}
+	return err == nil && len(silent) == 0, err
+}
+
+func (j *Join) unreachable(cause string) error {
+	hint := unreachableHint
+	switch {
+	case cause != foreignToken:
+	// With the user's own credentials, this same address answered as the member.
+	case j.Cluster != nil && strings.TrimRight(j.Cluster.REST.Host, "/") == j.Endpoint:
+		cause = "a gateway there, such as Rancher's, takes your credentials but refuses ServiceAccount tokens"
+		hint = "Give the address of the cluster's own API server with --cluster-endpoint; or join with --mode pull after an unjoin."
+	default:
+		cause += ", so it is another cluster or a gateway"
+	}
+	return fault.New("the control plane cannot reach %s at %s: %s", j.Name, j.Endpoint, cause).Hintf("%s", hint)
 }
 
 // AwaitReachable is for an address that is known to be right, where DNS or the network may lag behind a restart.
@@ -80,7 +119,7 @@ func (j *Join) whyUnreachable(ctx context.Context) string {
 	case probing.Err() != nil:
 		return "it does not answer"
 	case apierrors.IsUnauthorized(err):
-		return "the server there does not accept the member's token, so it is another cluster"
+		return foreignToken
 	}
 	// Any other answer, such as a refusal by the member or by Karmada, says nothing of the route.
 	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {

@@ -8,7 +8,6 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util/names"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -48,7 +47,7 @@ type Unjoin struct {
 // Check finds what Karmada has on the member. It only reads.
 func (u *Unjoin) Check(ctx context.Context, plane *ControlPlane) (err error) {
 	u.plane, u.agentNamespace = plane, plane.Install.Config.Namespace()
-	if u.record, err = plane.Member(ctx, u.Name); err != nil {
+	if err := u.findRecord(ctx); err != nil {
 		return err
 	}
 	if u.placed, err = u.listPlacements(ctx); err != nil {
@@ -57,10 +56,11 @@ func (u *Unjoin) Check(ctx context.Context, plane *ControlPlane) (err error) {
 	if err := u.reach(ctx); err != nil {
 		return err
 	}
-	if plane.Host != nil {
-		_, err := plane.Host.AppsV1().Deployments(plane.Install.Config.Namespace()).Get(ctx, estimatorName(u.Name), metav1.GetOptions{})
-		u.hasEstimator = err == nil
+	estimator, err := plane.estimatorOf(ctx, u.Name)
+	if err != nil {
+		return err
 	}
+	u.hasEstimator = estimator != nil
 	if u.member == nil {
 		return nil
 	}
@@ -70,7 +70,23 @@ func (u *Unjoin) Check(ctx context.Context, plane *ControlPlane) (err error) {
 	return u.inspectPlacements(ctx)
 }
 
+func (u *Unjoin) findRecord(ctx context.Context) error {
+	members, err := u.plane.Members(ctx)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(members, func(cluster clusterv1alpha1.Cluster) bool { return cluster.Name == u.Name }); i >= 0 {
+		u.record = &members[i]
+	} else if u.record, err = u.plane.unfinishedJoin(ctx, u.Name); u.record == nil && err == nil {
+		u.record, err = u.plane.Member(ctx, u.Name) // its refusal names the members
+	}
+	return err
+}
+
 func (u *Unjoin) reach(ctx context.Context) (err error) {
+	if u.unregistered() {
+		return u.reachUnregistered(ctx)
+	}
 	if u.released() && u.Cluster == nil {
 		return nil
 	}

@@ -119,6 +119,9 @@ func (p Plan) etcdStatefulSet() *appsv1.StatefulSet {
 			UpdateStrategy:      appsv1.StatefulSetUpdateStrategy{Type: appsv1.RollingUpdateStatefulSetStrategyType},
 		},
 	}
+	if p.EtcdOnEmptyDir() { // so that no edit, by us or by anyone, replaces a pod
+		set.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
+	}
 	if p.EtcdUsesClaims() {
 		set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{p.etcdClaimTemplate()}
 	}

@@ -18,7 +18,8 @@ const VerdictExitCode = 42
 
 // The scripts never vary. What does vary reaches them through the environment.
 const (
-	// The owner file holds the fingerprint of the CA that the data belongs to.
+	// The owner file holds the fingerprint of the CA that the data belongs to. Where the directory
+	// was emptied under a running install, etcd has made new data and no owner file.
 	prepareScript = `set -eu
 cd "$DATA"
 verdict() { printf '%s\n' "$@" >/dev/termination-log; exit 42; }
@@ -27,6 +28,7 @@ for entry in *; do
     verdict "$WHERE holds other files, such as $entry" "etcd needs a folder of its own: choose another with --etcd-data." ;;
   esac
 done
+if [ ! -e owner ] && [ -n "$DATA_ID" ]; then echo "$OWNER" >owner; fi
 if [ -d member ] && [ "$(cat owner 2>/dev/null)" != "$OWNER" ]; then
   case $ORPHANED_DATA in
     wipe) rm -rf member ;;
@@ -39,10 +41,14 @@ echo "$OWNER" >owner
 chown -R "$ID:$ID" .
 chmod 700 .
 `
-	// Data that was never ours is left alone.
+	// It runs only on a directory that the script above has accepted. Another install may have taken that over since.
 	purgeScript = `set -eu
 cd "$DATA"
-if [ "$(cat owner 2>/dev/null)" = "$OWNER" ]; then rm -rf member owner; fi
+if [ -d member ] && [ -e owner ] && [ "$(cat owner)" != "$OWNER" ]; then
+  echo "$WHERE, which belongs to other keys than this install's" >/dev/termination-log
+  exit 42
+fi
+rm -rf member owner
 `
 	// Any answer will do, also "no such name": the question is whether a server answers at all.
 	dnsScript = `command -v nslookup >/dev/null || exit 0
@@ -82,12 +88,14 @@ func (p Plan) dataJob(verb, script string, member int) *batchv1.Job {
 		corev1.EnvVar{Name: "WHERE", Value: literal(where)},
 		corev1.EnvVar{Name: "ID", Value: strconv.Itoa(nonRootID)},
 		corev1.EnvVar{Name: "OWNER", Value: p.Keys[pki.CA].Fingerprint()},
+		corev1.EnvVar{Name: "DATA_ID", Value: string(p.Facts.DataID)},
 		corev1.EnvVar{Name: "ORPHANED_DATA", Value: string(p.Config.Etcd.Local.OrphanedData)},
 	)
 
 	// The kubelet makes a hostPath as root's, and fsGroup does not change that.
 	pod := &job.Spec.Template.Spec
 	pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(0)), SeccompProfile: pod.SecurityContext.SeccompProfile}
+	pod.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: SELinuxHostPathType}
 	pod.Volumes = []corev1.Volume{{Name: etcdDataMount.Name, VolumeSource: source}}
 	pod.Containers[0].VolumeMounts = []corev1.VolumeMount{etcdDataMount}
 	pod.Containers[0].SecurityContext.Capabilities.Add = []corev1.Capability{"CHOWN", "DAC_OVERRIDE", "FOWNER"}
@@ -112,6 +120,9 @@ func (p Plan) job(name string, beside config.Name, script string, env ...corev1.
 		SecurityContext:          Unprivileged(),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}}
+	// A service mesh's sidecar would keep the pod running after the script.
+	meta := metav1.ObjectMeta{Labels: Meta("", "").Labels, Annotations: map[string]string{"linkerd.io/inject": "disabled"}}
+	meta.Labels["sidecar.istio.io/inject"] = "false"
 	return &batchv1.Job{
 		ObjectMeta: Meta(p.Config.Namespace(), name),
 		Spec: batchv1.JobSpec{
@@ -121,7 +132,7 @@ func (p Plan) job(name string, beside config.Name, script string, env ...corev1.
 				Action:      batchv1.PodFailurePolicyActionFailJob,
 				OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpIn, Values: []int32{VerdictExitCode}},
 			}}},
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: Meta("", "").Labels}, Spec: pod},
+			Template: corev1.PodTemplateSpec{ObjectMeta: meta, Spec: pod},
 		},
 	}
 }

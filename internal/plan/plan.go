@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -32,6 +33,16 @@ type Facts struct {
 	SleepHook bool `json:"sleepHook,omitempty"`
 	// RebuiltImages has the latest digest of each image that changed under its tag while pods ran it.
 	RebuiltImages map[string]string `json:"rebuiltImages,omitempty"`
+	// AssignsUsers is set where the host gives pods their user and group, and refuses ours, as OpenShift does.
+	AssignsUsers bool `json:"assignsUsers,omitempty"`
+	// NoDefaultPriority is set where the host keeps the default priority class for its own pods, as GKE does.
+	NoDefaultPriority bool `json:"noDefaultPriority,omitempty"`
+	// HostPathSELinuxType lets etcd use a hostPath where SELinux enforces. An install from before it runs without.
+	HostPathSELinuxType string `json:"hostPathSELinuxType,omitempty"`
+	// DataID is the identity of etcd's data, once the API server has written to it.
+	DataID types.UID `json:"dataID,omitempty"`
+	// EmptyStarts counts the accepted losses of data. Each restarts the pods, whose caches hold what is gone.
+	EmptyStarts int `json:"emptyStarts,omitempty"`
 }
 
 // Plan describes one install. Without Keys, its Secrets have no values.
@@ -116,7 +127,7 @@ func (p Plan) Endpoint() string {
 	host, port := p.Facts.LoadBalancer, int32(APIPort)
 	switch api.ServiceType {
 	case corev1.ServiceTypeNodePort:
-		host, port = "", p.nodePort()
+		host, port = "", p.NodePort()
 		if len(p.Facts.NodeAddresses) > 0 {
 			host = p.Facts.NodeAddresses[0]
 		}
@@ -129,7 +140,8 @@ func (p Plan) Endpoint() string {
 	return cmp.Or(api.AdvertiseURL, httpsURL(host, port))
 }
 
-func (p Plan) nodePort() int32 {
+// NodePort is the API's, or zero if that is not known yet.
+func (p Plan) NodePort() int32 {
 	return cmp.Or(p.Config.Components.APIServer.Networking.Port, p.Facts.NodePort)
 }
 

@@ -38,7 +38,7 @@ func (p Plan) Service(name config.Name) *corev1.Service {
 		service.Annotations, service.Spec.Type = api.ServiceAnnotations, api.ServiceType
 		switch api.ServiceType {
 		case corev1.ServiceTypeNodePort:
-			service.Spec.Ports[0].NodePort = p.nodePort()
+			service.Spec.Ports[0].NodePort = p.NodePort()
 		case corev1.ServiceTypeLoadBalancer:
 			service.Spec.Ports[0].NodePort = api.Networking.Port
 		}

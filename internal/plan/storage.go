@@ -9,11 +9,22 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-var etcdDataMount = corev1.VolumeMount{Name: "etcd-data", MountPath: "/var/lib/etcd"}
+// SELinuxHostPathType may use a directory of the node that has no container label. Without SELinux it has no effect.
+const SELinuxHostPathType = "spc_t"
+
+// EtcdVolume names the volume with etcd's data.
+const EtcdVolume = "etcd-data"
+
+var etcdDataMount = corev1.VolumeMount{Name: EtcdVolume, MountPath: "/var/lib/etcd"}
 
 // EtcdOnHostPath reports whether etcd's data is in a folder of its nodes.
 func (p Plan) EtcdOnHostPath() bool {
 	return p.EtcdMembers() > 0 && p.Config.Etcd.Local.StorageMode == config.HostPath
+}
+
+// EtcdOnEmptyDir reports whether etcd's data goes with its pods.
+func (p Plan) EtcdOnEmptyDir() bool {
+	return p.EtcdMembers() > 0 && p.Config.Etcd.Local.StorageMode == config.EmptyDir
 }
 
 // EtcdUsesClaims reports whether each member has a claim. Several members on a hostPath do: the pods

@@ -3,6 +3,7 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,8 @@ const (
 	SecretsAnnotation = "install.karmada.io/secrets-checksum"
 	// imageAnnotation does the same for an image that was rebuilt under its tag.
 	imageAnnotation = "install.karmada.io/image-digest"
+	// emptyStartsAnnotation does the same when a loss of data is accepted.
+	emptyStartsAnnotation = "install.karmada.io/empty-starts"
 )
 
 // ControlPlaneTolerations let a pod onto control-plane nodes.
@@ -75,7 +78,10 @@ func (p Plan) Pod(name config.Name) corev1.PodTemplateSpec {
 	if p.Keys != nil && name != config.NameEtcd {
 		template.Annotations = map[string]string{SecretsAnnotation: p.secretsChecksum(name)}
 	}
-	losesData := name == config.NameEtcd && p.Config.Etcd.Local.StorageMode == config.EmptyDir
+	if p.Facts.EmptyStarts > 0 && name != config.NameEtcd {
+		metav1.SetMetaDataAnnotation(&template.ObjectMeta, emptyStartsAnnotation, strconv.Itoa(p.Facts.EmptyStarts))
+	}
+	losesData := name == config.NameEtcd && p.EtcdOnEmptyDir()
 	if digest := p.Facts.RebuiltImages[spec.Containers[0].Image]; digest != "" && !losesData {
 		metav1.SetMetaDataAnnotation(&template.ObjectMeta, imageAnnotation, digest)
 	}
@@ -96,7 +102,16 @@ func (p Plan) placedPod(name config.Name) corev1.PodSpec {
 		PriorityClassName:            settings.PriorityClass,
 		AutomountServiceAccountToken: new(false),
 		EnableServiceLinks:           new(false),
-		SecurityContext:              NonRoot(),
+		SecurityContext:              NonRoot(p.Facts.AssignsUsers),
+	}
+	if p.Facts.NoDefaultPriority && spec.PriorityClassName == config.DefaultPriorityClass {
+		spec.PriorityClassName = ""
+	}
+	if name == config.NameEtcd && p.EtcdOnHostPath() {
+		spec.SecurityContext = NonRoot(false) // the directory belongs to our user
+		if p.Facts.HostPathSELinuxType != "" {
+			spec.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: p.Facts.HostPathSELinuxType}
+		}
 	}
 	maps.Copy(spec.NodeSelector, settings.NodeSelector)
 	if settings.Affinity != nil {
@@ -115,11 +130,12 @@ func (p Plan) placedPod(name config.Name) corev1.PodSpec {
 }
 
 // NonRoot is the security context of every pod that we run, but for the Jobs on etcd's folder.
-func NonRoot() *corev1.PodSecurityContext {
-	return &corev1.PodSecurityContext{
-		RunAsNonRoot: new(true), RunAsUser: new(int64(nonRootID)), RunAsGroup: new(int64(nonRootID)), FSGroup: new(int64(nonRootID)),
-		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+func NonRoot(clusterAssignsUsers bool) *corev1.PodSecurityContext {
+	security := &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}}
+	if !clusterAssignsUsers {
+		security.RunAsUser, security.RunAsGroup, security.FSGroup = new(int64(nonRootID)), new(int64(nonRootID)), new(int64(nonRootID))
 	}
+	return security
 }
 
 func secretVolume(name, secret string) corev1.Volume {

@@ -16,14 +16,18 @@ import (
 
 // admission tries each of our pods in a server-side dry run.
 func (s Subject) admission(ctx context.Context) []Finding {
-	namespace := s.Plan.Config.Namespace()
-	if s.Host.Namespace == nil {
-		// A dry run needs a namespace. A plain one shows the rules that a new one would get.
-		if namespace = metav1.NamespaceDefault; !s.isPlain(ctx, namespace) {
-			return nil
+	namespace := s.Host.trialNamespace()
+	if s.Host.Namespace != nil {
+		return s.tryPods(ctx, namespace, isPolicyRefusal)
+	}
+	// A new namespace gets none of this one's quotas, and may not get its other rules.
+	findings := s.tryPods(ctx, namespace, func(err error) bool { return isPolicyRefusal(err) && !strings.Contains(err.Error(), "failed quota") })
+	if len(findings) > 0 && !s.isPlain(ctx, namespace) {
+		for i := range findings {
+			findings[i].Blocks, findings[i].Problem = false, "in namespace default, which has rules of its own, "+findings[i].Problem
 		}
 	}
-	return s.tryPods(ctx, namespace, isPolicyRefusal)
+	return findings
 }
 
 // tryPods reports the refusals that count.
@@ -61,6 +65,9 @@ func (s Subject) tryPods(ctx context.Context, namespace string, counts func(erro
 
 // isPolicyRefusal leaves out what other checks judge better, and a service account that is a moment from existing.
 func isPolicyRefusal(err error) bool {
+	if strings.Contains(err.Error(), diagnose.NeedsScopedQuota) { // it comes as an internal error
+		return true
+	}
 	if !apierrors.IsForbidden(err) && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) {
 		return false
 	}
@@ -72,10 +79,6 @@ func isPolicyRefusal(err error) bool {
 func (s Subject) isPlain(ctx context.Context, name string) bool {
 	namespace, err := s.Cluster.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 	if err != nil || len(namespace.Labels) > 1 { // every namespace is labelled with its name
-		return false
-	}
-	quotas, err := s.Cluster.CoreV1().ResourceQuotas(name).List(ctx, metav1.ListOptions{})
-	if err != nil || len(quotas.Items) > 0 {
 		return false
 	}
 	ranges, err := s.Cluster.CoreV1().LimitRanges(name).List(ctx, metav1.ListOptions{})

@@ -3,6 +3,7 @@ package preflight
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -30,28 +31,66 @@ func (s Subject) namespace(ctx context.Context) []Finding {
 	if s.Host.Namespace.DeletionTimestamp != nil {
 		return blocker("namespace %s is being deleted", name).remedy("Wait until it is gone, or choose another with --namespace.")
 	}
-	strangers, err := s.Cluster.Inventory(ctx, name, "app.kubernetes.io/managed-by!="+kube.FieldManager, kube.Deployments, kube.StatefulSets, kube.Services, kube.Secrets)
-	if err != nil {
+	strangers, err := s.strangers(ctx)
+	if err != nil || len(strangers) == 0 {
 		return FromError("", unlessForbidden(err))
 	}
-	planned := s.Plan.HostObjects()
-	for _, stranger := range strangers {
-		// Karmada's operator and chart put a name of their own in front.
-		isKarmada := stranger.Kind == kube.Deployments.Name &&
-			(stranger.Labels[plan.ComponentLabel] == string(config.NameAPIServer) || strings.HasSuffix(stranger.Name, "-aggregated-apiserver"))
-		collides := slices.ContainsFunc(planned, func(ours kube.Object) bool {
-			manifest, err := kube.Manifest(ours)
-			return err == nil && manifest.GetKind() == stranger.Kind && ours.GetName() == stranger.Name
-		})
-		if _, addon := config.Name(stranger.Name).Addon(); collides && addon && s.Stored != nil {
-			return blocker("%s %s was made by another tool", stranger.Kind, stranger.Name).remedy("Remove it first: karmadactl addons disable %s", stranger.Name)
+	stranger := strangers[0]
+	if _, addon := config.Name(stranger.Name).Addon(); addon && s.Stored != nil {
+		return blocker("%s %s was made by another tool", stranger.Kind, stranger.Name).remedy("Remove it first: karmadactl addons disable %s", stranger.Name)
+	}
+	return blocker("namespace %s holds another tool's Karmada, or parts of one: %s %s is not ours", name, stranger.Kind, stranger.Name).
+		remedy("Choose another --namespace, or remove that install with the tool that made it, such as karmadactl deinit.")
+}
+
+// strangers lists others' objects that have a name that we need, or are a Karmada. It asks for
+// names, so that a rerun costs the same however much else the namespace holds.
+func (s Subject) strangers(ctx context.Context) ([]*metav1.PartialObjectMetadata, error) {
+	namespace, kinds := s.Host.Namespace.Name, []kube.Kind{kube.Deployments, kube.StatefulSets, kube.Services, kube.Secrets}
+	var found []*metav1.PartialObjectMetadata
+	if s.Stored == nil {
+		deployments, err := s.Cluster.Inventory(ctx, namespace, kube.Selector{}, kube.Deployments)
+		if err != nil {
+			return nil, err
 		}
-		if isKarmada || collides {
-			return blocker("namespace %s holds another tool's Karmada, or parts of one: %s %s is not ours", name, stranger.Kind, stranger.Name).
-				remedy("Choose another --namespace, or remove that install with the tool that made it, such as karmadactl deinit.")
+		// Karmada's operator and chart put a name of their own in front.
+		found = slices.DeleteFunc(deployments, func(d *metav1.PartialObjectMetadata) bool {
+			return d.Labels[plan.ComponentLabel] != string(config.NameAPIServer) && !strings.HasSuffix(d.Name, "-aggregated-apiserver")
+		})
+	}
+	ours, err := s.Cluster.Inventory(ctx, namespace, kube.Selector{Labels: plan.Ours}, kinds...)
+	if err != nil {
+		return nil, err
+	}
+	planned := s.Plan.HostObjects()
+	for _, kind := range kinds {
+		for _, object := range planned {
+			exists := func(o *metav1.PartialObjectMetadata) bool { return o.Kind == kind.Name && o.Name == object.GetName() }
+			if reflect.TypeOf(object).Elem().Name() != kind.Name || slices.ContainsFunc(ours, exists) {
+				continue
+			}
+			named, err := s.Cluster.Inventory(ctx, namespace, kube.Named(object.GetName()), kind)
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, named...)
 		}
 	}
-	return nil
+	return slices.DeleteFunc(found, func(o *metav1.PartialObjectMetadata) bool { return plan.IsOurs(o) }), nil
+}
+
+// etcdNodes names the loss when no node with etcd's data is left, as after a cloud has replaced them.
+func (s Subject) etcdNodes(context.Context) []Finding {
+	nodes := s.Plan.Facts.EtcdNodes
+	if s.Stored == nil || !s.Stored.HoldsData || len(nodes) == 0 || slices.ContainsFunc(nodes, func(node string) bool { return !s.Host.Lacks(node) }) {
+		return nil
+	}
+	command := s.Stored.StartEmptyCommand(s.commands())
+	if len(nodes) > 1 {
+		command = s.commands().Installer("uninstall", "--purge-data")
+	}
+	return blocker("etcd's data is in %s on %s, and the cluster no longer has such a node", s.Plan.Config.EtcdDataPath(), strings.Join(nodes, ", ")).
+		remedy("%s", fault.CommandHint("If you can, bring that node back. To give up the data instead", command))
 }
 
 // oldData finds data whose keys are gone, as far as the API shows it. A Job looks into a hostPath later, before etcd starts.
@@ -103,8 +142,7 @@ func (s Subject) fixedSettings(context.Context) []Finding {
 	if was, now := Storage(before.Config), Storage(s.Plan.Config); was != now {
 		return blocker("etcd holds data as %s, which cannot change to %s", was, now).remedy("%s", remedy)
 	}
-	onEmptyDir := s.Plan.EtcdMembers() > 0 && s.Plan.Config.Etcd.Local.StorageMode == config.EmptyDir
-	if onEmptyDir && !equality.Semantic.DeepEqual(before.Pod(config.NameEtcd).Spec, s.Plan.Pod(config.NameEtcd).Spec) {
+	if s.Plan.EtcdOnEmptyDir() && !equality.Semantic.DeepEqual(before.Pod(config.NameEtcd).Spec, s.Plan.Pod(config.NameEtcd).Spec) {
 		return blocker("this change would restart etcd, and on emptyDir that loses all data").remedy("%s", remedy)
 	}
 	return nil

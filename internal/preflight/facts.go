@@ -10,9 +10,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/diagnose"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/plan"
 	"github.com/karmada-install/karmada-install/internal/state"
@@ -37,7 +39,30 @@ func (h *Host) Facts(ctx context.Context, cluster *kube.Cluster, c *config.Confi
 		facts.NodeAddresses = addresses[:min(len(addresses), maxNodeAddresses)]
 	}
 	h.place(&facts, c, stored)
+	// These change pods, so a running install keeps what it has.
+	if stored == nil || !stored.HoldsData || stored.Status == state.Uninstalled {
+		facts.AssignsUsers, facts.HostPathSELinuxType, facts.NoDefaultPriority = h.OpenShift, plan.SELinuxHostPathType, false
+		facts.NoDefaultPriority = h.reservesDefaultPriority(ctx, cluster, plan.Plan{Config: c, Facts: facts})
+	}
 	return facts
+}
+
+// reservesDefaultPriority finds a host that allows the class only in namespaces with a quota for it.
+func (h *Host) reservesDefaultPriority(ctx context.Context, cluster *kube.Cluster, p plan.Plan) bool {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	pod := p.Pod(config.NameScheduler)
+	pod.Spec.PriorityClassName = config.DefaultPriorityClass
+	err := cluster.DryRunPod(ctx, h.trialNamespace(), pod)
+	return err != nil && strings.Contains(err.Error(), diagnose.NeedsScopedQuota)
+}
+
+// trialNamespace is where pods are tried. A dry run needs a namespace, and the install's may not exist yet.
+func (h *Host) trialNamespace() string {
+	if h.Namespace == nil {
+		return metav1.NamespaceDefault
+	}
+	return h.Namespace.Name
 }
 
 // place decides which nodes the pods go to.
@@ -46,7 +71,9 @@ func (h *Host) place(facts *plan.Facts, c *config.Config, stored *state.State) {
 		plain.Tolerations = plan.ControlPlaneTolerations
 		facts.ControlPlaneOnly = facts.ControlPlaneOnly || len(h.eligible(&plain)) > 0
 	}
-	if stored == nil || !stored.HoldsData {
+	// Several members have volumes too, which cannot move.
+	replacesNode := c.Etcd.StartEmpty && len(facts.EtcdNodes) == 1 && h.Lacks(facts.EtcdNodes[0])
+	if stored == nil || !stored.HoldsData || replacesNode {
 		facts.EtcdNodes = h.etcdNodes(plan.Plan{Config: c, Facts: plan.Facts{ControlPlaneOnly: facts.ControlPlaneOnly}}, facts.EtcdNodes)
 	}
 }

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -13,12 +14,15 @@ func (s Subject) dataFolder(context.Context) []Finding {
 	for _, folder := range [][2]string{{"--karmada-data", s.DataDir}, {"--karmada-pki", s.Plan.Config.PKIPath}} {
 		if flag, path := folder[0], folder[1]; path != "" {
 			if err := writable(path); err != nil {
-				findings = append(findings, blocker("cannot write to %s: %v", path, err).remedy("Choose a folder of your own with %s.", flag)...)
+				findings = append(findings, blocker("cannot write to %s: %v", path, err).remedy("Choose a directory that is yours and has free space, with %s.", flag)...)
 			}
 		}
 	}
 	return findings
 }
+
+// probeBytes is more than a kubeconfig and the certificates take.
+const probeBytes = 256 << 10
 
 // writable tries a file in the folder, or in the nearest of its parents that exists.
 func writable(folder string) error {
@@ -29,5 +33,8 @@ func writable(folder string) error {
 	if err != nil {
 		return errors.Unwrap(err)
 	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+	defer os.Remove(probe.Name())
+	// A full disk may still take an empty file.
+	_, err = probe.Write(make([]byte, probeBytes))
+	return errors.Unwrap(cmp.Or(err, probe.Close()))
 }

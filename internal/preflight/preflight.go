@@ -77,6 +77,7 @@ var checks = []check{
 	{name: "namespace", run: Subject.namespace, guardsData: true},
 	{name: "fixed-settings", run: Subject.fixedSettings, guardsData: true},
 	{name: "old-data", run: Subject.oldData, guardsData: true},
+	{name: "data", run: Subject.etcdNodes, guardsData: true},
 	{name: "nodes", run: Subject.nodes},
 	{name: "nodeport", run: Subject.nodePort},
 	{name: "storage", run: Subject.storage},

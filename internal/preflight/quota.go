@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karmada-install/karmada-install/internal/diagnose"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/plan"
 )
@@ -33,9 +34,22 @@ func (s Subject) quota(ctx context.Context) []Finding {
 	}
 	// Only the server can judge a quota with scopes, or one that we may not read. Once our pods run, one more proves nothing.
 	if len(findings) == 0 && s.Stored == nil {
-		return s.tryPods(ctx, namespace, func(err error) bool { return strings.Contains(err.Error(), "exceeded quota") })
+		findings = s.tryPods(ctx, namespace, func(err error) bool { return strings.Contains(err.Error(), "exceeded quota") })
+	}
+	for i, finding := range findings {
+		if slices.ContainsFunc(quotas.Items, func(quota corev1.ResourceQuota) bool {
+			return isForPriorityClass(quota) && strings.Contains(finding.Problem, "exceeded quota: "+quota.Name+",")
+		}) {
+			findings[i].Remedy = "That quota is for some priority classes only. " + diagnose.PriorityClassHint
+		}
 	}
 	return findings
+}
+
+func isForPriorityClass(quota corev1.ResourceQuota) bool {
+	return quota.Spec.ScopeSelector != nil && slices.ContainsFunc(quota.Spec.ScopeSelector.MatchExpressions, func(scope corev1.ScopedResourceSelectorRequirement) bool {
+		return scope.ScopeName == corev1.ResourceQuotaScopePriorityClass
+	})
 }
 
 func shortfall(quota corev1.ResourceQuota, need usage) []Finding {

@@ -46,7 +46,7 @@ func (h *Host) AwaitNodes(parent context.Context, cluster *kube.Cluster, c *conf
 
 // awaited describes the starting nodes that some component needs.
 func (h *Host) awaited(c *config.Config, stored *state.State) (reasons []string) {
-	started := &Host{}
+	started := &Host{nodesHidden: h.nodesHidden}
 	for _, node := range h.Nodes {
 		started.Nodes = append(started.Nodes, kube.AsStarted(node, time.Now()))
 	}

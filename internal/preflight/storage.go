@@ -6,9 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/plan"
 )
 
 // DefaultStorageClass returns the class that a claim with none gets, or "".
@@ -21,9 +25,46 @@ func (h *Host) DefaultStorageClass() string {
 	return ""
 }
 
+// cloudProviders are how the provider IDs of nodes start where a node, and its disk, may be replaced at any time.
+var cloudProviders = []string{
+	"aws:", "gce:", "azure:", "digitalocean:", "linode:", "openstack:", "vsphere:", "hcloud:", "ibm:", "ocid1.", "oci:", "scaleway:",
+	"vultr:", "exoscale:", "civo:", "upcloud:", "qcloud:", "alicloud:", "cn-",
+}
+
+// ChooseStorage is for a new install whose user has named no storage mode. Where nodes get replaced, it chooses a claim.
+func ChooseStorage(ctx context.Context, cluster *kube.Cluster, c *config.Config) error {
+	local := &c.Etcd.Local
+	if c.Etcd.IsExternal() || local.DataPath != "" || len(local.NodeSelectorLabels) > 0 {
+		return nil
+	}
+	host, err := Survey(ctx, cluster, c.Namespace())
+	if err != nil || !host.prefersClaim() {
+		return err
+	}
+	if local.OrphanedData != "" { // the user means data that is there already, on a claim or not
+		claim := plan.Plan{Config: c}.EtcdClaim(0)
+		if _, err := cluster.CoreV1().PersistentVolumeClaims(claim.Namespace).Get(ctx, claim.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return nil
+		}
+	}
+	local.StorageMode = config.PVC
+	return nil
+}
+
+func (h *Host) prefersClaim() bool {
+	inCloud := func(node corev1.Node) bool {
+		return slices.ContainsFunc(cloudProviders, func(prefix string) bool { return strings.HasPrefix(node.Spec.ProviderID, prefix) })
+	}
+	return h.DefaultStorageClass() != "" && (h.OpenShift || slices.ContainsFunc(h.Nodes, inCloud))
+}
+
 func (s Subject) storage(ctx context.Context) []Finding {
 	local := s.Plan.Config.Etcd.Local
-	if s.Plan.EtcdMembers() > 0 && local.StorageMode == config.EmptyDir {
+	if s.Plan.EtcdOnHostPath() && s.Plan.Facts.AssignsUsers {
+		return blocker("OpenShift does not let etcd's pods use a hostPath").
+			remedy("Use --etcd-storage-mode PVC. If the namespace's default ServiceAccount may run privileged pods, pass --ignore-checks storage.")
+	}
+	if s.Plan.EtcdOnEmptyDir() {
 		return warning("with emptyDir, all of Karmada's data is lost when etcd's pod goes").
 			remedy("Use --etcd-storage-mode PVC or hostPath for anything that you keep.")
 	}

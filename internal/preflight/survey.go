@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +32,7 @@ type Host struct {
 	StorageClasses []storagev1.StorageClass
 	// Namespace is the install's, or nil if there is none yet.
 	Namespace *corev1.Namespace
+	OpenShift bool
 
 	nodesHidden, classesHidden bool
 }
@@ -64,10 +66,19 @@ func Survey(ctx context.Context, cluster *kube.Cluster, namespace string) (*Host
 		}
 		return unlessForbidden(err)
 	})
+	group.Go(func() (err error) {
+		host.OpenShift, err = cluster.Serves(ctx, kube.OpenShiftSecurityGroup)
+		return unlessForbidden(err)
+	})
 	if err := group.Wait(); err != nil {
 		return nil, Unreachable(cluster, err)
 	}
 	return host, nil
+}
+
+// Lacks reports whether the cluster is known to have no node with a hostname label.
+func (h *Host) Lacks(hostname string) bool {
+	return !h.nodesHidden && !slices.ContainsFunc(h.Nodes, func(node corev1.Node) bool { return node.Labels[corev1.LabelHostname] == hostname })
 }
 
 func serverVersion(ctx context.Context, cluster *kube.Cluster) (*version.Version, error) {
@@ -94,6 +105,7 @@ func Unreachable(cluster *kube.Cluster, err error) error {
 	if _, explained := errors.AsType[*fault.Fault](err); explained || err == nil {
 		return err
 	}
+	hint := cluster.ConnectionHint(err, "Check --context, and any VPN or proxy between here and the cluster.")
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
@@ -109,7 +121,6 @@ func Unreachable(cluster *kube.Cluster, err error) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		err = errors.New("it does not answer")
 	}
-	hint := "Check --context, and any VPN or proxy between here and the cluster."
 	if cluster.Source.KindName != "" {
 		hint = "Its node runs, and may still be starting. Try again in a moment, or run install with --kind, which waits for it."
 	} else if kube.IsLocal(cluster.REST.Host) {

@@ -14,7 +14,7 @@ import (
 )
 
 // CheckUnmoved refuses an install that is really an upgrade. Versions that were never
-// verified bind nobody, and those of an upgrade under way may be finished or left.
+// verified bind nobody, and an install that was removed in mid-upgrade may return at either.
 func CheckUnmoved(stored *state.State, wanted state.Versions, commands cmdline.Target) error {
 	if stored == nil || stored.Verified.Karmada == "" {
 		return nil
@@ -27,6 +27,13 @@ func CheckUnmoved(stored *state.State, wanted state.Versions, commands cmdline.T
 		}
 	}
 	return nil
+}
+
+// UnfinishedUpgrade refuses any other operation, which would roll the new version out in no order and close the way back.
+func UnfinishedUpgrade(stored *state.State, commands cmdline.Target) error {
+	finish := fault.CommandHint("To finish it", commands.Installer("upgrade"))
+	back := fault.CommandHint("To go back", commands.Installer("upgrade", "--karmada-version", stored.Verified.Karmada))
+	return fault.Refusef("the upgrade from %s to %s has not finished", stored.Verified.Karmada, stored.Config.KarmadaVersion).Hintf("%s\n%s", finish, back)
 }
 
 // CheckUpgrade refuses a downgrade or a skipped minor version.

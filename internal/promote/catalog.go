@@ -1,12 +1,11 @@
 package promote
 
 import (
+	"context"
 	"fmt"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/restmapper"
 
@@ -33,26 +32,20 @@ func isFoundation(kind schema.GroupKind) bool { return kind == namespaceKind || 
 // catalog knows the kinds that the member and the control plane serve.
 type catalog struct{ member, karmada meta.RESTMapper }
 
-func loadCatalog(clusters clusters) (*catalog, error) {
-	onMember, err := discover(clusters.Member)
+func loadCatalog(ctx context.Context, clusters clusters) (*catalog, error) {
+	onMember, err := discover(ctx, clusters.Member)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the kinds of member %s: %w", clusters.Record.Name, err)
 	}
-	inKarmada, err := discover(clusters.API)
+	inKarmada, err := discover(ctx, clusters.API)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the kinds of the control plane: %w", err)
 	}
 	return &catalog{member: onMember, karmada: inKarmada}, nil
 }
 
-func discover(cluster *kube.Cluster) (meta.RESTMapper, error) {
-	bounded := *cluster.HTTP
-	bounded.Timeout = 30 * time.Second // discovery takes no context
-	client, err := discovery.NewDiscoveryClientForConfigAndClient(cluster.REST, &bounded)
-	if err != nil {
-		return nil, err
-	}
-	cached := memory.NewMemCacheClient(client)
+func discover(ctx context.Context, cluster *kube.Cluster) (meta.RESTMapper, error) {
+	cached := memory.NewMemCacheClient(cluster.DiscoveryUntil(ctx))
 	groups, err := restmapper.GetAPIGroupResources(cached)
 	if err != nil {
 		return nil, err

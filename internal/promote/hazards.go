@@ -14,12 +14,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/karmada-install/karmada-install/internal/readiness"
 )
 
 // checkHazards looks for every known way in which taking the items over could disturb them.
 func (p *Plan) checkHazards(ctx context.Context, around *surroundings) error {
 	if !util.IsClusterReady(&p.clusters.Record.Status) {
 		p.report(Blocker, p.clusters.StatusHint("Try again when it is"), "member %s is not Ready", p.request.Member)
+	} else if silent, _ := readiness.SilentAgents(ctx, p.clusters.API, *p.clusters.Record); len(silent) > 0 {
+		p.report(Blocker, p.clusters.StatusHint("Try again when it is"), "member %s is not Ready: %s", p.request.Member, silent[p.request.Member])
 	}
 	if p.AlwaysPreserved() && !p.request.Preserve {
 		p.report(Blocker, "Leave out --preserve-resources-on-deletion=false.", "%s is always preserved: deleting it would take with it all that it holds on the member", p.root.Ref)

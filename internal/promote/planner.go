@@ -68,7 +68,7 @@ func makePlan(ctx context.Context, clusters clusters, request Request) (*Plan, e
 	plan := &Plan{request: request, clusters: clusters}
 	var kinds *catalog
 	loading, loadingCtx := errgroup.WithContext(ctx)
-	loading.Go(func() (err error) { kinds, err = loadCatalog(clusters); return err })
+	loading.Go(func() (err error) { kinds, err = loadCatalog(ctx, clusters); return err })
 	loading.Go(func() (err error) { plan.hooks, err = loadInterpreter(loadingCtx, clusters.ControlPlane); return err })
 	if err := loading.Wait(); err != nil {
 		return nil, err

@@ -25,10 +25,10 @@ func (o *Observer) Explain(ctx context.Context, w Workload) diagnose.Finding {
 			continue
 		}
 		if living++; !kube.PodReady(pod) {
-			findings = append(findings, o.explainClaims(pod), o.explainPod(ctx, pod))
+			findings = append(findings, o.explainClaims(ctx, pod), o.explainPod(ctx, pod))
 		}
 	}
-	if events := o.eventsOf(w.creator); living < w.Desired && len(events) > 0 {
+	if events := o.eventsOf(ctx, w.creator); living < w.Desired && len(events) > 0 {
 		if latest := events[len(events)-1]; latest.Reason == "FailedCreate" {
 			refusal := diagnose.Refusal(latest.Message)
 			// The event may be from before the user mended things; asking again tells.
@@ -41,11 +41,11 @@ func (o *Observer) Explain(ctx context.Context, w Workload) diagnose.Finding {
 	return diagnose.Gravest(append(findings, diagnose.Finding{Cause: w.Reason})...)
 }
 
-func (o *Observer) explainClaims(pod *corev1.Pod) diagnose.Finding {
+func (o *Observer) explainClaims(ctx context.Context, pod *corev1.Pod) diagnose.Finding {
 	for _, volume := range pod.Spec.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil {
 			if claim, found := o.Claims.Get(o.namespace, source.ClaimName); found && claim.Status.Phase != corev1.ClaimBound {
-				return o.ExplainClaim(claim)
+				return o.ExplainClaim(ctx, claim)
 			}
 		}
 	}
@@ -53,12 +53,12 @@ func (o *Observer) explainClaims(pod *corev1.Pod) diagnose.Finding {
 }
 
 // ExplainClaim says why a claim is not bound.
-func (o *Observer) ExplainClaim(claim *corev1.PersistentVolumeClaim) diagnose.Finding {
-	return diagnose.Claim(claim, o.eventsOf(claim.UID))
+func (o *Observer) ExplainClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) diagnose.Finding {
+	return diagnose.Claim(claim, o.eventsOf(ctx, claim.UID))
 }
 
 func (o *Observer) explainPod(ctx context.Context, pod *corev1.Pod) diagnose.Finding {
-	evidence := diagnose.Evidence{Pod: pod, Events: o.eventsOf(pod.UID), Commands: o.commands()}
+	evidence := diagnose.Evidence{Pod: pod, Events: o.eventsOf(ctx, pod.UID), Commands: o.commands()}
 	if crash, crashed := diagnose.LastCrash(pod); crashed {
 		evidence.Log = o.once(crash.ID, func() string { return o.logTail(ctx, pod.Name, crash, 400) })
 	}

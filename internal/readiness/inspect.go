@@ -22,7 +22,7 @@ const tailLines = 100
 func Inspect(ctx context.Context, cluster *kube.Cluster, namespace, name string) (event.Inspection, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	o := Observe(ctx, cluster, namespace)
+	o := Observe(ctx, cluster, namespace, kube.Selector{})
 	if err := o.Synced(ctx); err != nil {
 		return event.Inspection{}, err
 	}
@@ -35,7 +35,7 @@ func Inspect(ctx context.Context, cluster *kube.Cluster, namespace, name string)
 	for _, pod := range pods {
 		uids = append(uids, pod.UID)
 	}
-	inspection := event.Inspection{Events: eventLines(o.eventsOf(uids...))}
+	inspection := event.Inspection{Events: eventLines(o.eventsOf(ctx, uids...))}
 	if len(pods) > 0 {
 		inspection.Log = o.logLines(ctx, pods[0])
 	}

@@ -44,17 +44,18 @@ type Observer struct {
 	answers map[string]string
 }
 
-// Observe watches a namespace until ctx ends.
-func Observe(ctx context.Context, cluster *kube.Cluster, namespace string) *Observer {
+// Observe watches a namespace until ctx ends. The selector narrows its workloads and their pods.
+// Events have no labels, so they are read only once something needs explaining.
+func Observe(ctx context.Context, cluster *kube.Cluster, namespace string, selector kube.Selector) *Observer {
 	core, apps, all := cluster.CoreV1(), cluster.AppsV1(), kube.Selector{}
 	return &Observer{
-		Deployments:  kube.Watch[*appsv1.Deployment](ctx, apps.Deployments(namespace), all),
-		StatefulSets: kube.Watch[*appsv1.StatefulSet](ctx, apps.StatefulSets(namespace), all),
-		Pods:         kube.Watch[*corev1.Pod](ctx, core.Pods(namespace), all),
+		Deployments:  kube.Watch[*appsv1.Deployment](ctx, apps.Deployments(namespace), selector),
+		StatefulSets: kube.Watch[*appsv1.StatefulSet](ctx, apps.StatefulSets(namespace), selector),
+		Pods:         kube.Watch[*corev1.Pod](ctx, core.Pods(namespace), selector),
 		Claims:       kube.Watch[*corev1.PersistentVolumeClaim](ctx, core.PersistentVolumeClaims(namespace), all),
-		replicaSets:  kube.Watch[*appsv1.ReplicaSet](ctx, apps.ReplicaSets(namespace), all),
-		jobs:         kube.Watch[*batchv1.Job](ctx, cluster.BatchV1().Jobs(namespace), all),
-		events:       kube.Watch[*corev1.Event](ctx, core.Events(namespace), all),
+		replicaSets:  kube.Watch[*appsv1.ReplicaSet](ctx, apps.ReplicaSets(namespace), selector),
+		jobs:         kube.Watch[*batchv1.Job](ctx, cluster.BatchV1().Jobs(namespace), selector),
+		events:       kube.WatchOnDemand[*corev1.Event](ctx, core.Events(namespace), all),
 		cluster:      cluster,
 		namespace:    namespace,
 		answers:      map[string]string{},
@@ -102,7 +103,7 @@ func (o *Observer) Workload(name string) (Workload, bool) {
 	if s, found := o.StatefulSets.Get(o.namespace, name); found {
 		w := Workload{Object: s, Verdict: judgeStatefulSet(s), creator: s.UID}
 		for _, pod := range o.podsOf(s) {
-			if pod.Labels[appsv1.ControllerRevisionHashLabelKey] == s.Status.UpdateRevision {
+			if keepsPods(s) || pod.Labels[appsv1.ControllerRevisionHashLabelKey] == s.Status.UpdateRevision {
 				w.Current = append(w.Current, pod)
 			} else {
 				w.Old = append(w.Old, pod)
@@ -114,7 +115,7 @@ func (o *Observer) Workload(name string) (Workload, bool) {
 		w := Workload{Object: job, Verdict: judgeJob(job), Current: o.podsOf(job), creator: job.UID}
 		// The one case where a pod decides: a Job of one completion is done once its script exits 0,
 		// but says so only some two seconds later, when the sandbox is torn down.
-		if !w.Failed && ptr.Deref(job.Spec.Completions, 1) == 1 && slices.ContainsFunc(w.Current, exitedZero) {
+		if !w.Failed && ptr.Deref(job.Spec.Completions, 1) == 1 && slices.ContainsFunc(w.Current, w.exitedZero) {
 			w.Verdict = Verdict{Done: true, Ready: 1, Desired: 1}
 		}
 		return w, true
@@ -132,9 +133,20 @@ func (w Workload) unlessOutdated() Workload {
 	return w
 }
 
-func exitedZero(pod *corev1.Pod) bool {
-	statuses := pod.Status.ContainerStatuses
-	return pod.DeletionTimestamp == nil && len(statuses) == 1 && statuses[0].State.Terminated != nil && statuses[0].State.Terminated.ExitCode == 0
+func (w Workload) exitedZero(pod *corev1.Pod) bool {
+	ended := w.exitOf(pod)
+	return pod.DeletionTimestamp == nil && ended != nil && ended.ExitCode == 0
+}
+
+// exitOf says how the workload's own container ended, if it has. The host may have added a sidecar that runs on.
+func (w Workload) exitOf(pod *corev1.Pod) *corev1.ContainerStateTerminated {
+	own := w.Template().Spec.Containers
+	for _, status := range pod.Status.ContainerStatuses {
+		if len(own) == 1 && status.Name == own[0].Name {
+			return status.State.Terminated
+		}
+	}
+	return nil
 }
 
 func (o *Observer) deployment(d *appsv1.Deployment) Workload {
@@ -162,9 +174,14 @@ func (o *Observer) podsOf(owner metav1.Object) []*corev1.Pod {
 	return slices.DeleteFunc(o.Pods.Items(), func(pod *corev1.Pod) bool { return !metav1.IsControlledBy(pod, owner) })
 }
 
+func (o *Observer) allEvents(ctx context.Context) []*corev1.Event {
+	_ = o.events.Load(ctx) // a diagnosis does without
+	return o.events.Items()
+}
+
 // eventsOf returns the events of some objects, oldest first.
-func (o *Observer) eventsOf(uids ...types.UID) []*corev1.Event {
-	return oldestFirst(slices.DeleteFunc(o.events.Items(), func(e *corev1.Event) bool { return !slices.Contains(uids, e.InvolvedObject.UID) }))
+func (o *Observer) eventsOf(ctx context.Context, uids ...types.UID) []*corev1.Event {
+	return oldestFirst(slices.DeleteFunc(o.allEvents(ctx), func(e *corev1.Event) bool { return !slices.Contains(uids, e.InvolvedObject.UID) }))
 }
 
 func oldestFirst(events []*corev1.Event) []*corev1.Event {

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/diagnose"
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -52,12 +53,21 @@ func (o *Observer) Rollout(ctx context.Context, workload kube.Object, progress R
 	return o.await(ctx, applied, progress)
 }
 
+// Patch changes a Deployment with a strategic merge patch, and waits until that generation is wholly ready.
+func (o *Observer) Patch(ctx context.Context, deployment string, patch []byte, progress Reporter) error {
+	patched, err := o.cluster.AppsV1().Deployments(o.namespace).Patch(ctx, deployment, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	if err != nil {
+		return fmt.Errorf("cannot change %s: %w", deployment, err)
+	}
+	return o.await(ctx, patched, progress)
+}
+
 // Launching waits until a kubelet has all that it needs to start a current pod's container. An event tells that before the pod's status does.
 func (o *Observer) Launching(ctx context.Context, workload string) error {
 	hasImage := func(e *corev1.Event) bool { return e.Reason == "Pulled" }
 	return kube.Until(ctx, func() (bool, error) {
 		w, _ := o.Workload(workload)
-		return slices.ContainsFunc(w.Current, func(pod *corev1.Pod) bool { return slices.ContainsFunc(o.eventsOf(pod.UID), hasImage) }), nil
+		return slices.ContainsFunc(w.Current, func(pod *corev1.Pod) bool { return slices.ContainsFunc(o.eventsOf(ctx, pod.UID), hasImage) }), nil
 	}, o.Signals()...)
 }
 
@@ -115,6 +125,11 @@ func (o *Observer) await(ctx context.Context, applied metav1.Object, progress Re
 		if w.Failed {
 			return false, o.failure(ctx, w, finding)
 		}
+		// Its crash may be from before the cause was fixed, and only the kubelet's next try will tell.
+		if slices.Contains(o.inherited, w.GetUID()) && slices.ContainsFunc(w.Current, func(pod *corev1.Pod) bool { return holdsData(pod) && backingOff(pod) }) {
+			finding.Severity = diagnose.MayHeal
+			finding.Hint = "Do not delete this pod: its emptyDir holds the data. The kubelet starts its container again within five minutes."
+		}
 		if finding.Severity == diagnose.Fatal {
 			return false, fault.New("%s: %s", name, finding.Cause).Hintf("%s", finding.Hint)
 		}
@@ -125,13 +140,13 @@ func (o *Observer) await(ctx context.Context, applied metav1.Object, progress Re
 
 func (o *Observer) failure(ctx context.Context, w Workload, finding diagnose.Finding) error {
 	for _, pod := range w.Current {
-		if pod.Status.Phase != corev1.PodFailed || len(pod.Status.ContainerStatuses) == 0 {
+		if pod.Status.Phase != corev1.PodFailed {
 			continue
 		}
 		if _, isJob := w.Object.(*batchv1.Job); !isJob {
 			continue
 		}
-		if ended := pod.Status.ContainerStatuses[0].State.Terminated; ended != nil && ended.ExitCode == plan.VerdictExitCode {
+		if ended := w.exitOf(pod); ended != nil && ended.ExitCode == plan.VerdictExitCode {
 			cause, hint, _ := strings.Cut(strings.TrimSpace(ended.Message), "\n")
 			return &VerdictError{fault.New("%s", cause).Hintf("%s", hint)}
 		}
@@ -163,7 +178,7 @@ func (o *Observer) unblock(ctx context.Context, w Workload) error {
 // minutes starts afresh, and so does the evidence: the user may have mended the cause.
 func (o *Observer) replace(ctx context.Context, pods []*corev1.Pod) error {
 	for _, pod := range pods {
-		if pod.DeletionTimestamp != nil {
+		if pod.DeletionTimestamp != nil || holdsData(pod) {
 			continue
 		}
 		err := o.cluster.CoreV1().Pods(o.namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
@@ -179,6 +194,12 @@ func (o *Observer) replace(ctx context.Context, pods []*corev1.Pod) error {
 		}
 	}
 	return nil
+}
+
+// holdsData reports whether etcd has run with its data in an emptyDir, which would be deleted with the pod.
+func holdsData(pod *corev1.Pod) bool {
+	return pod.Labels[plan.ComponentLabel] == string(config.NameEtcd) && pod.Status.Phase != corev1.PodPending &&
+		slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == plan.EtcdVolume && volume.EmptyDir != nil })
 }
 
 func backingOff(pod *corev1.Pod) bool {

@@ -35,7 +35,7 @@ type wait struct {
 
 func awaiting(t *testing.T, workload kube.Object, others ...kube.Object) *wait {
 	w := &wait{t: t, host: fake.NewSimpleClientset(workload), ended: make(chan error, 1)}
-	observer, applied := Observe(t.Context(), &kube.Cluster{Interface: w.host}, namespace), workload.DeepCopyObject().(kube.Object)
+	observer, applied := Observe(t.Context(), &kube.Cluster{Interface: w.host}, namespace, kube.Selector{}), workload.DeepCopyObject().(kube.Object)
 	synctest.Wait()
 	w.put(others...)
 	go func() { w.ended <- observer.await(t.Context(), applied, w) }()
@@ -196,6 +196,7 @@ func TestJobThatFailedForGoodFails(t *testing.T) {
 	for code, cause := range map[int32]string{1: "prepare failed (BackoffLimitExceeded: ): pod last exited with code 1", plan.VerdictExitCode: "old data"} {
 		synctest.Test(t, func(t *testing.T) {
 			job := &batchv1.Job{ObjectMeta: named("prepare", nil), Status: batchv1.JobStatus{Conditions: jobCondition(batchv1.JobFailed, "BackoffLimitExceeded")}}
+			job.Spec.Template.Spec.Containers = []corev1.Container{{Name: "main"}}
 			err := awaiting(t, job, podOf(job, "last", exited(corev1.PodFailed, code, "Error", "old data\nChoose."))).wantEnd(cause)
 			if verdict, is := errors.AsType[*VerdictError](err); is != (code == plan.VerdictExitCode) || is && verdict.Hint != "Choose." {
 				t.Errorf("exit code %d gave %#v", code, err)
@@ -220,7 +221,7 @@ func TestTrialsWaitForReplacedPodsButNotForEver(t *testing.T) {
 		d, current, old := rollingOut()
 		serving := inState(corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
 		w := &wait{t: t, host: fake.NewSimpleClientset(d, current, old, podOf(old, "earlier", serving))}
-		observer := Observe(t.Context(), &kube.Cluster{Interface: w.host}, namespace)
+		observer := Observe(t.Context(), &kube.Cluster{Interface: w.host}, namespace, kube.Selector{})
 		for _, want := range []time.Duration{drainLimit, time.Second} {
 			began := time.Now()
 			if err := observer.Drained(t.Context(), d.Name, w); err != nil || time.Since(began) != want || w.status.Paused {

@@ -49,6 +49,11 @@ func judgeDeployment(d *appsv1.Deployment) Verdict {
 	return v
 }
 
+// keepsPods reports whether a StatefulSet's pods hold its data. They are never replaced, so each counts as up to date.
+func keepsPods(s *appsv1.StatefulSet) bool {
+	return s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
+}
+
 // judgeStatefulSet is done when every replica is ready and of the one current revision.
 func judgeStatefulSet(s *appsv1.StatefulSet) Verdict {
 	desired, status := ptr.Deref(s.Spec.Replicas, 1), s.Status
@@ -56,6 +61,9 @@ func judgeStatefulSet(s *appsv1.StatefulSet) Verdict {
 	if status.ObservedGeneration < s.Generation {
 		v.Reason = unobserved
 		return v
+	}
+	if keepsPods(s) {
+		status.CurrentRevision, status.UpdatedReplicas = status.UpdateRevision, desired
 	}
 	v.Ready = int(min(status.ReadyReplicas, status.UpdatedReplicas))
 	switch {

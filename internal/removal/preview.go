@@ -7,7 +7,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/plan"
 	"github.com/karmada-install/karmada-install/internal/state"
@@ -73,7 +72,7 @@ func (p *Preview) warn(ctx context.Context, host *kube.Cluster, installed plan.P
 	if addons, _ := leftByKarmadactl(ctx, host, installed.Config.Namespace()); len(addons) > 0 {
 		warnf("karmadactl enabled %s; that stays, and stops working. Remove it first with karmadactl addons disable.", strings.Join(addons, ", "))
 	}
-	if installed.EtcdMembers() > 0 && installed.Config.Etcd.Local.StorageMode == config.EmptyDir {
+	if installed.EtcdOnEmptyDir() {
 		warnf("etcd is on emptyDir, so its data goes with its pod.")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,13 +41,13 @@ var lasting = []string{state.LeavesSecret, state.RootsSecret, state.CRDsConfigMa
 
 // List returns a group's objects as they are now.
 func List(ctx context.Context, host *kube.Cluster, namespace string, group Group) ([]*metav1.PartialObjectMetadata, error) {
-	objects, err := host.Inventory(ctx, namespace, "", kinds[group]...)
+	objects, err := host.Inventory(ctx, namespace, kube.Selector{Labels: plan.Ours}, kinds[group]...)
 	if err != nil {
 		return nil, err
 	}
 	objects = slices.DeleteFunc(objects, func(object *metav1.PartialObjectMetadata) bool {
 		isKey := slices.Contains(lasting, object.Name) && (object.Kind == kube.Secrets.Name || object.Kind == kube.ConfigMaps.Name)
-		return !plan.IsOurs(object) || len(object.OwnerReferences) > 0 || isKey != (group == Keys)
+		return len(object.OwnerReferences) > 0 || isKey != (group == Keys)
 	})
 	if group == Keys {
 		slices.SortFunc(objects, func(a, b *metav1.PartialObjectMetadata) int {
@@ -61,13 +62,16 @@ func WhyKeep(ctx context.Context, host *kube.Cluster, namespace *corev1.Namespac
 	if !plan.IsOurs(namespace) {
 		return "we did not create it"
 	}
-	all, err := host.NamespacedKinds()
+	// An aggregated API that is down may never answer.
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	all, err := host.NamespacedKinds(ctx)
 	var objects []*metav1.PartialObjectMetadata
 	if err == nil {
-		objects, err = host.Inventory(ctx, namespace.Name, "", all...)
+		objects, err = host.Inventory(ctx, namespace.Name, kube.Selector{}, all...)
 	}
 	if err != nil {
-		return fmt.Sprintf("we cannot tell what else it holds (%v)", err)
+		return fmt.Sprintf("we cannot tell what else it holds (%s)", fault.PlainWords(err.Error()))
 	}
 	var others []string
 	for _, object := range objects {
@@ -89,7 +93,7 @@ func incidental(object *metav1.PartialObjectMetadata) bool {
 
 // leftByKarmadactl lists the addons that karmadactl enabled. They are not ours to delete, but stop working without Karmada.
 func leftByKarmadactl(ctx context.Context, host *kube.Cluster, namespace string) ([]string, error) {
-	deployments, err := host.Inventory(ctx, namespace, "", kube.Deployments)
+	deployments, err := host.Inventory(ctx, namespace, kube.Selector{}, kube.Deployments)
 	var names []string
 	for _, d := range deployments {
 		if _, addon := config.Name(d.Name).Addon(); !plan.IsOurs(d) && (addon || strings.HasPrefix(d.Name, "karmada-scheduler-estimator-")) {

@@ -79,16 +79,19 @@ func Acquire(ctx context.Context, host *kube.Cluster, namespace, command string,
 		}
 	}
 	machine, _ := os.Hostname()
+	holder := fmt.Sprintf("'%s' on %s, process %d (%.6s)", command, machine, os.Getpid(), rand.Text())
 	lease, err := leases.Create(ctx, &coordinationv1.Lease{
 		ObjectMeta: plan.Meta(namespace, Name),
 		Spec: coordinationv1.LeaseSpec{
-			HolderIdentity:       new(fmt.Sprintf("'%s' on %s, process %d (%.6s)", command, machine, os.Getpid(), rand.Text())),
+			HolderIdentity:       &holder,
 			LeaseDurationSeconds: new(int32(leaseDuration.Seconds())),
 			RenewTime:            new(metav1.NowMicro()),
 		},
 	}, metav1.CreateOptions{})
-	if apierrors.IsAlreadyExists(err) {
-		return nil, fault.Refusef("another run is in progress: it began at the same moment").Hintf("Wait for it to end.")
+	if apierrors.IsAlreadyExists(err) { // it is ours if the create was retried
+		if lease, err = leases.Get(ctx, Name, metav1.GetOptions{}); err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") != holder {
+			return nil, fault.Refusef("another run is in progress: it began at the same moment").Hintf("Wait for it to end.")
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot take the lock: %w", err)

@@ -9,7 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/fault"
@@ -39,11 +41,24 @@ const (
 	Uninstalled Status = "uninstalled"
 )
 
+// Operation is a command that changes an install.
+type Operation string
+
+// The operations.
+const (
+	Install   Operation = "install"
+	Upgrade   Operation = "upgrade"
+	Renewal   Operation = "certs renew"
+	Uninstall Operation = "uninstall"
+)
+
 // State is the record of an install.
 type State struct {
-	Status Status        `json:"status"`
-	Config config.Config `json:"config"`
-	Facts  plan.Facts    `json:"facts"`
+	Status Status `json:"status"`
+	// Operation is the command that has begun and not finished, if any.
+	Operation Operation     `json:"operation,omitempty"`
+	Config    config.Config `json:"config"`
+	Facts     plan.Facts    `json:"facts"`
 	// Prepared is set once etcd's folders are marked as this install's, so that a purge has something to do.
 	Prepared bool `json:"prepared,omitempty"`
 	// HoldsData is set once etcd has run. From then on its storage, its nodes and the CA are fixed.
@@ -63,6 +78,25 @@ func (s *State) ConfigAt(version string) config.Config {
 	c.MoveTo(version)
 	return c
 }
+
+// UpgradeUnfinished reports whether only upgrade may go on from here. Records without an Operation show it by their versions.
+func (s *State) UpgradeUnfinished() bool {
+	if s.Status != Unfinished || s.Verified.Karmada == "" {
+		return false
+	}
+	return s.Operation == Upgrade || s.WayBack != nil || s.Verified.Karmada != s.Config.KarmadaVersion
+}
+
+// ValidateChange validates a config that was made from the stored one. s may be nil.
+func (s *State) ValidateChange(c *config.Config) error {
+	if s == nil {
+		return c.Validate()
+	}
+	return c.ValidateNew(s.Config)
+}
+
+// ForgetData is for data that was deleted on purpose.
+func (s *State) ForgetData() { s.Facts.DataID, s.Verified, s.WayBack = "", Versions{}, nil }
 
 // Versions are image tags. One is empty where a digest alone pins the image, or etcd is external.
 type Versions struct {
@@ -92,21 +126,6 @@ func Load(ctx context.Context, host *kube.Cluster, namespace string) (*State, er
 	return decode(stored)
 }
 
-// Require is Load for commands that need a running install.
-func Require(ctx context.Context, host *kube.Cluster, namespace string) (*State, error) {
-	s, err := Load(ctx, host, namespace)
-	if err == nil && (s == nil || s.Status == Uninstalled) {
-		return nil, NotInstalled(host, namespace)
-	}
-	return s, err
-}
-
-// NotInstalled is the refusal of a command that found no install.
-func NotInstalled(host *kube.Cluster, namespace string) *fault.Fault {
-	return fault.Refusef("there is no install of ours in namespace %s of %s", namespace, host.Context).
-		Hintf("Give the host cluster's --kubeconfig and --context, not Karmada's, and the install's --namespace.")
-}
-
 func decode(stored *corev1.ConfigMap) (*State, error) {
 	where := fmt.Sprintf("ConfigMap %s/%s", stored.Namespace, stored.Name)
 	format, err := strconv.Atoi(stored.Data[formatKey])
@@ -118,8 +137,12 @@ func decode(stored *corev1.ConfigMap) (*State, error) {
 	if err == nil {
 		err = json.Unmarshal([]byte(stored.Data[recordKey]), s)
 	}
+	// These two are text that we compute with. No rule of what a user may type applies here.
 	if err == nil {
-		err = s.Config.Validate()
+		_, err = version.ParseSemantic(s.Config.KarmadaVersion)
+	}
+	if err == nil && !s.Config.Etcd.IsExternal() {
+		_, err = resource.ParseQuantity(s.Config.Etcd.Local.PVCSize)
 	}
 	if err != nil {
 		return nil, fault.Refusef("the install's state in %s cannot be read: %v", where, err).

@@ -51,11 +51,11 @@ func wantWithin(t *testing.T, path string, old, current json.RawMessage) {
 
 func TestUnreadableStateIsRefused(t *testing.T) {
 	for want, record := range map[string]*corev1.ConfigMap{
-		"has format 2":       stored("2", `{"anything": "goes"}`),
-		"unexpected end":     stored("1", `{"status":`),
-		"invalid syntax":     stored("", "{}"),
-		"is not a release":   stored("1", `{"config": {"karmadaVersion": "soon"}}`),
-		"is not a size such": stored("1", `{"config": {"etcd": {"local": {"pvcSize": "big"}}}}`),
+		"has format 2":    stored("2", `{"anything": "goes"}`),
+		"unexpected end":  stored("1", `{"status":`),
+		"invalid syntax":  stored("", "{}"),
+		"could not parse": stored("1", `{"config": {"karmadaVersion": "soon"}}`),
+		"quantities must": stored("1", `{"config": {"etcd": {"local": {"pvcSize": "big"}}}}`),
 	} {
 		_, err := decode(record)
 		if err == nil || !strings.Contains(err.Error(), want) || fault.From(err).Kind != fault.Refused {

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -18,12 +17,12 @@ import (
 	"github.com/karmada-install/karmada-install/internal/preflight"
 	"github.com/karmada-install/karmada-install/internal/readiness"
 	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/verify"
 )
 
 const (
 	// A dropped packet must not hold the report up for long.
 	addressPatience = 1500 * time.Millisecond
-	renewWithinDays = 30
 )
 
 // Monitor reports on one install.
@@ -35,7 +34,7 @@ type Monitor struct {
 
 // NewMonitor watches an install until ctx ends.
 func NewMonitor(ctx context.Context, host *kube.Cluster, namespace string) *Monitor {
-	return &Monitor{host: host, namespace: namespace, observer: readiness.Observe(ctx, host, namespace)}
+	return &Monitor{host: host, namespace: namespace, observer: readiness.Observe(ctx, host, namespace, kube.Selector{})}
 }
 
 // Follow calls update now, after each change on the host, and every few seconds for what no watch shows.
@@ -49,8 +48,8 @@ func (m *Monitor) Follow(ctx context.Context, update func(Report, error)) error 
 }
 
 // Report describes the install as it is now. It fails only if the host cannot say.
-func (m *Monitor) Report(ctx context.Context) (Report, error) {
-	ctx, cancel := context.WithTimeout(ctx, preflight.Patience)
+func (m *Monitor) Report(parent context.Context) (Report, error) {
+	ctx, cancel := context.WithTimeout(parent, preflight.Patience)
 	defer cancel()
 	stored, err := state.Require(ctx, m.host, m.namespace)
 	if err != nil {
@@ -73,15 +72,31 @@ func (m *Monitor) Report(ctx context.Context) (Report, error) {
 	for _, addon := range p.Config.Addons {
 		r.Addons = append(r.Addons, string(addon))
 	}
-	var down error
+	var found findings
 	var group sync.WaitGroup
-	group.Go(func() { r.Members, down = Members(ctx, m.host, p) })
+	karmada, err := state.Karmada(m.host, p)
+	if err == nil {
+		defer karmada.HTTP.CloseIdleConnections()
+		group.Go(func() {
+			asking, cancel := context.WithTimeout(ctx, apiPatience)
+			defer cancel()
+			found.dataLost, _ = stored.DataLost(asking, karmada)
+		})
+	}
+	group.Go(func() { r.Members, found.down = Members(ctx, m.host, p) })
 	group.Go(func() { r.API.Reachable, r.API.Detail = reachable(ctx, p) })
 	r.Components = m.components(ctx, p)
 	group.Wait()
 
-	r.API.Serving = down == nil
-	r.judge(stored, down, cmdline.On(m.host, m.namespace))
+	r.API.Serving = found.down == nil
+	if r.API.Serving && !found.dataLost {
+		// A component that is not ready is a problem already.
+		checks := slices.DeleteFunc(verify.Checks(p.Config), func(check verify.Check) bool {
+			return slices.ContainsFunc(r.Components, func(c Component) bool { return c.Name == string(check.Component) && !c.Healthy })
+		})
+		found.failedChecks = failedChecks(parent, verify.Target{Host: m.host, Karmada: karmada, Observer: m.observer, Plan: p}, checks)
+	}
+	r.judge(stored, found, cmdline.On(m.host, m.namespace))
 	return r, nil
 }
 
@@ -149,43 +164,4 @@ func certificates(keys pki.Keys, now time.Time) []Certificate {
 	}
 	slices.SortStableFunc(list, func(a, b Certificate) int { return cmp.Compare(a.DaysLeft, b.DaysLeft) })
 	return list
-}
-
-// judge counts only the control plane's own faults. A member that is down, or an address
-// that this one machine cannot reach, is a warning.
-func (r *Report) judge(stored *state.State, down error, commands cmdline.Target) {
-	problemf := func(format string, args ...any) { r.Problems = append(r.Problems, fmt.Sprintf(format, args...)) }
-	warnf := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
-
-	if len(r.Certificates) > 0 {
-		switch first := r.Certificates[0]; {
-		case first.DaysLeft < 0:
-			problemf("the certificate %s has expired; run: %s", first.Name, commands.Installer("certs", "renew"))
-		case first.DaysLeft < renewWithinDays:
-			warnf("the certificate %s expires on %s; run: %s", first.Name, first.NotAfter.Format(time.DateOnly), commands.Installer("certs", "renew"))
-		}
-	}
-	for _, c := range r.Components {
-		if !c.Healthy {
-			problemf("%s: %s", c.Name, c.Cause)
-		}
-	}
-	if down != nil {
-		problemf("the Karmada API does not answer: %v", down)
-	}
-	if wanted := stored.Config.KarmadaVersion; wanted != r.Version {
-		problemf("the upgrade to %s has not finished; run upgrade again, with either version", wanted)
-	} else if stored.Status != state.Verified {
-		problemf("the last run has not finished; if none is under way, run it again")
-	}
-
-	if down == nil && !r.API.Reachable {
-		warnf("this machine cannot reach %s: %s", r.API.Address, r.API.Detail)
-	}
-	for _, member := range r.Members {
-		if !member.Ready {
-			warnf("member %s is not ready: %s", member.Name, member.Cause)
-		}
-	}
-	r.Healthy = len(r.Problems) == 0
 }

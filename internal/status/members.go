@@ -13,6 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/readiness"
 	"github.com/karmada-install/karmada-install/internal/state"
 )
 
@@ -34,10 +35,15 @@ func Members(ctx context.Context, host *kube.Cluster, p plan.Plan) ([]Member, er
 		return members, errors.New(fault.Reason(err))
 	}
 	var clusters clusterv1alpha1.ClusterList
-	err = json.Unmarshal(answer, &clusters)
+	if err := json.Unmarshal(answer, &clusters); err != nil {
+		return members, err
+	}
+	silent, err := readiness.SilentAgents(ctx, karmada, clusters.Items...)
 	for _, cluster := range clusters.Items {
 		member := Member{Name: cluster.Name, Mode: string(cluster.Spec.SyncMode), Version: cluster.Status.KubernetesVersion}
 		switch ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); {
+		case silent[cluster.Name] != "":
+			member.Cause = silent[cluster.Name]
 		case ready == nil:
 			member.Cause = "it has not reported yet"
 		case ready.Status != metav1.ConditionTrue:

@@ -63,25 +63,47 @@ const (
 
 // player releases a recording's events as its own clock passes them.
 type player struct {
-	rest   []event.Event
-	now    time.Time
-	speed  float64
-	paused bool
-	polled time.Time
+	read func() (event.Event, bool)
+	stop func()
+	// next is the first event that is not yet released, if there is more.
+	next event.Event
+	more bool
+
+	now              time.Time
+	speed            float64
+	paused, skipping bool
+	polled           time.Time
 }
 
-func (p *player) poll(wall time.Time) ([]event.Event, time.Time, bool) {
+func newPlayer(recording iter.Seq[event.Event], speed float64) *player {
+	p := &player{speed: speed}
+	p.read, p.stop = iter.Pull(recording)
+	p.next, p.more = p.read()
+	p.now = p.next.Time
+	return p
+}
+
+// mostPerFrame bounds memory, and the wait for a key, where very many events are due at once.
+const mostPerFrame = 10_000
+
+func (p *player) poll(wall time.Time) (events []event.Event, now time.Time, ended bool) {
 	if !p.paused && !p.polled.IsZero() {
 		p.now = p.now.Add(time.Duration(float64(wall.Sub(p.polled)) * p.speed))
 	}
 	p.polled = wall
-	due := 0
-	for due < len(p.rest) && !p.rest[due].Time.After(p.now) {
-		due++
+	for ; p.more && len(events) < mostPerFrame; p.next, p.more = p.read() {
+		if p.next.Time.After(p.now) {
+			if !p.skipping {
+				break
+			}
+			p.now = p.next.Time
+		}
+		if _, begins := p.next.Body.(event.Phase); begins {
+			p.skipping = false
+		}
+		events = append(events, p.next)
 	}
-	events := p.rest[:due]
-	p.rest = p.rest[due:]
-	return events, p.now, len(p.rest) == 0
+	return events, p.now, !p.more
 }
 
 func (p *player) press(key string) {
@@ -93,15 +115,6 @@ func (p *player) press(key string) {
 	case "-":
 		p.speed = max(p.speed/2, MinSpeed)
 	case "s":
-		p.skipPhase()
-	}
-}
-
-func (p *player) skipPhase() {
-	for _, e := range p.rest {
-		p.now = e.Time
-		if _, begins := e.Body.(event.Phase); begins {
-			return
-		}
+		p.skipping = true
 	}
 }

@@ -3,6 +3,7 @@ package live
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -67,8 +68,9 @@ func Run(ctx context.Context, start Start, options Options) (again bool, err err
 }
 
 // Replay plays a recording, which opens with a Run event.
-func Replay(ctx context.Context, recording []event.Event, speed float64, options Options) error {
+func Replay(ctx context.Context, recording iter.Seq[event.Event], speed float64, options Options) error {
 	p := replayPage(recording, speed, options)
+	defer p.player.stop()
 	if err := screen.Run(ctx, p, p.mode()); err != nil {
 		return err
 	}
@@ -81,8 +83,8 @@ func Replay(ctx context.Context, recording []event.Event, speed float64, options
 	return nil
 }
 
-func replayPage(recording []event.Event, speed float64, options Options) *page {
-	p := &page{Options: options, player: &player{rest: recording, now: recording[0].Time, speed: speed}}
+func replayPage(recording iter.Seq[event.Event], speed float64, options Options) *page {
+	p := &page{Options: options, player: newPlayer(recording, speed)}
 	p.advance(time.Time{})
 	return p
 }

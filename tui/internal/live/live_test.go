@@ -63,7 +63,7 @@ func TestRetryAndInterruptLeaveTheScreen(t *testing.T) {
 }
 
 func TestPlayerKeepsSpeedPauseAndSkip(t *testing.T) {
-	p, wall := replayPage(golden.Installed(), 4, guided), time.Now()
+	p, wall := replayPage(slices.Values(golden.Installed()), 4, guided), time.Now()
 	after := func(seconds int, key string, want float64) {
 		t.Helper()
 		p.press(key)

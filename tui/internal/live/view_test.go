@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,7 +65,7 @@ func TestFrames(t *testing.T) {
 	pullFailed := golden.Pulling(3, true).At(11,
 		event.Pull{Node: "worker-1", Image: golden.Images[5], Route: "cri", State: event.PullFailed, Detail: "not found"},
 		event.Result{PullSeconds: 10, Error: &missing})
-	paused, cut := replayPage(golden.Installed(), 2, Options{Keys: true}), replayPage(golden.Installing(), 1, Options{Keys: true})
+	paused, cut := replayPage(slices.Values(golden.Installed()), 2, Options{Keys: true}), replayPage(slices.Values(golden.Installing()), 1, Options{Keys: true})
 	paused.player.now, cut.player.now = golden.Time(50), golden.Time(60)
 	paused.press(" ")
 	paused.advance(golden.Time(0))

@@ -28,6 +28,9 @@ type Run struct {
 	steps map[string]*Step
 }
 
+// mostNotices is far more than a run gives. It bounds the memory of a replay.
+const mostNotices = 1000
+
 // Notice remembers the phase it was given in, if any.
 type Notice struct {
 	event.Notice
@@ -69,7 +72,7 @@ func (r *Run) Apply(e event.Event) {
 	case event.Step:
 		r.step(text.Line(body.ID)).apply(e.Time, body)
 	case event.Notice:
-		r.Notices = append(r.Notices, Notice{Notice: HarmlessNotice(body), Phase: r.Phase})
+		r.Notices = append(r.Notices[max(len(r.Notices)-mostNotices, 0):], Notice{Notice: HarmlessNotice(body), Phase: r.Phase})
 	case event.Result:
 		r.endPhase()
 		r.Pulls.stop()

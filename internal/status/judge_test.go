@@ -14,7 +14,7 @@ func TestJudge(t *testing.T) {
 	type world struct {
 		Report
 		state.State
-		down error
+		findings
 	}
 	for name, c := range map[string]struct {
 		change           func(*world)
@@ -28,7 +28,17 @@ func TestJudge(t *testing.T) {
 		"a component fails": {func(w *world) { w.Components = []Component{{Name: "etcd", Cause: "OOMKilled"}} }, "etcd: OOMKilled", ""},
 		"the API is down":   {func(w *world) { w.down, w.API.Reachable = errors.New("no pod"), false }, "does not answer: no pod", ""},
 		"half an install":   {func(w *world) { w.Status = state.Unfinished }, "last run has not finished", ""},
-		"half an upgrade":   {func(w *world) { w.Status, w.Version = state.Unfinished, "v1.18.0" }, "upgrade to " + config.DefaultVersion, ""},
+		"half an upgrade":   {func(w *world) { w.Status, w.Verified.Karmada = state.Unfinished, "v1.18.0" }, "upgrade to " + config.DefaultVersion, ""},
+		"a check fails":     {func(w *world) { w.failedChecks = []string{"no policy is admitted"} }, "no policy is admitted", ""},
+		"the data is lost, and nothing else is blamed": {func(w *world) {
+			w.dataLost, w.down, w.Components = true, errors.New("not found"), []Component{{Name: "kube-controller-manager"}}
+		}, "--etcd-start-empty", ""},
+		"the CA expires, and its certificates with it": {func(w *world) {
+			w.Certificates = []Certificate{{Name: "admin", DaysLeft: 3}, {Name: "ca", CA: true, DaysLeft: 3}}
+		}, "", "a CA cannot be renewed"},
+		"an external etcd's certificate has expired": {func(w *world) {
+			w.Certificates = []Certificate{{Name: "external-etcd-client", DaysLeft: -1}}
+		}, "--external-etcd-client-cert-path", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := world{
@@ -36,7 +46,7 @@ func TestJudge(t *testing.T) {
 				State:  state.State{Status: state.Verified, Config: config.Default()},
 			}
 			c.change(&w)
-			w.judge(&w.State, w.down, cmdline.Target{})
+			w.judge(&w.State, w.findings, cmdline.Target{})
 			holds := func(lines []string, want string) bool {
 				return want == "" && len(lines) == 0 || want != "" && len(lines) == 1 && strings.Contains(lines[0], want)
 			}
