@@ -4,7 +4,7 @@ INSTALLER := bin/karmada-install
 LINTER ?= bin/tools/bin/golangci-lint
 E2E := KARMADA_INSTALL_BIN=$(CURDIR)/$(INSTALLER) go test -tags e2e -count=1 -v
 
-.PHONY: help build lab test test-unit test-full lint try bench demo
+.PHONY: help build lab test test-unit test-api test-full lint try bench demo
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -15,11 +15,14 @@ build: ## Build bin/karmada-install
 lab: ## Build bin/lab, which runs throwaway clusters (Linux)
 	go build -ldflags '-s -w' -o bin/lab ./test/lab
 
-test-unit: ## Run the tests that need no cluster
-	go test ./...
+test-unit: ## Run the tests that need no cluster, with the race detector
+	CGO_ENABLED=1 go test -race ./...
 
-test: build test-unit ## Run the unit tests and the core cluster tests (these need root on Linux)
-	$(E2E) -timeout 1h -run '^TestCore' ./test/e2e
+test-api: build ## Run the tests on API servers with no nodes (these need root on Linux)
+	$(E2E) -timeout 1h -run '^TestAPI' ./test/e2e
+
+test: build test-unit ## Run the unit, API and core cluster tests
+	$(E2E) -timeout 1h -run '^Test(API|Core)' ./test/e2e
 
 test-full: build test-unit ## Run every test; RUN=pattern selects cluster tests
 	$(E2E) -timeout 6h -run '$(RUN)' ./test/e2e

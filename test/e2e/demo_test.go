@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/karmada-install/karmada-install/assets"
@@ -37,6 +39,13 @@ func TestCoreDemoNeedsNoCluster(t *testing.T) {
 	if written, _ := os.ReadDir(cmd.Dir); len(written) > 0 {
 		t.Errorf("the demo wrote %v", written)
 	}
+}
+
+func TestCoreSmallWindowTakesNoAnswer(t *testing.T) {
+	term := newTerminal(t, withoutCluster(t, "demo", "--speed", "1000")).sees("Which cluster").press(keyDown, keyUp)
+	term.resize(20, 5).sees("Window too small").press(keyEnter, keyEnter)
+	time.Sleep(200 * time.Millisecond) // an ignored key leaves nothing to wait for
+	term.resize(40, 10).sees("Which cluster").press(keyCtrlC).exits(130)
 }
 
 func TestDemoWalksByItself(t *testing.T) {
@@ -74,11 +83,12 @@ func TestReplayOfOddFiles(t *testing.T) {
 	huge := write(nil)
 	must(t, os.Truncate(huge, 1<<40))
 	for want, args := range map[string][]string{
-		"not a recording": {write([]byte("kind: Config\n"))},
-		"larger than":     {huge},
-		"no such file":    {"missing.jsonl"},
-		"is a directory":  {"."},
-		"--speed":         {cut, "--speed", "NaN"},
+		"not a recording":   {write([]byte("kind: Config\n"))},
+		"line 2 is damaged": {write(bytes.Replace(assets.DemoRecording, []byte("\n"), []byte("\noops\n"), 1))},
+		"larger than":       {huge},
+		"no such file":      {"missing.jsonl"},
+		"is a directory":    {"."},
+		"--speed":           {cut, "--speed", "NaN"},
 	} {
 		cmd := withoutCluster(t, append([]string{"replay"}, args...)...)
 		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(out), want) {

@@ -31,7 +31,7 @@ func TestCoreCrashIsQuotedReportedAndMended(t *testing.T) {
 	e := newLab(t, lab.Options{})
 	namespace := e.scratchNamespace()
 	shown := e.sightPod(namespace, "karmada-apiserver", hasExited)
-	out := e.tryInstall("-n", namespace, "--karmada-apiserver-extra-args=--no-such-flag=hunter2").wantCode(1)
+	out := e.tryInstall("-n", namespace, "--karmada-apiserver-extra-args=--no-such-flag\x1b[2J=hunter2").wantCode(1)
 	wantFailure(out, "karmada-apiserver", "unknown flag: --no-such-flag", `--karmada-apiserver-extra-args=""`)
 	shown.logDelay(out, "unknown flag")
 
@@ -41,7 +41,7 @@ func TestCoreCrashIsQuotedReportedAndMended(t *testing.T) {
 	if parts := []string{"unknown flag: --no-such-flag", "statefulset etcd: 1 of 1 ready", "## Events", " Scheduled ", "## Log of etcd-0"}; !holdsAll(string(report), parts) {
 		t.Errorf("want %q in the report:\n%s", parts, report)
 	}
-	for _, secret := range append(e.secretLines(namespace), "hunter2") {
+	for _, secret := range append(e.secretLines(namespace), "hunter2", "\x1b") {
 		if strings.Contains(string(report)+out.stdout+out.stderr, secret) {
 			t.Errorf("the report or the output holds %q", secret)
 		}

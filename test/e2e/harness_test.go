@@ -96,7 +96,7 @@ func reuseLab(t *testing.T, name string, want lab.Options) *lab.Lab {
 	l, err := lab.Open(name)
 	must(t, err)
 	if l.Nodes < want.Nodes || l.Members < want.Members || l.MemberNodes < want.MemberNodes ||
-		l.IPv6 != want.IPv6 || l.Kind != want.Kind || (want.ClusterDomain != "" && l.ClusterDomain != want.ClusterDomain) {
+		l.IPv6 != want.IPv6 || l.NoNodes != want.NoNodes || l.Kind != want.Kind || (want.ClusterDomain != "" && l.ClusterDomain != want.ClusterDomain) {
 		t.Fatalf("E2E_LAB=%s has %+v, but the test needs %+v", name, l.Options, want)
 	}
 	return l

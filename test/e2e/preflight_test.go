@@ -4,27 +4,45 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
-func TestCorePreflightReportsAllAtOnceAndChangesNothing(t *testing.T) {
-	e := newLab(t, lab.Options{})
+func TestAPIPreflight(t *testing.T) {
+	newAPILab(t, lab.Options{}).runCases(
+		labCase{"all at once", preflightReportsAllAtOnce},
+		labCase{"clean", preflightOfCleanHost},
+		labCase{"unreachable", preflightOfUnreachableHost},
+		labCase{"credentials", preflightOfBadLogin},
+		labCase{"slow credential plugin", preflightWithSlowPlugin},
+		labCase{"cut replies", preflightWithCutReplies},
+		labCase{"version", preflightOfOldHost},
+		labCase{"cordoned", preflightOfCordonedNode},
+		labCase{"port range", preflightOfPortOutOfRange},
+		labCase{"quota", preflightOfQuotas},
+		labCase{"priority quota", preflightOfPriorityQuota},
+		labCase{"data directory", preflightOfForeignFolder},
+		labCase{"full data directory", preflightOfFullDirectory},
+		labCase{"other run", preflightOfOtherRun},
+	)
+}
+
+func preflightReportsAllAtOnce(e *env) {
+	t := e.t
 	namespace := e.scratchNamespace()
 	e.kubectl(host, "-n", namespace, "create", "service", "nodeport", "squatter", "--tcp=80", "--node-port=31111")
 	e.kubectl(host, "-n", namespace, "create", "deployment", "karmada-apiserver", "--image=theirs", "--replicas=0")
@@ -54,26 +72,11 @@ func TestCorePreflightReportsAllAtOnceAndChangesNothing(t *testing.T) {
 }
 
 func TestPreflight(t *testing.T) {
-	shared := newLab(t, lab.Options{})
-	for _, c := range []struct {
-		name string
-		run  func(*env)
-	}{
-		{"clean", preflightOfCleanHost},
-		{"unreachable", preflightOfUnreachableHost},
-		{"login", preflightOfBadLogin},
-		{"version", preflightOfOldHost},
-		{"permissions", preflightOfFewPermissions},
-		{"cordoned", preflightOfCordonedNode},
-		{"starting node", preflightOfStartingNode},
-		{"port range", preflightOfPortOutOfRange},
-		{"pod security", preflightOfPodSecurity},
-		{"quota", preflightOfQuotas},
-		{"data folder", preflightOfForeignFolder},
-		{"other run", preflightOfOtherRun},
-	} {
-		t.Run(c.name, func(t *testing.T) { c.run(shared.in(t)) })
-	}
+	newLab(t, lab.Options{}).runCases(
+		labCase{"permissions", preflightOfFewPermissions},
+		labCase{"starting node", preflightOfStartingNode},
+		labCase{"pod security", preflightOfPodSecurity},
+	)
 }
 
 func preflightOfCleanHost(e *env) {
@@ -105,19 +108,67 @@ func preflightOfBadLogin(e *env) {
 	}
 }
 
+func preflightWithSlowPlugin(e *env) {
+	e.kubectl(host, "create", "clusterrolebinding", "slow", "--clusterrole=cluster-admin", "--serviceaccount=default:default")
+	plugin := e.writeFile("plugin", `#!/bin/sh
+sleep 9
+echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"`+e.kubectl(host, "create", "token", "default")+`"}}'`)
+	kubeconfig := e.editedKubeconfig(func(_ *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) {
+		*user = clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{APIVersion: "client.authentication.k8s.io/v1", Command: plugin, InteractiveMode: clientcmdapi.NeverExecInteractiveMode}}
+	})
+	status := e.start("status", "--kubeconfig", kubeconfig)
+	e.tryCheck("--kubeconfig", kubeconfig).wantCode(0)
+	status.wait().wantCode(1).wantText("has no Karmada in namespace")
+}
+
+func preflightWithCutReplies(e *env) {
+	e.tryCheck("--kubeconfig", e.behindProxy(host, cutFirstReplies(http.MethodGet))).wantCode(0)
+}
+
+// cutFirstReplies drops the connection in the middle of the first reply to each request with one of the methods.
+func cutFirstReplies(methods ...string) func(api http.Handler) http.Handler {
+	var seen sync.Map
+	return func(api http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			streams := r.URL.Query().Has("watch") || r.Header.Get("Upgrade") != ""
+			if _, again := seen.LoadOrStore(r.Method+r.URL.String(), true); again || streams || !slices.Contains(methods, r.Method) {
+				api.ServeHTTP(w, r)
+				return
+			}
+			reply := httptest.NewRecorder()
+			api.ServeHTTP(reply, r)
+			maps.Copy(w.Header(), reply.Header())
+			w.WriteHeader(reply.Code)
+			_, _ = w.Write(reply.Body.Bytes()[:reply.Body.Len()/2])
+			_ = http.NewResponseController(w).Flush()
+			panic(http.ErrAbortHandler)
+		})
+	}
+}
+
+func preflightOfPriorityQuota(e *env) {
+	namespace := e.scratchNamespace()
+	e.apply(host, `{apiVersion: v1, kind: ResourceQuota, metadata: {name: critical, namespace: `+namespace+`}, spec: {hard: {pods: "0"},
+  scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}]}}}`)
+	e.awaitField(host, namespace, "quota/critical", "{.status.used.pods}", "0")
+	wantFinding(e.tryCheck("-n", namespace).wantCode(3), event.LevelError, "quota", "exceeded quota: critical", "--priority-class")
+	e.tryCheck("-n", namespace, "--priority-class=").wantCode(0)
+}
+
+func preflightOfFullDirectory(e *env) {
+	const fill = `mkdir full && mount -t tmpfs -o size=4k tmpfs full && head -c 4096 /dev/zero >full/other && exec "$@"`
+	args := append([]string{"--mount", "sh", "-c", fill, "sh", installerBinary(e.t), "check", "--progress=json"}, e.flags("--karmada-data=full")...)
+	wantFinding(e.spawn(e.command("unshare", args...)).wait().wantCode(3), event.LevelError, "data-folder", "no space left")
+}
+
 // The lab has one Kubernetes version, so a proxy tells of another.
 func preflightOfOldHost(e *env) {
-	admin := e.restConfig(host)
-	target, err := url.Parse(admin.Host)
-	must(e.t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport, err = rest.TransportFor(admin)
-	must(e.t, err)
-	routes := http.NewServeMux()
-	routes.Handle("/", proxy)
-	routes.HandleFunc("/version", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"gitVersion": "v1.24.17-eks-5e0fdde"}`) })
-	kubeconfig := e.editedKubeconfig(func(cluster *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) { cluster.Server = e.serveTLS(routes) })
-
+	kubeconfig := e.behindProxy(host, func(api http.Handler) http.Handler {
+		routes := http.NewServeMux()
+		routes.Handle("/", api)
+		routes.HandleFunc("/version", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"gitVersion": "v1.24.17-eks-5e0fdde"}`) })
+		return routes
+	})
 	wantFinding(e.tryCheck("--kubeconfig", kubeconfig).wantCode(3), event.LevelError, "version", "1.24.17", "1.26 or later")
 	wantFinding(e.tryCheck("--kubeconfig", kubeconfig, "--ignore-checks=version").wantCode(0), event.LevelWarning, "version", "1.24.17")
 }
@@ -238,16 +289,4 @@ func (e *env) hostObjects(namespace string) string {
 	return e.kubectl(host, "-n", namespace, "get", "pods,services,secrets,configmaps,pvc,leases,jobs,statefulsets", columns) +
 		e.kubectl(host, "-n", namespace, "get", "deployments", "-o=jsonpath={..generation}") +
 		e.kubectl(host, "get", "namespaces", "untouched", "--ignore-not-found", "-o=name")
-}
-
-// editedKubeconfig returns the path of a changed copy of the host's kubeconfig.
-func (e *env) editedKubeconfig(edit func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) string {
-	e.t.Helper()
-	file, err := clientcmd.LoadFromFile(e.kubeconfig(host))
-	must(e.t, err)
-	current := file.Contexts[file.CurrentContext]
-	edit(file.Clusters[current.Cluster], file.AuthInfos[current.AuthInfo])
-	content, err := clientcmd.Write(*file)
-	must(e.t, err)
-	return e.writeFile("edited.config", string(content))
 }

@@ -16,7 +16,7 @@ import (
 
 func TestStatusExplainsFaults(t *testing.T) {
 	e := newLab(t, lab.Options{})
-	e.try("status").wantCode(1).wantText("no install of ours")
+	e.try("status").wantCode(1).wantText("has no Karmada in namespace")
 	e.install()
 	e.run("status").wantText("is healthy", "karmada-webhook", "(reachable from here)", "DAYS LEFT")
 

@@ -12,7 +12,6 @@ import (
 )
 
 func TestUninstall(t *testing.T) {
-	const etcdFolder = "/var/lib/karmada-etcd-" + installNamespace
 	e := newLab(t, lab.Options{Members: 1})
 	e.run("uninstall", "--yes").wantText("nothing of ours")
 
@@ -27,7 +26,7 @@ func TestUninstall(t *testing.T) {
 	holds := func(kinds string) string { return e.kubectl(host, "-n", installNamespace, "get", kinds, "-o", "name") }
 
 	pods := e.podIdentities()
-	e.run("uninstall", "--dry-run").wantText("karmada-descheduler", "still joined: member1", "Kept", etcdFolder)
+	e.run("uninstall", "--dry-run").wantText("karmada-descheduler", "still joined: member1", "Kept", etcdDirectory)
 	e.try("uninstall").wantCode(2).wantText("--yes")
 	e.wantRolled(pods)
 
@@ -57,7 +56,7 @@ func TestUninstall(t *testing.T) {
 		if left := holds("all,secrets,leases,configmaps"); left != "configmap/kube-root-ca.crt\nconfigmap/neighbour" {
 			t.Errorf("left behind: %s", left)
 		}
-		if entries, err := os.ReadDir(e.NodePath("node1", etcdFolder)); err != nil || len(entries) > 0 {
+		if entries, err := os.ReadDir(e.NodePath("node1", etcdDirectory)); err != nil || len(entries) > 0 {
 			t.Errorf("etcd's folder holds %v (%v)", entries, err)
 		}
 		if entries, err := os.ReadDir(filepath.Dir(bystander)); err != nil || len(entries) != 1 || entries[0].Name() != "notes.txt" {

@@ -6,13 +6,10 @@ import (
 	"context"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/state"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
@@ -119,35 +116,4 @@ func TestUpgradeRecovers(t *testing.T) {
 		e.wantVersion(lab.PreviousVersion)
 	})
 
-	t.Run("from a kill", func(t *testing.T) {
-		e := e.in(t)
-		upgrade := []string{"upgrade", "--yes", "--karmada-version", config.DefaultVersion}
-		p := e.start(upgrade...)
-		p.waitStep(string(config.NameWebhook), event.StepRunning)
-		p.signal(syscall.SIGKILL)
-		p.wait()
-		if problems := strings.Join(e.status().Problems, "\n"); !strings.Contains(problems, "upgrade to "+config.DefaultVersion+" has not finished") {
-			t.Errorf("status says: %s", problems)
-		}
-		e.run(upgrade...)
-		e.wantVersion(config.DefaultVersion)
-	})
-}
-
-func TestNewerStateIsRefusedAndLeftAlone(t *testing.T) {
-	e := newLab(t, lab.Options{})
-	e.kubectl(host, "create", "namespace", installNamespace)
-	e.kubectl(host, "-n", installNamespace, "create", "configmap", state.Name, "--from-literal=format=2", "--from-literal=future=yes")
-	everything := func() string {
-		return e.kubectl(host, "-n", installNamespace, "get", "all,secrets,leases", "-o", "name") +
-			e.kubectl(host, "-n", installNamespace, "get", "configmap", state.Name, "-o", "yaml")
-	}
-	before := everything()
-	for _, command := range []string{"install --yes", "check", "upgrade --yes", "certs renew --yes", "uninstall --yes --purge-data", "kubeconfig"} {
-		e.try(strings.Fields(command)...).wantCode(3).wantText("has format 2", "newer karmada-install")
-	}
-	e.try("status").wantCode(1).wantText("has format 2")
-	if after := everything(); after != before {
-		t.Errorf("before:\n%s\nafter:\n%s", before, after)
-	}
 }

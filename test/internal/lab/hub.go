@@ -55,7 +55,7 @@ func (l *Lab) runHub() error {
 		}()
 	}
 	go func() {
-		h.failed <- inOrder(l.overrideNames, l.createBridge, l.createCgroups, l.writeDNSConfigs, h.startAll, h.serveControl)
+		h.failed <- inOrder(l.overrideNames, l.createBridge, l.createCgroups, l.writeDNSConfigs, l.writeAdmissionConfig, h.startAll, h.serveControl)
 	}()
 	return <-h.failed
 }

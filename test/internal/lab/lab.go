@@ -33,6 +33,12 @@ type Options struct {
 	MemberNodes   int    // how many of the members, from the first, have a node
 	IPv6          bool   // pods, Services and node addresses are IPv6 only
 	ClusterDomain string // the host's; cluster.local if empty
+	// MaxPods has the pod limit of those nodes that do not have the kubelet's default.
+	MaxPods map[string]int
+	// NoNodes leaves only API servers and controllers, which start in seconds. A test may create Node objects.
+	NoNodes bool
+	// ReservesCriticalPriority makes the API servers refuse the critical priority classes without a quota for them, as GKE's do.
+	ReservesCriticalPriority bool
 	// Kind gives the lab Docker and kind, and no cluster of its own.
 	Kind bool
 	// ContainerdStore makes that Docker keep its images in containerd, as Docker Desktop does.

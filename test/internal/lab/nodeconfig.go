@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"cmp"
 	"crypto/md5"
 	"fmt"
 	"path/filepath"
@@ -85,7 +86,8 @@ func (l *Lab) nodeFiles(node Node) map[string]string {
 
 func (l *Lab) kubelet(node Node) []string {
 	return []string{"kubelet", "--config=" + kubeletConfig, "--kubeconfig=" + l.Kubeconfig(node.Cluster),
-		"--node-ip=" + node.IP.String(), "--volume-plugin-dir=/var/lib/kubelet/volume-plugins", "--housekeeping-interval=1m"}
+		"--node-ip=" + node.IP.String(), "--volume-plugin-dir=/var/lib/kubelet/volume-plugins", "--housekeeping-interval=1m",
+		fmt.Sprint("--max-pods=", cmp.Or(l.MaxPods[node.Name], 110))}
 }
 
 // kubeProxy leaves the conntrack settings alone: they are the whole machine's.

@@ -43,7 +43,11 @@ func (l *Lab) services() map[string]service {
 	for _, c := range l.Clusters() {
 		client := []string{"--kubeconfig=" + l.Kubeconfig(c.Name), "--secure-port=0", "--leader-elect=false"}
 		services[APIServerService(c.Name)] = l.apiServer(c)
-		services[ControllersService(c.Name)] = program("kube-controller-manager", append(client,
+		controllers := "--controllers=*"
+		if l.NoNodes { // it would mark a Node object that has no kubelet as not ready
+			controllers += ",-node-lifecycle-controller"
+		}
+		services[ControllersService(c.Name)] = program("kube-controller-manager", append(client, controllers,
 			"--service-account-private-key-file="+l.serviceAccountKey(c), "--root-ca-file="+l.CAFile(),
 			"--flex-volume-plugin-dir="+l.Path("flex-volumes"), "--kube-api-qps=200", "--kube-api-burst=400")...)
 		if len(c.Nodes) > 0 {
@@ -73,8 +77,24 @@ func (l *Lab) apiServer(c Cluster) service {
 		"--service-cluster-ip-range="+l.serviceRange().String(),
 		"--authorization-mode=RBAC", "--allow-privileged", "--kubelet-preferred-address-types=InternalIP",
 		// The hub has routes to pods but no kube-proxy, so webhooks are called at their endpoints.
-		"--enable-aggregator-routing",
+		"--enable-aggregator-routing", "--admission-control-config-file="+l.Path("admission.yaml"),
 	)
+}
+
+func (l *Lab) writeAdmissionConfig() error {
+	config := "apiVersion: apiserver.config.k8s.io/v1\nkind: AdmissionConfiguration\n"
+	if l.ReservesCriticalPriority {
+		config += `plugins:
+- name: ResourceQuota
+  configuration:
+    apiVersion: apiserver.config.k8s.io/v1
+    kind: ResourceQuotaConfiguration
+    limitedResources:
+    - resource: pods
+      matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}]
+`
+	}
+	return writeFile(l.Path("admission.yaml"), []byte(config))
 }
 
 func (l *Lab) nodeService(node Node) service {

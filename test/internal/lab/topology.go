@@ -47,7 +47,7 @@ func (l *Lab) Clusters() []Cluster {
 		return nil
 	}
 	host := Cluster{Name: Host, IP: l.address(1), Domain: l.ClusterDomain}
-	for n := 1; n <= l.Nodes; n++ {
+	for n := 1; n <= l.Nodes && !l.NoNodes; n++ {
 		host.Nodes = append(host.Nodes, l.newNode(fmt.Sprint("node", n), Host, 10+n))
 	}
 	clusters := []Cluster{host}
