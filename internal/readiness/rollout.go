@@ -41,6 +41,10 @@ func (o *Observer) Rollout(ctx context.Context, workload kube.Object, progress R
 		return err
 	}
 	before, _ := o.Workload(workload.GetName())
+	// A Deployment that names no replicas keeps those that the user has set, unless that is none.
+	if d, ok := workload.(*appsv1.Deployment); ok && d.Spec.Replicas == nil && before.Object != nil && before.Desired == 0 {
+		d.Spec.Replicas = new(int32(1))
+	}
 	applied, err := o.cluster.Apply(ctx, workload)
 	if err != nil {
 		return err

@@ -131,7 +131,10 @@ func (m *Monitor) components(ctx context.Context, p plan.Plan) []Component {
 }
 
 func (m *Monitor) component(ctx context.Context, name string) Component {
-	const restore = "Run install again to restore it."
+	restore := "Run install again to restore it."
+	if !slices.Contains(config.ComponentNames, config.Name(name)) {
+		restore = "Join its member again to restore it."
+	}
 	w, found := m.observer.Workload(name)
 	if !found {
 		return Component{Name: name, Cause: "it does not exist", Hint: restore}

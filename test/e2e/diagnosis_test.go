@@ -24,21 +24,24 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/plan"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
 func TestCoreCrashIsQuotedReportedAndMended(t *testing.T) {
 	e := newLab(t, lab.Options{})
 	namespace := e.scratchNamespace()
+	e.kubectl(host, "-n", namespace, "run", "colourful", "--restart=Never", "--labels", plan.Ours, "--image", lab.AlpineImage, "--command", "--", "printf", `\033[2J`)
+	e.awaitField(host, namespace, "pod/colourful", "{.status.phase}", "Succeeded")
 	shown := e.sightPod(namespace, "karmada-apiserver", hasExited)
-	out := e.tryInstall("-n", namespace, "--karmada-apiserver-extra-args=--no-such-flag\x1b[2J=hunter2").wantCode(1)
+	out := e.tryInstall("-n", namespace, "--karmada-apiserver-extra-args=--no-such-flag=hunter2").wantCode(1)
 	wantFailure(out, "karmada-apiserver", "unknown flag: --no-such-flag", `--karmada-apiserver-extra-args=""`)
 	shown.logDelay(out, "unknown flag")
 
 	path := out.result().Outputs["report"]
 	report, err := os.ReadFile(path)
 	must(t, err)
-	if parts := []string{"unknown flag: --no-such-flag", "statefulset etcd: 1 of 1 ready", "## Events", " Scheduled ", "## Log of etcd-0"}; !holdsAll(string(report), parts) {
+	if parts := []string{"unknown flag: --no-such-flag", "statefulset etcd: 1 of 1 ready", "## Events", " Scheduled ", "## Log of etcd-0", `\x1b[2J`}; !holdsAll(string(report), parts) {
 		t.Errorf("want %q in the report:\n%s", parts, report)
 	}
 	for _, secret := range append(e.secretLines(namespace), "hunter2", "\x1b") {
