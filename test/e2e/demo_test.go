@@ -45,7 +45,7 @@ func TestCoreSmallWindowTakesNoAnswer(t *testing.T) {
 	term := newTerminal(t, withoutCluster(t, "demo", "--speed", "1000")).sees("Which cluster").press(keyDown, keyUp)
 	term.resize(20, 5).sees("Window too small").press(keyEnter, keyEnter)
 	time.Sleep(200 * time.Millisecond) // an ignored key leaves nothing to wait for
-	term.resize(40, 10).sees("Which cluster").press(keyCtrlC).exits(130)
+	term.resize(40, 14).sees("Which cluster").press(keyCtrlC).exits(130)
 }
 
 func TestDemoWalksByItself(t *testing.T) {

@@ -170,7 +170,7 @@ func TestLabLeavesNothingBehind(t *testing.T) {
 	if os.Getenv("E2E_LAB") != "" {
 		t.Skip("this test removes its lab")
 	}
-	e := newLab(t, lab.Options{})
+	e := newLab(t, lab.Options{Nodes: 2}) // so it runs alone: another lab could get the numbers of its namespaces
 	startLabWebServer(e, host)
 	namespaces := []string{e.onNode("node1", "readlink", "/proc/1/ns/pid"), e.onNode("node1", "readlink", "/proc/1/ns/net"),
 		strings.TrimSpace(e.spawn(e.command("readlink", "/proc/self/ns/net")).wait().wantCode(0).stdout)}

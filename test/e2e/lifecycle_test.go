@@ -12,6 +12,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/state"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
@@ -36,6 +37,7 @@ func TestCoreLifecycle(t *testing.T) {
 		{"a failed upgrade keeps its way back", upgradeAndGoBack},
 		{"a killed upgrade is finished", upgradeWithKill},
 		{"renewal keeps the data", renewAndKeepData},
+		{"uninstall keeps the data, and data without keys waits for the user", uninstallAndLoseKeys},
 		{"lost data is named, and accepted only when told", loseData},
 		{"purge deletes data that etcd made after a loss", purgeAfterLoss},
 		{"a rerun never replaces etcd on emptyDir", rerunOnEmptyDir},
@@ -120,6 +122,17 @@ func renewAndKeepData(e *env) {
 	if e.servedCertificate().Equal(certificate) {
 		e.t.Error("the API server has its old certificate")
 	}
+	e.wantDataKept()
+}
+
+func uninstallAndLoseKeys(e *env) {
+	e.run("uninstall", "--yes")
+	e.kubectl(host, "-n", installNamespace, "delete", "secret", state.RootsSecret)
+	wantFailure(e.try("install", "--yes").wantCode(1), "etcd-data", "keys are gone")
+	e.run("install", "--yes", "--etcd-orphaned-data=reuse")
+	e.wantDataKept()
+	e.run("uninstall", "--yes")
+	e.run("install", "--yes", "--etcd-orphaned-data=wipe") // with the keys in place, it wipes nothing
 	e.wantDataKept()
 }
 

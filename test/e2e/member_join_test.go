@@ -25,6 +25,19 @@ func TestCoreMembers(t *testing.T) {
 	for _, mode := range []string{"push", "pull"} {
 		t.Run(mode, func(t *testing.T) { joinAndLeave(e.in(t), mode) })
 	}
+	t.Run("removing lists first, local contents included, and spares what is not Karmada's", func(t *testing.T) {
+		e := e.in(t)
+		e.run(e.joinArgs(member1)...)
+		e.apply(member1, namespaceYAML("homonym")+configMapYAML("homonym", "local", "mine"))
+		e.apply(karmada, namespaceYAML("homonym"))
+		e.propagate(member1, "doomed")
+		e.apply(member1, configMapYAML("doomed", "local", "mine"))
+		e.try("unjoin", member1, "--remove-workloads").wantCode(3).wantText("Deployment doomed/web", "Namespace doomed", "ConfigMap doomed/local", "--yes")
+		e.wantAlive(member1, "doomed", "namespace/doomed", "deployment/web")
+		e.run("unjoin", noTimeout, member1, "--remove-workloads", "--yes")
+		e.wantSame("the namespace", "", e.fieldOf(member1, "", "namespace/doomed", "{.metadata.name}"))
+		e.wantAlive(member1, "homonym", "namespace/homonym", "configmap/local")
+	})
 }
 
 func joinAndLeave(e *env, mode string) {
@@ -124,17 +137,9 @@ func TestMemberTroubles(t *testing.T) {
 		e.wantSame("the endpoint", e.restConfig(member1).Host, joined.result().Outputs["endpoint"])
 		e.wantSame("ready estimators", "1", e.fieldOf(host, "karmada-system", "deployment/karmada-scheduler-estimator-"+member1, "{.status.readyReplicas}"))
 	})
-	t.Run("removing lists first, local contents included, and spares what is not Karmada's", func(t *testing.T) {
+	t.Run("an unjoin takes the estimator along", func(t *testing.T) {
 		e := e.in(t)
-		e.apply(member1, namespaceYAML("homonym")+configMapYAML("homonym", "local", "mine"))
-		e.apply(karmada, namespaceYAML("homonym"))
-		e.propagate(member1, "doomed")
-		e.apply(member1, configMapYAML("doomed", "local", "mine"))
-		e.try("unjoin", member1, "--remove-workloads").wantCode(3).wantText("Deployment doomed/web", "Namespace doomed", "ConfigMap doomed/local", "--yes")
-		e.wantAlive(member1, "doomed", "namespace/doomed", "deployment/web")
-		e.run("unjoin", noTimeout, member1, "--remove-workloads", "--yes")
-		e.wantSame("the namespace", "", e.fieldOf(member1, "", "namespace/doomed", "{.metadata.name}"))
-		e.wantAlive(member1, "homonym", "namespace/homonym", "configmap/local")
+		e.run("unjoin", noTimeout, member1)
 		e.wantSame("the estimator", "", e.listing(host, "deployments,services,secrets", member1, ""))
 		e.awaitNoTrace(member1)
 	})

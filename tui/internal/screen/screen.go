@@ -112,7 +112,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 // smallest is the least window that shows a question together with its keys.
-var smallest = look.Size{Width: 40, Height: 10}
+var smallest = look.Size{Width: 40, Height: 14}
 
 // tooSmall keeps a key from answering a question that the user cannot see.
 func (m *model) tooSmall() bool {
