@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/pki"
 	"github.com/karmada-install/karmada-install/internal/plan"
@@ -73,6 +75,7 @@ func (m *Monitor) Report(parent context.Context) (Report, error) {
 		r.Addons = append(r.Addons, string(addon))
 	}
 	var found findings
+	var unread error
 	var group sync.WaitGroup
 	karmada, err := state.Karmada(m.host, p)
 	if err == nil {
@@ -80,7 +83,7 @@ func (m *Monitor) Report(parent context.Context) (Report, error) {
 		group.Go(func() {
 			asking, cancel := context.WithTimeout(ctx, apiPatience)
 			defer cancel()
-			found.dataLost, _ = stored.DataLost(asking, karmada)
+			found.dataLost, unread = stored.DataLost(asking, karmada)
 		})
 	}
 	group.Go(func() { r.Members, found.down = Members(ctx, m.host, p) })
@@ -88,6 +91,9 @@ func (m *Monitor) Report(parent context.Context) (Report, error) {
 	r.Components = m.components(ctx, p)
 	group.Wait()
 
+	if unread != nil && found.down == nil { // data that cannot be read may be lost
+		found.down = errors.New(fault.Reason(unread))
+	}
 	r.API.Serving = found.down == nil
 	if r.API.Serving && !found.dataLost {
 		// A component that is not ready is a problem already.
