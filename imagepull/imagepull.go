@@ -10,15 +10,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karmada-install/karmada-install/imagepull/internal/credentials"
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
-	"github.com/karmada-install/karmada-install/imagepull/internal/login"
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/oci"
 )
 
 // nodesAtOnce bounds our connections and memory, and the load on the registry.
@@ -65,9 +65,9 @@ func Run(ctx context.Context, req Request, emit event.Sink) error {
 // phase is one Run.
 type phase struct {
 	*survey
-	nodes   *kube.Mirror[*corev1.Node]
+	nodes   *kube.WatchCache[*corev1.Node]
 	emit    event.Sink
-	keyring *login.Keyring
+	keyring *credentials.Keyring
 	said    sync.Map
 	// source is where kind load gets its images.
 	source func() (oci.Source, error)
@@ -166,8 +166,8 @@ func (p *phase) warnOnce(topic, format string, args ...any) {
 }
 
 // readPullSecrets passes over a Secret that it cannot use, as the kubelet does.
-func readPullSecrets(ctx context.Context, req Request, emit event.Sink) *login.Keyring {
-	var keyring login.Keyring
+func readPullSecrets(ctx context.Context, req Request, emit event.Sink) *credentials.Keyring {
+	var keyring credentials.Keyring
 	for _, ref := range req.pullSecrets() {
 		secret, err := req.Cluster.CoreV1().Secrets(req.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 		if err == nil {

@@ -7,12 +7,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/cache"
+	"github.com/karmada-install/karmada-install/imagepull/internal/credentials"
 	"github.com/karmada-install/karmada-install/imagepull/internal/kindload"
-	"github.com/karmada-install/karmada-install/imagepull/internal/login"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/imagepull/internal/transfer"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kind"
 )
 
@@ -30,7 +30,7 @@ type PreloadRequest struct {
 func Preload(ctx context.Context, req PreloadRequest, emit event.Sink) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	options := cache.Options{Keyring: new(login.Keyring), OnRetry: func(_, detail string) { stop(errors.New(detail)) }}
+	options := cache.Options{Keyring: new(credentials.Keyring), OnRetry: func(_, detail string) { stop(errors.New(detail)) }}
 	if len(req.Engine.ImageIDs(ctx, req.Images)) > 0 {
 		options.Engine = req.Engine
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/cache"
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/kindload"
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/kind"
-	"github.com/karmada-install/karmada-install/internal/oci"
 )
 
 type viaKindLoad struct{ container *kind.Node }

@@ -15,8 +15,8 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/imagepull/internal/relay"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/oci"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // smallRelay is the base of the default Karmada release's images, so its 4 MB are needed anyway.
@@ -85,7 +85,7 @@ func (s *survey) relayImages(t *target) []string {
 		return []string{smallRelay}
 	case s.Shell == "" || s.bundle != nil:
 		return nil
-	case strings.HasPrefix(oci.FullName(s.Shell), "docker.io/"):
+	case strings.HasPrefix(kube.FullImageName(s.Shell), "docker.io/"):
 		return []string{smallRelay, s.Shell}
 	default:
 		return []string{s.Shell}
@@ -94,7 +94,7 @@ func (s *survey) relayImages(t *target) []string {
 
 func openRelay(ctx context.Context, site pod.Site, image, socket string, account *progress.Node) (*cri.Runtime, func(), error) {
 	pending := account.Pending()
-	own := slices.IndexFunc(pending, func(row *progress.Image) bool { return oci.FullName(row.Ref) == oci.FullName(image) })
+	own := slices.IndexFunc(pending, func(row *progress.Image) bool { return kube.FullImageName(row.Ref) == kube.FullImageName(image) })
 	observe := func(state pod.State) {
 		for i, row := range pending {
 			switch {

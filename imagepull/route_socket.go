@@ -12,7 +12,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/cri"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 type viaSocket struct{ viaRuntime }

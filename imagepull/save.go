@@ -12,15 +12,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/karmada-install/karmada-install/imagepull/internal/bundle"
 	"github.com/karmada-install/karmada-install/imagepull/internal/cache"
+	"github.com/karmada-install/karmada-install/imagepull/internal/credentials"
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
-	"github.com/karmada-install/karmada-install/imagepull/internal/login"
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/imagepull/internal/transfer"
-	"github.com/karmada-install/karmada-install/internal/bundle"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/oci"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // SaveRequest says what goes into an offline bundle.
@@ -45,7 +45,7 @@ func Save(ctx context.Context, req SaveRequest, emit event.Sink) error {
 	defer os.Remove(draft.Name())
 	defer draft.Close()
 
-	source, err := cache.Open(ctx, cache.Options{Keyring: new(login.Keyring), OnRetry: warnOfRetries(emit)})
+	source, err := cache.Open(ctx, cache.Options{Keyring: new(credentials.Keyring), OnRetry: warnOfRetries(emit)})
 	if err != nil {
 		return err
 	}

@@ -9,13 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karmada-install/karmada-install/internal/bundle"
+	"github.com/karmada-install/karmada-install/imagepull/internal/bundle"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/oci"
 )
 
 // survey is what is settled before anything changes: which nodes need which images, and by which routes.
@@ -70,7 +69,7 @@ func (s *survey) creditRunningPods(ctx context.Context) {
 	for _, pod := range pods.Items {
 		if t := byName[pod.Spec.NodeName]; t != nil && kube.PodReady(&pod) {
 			for _, container := range pod.Spec.Containers {
-				t.listed[oci.FullName(container.Image)] = true
+				t.listed[kube.FullImageName(container.Image)] = true
 			}
 		}
 	}

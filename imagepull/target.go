@@ -8,9 +8,8 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/oci"
 )
 
 // target is a node that could run some of the pods.
@@ -37,7 +36,7 @@ func newTarget(node *corev1.Node, pods []corev1.PodSpec) *target {
 		// Those of any pod that could run here will do for ours.
 		t.tolerations = pods[i].Tolerations
 		for _, container := range slices.Concat(pods[i].InitContainers, pods[i].Containers) {
-			if !slices.ContainsFunc(t.images, func(image string) bool { return oci.FullName(image) == oci.FullName(container.Image) }) {
+			if !slices.ContainsFunc(t.images, func(image string) bool { return kube.FullImageName(image) == kube.FullImageName(container.Image) }) {
 				t.images = append(t.images, container.Image)
 			}
 		}
@@ -47,14 +46,14 @@ func newTarget(node *corev1.Node, pods []corev1.PodSpec) *target {
 	}
 	for _, image := range node.Status.Images {
 		for _, name := range image.Names {
-			t.listed[oci.FullName(name)] = true
+			t.listed[kube.FullImageName(name)] = true
 		}
 	}
 	return t
 }
 
 func (t *target) has(image string) bool {
-	return t.listed[oci.FullName(image)] && !slices.Contains(t.rebuilt, image)
+	return t.listed[kube.FullImageName(image)] && !slices.Contains(t.rebuilt, image)
 }
 
 func (t *target) arch() string { return t.node.Status.NodeInfo.Architecture }

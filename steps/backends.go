@@ -4,13 +4,13 @@ import (
 	"context"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/engine"
 )
 
 // rollOutBackend has kube-proxy route to the first pods of an APIService's backend while they start. Else the
 // APIService's first check beats the route by a moment, and a dropped packet then costs it up to five seconds.
 func (s *session) rollOutBackend(name config.Name) stepFunc {
-	return func(ctx context.Context, progress *run.Progress) error {
+	return func(ctx context.Context, progress *engine.Progress) error {
 		p := s.plan()
 		if _, exists := s.observer.Workload(string(name)); exists || len(p.APIServices(name)) == 0 {
 			return s.observer.Rollout(ctx, p.Workload(name), progress)
@@ -30,7 +30,7 @@ func (s *session) rollOutBackend(name config.Name) stepFunc {
 
 // registerAPIs comes after the backend is ready: an APIService that fails its first check is retried ever more slowly.
 func (s *session) registerAPIs(backend config.Name) stepFunc {
-	return func(ctx context.Context, progress *run.Progress) error {
+	return func(ctx context.Context, progress *engine.Progress) error {
 		p := s.plan()
 		services := p.APIServices(backend)
 		if len(services) == 0 {
@@ -51,7 +51,7 @@ func (s *session) registerAPIs(backend config.Name) stepFunc {
 }
 
 func (s *session) rollOutAddon(name config.Name) stepFunc {
-	return func(ctx context.Context, progress *run.Progress) error {
+	return func(ctx context.Context, progress *engine.Progress) error {
 		if err := s.rollOutBackend(name)(ctx, progress); err != nil {
 			return err
 		}

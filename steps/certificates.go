@@ -13,14 +13,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/pki"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
 )
 
-func (s *session) issueCertificates(ctx context.Context, _ *run.Progress) (err error) {
+func (s *session) issueCertificates(ctx context.Context, _ *engine.Progress) (err error) {
 	p := s.plan()
 	before := p.Keys
 	if p.Keys, err = before.WithLeaves(p.Leaves(), s.renewing, s.config.Certificates.ValidityPeriod.Duration, time.Now()); err != nil {
@@ -43,17 +44,17 @@ func (s *session) issueCertificates(ctx context.Context, _ *run.Progress) (err e
 			return err
 		}
 	}
-	if s.karmada, err = state.Karmada(s.host, p); err != nil {
+	if s.karmada, err = karmadaapi.Connect(s.host, p); err != nil {
 		return err
 	}
-	s.karmada, err = s.karmada.Patient()
+	s.karmada, err = s.karmada.WithRetries(engine.ShowProblem)
 	return err
 }
 
 // refreshEtcdFiles touches etcd's pods, which makes their kubelets update the mounted Secret now and not within a minute or two.
 func (s *session) refreshEtcdFiles(ctx context.Context, fingerprint string) error {
 	etcd, _ := s.observer.Workload(stepEtcd)
-	patch := kube.Annotated(plan.SecretsAnnotation, fingerprint).Patch()
+	patch := kube.Annotated(manifests.SecretsAnnotation, fingerprint).Patch()
 	for _, pod := range slices.Concat(etcd.Current, etcd.Old) {
 		_, err := s.host.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
@@ -65,7 +66,7 @@ func (s *session) refreshEtcdFiles(ctx context.Context, fingerprint string) erro
 
 // RenewCertificates is Install with every leaf certificate reissued. A pod whose files change is replaced.
 // Nothing is asked of the Karmada API before its new pods are up, so expired certificates do not matter.
-func RenewCertificates(request Request) run.Operation {
+func RenewCertificates(request Request) engine.Operation {
 	s := newSession("certs renew", request)
 	s.renewing = true
 	return s.operation(s.installSteps())
@@ -73,15 +74,15 @@ func RenewCertificates(request Request) run.Operation {
 
 // restartGuests rolls what mounts the shared certificate without being in the plan: estimators, and karmadactl's addons.
 // It does not wait for them, since the estimator of a member that is down would never be ready.
-func (s *session) restartGuests(ctx context.Context, progress *run.Progress) error {
-	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, plan.SecretsAnnotation, s.plan().Keys[pki.Admin].Fingerprint())
-	outcome := run.Skip("none")
+func (s *session) restartGuests(ctx context.Context, progress *engine.Progress) error {
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, manifests.SecretsAnnotation, s.plan().Keys[pki.Admin].Fingerprint())
+	outcome := engine.Skip("none")
 	deployments, err := s.host.AppsV1().Deployments(s.config.Namespace()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
 	for _, d := range deployments.Items {
-		if !slices.ContainsFunc(d.Spec.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Secret != nil && v.Secret.SecretName == plan.SharedSecret }) {
+		if !slices.ContainsFunc(d.Spec.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Secret != nil && v.Secret.SecretName == manifests.SharedSecret }) {
 			continue
 		}
 		if _, err := s.host.AppsV1().Deployments(d.Namespace).Patch(ctx, d.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {

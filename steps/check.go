@@ -10,12 +10,14 @@ import (
 
 	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/pki"
-	"github.com/karmada-install/karmada-install/internal/preflight"
-	"github.com/karmada-install/karmada-install/internal/state"
-	"github.com/karmada-install/karmada-install/internal/status"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/status"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // check reads, and changes nothing.
@@ -41,7 +43,7 @@ func (s *session) check(ctx context.Context, emit event.Sink) error {
 
 	// Keys that we may not read are the permissions check's to report.
 	if s.keys, err = state.LoadKeys(ctx, host, namespace); err != nil && !apierrors.IsForbidden(err) {
-		return preflight.Unreachable(host, err)
+		return kube.Unreachable(host, err)
 	}
 	subject := preflight.Subject{Cluster: host, Host: s.survey, Plan: s.plan(), KeysHidden: err != nil, Stored: stored, DataDir: s.dataDir}
 
@@ -53,7 +55,7 @@ func (s *session) check(ctx context.Context, emit event.Sink) error {
 	}
 	slow.Go(func() { s.abandoned, otherRun = state.Abandoned(ctx, host, namespace, emit) })
 	if stored != nil && stored.Status != state.Uninstalled {
-		if karmada, err := state.Karmada(host, subject.Plan); err == nil {
+		if karmada, err := karmadaapi.Connect(host, subject.Plan); err == nil {
 			slow.Go(func() { dataLoss = s.findDataLoss(ctx, karmada) })
 		}
 		slow.Go(func() { s.cutOff = status.PullMembersCutOff(ctx, host, stored, subject.Plan) })

@@ -10,25 +10,25 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/readiness"
-	"github.com/karmada-install/karmada-install/internal/run"
 )
 
 type definition = apiextensionsv1.CustomResourceDefinition
 
 // liveCRDs are the CRDs inside Karmada.
-type liveCRDs struct{ *kube.Mirror[*definition] }
+type liveCRDs struct{ *kube.WatchCache[*definition] }
 
 // current also reports whether the CRD is as wanted.
 func (live liveCRDs) current(wanted *definition) (*definition, bool) {
 	found, ok := live.Get("", wanted.Name)
-	return found, ok && found.Annotations[plan.ChecksumAnnotation] == wanted.Annotations[plan.ChecksumAnnotation]
+	return found, ok && found.Annotations[manifests.ChecksumAnnotation] == wanted.Annotations[manifests.ChecksumAnnotation]
 }
 
-func (s *session) applyCRDs(ctx context.Context, progress *run.Progress) error {
+func (s *session) applyCRDs(ctx context.Context, progress *engine.Progress) error {
 	restConfig := *s.karmada.REST
 	restConfig.ContentType = runtime.ContentTypeProtobuf // the schemas are large
 	client, err := apiextensions.NewForConfigAndClient(&restConfig, s.karmada.HTTP)
@@ -50,7 +50,7 @@ func (s *session) applyCRDs(ctx context.Context, progress *run.Progress) error {
 			changed = append(changed, crd)
 		}
 	}
-	err = kube.SideBySide(ctx, changed, func(ctx context.Context, crd *definition) (err error) {
+	err = kube.Parallel(ctx, changed, func(ctx context.Context, crd *definition) (err error) {
 		// A create costs the server far less than an apply, which it must parse as YAML.
 		found, _ := live.current(crd)
 		if found == nil {
@@ -67,16 +67,16 @@ func (s *session) applyCRDs(ctx context.Context, progress *run.Progress) error {
 	if err := live.awaitEstablished(ctx, wanted, progress); err != nil {
 		return err
 	}
-	return kube.SideBySide(ctx, changed, s.warmUp)
+	return kube.Parallel(ctx, changed, s.warmUp)
 }
 
-func (live liveCRDs) awaitEstablished(ctx context.Context, wanted []*definition, progress *run.Progress) error {
+func (live liveCRDs) awaitEstablished(ctx context.Context, wanted []*definition, progress *engine.Progress) error {
 	return kube.Until(ctx, func() (bool, error) {
-		status := run.Status{Desired: len(wanted)}
+		status := engine.Status{Desired: len(wanted)}
 		for _, crd := range wanted {
-			verdict := readiness.Verdict{Reason: "CRD " + crd.Name + " has not appeared yet"}
+			verdict := rollout.Verdict{Reason: "CRD " + crd.Name + " has not appeared yet"}
 			if found, ok := live.current(crd); ok {
-				verdict = readiness.JudgeCRD(found)
+				verdict = rollout.JudgeCRD(found)
 			}
 			switch {
 			case verdict.Failed:

@@ -3,13 +3,14 @@ package steps
 import (
 	"bytes"
 	"context"
+	"io"
 
-	"github.com/karmada-install/karmada-install/internal/bundle"
+	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/crds"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/crds"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // readLocalCRDs takes the CRDs from a local --crds file or else from the bundle, and checks every byte of a bundle.
@@ -28,20 +29,14 @@ func (s *session) readLocalCRDs(ctx context.Context) (err error) {
 	return err
 }
 
-func bundledCRDs(ctx context.Context, path string) (*crds.Archive, error) {
-	b, err := bundle.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer b.Close()
-	if err := b.Verify(ctx); err != nil {
-		return nil, err
-	}
-	archive, err := crds.Read(b.CRDs())
-	if err != nil {
-		return nil, fault.Refusef("cannot use the CRD archive in the bundle %s: %v", path, err)
-	}
-	return archive, nil
+func bundledCRDs(ctx context.Context, path string) (archive *crds.Archive, err error) {
+	err = imagepull.VerifyBundle(ctx, path, func(packed io.Reader) error {
+		if archive, err = crds.Read(packed); err != nil {
+			return fault.Refusef("cannot use the CRD archive in the bundle %s: %v", path, err)
+		}
+		return nil
+	})
+	return archive, err
 }
 
 // fetchCRDs takes a local file, or what the host keeps from an earlier run with the same source, or else downloads.

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
 )
 
 // findDataLoss refuses a run before it changes anything, if the Karmada API answers. If not, checkData finds the loss.
@@ -24,7 +24,7 @@ func (s *session) findDataLoss(ctx context.Context, karmada *kube.Cluster) error
 }
 
 // checkData compares etcd's data with the install's identity, or records that identity the first time.
-func (s *session) checkData(ctx context.Context, progress *run.Progress) error {
+func (s *session) checkData(ctx context.Context, progress *engine.Progress) error {
 	s.mu.Lock()
 	record := s.record
 	s.mu.Unlock()
@@ -52,7 +52,7 @@ func (s *session) checkData(ctx context.Context, progress *run.Progress) error {
 }
 
 // startEmpty replaces the API server, whose caches may still hold the lost data. The other components follow in their own steps.
-func (s *session) startEmpty(ctx context.Context, progress *run.Progress) error {
+func (s *session) startEmpty(ctx context.Context, progress *engine.Progress) error {
 	progress.Emit.Warnf("etcd has lost this install's data, and Karmada starts empty. Members keep their workloads; join each of them again.")
 	err := s.remember(ctx, func(record *state.State) {
 		record.Status = state.Unfinished

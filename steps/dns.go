@@ -10,11 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/readiness"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
 )
 
 // suspectDNSAfter is longer than a healthy pod runs before it is ready.
@@ -23,7 +23,7 @@ const suspectDNSAfter = 6 * time.Second
 // rollOutStorage rolls out etcd or the API server; once either runs, there is data. They are the first pods to look
 // up a name, and dead DNS shows in no event, so if one runs for long without getting ready, a test pod asks.
 func (s *session) rollOutStorage(name config.Name) stepFunc {
-	return func(ctx context.Context, progress *run.Progress) error {
+	return func(ctx context.Context, progress *engine.Progress) error {
 		reporter := &overruled{progress: progress}
 		stop := alongside(ctx, func(ctx context.Context) { s.probeDNS(ctx, name, reporter) })
 		err := s.observer.Rollout(ctx, s.plan().Workload(name), reporter)
@@ -51,7 +51,7 @@ func (s *session) probeDNS(ctx context.Context, name config.Name, reporter *over
 	}
 	job := s.plan().DNSProbeJob()
 	err = s.observer.RunJob(ctx, job, silent{})
-	if verdict, ok := errors.AsType[*readiness.VerdictError](err); ok {
+	if verdict, ok := errors.AsType[*rollout.VerdictError](err); ok {
 		reporter.overrule(verdict.Fault)
 	}
 	if err != nil { // RunJob leaves a Job that did not succeed
@@ -63,18 +63,18 @@ func (s *session) probeDNS(ctx context.Context, name config.Name, reporter *over
 
 type silent struct{}
 
-func (silent) Report(run.Status) {}
+func (silent) Report(engine.Status) {}
 
 // overruled passes statuses on, with a deeper cause in place of theirs once one is known.
 type overruled struct {
-	progress *run.Progress
+	progress *engine.Progress
 
 	mu     sync.Mutex
-	latest run.Status
+	latest engine.Status
 	cause  *fault.Fault
 }
 
-func (o *overruled) Report(status run.Status) {
+func (o *overruled) Report(status engine.Status) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.latest = status
@@ -91,7 +91,7 @@ func (o *overruled) overrule(cause *fault.Fault) {
 func (o *overruled) pass() {
 	status := o.latest
 	if o.cause != nil && status.Detail != "" && !status.Paused {
-		status.Detail, status.Hint, status.Routine = o.cause.Cause, o.cause.Hint, false
+		status.Detail, status.Hint, status.Abnormal = o.cause.Cause, o.cause.Hint, true
 	}
 	o.progress.Report(status)
 }

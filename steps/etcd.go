@@ -12,13 +12,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/pki"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/preflight"
-	"github.com/karmada-install/karmada-install/internal/readiness"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
 )
 
 // discardUnusedStorage clears the way for storage that differs from an earlier run's, whose
@@ -31,7 +31,7 @@ func (s *session) discardUnusedStorage(ctx context.Context) error {
 	if stored == nil {
 		return nil
 	}
-	earlier := plan.Plan{Config: &stored.Config, Facts: stored.Facts}
+	earlier := manifests.Builder{Config: &stored.Config, Facts: stored.Facts}
 	sameNodes := slices.Equal(earlier.Facts.EtcdNodes, p.Facts.EtcdNodes)
 	if stored.HoldsData {
 		if !sameNodes { // its node is gone, and the user has accepted that
@@ -56,13 +56,13 @@ func (s *session) discardUnusedStorage(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) prepareStorage(ctx context.Context, progress *run.Progress) error {
+func (s *session) prepareStorage(ctx context.Context, progress *engine.Progress) error {
 	p := s.plan()
 	if etcd, found := s.observer.StatefulSets.Get(s.config.Namespace(), stepEtcd); found && etcd.Status.ReadyReplicas > 0 && s.request.Stored != nil && s.request.Stored.HoldsData && !s.config.Etcd.StartEmpty {
-		return run.Skip("in use")
+		return engine.Skip("in use")
 	}
 	if !p.EtcdOnHostPath() && !p.EtcdUsesClaims() {
-		return run.Skip("emptyDir")
+		return engine.Skip("emptyDir")
 	}
 	if err := s.bindClaims(ctx, progress); err != nil {
 		return err
@@ -79,7 +79,7 @@ func (s *session) prepareStorage(ctx context.Context, progress *run.Progress) er
 	return s.remember(ctx, func(record *state.State) { record.Prepared = true })
 }
 
-func (s *session) bindClaims(ctx context.Context, progress *run.Progress) error {
+func (s *session) bindClaims(ctx context.Context, progress *engine.Progress) error {
 	p := s.plan()
 	for _, object := range p.EtcdVolumes() {
 		if err := s.ensure(ctx, object, progress); err != nil {
@@ -96,7 +96,7 @@ func (s *session) bindClaims(ctx context.Context, progress *run.Progress) error 
 				return false, nil
 			}
 			if claim.Status.Phase != corev1.ClaimBound && !s.bindsLate(claim) {
-				progress.Report(readiness.Showing(run.Status{Ready: member, Desired: p.EtcdMembers()}, s.observer.ExplainClaim(ctx, claim)))
+				progress.Report(rollout.Showing(engine.Status{Ready: member, Desired: p.EtcdMembers()}, s.observer.ExplainClaim(ctx, claim)))
 				return false, nil
 			}
 		}
@@ -105,7 +105,7 @@ func (s *session) bindClaims(ctx context.Context, progress *run.Progress) error 
 }
 
 // ensure creates a volume or claim unless it is there. One that is being deleted is waited out first.
-func (s *session) ensure(ctx context.Context, object kube.Object, progress *run.Progress) error {
+func (s *session) ensure(ctx context.Context, object kube.Object, progress *engine.Progress) error {
 	resource, err := s.host.Resource(object)
 	if err != nil {
 		return err
@@ -114,7 +114,7 @@ func (s *session) ensure(ctx context.Context, object kube.Object, progress *run.
 	err = kube.Until(ctx, func() (bool, error) {
 		existing, found := mirror.Get(object.GetNamespace(), object.GetName())
 		if present = found; found && existing.GetDeletionTimestamp() != nil {
-			progress.Report(run.Status{Detail: "the earlier " + object.GetName() + " is still being deleted"})
+			progress.Report(engine.Status{Detail: "the earlier " + object.GetName() + " is still being deleted"})
 			return false, nil
 		}
 		return true, nil
@@ -162,7 +162,7 @@ func (s *session) inFolder(ctx context.Context, member int) bool {
 
 // rollOutEtcd gives a new API server a head start once a lone etcd is sure to be quick: its pod has a node, its
 // volume and its image. The API server needs longer to get to its first request than that etcd does to answer.
-func (s *session) rollOutEtcd(ctx context.Context, progress *run.Progress) error {
+func (s *session) rollOutEtcd(ctx context.Context, progress *engine.Progress) error {
 	p := s.plan()
 	if _, exists := s.observer.Workload(stepAPIServer); !exists && p.EtcdMembers() == 1 {
 		defer alongside(ctx, func(ctx context.Context) {

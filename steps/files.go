@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/pki"
-	"github.com/karmada-install/karmada-install/internal/preflight"
-	"github.com/karmada-install/karmada-install/internal/printable"
-	"github.com/karmada-install/karmada-install/internal/privatefile"
+	"github.com/karmada-install/karmada-install/internal/config/privatefile"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // This file holds all that a run writes on the user's machine.
@@ -70,7 +71,7 @@ func setAside(path string, emit event.Sink) error {
 }
 
 func (s *session) writeReport(ctx context.Context, failure *event.Error) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, preflight.Patience)
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	now := time.Now()
 	report := &bytes.Buffer{}

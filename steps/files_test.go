@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 func sessionWithKeys(t *testing.T, folder string) *session {

@@ -6,11 +6,11 @@ import (
 	"testing"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/engine"
 )
 
 // ancestors returns all that each step waits for, and fails if a step is listed before one that it needs.
-func ancestors(t *testing.T, op run.Operation) map[string][]string {
+func ancestors(t *testing.T, op engine.Operation) map[string][]string {
 	t.Helper()
 	all := map[string][]string{}
 	for _, phase := range op.Phases {

@@ -10,21 +10,19 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/karmada-install/karmada-install/imagepull"
-	"github.com/karmada-install/karmada-install/internal/bundle"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/crds"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/preflight"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/crds"
+	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // PullImages is the pull phase of Install alone. A dry run only says which routes it would take.
-func PullImages(request Request, dryRun bool) run.Operation {
+func PullImages(request Request, dryRun bool) engine.Operation {
 	s := newSession("images pull", request)
-	op := run.Operation{Command: s.command, Target: s.target()}
-	op.Phases = []run.Phase{{Name: event.PhaseCheck, Do: func(ctx context.Context, emit event.Sink) error {
+	op := engine.Operation{Command: s.command, Target: s.target()}
+	op.Phases = []engine.Phase{{Name: event.PhaseCheck, Do: func(ctx context.Context, emit event.Sink) error {
 		routes, err := s.checkPull(ctx, emit)
 		if dryRun { // a pull phase would say this itself
 			for _, route := range routes {
@@ -34,7 +32,7 @@ func PullImages(request Request, dryRun bool) run.Operation {
 		return err
 	}}}
 	if !dryRun {
-		op.Phases = append(op.Phases, run.Phase{Name: event.PhasePull, Do: s.pull})
+		op.Phases = append(op.Phases, engine.Phase{Name: event.PhasePull, Do: s.pull})
 	}
 	op.Finish = func(ctx context.Context, _ event.Sink, result *event.Result) {
 		if s.lock != nil {
@@ -75,7 +73,7 @@ func (s *session) checkPull(ctx context.Context, emit event.Sink) (routes []even
 }
 
 // SaveImages writes an offline bundle for nodes of the given architectures. It needs no cluster.
-func SaveImages(c config.Config, images []string, path string, architectures []string) run.Operation {
+func SaveImages(c config.Config, images []string, path string, architectures []string) engine.Operation {
 	save := func(ctx context.Context, emit event.Sink) error {
 		archive, err := crds.Fetch(ctx, &c, emit)
 		if err != nil {
@@ -86,11 +84,11 @@ func SaveImages(c config.Config, images []string, path string, architectures []s
 			Images: images, Architectures: architectures,
 		}, emit)
 	}
-	return run.Operation{
+	return engine.Operation{
 		Command: "images save",
 		Target:  path,
-		Phases: []run.Phase{
-			{Name: event.PhaseCheck, Do: func(context.Context, event.Sink) error { return checkReplaceable(path) }},
+		Phases: []engine.Phase{
+			{Name: event.PhaseCheck, Do: func(context.Context, event.Sink) error { return imagepull.SaveRequest{Path: path}.CheckPath() }},
 			{Name: event.PhasePull, Do: save},
 		},
 		Finish: func(_ context.Context, _ event.Sink, result *event.Result) {
@@ -101,12 +99,4 @@ func SaveImages(c config.Config, images []string, path string, architectures []s
 			}
 		},
 	}
-}
-
-func checkReplaceable(path string) error {
-	info, err := os.Stat(path)
-	if err != nil || info.Mode().IsRegular() && (info.Size() == 0 || bundle.Is(path)) {
-		return nil
-	}
-	return fault.Refusef("%s exists and is not a bundle", path).Hintf("Choose another name.")
 }

@@ -6,10 +6,10 @@ import (
 	"context"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
-	"github.com/karmada-install/karmada-install/internal/verify"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/verify"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // The IDs of steps that others need. A component's step has the component's name.
@@ -30,7 +30,7 @@ const (
 )
 
 // Install brings the host to the requested config, from nothing or from any earlier state.
-func Install(request Request) run.Operation {
+func Install(request Request) engine.Operation {
 	s := newSession("install", request)
 	op := s.operation(s.installSteps())
 	if s.config.HostCluster.Kind {
@@ -40,18 +40,18 @@ func Install(request Request) run.Operation {
 }
 
 // Check is the first phase of Install alone. It changes nothing.
-func Check(request Request) run.Operation {
+func Check(request Request) engine.Operation {
 	s := newSession("check", request)
 	op := s.operation(nil)
 	op.Phases = op.Phases[:1]
 	return op
 }
 
-func (s *session) operation(install []run.Step) run.Operation {
-	return run.Operation{
+func (s *session) operation(install []engine.Step) engine.Operation {
+	return engine.Operation{
 		Command: s.command,
 		Target:  s.target(),
-		Phases: []run.Phase{
+		Phases: []engine.Phase{
 			{Name: event.PhaseCheck, Do: s.check},
 			{Name: event.PhasePull, Do: s.pull},
 			{Name: event.PhaseInstall, Do: s.begin, Steps: install},
@@ -62,8 +62,8 @@ func (s *session) operation(install []run.Step) run.Operation {
 }
 
 // installSteps starts each pod only once all it needs is there: one that starts early and exits costs a 10 s back-off.
-func (s *session) installSteps() []run.Step {
-	steps := []run.Step{
+func (s *session) installSteps() []engine.Step {
+	steps := []engine.Step{
 		s.step(stepServices, "Services", s.applyServices),
 		s.step(stepCertificates, "Certificates", s.issueCertificates, stepServices),
 	}
@@ -109,12 +109,12 @@ func (s *session) installSteps() []run.Step {
 	)
 }
 
-func (s *session) verifySteps() []run.Step {
-	var steps []run.Step
+func (s *session) verifySteps() []engine.Step {
+	var steps []engine.Step
 	var all []string
 	for _, check := range verify.Checks(s.config) {
 		all = append(all, check.ID)
-		steps = append(steps, s.inspecting(string(check.Component), s.step(check.ID, check.Title, func(ctx context.Context, progress *run.Progress) error {
+		steps = append(steps, s.inspecting(string(check.Component), s.step(check.ID, check.Title, func(ctx context.Context, progress *engine.Progress) error {
 			return check.Await(verify.Target{Host: s.host, Karmada: s.karmada, Observer: s.observer, Plan: s.plan()}, ctx, progress)
 		})))
 	}

@@ -8,50 +8,50 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/imagepull"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/member"
-	"github.com/karmada-install/karmada-install/internal/readiness"
-	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
 const phaseJoin = "join"
 
 // Join makes a cluster a member, and ends when Karmada finds it Ready. A dry run stops after the check.
-func Join(target member.Target, request member.JoinRequest, dryRun bool) run.Operation {
+func Join(target member.Target, request member.JoinRequest, dryRun bool) engine.Operation {
 	j := &joining{Join: &member.Join{JoinRequest: request}, target: target, dryRun: dryRun}
 
-	phases := []run.Phase{{Name: event.PhaseCheck, Do: j.check}}
+	phases := []engine.Phase{{Name: event.PhaseCheck, Do: j.check}}
 	if !dryRun {
 		if request.Mode == member.Pull || request.Estimator {
-			phases = append(phases, run.Phase{Name: event.PhasePull, Do: j.pull})
+			phases = append(phases, engine.Phase{Name: event.PhasePull, Do: j.pull})
 		}
-		phases = append(phases, run.Phase{Name: phaseJoin, Steps: j.steps(), Replan: j.steps})
+		phases = append(phases, engine.Phase{Name: phaseJoin, Steps: j.steps(), Replan: j.steps})
 	}
-	return run.Operation{Command: "join", Target: request.Name, Phases: phases, Finish: j.finish}
+	return engine.Operation{Command: "join", Target: request.Name, Phases: phases, Finish: j.finish}
 }
 
 // steps depend on the check, which may find an estimator from an earlier join.
-func (j *joining) steps() []run.Step {
-	list := []run.Step{
+func (j *joining) steps() []engine.Step {
+	list := []engine.Step{
 		{ID: "access", Title: "Grant access on the member", Do: j.GrantAccess},
 		{ID: "register", Title: "Register the cluster", Needs: []string{"access"}, Do: j.Register},
 		{ID: "ready", Title: "Cluster is Ready", Needs: []string{"register"}, Do: j.AwaitReady},
 	}
 	if j.Mode == member.Pull {
-		list = []run.Step{
+		list = []engine.Step{
 			{ID: "authorize", Title: "Authorize the agent", Do: j.AuthorizeAgent},
 			{ID: "agent", Title: "Start the agent", Needs: []string{"authorize"}, Do: j.StartAgent, Inspect: j.inspectAgent},
 			{ID: "ready", Title: "Cluster is Ready", Needs: []string{"agent"}, Do: j.AwaitReady, Inspect: j.inspectAgent},
 		}
 	}
 	if j.Estimator {
-		list = append(list, run.Step{ID: "estimator", Title: "Start the estimator", Needs: []string{"ready"}, Do: j.StartEstimator, Inspect: j.inspectEstimator})
+		list = append(list, engine.Step{ID: "estimator", Title: "Start the estimator", Needs: []string{"ready"}, Do: j.StartEstimator, Inspect: j.inspectEstimator})
 	}
 	return eachWithin(j.target, list)
 }
 
 // eachWithin gives every step the target's timeout.
-func eachWithin(target member.Target, list []run.Step) []run.Step {
+func eachWithin(target member.Target, list []engine.Step) []engine.Step {
 	for i := range list {
 		list[i].Timeout = target.Timeout
 	}
@@ -120,14 +120,14 @@ func (j *joining) inspectAgent(ctx context.Context) (event.Inspection, error) {
 	if j.plane == nil {
 		return event.Inspection{}, nil
 	}
-	return readiness.Inspect(ctx, j.Cluster, j.target.Namespace, j.Agent().Name)
+	return rollout.Inspect(ctx, j.Cluster, j.target.Namespace, j.Agent().Name)
 }
 
 func (j *joining) inspectEstimator(ctx context.Context) (event.Inspection, error) {
 	if j.plane == nil {
 		return event.Inspection{}, nil
 	}
-	return readiness.Inspect(ctx, j.plane.Host, j.target.Namespace, j.EstimatorDeployment(nil).Name)
+	return rollout.Inspect(ctx, j.plane.Host, j.target.Namespace, j.EstimatorDeployment(nil).Name)
 }
 
 func (j *joining) finish(_ context.Context, _ event.Sink, result *event.Result) {

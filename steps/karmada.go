@@ -6,10 +6,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/engine"
 )
 
-func (s *session) applyAccess(ctx context.Context, _ *run.Progress) error {
+func (s *session) applyAccess(ctx context.Context, _ *engine.Progress) error {
 	p := s.plan()
 	// A new API server may be ready a moment before it has made kube-public.
 	public := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespacePublic}}
@@ -26,6 +26,6 @@ func (s *session) applyAccess(ctx context.Context, _ *run.Progress) error {
 	return s.karmada.ApplyAll(ctx, access...)
 }
 
-func (s *session) applyAdmission(ctx context.Context, _ *run.Progress) error {
+func (s *session) applyAdmission(ctx context.Context, _ *engine.Progress) error {
 	return s.karmada.ApplyAll(ctx, s.plan().WebhookConfigurations()...)
 }

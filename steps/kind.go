@@ -12,11 +12,11 @@ import (
 
 	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kind"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
 )
 
 const (
@@ -56,7 +56,7 @@ func (m milestone) await(ctx context.Context) error {
 }
 
 // installOnKind wraps the operation of an install.
-func installOnKind(s *session, op run.Operation) run.Operation {
+func installOnKind(s *session, op engine.Operation) engine.Operation {
 	k := &kindInstall{session: s, fleet: kind.NewFleet(s.config.HostCluster), unlock: func() {}}
 	k.hostBooted, k.hostInitialized, k.hostReady = newMilestone(), newMilestone(), newMilestone()
 
@@ -71,24 +71,24 @@ func installOnKind(s *session, op run.Operation) run.Operation {
 			phase.Steps, phase.Replan = k.verifyFleetSteps(), k.verifyFleetSteps
 		}
 	}
-	op.Phases = slices.Insert(op.Phases, 0, run.Phase{Name: event.PhaseKind, Do: k.prepare, Steps: k.clusterSteps()})
+	op.Phases = slices.Insert(op.Phases, 0, engine.Phase{Name: event.PhaseKind, Do: k.prepare, Steps: k.clusterSteps()})
 	if len(k.fleet.Members()) > 0 {
-		op.Phases = append(op.Phases, run.Phase{Name: phaseJoin, Steps: k.joinSteps()})
+		op.Phases = append(op.Phases, engine.Phase{Name: phaseJoin, Steps: k.joinSteps()})
 	}
 	op.Target, op.Finish = s.config.HostCluster.Context+"/"+s.config.Namespace(), k.finish
 	return op
 }
 
-func (k *kindInstall) clusterSteps() []run.Step {
-	steps := []run.Step{
+func (k *kindInstall) clusterSteps() []engine.Step {
+	steps := []engine.Step{
 		{ID: stepNodeImage, Title: "Node image", Do: k.pullNodeImage},
 		{ID: "kind-preload", Title: "Karmada's images", Do: k.preload},
 		{ID: stepKindHost, Title: "Cluster " + k.fleet.Host().Name, Needs: []string{stepNodeImage}, Do: k.provide(k.fleet.Host())},
 	}
 	for _, member := range k.fleet.Members() {
-		steps = append(steps, run.Step{ID: "kind-" + member.Member, Title: "Cluster " + member.Name, Needs: []string{stepNodeImage}, Do: k.provide(member)})
+		steps = append(steps, engine.Step{ID: "kind-" + member.Member, Title: "Cluster " + member.Name, Needs: []string{stepNodeImage}, Do: k.provide(member)})
 	}
-	return append(steps, run.Step{ID: "kind-nodes", Title: "Host's nodes are Ready", Needs: []string{stepKindHost}, Timeout: k.config.Timeout.Duration(), Do: k.awaitHost})
+	return append(steps, engine.Step{ID: "kind-nodes", Title: "Host's nodes are Ready", Needs: []string{stepKindHost}, Timeout: k.config.Timeout.Duration(), Do: k.awaitHost})
 }
 
 // prepare refuses all that can be refused before a cluster is created.
@@ -113,16 +113,16 @@ func (k *kindInstall) prepare(ctx context.Context, emit event.Sink) error {
 	return nil
 }
 
-func detailOf(progress *run.Progress) func(string) {
-	return func(detail string) { progress.Report(run.Status{Detail: detail}) }
+func detailOf(progress *engine.Progress) func(string) {
+	return func(detail string) { progress.Report(engine.Status{Detail: detail}) }
 }
 
-func (k *kindInstall) pullNodeImage(ctx context.Context, progress *run.Progress) error {
+func (k *kindInstall) pullNodeImage(ctx context.Context, progress *engine.Progress) error {
 	switch image := k.nodes.Image; {
 	case image.Ref == "":
-		return run.Skip("not needed")
+		return engine.Skip("not needed")
 	case image.Present:
-		return run.Skip("present")
+		return engine.Skip("present")
 	default:
 		return k.fleet.Engine.Pull(ctx, image, detailOf(progress))
 	}
@@ -130,7 +130,7 @@ func (k *kindInstall) pullNodeImage(ctx context.Context, progress *run.Progress)
 
 // provide creates a cluster, or starts its stopped nodes.
 func (k *kindInstall) provide(cluster *kind.Cluster) stepFunc {
-	return func(ctx context.Context, progress *run.Progress) error {
+	return func(ctx context.Context, progress *engine.Progress) error {
 		observer := kind.Observer{Stage: detailOf(progress), Booted: func() {}, Initialized: func() {}}
 		if cluster == k.fleet.Host() {
 			observer.Booted, observer.Initialized = k.hostBooted.reach, k.hostInitialized.reach
@@ -145,23 +145,23 @@ func (k *kindInstall) provide(cluster *kind.Cluster) stepFunc {
 		case cluster.IsNew():
 			return cluster.Create(ctx, k.nodes, observer)
 		case cluster.Member != "" && !cluster.Usable():
-			return run.Skip("no longer there")
+			return engine.Skip("no longer there")
 		}
 		started, err := cluster.Start(ctx)
 		if len(started) > 0 {
 			progress.Emit.Infof("Started %s.", strings.Join(started, ", "))
 		} else if err == nil {
-			return run.Skip("running")
+			return engine.Skip("running")
 		}
 		return err
 	}
 }
 
 // preload never fails, and gives up a download that outlasts the host's creation: the pull phase has the other routes, and shows each image.
-func (k *kindInstall) preload(parent context.Context, progress *run.Progress) error {
+func (k *kindInstall) preload(parent context.Context, progress *engine.Progress) error {
 	images := k.config.Images
 	if !k.nodes.NewHost || images.Bundle != "" || images.PullVia != config.RouteAuto && images.PullVia != config.RouteKindLoad {
-		return run.Skip("left to the pull phase")
+		return engine.Skip("left to the pull phase")
 	}
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
@@ -175,30 +175,30 @@ func (k *kindInstall) preload(parent context.Context, progress *run.Progress) er
 	err := imagepull.Preload(ctx, imagepull.PreloadRequest{
 		Engine: k.fleet.Engine, Arch: k.nodes.Image.Arch, Images: k.plan().Images(),
 		Nodes: func(ctx context.Context) ([]*kind.Node, error) {
-			progress.Report(run.Status{Detail: "downloaded; waiting for the nodes"})
+			progress.Report(engine.Status{Detail: "downloaded; waiting for the nodes"})
 			// kubeadm needs the CPU until then. Afterwards the nodes mostly wait for their network.
 			keepGoing()
 			if err := k.hostInitialized.await(ctx); err != nil {
 				return nil, err
 			}
-			progress.Report(run.Status{Detail: "loading them into the nodes"})
+			progress.Report(engine.Status{Detail: "loading them into the nodes"})
 			return k.fleet.Host().WorkloadNodes(ctx)
 		},
 	}, func(body event.Body) {
 		// One report for each twentieth keeps a log short.
 		if pull, ok := body.(event.Pull); ok && pull.NodeBytes > 0 {
 			if _, before := shown.LoadOrStore(pull.NodeBytes*20/pull.NodeTotal, true); !before {
-				progress.Report(run.Status{Detail: fmt.Sprintf("downloaded %s of %s", humanize.IBytes(uint64(pull.NodeBytes)), humanize.IBytes(uint64(pull.NodeTotal)))})
+				progress.Report(engine.Status{Detail: fmt.Sprintf("downloaded %s of %s", humanize.IBytes(uint64(pull.NodeBytes)), humanize.IBytes(uint64(pull.NodeTotal)))})
 			}
 		}
 	})
 	if k.preloaded = err == nil; err != nil && parent.Err() == nil {
-		return run.Skip("the pull phase gets the rest")
+		return engine.Skip("the pull phase gets the rest")
 	}
 	return err
 }
 
-func (k *kindInstall) awaitHost(ctx context.Context, progress *run.Progress) (err error) {
+func (k *kindInstall) awaitHost(ctx context.Context, progress *engine.Progress) (err error) {
 	defer k.hostReady.reach()
 	k.request.Host, err = k.fleet.Host().AwaitReady(ctx, progress)
 	return err

@@ -6,13 +6,13 @@ import (
 	"strings"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kind"
-	"github.com/karmada-install/karmada-install/internal/run"
 )
 
 // DeleteKindClusters deletes clusters of a fleet that --kind created, with all their data.
-func DeleteKindClusters(fleet *kind.Fleet, clusters []*kind.Cluster) run.Operation {
+func DeleteKindClusters(fleet *kind.Fleet, clusters []*kind.Cluster) engine.Operation {
 	unlock := func() {}
 	lock := func(ctx context.Context, _ event.Sink) error {
 		release, err := fleet.Lock()
@@ -22,18 +22,18 @@ func DeleteKindClusters(fleet *kind.Fleet, clusters []*kind.Cluster) run.Operati
 		unlock = release
 		return fleet.Inspect(ctx)
 	}
-	var steps []run.Step
+	var steps []engine.Step
 	var names []string
 	for _, cluster := range clusters {
 		names = append(names, cluster.Name)
-		steps = append(steps, run.Step{ID: "delete-" + cluster.Name, Title: "Cluster " + cluster.Name, Do: func(ctx context.Context, _ *run.Progress) error {
+		steps = append(steps, engine.Step{ID: "delete-" + cluster.Name, Title: "Cluster " + cluster.Name, Do: func(ctx context.Context, _ *engine.Progress) error {
 			return cluster.Delete(ctx)
 		}})
 	}
-	return run.Operation{
+	return engine.Operation{
 		Command: "uninstall",
 		Target:  kind.Context(fleet.Host().Name),
-		Phases:  []run.Phase{{Name: event.PhaseCheck, Do: lock}, {Name: "uninstall", Steps: steps}},
+		Phases:  []engine.Phase{{Name: event.PhaseCheck, Do: lock}, {Name: "uninstall", Steps: steps}},
 		Finish: func(_ context.Context, _ event.Sink, result *event.Result) {
 			defer unlock()
 			if !result.OK {

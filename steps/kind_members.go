@@ -9,17 +9,17 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 
-	"github.com/karmada-install/karmada-install/assets/manifests"
-	"github.com/karmada-install/karmada-install/internal/event"
+	embedded "github.com/karmada-install/karmada-install/assets/manifests"
+	"github.com/karmada-install/karmada-install/internal/config/privatefile"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/kind"
-	"github.com/karmada-install/karmada-install/internal/member"
-	"github.com/karmada-install/karmada-install/internal/privatefile"
-	"github.com/karmada-install/karmada-install/internal/run"
 )
 
 const exampleFile = "hello.yaml"
 
-func (k *kindInstall) verifyFleetSteps() []run.Step {
+func (k *kindInstall) verifyFleetSteps() []engine.Step {
 	steps := k.verifySteps()
 	if k.request.Stored == nil {
 		return steps
@@ -28,30 +28,30 @@ func (k *kindInstall) verifyFleetSteps() []run.Step {
 }
 
 // updateMemberAddresses is for kind clusters that the user joined by their IP, which a restart may give to another node.
-func (k *kindInstall) updateMemberAddresses(ctx context.Context, progress *run.Progress) error {
+func (k *kindInstall) updateMemberAddresses(ctx context.Context, progress *engine.Progress) error {
 	plane, err := k.controlPlane()
 	if err != nil {
 		return err
 	}
 	updated, err := plane.UpdateEndpoints(ctx, func() map[string]string { return k.fleet.OtherEndpoints(ctx) }, progress)
 	if err == nil && !updated {
-		return run.Skip("none has changed")
+		return engine.Skip("none has changed")
 	}
 	return err
 }
 
-func (k *kindInstall) joinSteps() (steps []run.Step) {
+func (k *kindInstall) joinSteps() (steps []engine.Step) {
 	for _, cluster := range k.fleet.Members() {
-		steps = append(steps, k.step("join-"+cluster.Member, "Member "+cluster.Member, func(ctx context.Context, progress *run.Progress) error {
+		steps = append(steps, k.step("join-"+cluster.Member, "Member "+cluster.Member, func(ctx context.Context, progress *engine.Progress) error {
 			return k.join(ctx, cluster, progress)
 		}))
 	}
 	return steps
 }
 
-func (k *kindInstall) join(ctx context.Context, cluster *kind.Cluster, progress *run.Progress) error {
+func (k *kindInstall) join(ctx context.Context, cluster *kind.Cluster, progress *engine.Progress) error {
 	if !cluster.Usable() {
-		return run.Skip("its cluster is no longer there")
+		return engine.Skip("its cluster is no longer there")
 	}
 	connection, err := cluster.AwaitReady(ctx, progress)
 	if err != nil {
@@ -68,9 +68,9 @@ func (k *kindInstall) join(ctx context.Context, cluster *kind.Cluster, progress 
 	// What the user has done with a member since it was created stays as it is.
 	switch i := slices.IndexFunc(members, func(m clusterv1alpha1.Cluster) bool { return m.Name == cluster.Member }); {
 	case i < 0 && !cluster.Requested:
-		return run.Skip("not joined")
+		return engine.Skip("not joined")
 	case i >= 0 && members[i].Spec.SyncMode == member.Pull:
-		return run.Skip("joined in pull mode")
+		return engine.Skip("joined in pull mode")
 	}
 	join := &member.Join{JoinRequest: member.JoinRequest{Name: cluster.Member, Mode: member.Push, Cluster: connection, Endpoint: cluster.Endpoint()}}
 	if err := join.Check(ctx, plane, progress.Emit); err != nil {
@@ -100,7 +100,7 @@ func (k *kindInstall) finish(ctx context.Context, emit event.Sink, result *event
 	}
 	result.Summary += fmt.Sprintf(" Members that are Ready: %s.", strings.Join(joined, ", "))
 	example := filepath.Join(k.dataDir, exampleFile)
-	if err := privatefile.Write(example, manifests.Hello); err != nil {
+	if err := privatefile.Write(example, embedded.Hello); err != nil {
 		emit.Warnf("No example was saved: %v", err)
 		return
 	}

@@ -9,19 +9,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/pki"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/readiness"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
 )
 
 // enter makes the run's first change: it takes the namespace's lock. ctx must last as long as the run.
 func (s *session) enter(ctx context.Context) (err error) {
-	if s.host, err = s.request.Host.Patient(); err != nil {
+	if s.host, err = s.request.Host.WithRetries(engine.ShowProblem); err != nil {
 		return err
 	}
 	namespace := s.config.Namespace()
@@ -41,7 +41,7 @@ func (s *session) enter(ctx context.Context) (err error) {
 	if !reflect.DeepEqual(current, s.request.Stored) {
 		return fault.Refusef("another run changed the install while this one was starting").Hintf("Run the same command again.")
 	}
-	s.observer = readiness.Observe(ctx, s.host, namespace, kube.Selector{Labels: plan.Ours})
+	s.observer = rollout.Observe(ctx, s.host, namespace, kube.Selector{Labels: manifests.Ours})
 	return nil
 }
 
@@ -86,7 +86,7 @@ func (s *session) begin(ctx context.Context, emit event.Sink) (err error) {
 }
 
 // conclude is the last step: all is verified.
-func (s *session) conclude(ctx context.Context, progress *run.Progress) error {
+func (s *session) conclude(ctx context.Context, progress *engine.Progress) error {
 	err := s.remember(ctx, func(record *state.State) {
 		record.Status, record.Operation, record.Verified, record.WayBack = state.Verified, "", state.VersionsOf(s.config), nil
 	})

@@ -6,19 +6,19 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/member"
-	"github.com/karmada-install/karmada-install/internal/promote"
-	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
 )
 
 // Promote hands a member's live object over to Karmada, all or nothing. A dry run stops after the plan.
 // The plan is made anew even if the user has just seen it, since the member may have changed while they read.
-func Promote(target member.Target, request promote.Request, dryRun, showPlan bool) run.Operation {
-	p := &promoting{Promotion: &promote.Promotion{}, target: target, request: request, dryRun: dryRun, showPlan: showPlan}
+func Promote(target member.Target, request migrate.Request, dryRun, showPlan bool) engine.Operation {
+	p := &promoting{Promotion: &migrate.Promotion{}, target: target, request: request, dryRun: dryRun, showPlan: showPlan}
 
-	list := []run.Step{
+	list := []engine.Step{
 		{ID: "foundations", Title: "Stage namespaces and CRDs", Do: p.StageFoundations},
 		{ID: "dependencies", Title: "Stage the dependencies", Needs: []string{"foundations"}, Do: p.StageDependencies},
 		{ID: "workload", Title: "Stage the workload", Needs: []string{"dependencies"}, Do: p.StageWorkload},
@@ -28,24 +28,24 @@ func Promote(target member.Target, request promote.Request, dryRun, showPlan boo
 		{ID: "applied", Title: "Every Work is applied", Needs: []string{"commit"}, Do: p.AwaitApplied},
 	}
 
-	phases := []run.Phase{{Name: event.PhaseCheck, Do: p.plan}}
+	phases := []engine.Phase{{Name: event.PhaseCheck, Do: p.plan}}
 	if !dryRun {
-		phases = append(phases, run.Phase{Name: "promote", Steps: eachWithin(target, list)})
+		phases = append(phases, engine.Phase{Name: "promote", Steps: eachWithin(target, list)})
 	}
 	what := fmt.Sprintf("%s %s from %s", request.Kind, request.Name, request.Member)
-	return run.Operation{Command: "promote", Target: what, Phases: phases, Finish: p.finish}
+	return engine.Operation{Command: "promote", Target: what, Phases: phases, Finish: p.finish}
 }
 
 type promoting struct {
-	*promote.Promotion
+	*migrate.Promotion
 	target           member.Target
-	request          promote.Request
+	request          migrate.Request
 	dryRun, showPlan bool
 	begun            bool
 }
 
 func (p *promoting) plan(ctx context.Context, emit event.Sink) error {
-	plan, err := promote.MakePlan(ctx, p.target, p.request)
+	plan, err := migrate.MakePlan(ctx, p.target, p.request)
 	if err != nil {
 		return err
 	}

@@ -5,13 +5,13 @@ import (
 	"slices"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/run"
 )
 
 // prune removes what an earlier config wanted and this one does not: addons, budgets and the Services of etcd members.
-func (s *session) prune(ctx context.Context, _ *run.Progress) error {
+func (s *session) prune(ctx context.Context, _ *engine.Progress) error {
 	p := s.plan()
 	wanted := map[string]bool{}
 	for _, object := range p.HostObjects() {
@@ -21,13 +21,13 @@ func (s *session) prune(ctx context.Context, _ *run.Progress) error {
 		}
 		wanted[manifest.GetKind()+"/"+manifest.GetName()] = true
 	}
-	present, err := s.host.Inventory(ctx, s.config.Namespace(), kube.Selector{Labels: plan.Ours}, kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
+	present, err := s.host.Inventory(ctx, s.config.Namespace(), kube.Selector{Labels: manifests.Ours}, kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
 	if err != nil {
 		return err
 	}
 	pruned := false
 	for _, object := range present {
-		owner := config.Name(object.Labels[plan.ComponentLabel])
+		owner := config.Name(object.Labels[manifests.ComponentLabel])
 		if wanted[object.Kind+"/"+object.Name] || !slices.Contains(config.ComponentNames, owner) {
 			continue
 		}
@@ -42,7 +42,7 @@ func (s *session) prune(ctx context.Context, _ *run.Progress) error {
 		pruned = true
 	}
 	if !pruned {
-		return run.Skip("none")
+		return engine.Skip("none")
 	}
 	return nil
 }

@@ -9,13 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karmada-install/karmada-install/internal/readiness"
-	"github.com/karmada-install/karmada-install/internal/removal"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/removal"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
 )
 
-func (u *uninstall) purgeData(ctx context.Context, progress *run.Progress) error {
+func (u *uninstall) purgeData(ctx context.Context, progress *engine.Progress) error {
 	p := u.plan()
 	left := make([]string, p.EtcdMembers())
 	if u.config.Etcd.IsExternal() {
@@ -51,7 +51,7 @@ func (u *uninstall) purgeData(ctx context.Context, progress *run.Progress) error
 }
 
 // purgeMember empties a member's directory. If the data will outlast the uninstall, it says where and why.
-func (u *uninstall) purgeMember(ctx context.Context, member int, progress *run.Progress) (left string, err error) {
+func (u *uninstall) purgeMember(ctx context.Context, member int, progress *engine.Progress) (left string, err error) {
 	p := u.plan()
 	if p.EtcdOnHostPath() && member < len(p.Facts.EtcdNodes) {
 		where := fmt.Sprintf("%s on node %s", u.config.EtcdDataPath(), p.Facts.EtcdNodes[member])
@@ -66,7 +66,7 @@ func (u *uninstall) purgeMember(ctx context.Context, member int, progress *run.P
 	}
 	job := p.PurgeJob(member)
 	err = u.observer.RunJob(ctx, job, progress)
-	if verdict, ok := errors.AsType[*readiness.VerdictError](err); ok {
+	if verdict, ok := errors.AsType[*rollout.VerdictError](err); ok {
 		return verdict.Cause, u.host.Delete(ctx, job)
 	}
 	return "", err

@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kind"
-	"github.com/karmada-install/karmada-install/internal/plan"
 )
 
 // noteRebuiltImages finds pods on this machine's kind nodes whose tag now stands for another image.
@@ -23,7 +23,7 @@ func (s *session) noteRebuiltImages(ctx context.Context, emit event.Sink) {
 	maps.DeleteFunc(digests, func(image, _ string) bool { return !slices.Contains(planned, image) })
 	for _, node := range s.survey.Nodes {
 		pods := slices.DeleteFunc(s.observer.Pods.Items(), func(pod *corev1.Pod) bool {
-			return !plan.IsOurs(pod) || pod.Spec.NodeName != node.Name || pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
+			return !manifests.IsOurs(pod) || pod.Spec.NodeName != node.Name || pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
 		})
 		if len(pods) == 0 {
 			continue

@@ -12,14 +12,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
 )
 
 // applyServices also learns the API's address, which its certificate must name.
-func (s *session) applyServices(ctx context.Context, progress *run.Progress) error {
+func (s *session) applyServices(ctx context.Context, progress *engine.Progress) error {
 	p := s.plan()
 	others := slices.DeleteFunc(p.Services(), func(service kube.Object) bool { return service.GetName() == stepAPIServer })
 	if err := s.host.ApplyAll(ctx, append(others, p.Budgets()...)...); err != nil {
@@ -67,14 +68,14 @@ func (s *session) applyAPIService(ctx context.Context, api *corev1.Service) (int
 	return applyWith(made.Spec.Ports[0].NodePort) // claims the field now, so that a rerun has nothing to edit
 }
 
-func (s *session) awaitBalancer(ctx context.Context, api *corev1.Service, progress *run.Progress) (address string, err error) {
+func (s *session) awaitBalancer(ctx context.Context, api *corev1.Service, progress *engine.Progress) (address string, err error) {
 	services := kube.Watch[*corev1.Service](ctx, s.host.CoreV1().Services(api.Namespace), kube.Named(api.Name))
 	err = kube.Until(ctx, func() (bool, error) {
 		if service, found := services.Get(api.Namespace, api.Name); found && len(service.Status.LoadBalancer.Ingress) > 0 {
 			address = cmp.Or(service.Status.LoadBalancer.Ingress[0].Hostname, service.Status.LoadBalancer.Ingress[0].IP)
 		}
 		if address == "" {
-			progress.Report(run.Status{
+			progress.Report(engine.Status{
 				Detail: "Service " + api.Name + " has no load balancer address yet",
 				Hint: fault.CommandHint("If nothing on this host provides load balancers, use --karmada-apiserver-service-type NodePort. Else see",
 					s.commands().Kubectl("describe", "service", api.Name)),
@@ -86,11 +87,11 @@ func (s *session) awaitBalancer(ctx context.Context, api *corev1.Service, progre
 }
 
 // tryAddress never fails: the install works without the address, and the summary says what to do.
-func (s *session) tryAddress(ctx context.Context, _ *run.Progress) error {
+func (s *session) tryAddress(ctx context.Context, _ *engine.Progress) error {
 	p := s.plan()
 	if p.Endpoint() == p.InternalEndpoint() {
 		s.unreachable = errors.New("a ClusterIP Service is for pods of the host")
-		return run.Skip("only inside the host")
+		return engine.Skip("only inside the host")
 	}
 	// kube-proxy takes a moment to route to a new pod, and longer if it is starting too. A port that kind maps is sure to work in the end.
 	patience := 3 * time.Second
@@ -99,13 +100,13 @@ func (s *session) tryAddress(ctx context.Context, _ *run.Progress) error {
 	}
 	trying, cancel := context.WithTimeout(ctx, min(patience, cmp.Or(s.config.Timeout.Duration()/2, time.Hour)))
 	defer cancel()
-	for s.unreachable = state.Probe(trying, p); s.unreachable != nil; {
+	for s.unreachable = karmadaapi.Probe(trying, p); s.unreachable != nil; {
 		select {
 		case <-trying.Done():
-			return cmp.Or(ctx.Err(), run.Skip("not reachable from this machine"))
+			return cmp.Or(ctx.Err(), engine.Skip("not reachable from this machine"))
 		case <-time.After(250 * time.Millisecond):
 		}
-		if err := state.Probe(trying, p); err == nil || trying.Err() == nil {
+		if err := karmadaapi.Probe(trying, p); err == nil || trying.Err() == nil {
 			s.unreachable = err
 		}
 	}

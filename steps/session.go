@@ -7,18 +7,18 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 
-	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/crds"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/controlplane/crds"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/member"
-	"github.com/karmada-install/karmada-install/internal/pki"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/preflight"
-	"github.com/karmada-install/karmada-install/internal/readiness"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
 // Request is what an operation on an install starts from.
@@ -58,7 +58,7 @@ type session struct {
 	// Set once the run holds the lock. This host rides out outages.
 	host     *kube.Cluster
 	lock     *state.Lock
-	observer *readiness.Observer
+	observer *rollout.Observer
 
 	// Each is set by one step, and read only by those that come after it.
 	karmada     *kube.Cluster
@@ -89,10 +89,10 @@ func (s *session) target() string {
 func (s *session) commands() cmdline.Target { return cmdline.On(s.request.Host, s.config.Namespace()) }
 
 // plan is the plan as far as it is known by now.
-func (s *session) plan() plan.Plan {
+func (s *session) plan() manifests.Builder {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return plan.Plan{Config: s.config, Facts: s.record.Facts, Keys: s.keys}
+	return manifests.Builder{Config: s.config, Facts: s.record.Facts, Keys: s.keys}
 }
 
 func (s *session) controlPlane() (*member.ControlPlane, error) {
@@ -110,34 +110,34 @@ func (s *session) remember(ctx context.Context, change func(*state.State)) error
 	return s.record.Save(ctx, s.host)
 }
 
-type stepFunc = func(context.Context, *run.Progress) error
+type stepFunc = func(context.Context, *engine.Progress) error
 
-func (s *session) step(id, title string, do stepFunc, needs ...string) run.Step {
-	return run.Step{
+func (s *session) step(id, title string, do stepFunc, needs ...string) engine.Step {
+	return engine.Step{
 		ID: id, Title: title, Needs: needs, Timeout: s.config.Timeout.Duration(),
-		Do: func(ctx context.Context, progress *run.Progress) error {
+		Do: func(ctx context.Context, progress *engine.Progress) error {
 			return s.lock.Guard(ctx, func(ctx context.Context) error { return do(ctx, progress) })
 		},
 	}
 }
 
 // component is the step that rolls out one workload.
-func (s *session) component(name config.Name, title string, needs ...string) run.Step {
-	return s.inspecting(string(name), s.step(string(name), title, func(ctx context.Context, progress *run.Progress) error {
+func (s *session) component(name config.Name, title string, needs ...string) engine.Step {
+	return s.inspecting(string(name), s.step(string(name), title, func(ctx context.Context, progress *engine.Progress) error {
 		return s.observer.Rollout(ctx, s.plan().Workload(name), progress)
 	}, needs...))
 }
 
 // inspecting lets a live view show a workload's events and log beside a step.
-func (s *session) inspecting(workload string, step run.Step) run.Step {
+func (s *session) inspecting(workload string, step engine.Step) engine.Step {
 	step.Inspect = func(ctx context.Context) (event.Inspection, error) {
 		if s.request.Host == nil {
 			return event.Inspection{}, s.request.Unavailable
 		}
-		ctx, cancel := context.WithTimeout(ctx, preflight.Patience)
+		ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 		defer cancel()
-		inspection, err := readiness.Inspect(ctx, s.request.Host, s.config.Namespace(), workload)
-		return inspection, preflight.Unreachable(s.request.Host, err)
+		inspection, err := rollout.Inspect(ctx, s.request.Host, s.config.Namespace(), workload)
+		return inspection, kube.Unreachable(s.request.Host, err)
 	}
 	return step
 }

@@ -6,12 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/status"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/status"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
 func (s *session) summarize(emit event.Sink, result *event.Result) {
@@ -29,7 +29,7 @@ func (s *session) summarize(emit event.Sink, result *event.Result) {
 			Text:  fmt.Sprintf("This machine cannot reach %s: %v", p.Endpoint(), s.unreachable),
 			Hint:  "Open that port, or run again with --karmada-apiserver-advertise-url and an address that works. Our own commands do not need it.",
 		})
-		result.Next = append(result.Next, s.commands().Kubectl("port-forward", "service/"+string(config.NameAPIServer), fmt.Sprint(plan.APIPort)))
+		result.Next = append(result.Next, s.commands().Kubectl("port-forward", "service/"+string(config.NameAPIServer), fmt.Sprint(manifests.APIPort)))
 	} else if api := s.config.Components.APIServer; api.ServiceType == corev1.ServiceTypeNodePort && api.AdvertiseAddress+api.AdvertiseURL == "" {
 		emit.Infof("The address %s names one node. For production, use --karmada-apiserver-service-type LoadBalancer.", p.Endpoint())
 	}
@@ -47,7 +47,7 @@ func (s *session) summarize(emit event.Sink, result *event.Result) {
 func (s *session) onKarmada() cmdline.Target {
 	source := kube.Source{Kubeconfig: s.kubeconfig}
 	if s.unreachable != nil {
-		source.Server = fmt.Sprint("https://127.0.0.1:", plan.APIPort)
+		source.Server = fmt.Sprint("https://127.0.0.1:", manifests.APIPort)
 	}
 	return cmdline.Target{Source: source}
 }

@@ -13,23 +13,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
+	"github.com/karmada-install/karmada-install/internal/controlplane/removal"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/preflight"
-	"github.com/karmada-install/karmada-install/internal/removal"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
 // Uninstall removes what we created. Unless purge is set, etcd's data stays, with the keys and settings that go with it.
 // The record goes last, so that a run that is cut short can be finished.
-func Uninstall(request Request, purge bool) run.Operation {
+func Uninstall(request Request, purge bool) engine.Operation {
 	u := &uninstall{session: newSession("uninstall", request), purge: purge}
-	steps := []run.Step{
+	steps := []engine.Step{
 		u.step("workloads", "Workloads", u.removeWorkloads),
 		u.step("objects", "Services and Secrets", u.removing(removal.Supporting), "workloads"),
 	}
@@ -38,13 +38,13 @@ func Uninstall(request Request, purge bool) run.Operation {
 			u.inspecting("etcd-purge-0", u.step(stepEtcdData, "etcd's data", u.purgeData, "workloads")),
 			u.step("keys", "Keys and settings", u.removeKeys, "objects", stepEtcdData),
 			// Not under the lock, which goes with the namespace.
-			run.Step{ID: "namespace", Title: "Namespace", Needs: []string{"keys"}, Timeout: u.config.Timeout.Duration(), Do: u.removeNamespace},
+			engine.Step{ID: "namespace", Title: "Namespace", Needs: []string{"keys"}, Timeout: u.config.Timeout.Duration(), Do: u.removeNamespace},
 		)
 	}
-	return run.Operation{
+	return engine.Operation{
 		Command: u.command,
 		Target:  u.target(),
-		Phases: []run.Phase{
+		Phases: []engine.Phase{
 			{Name: event.PhaseCheck, Do: u.check},
 			{Name: u.command, Do: u.begin, Steps: steps},
 		},
@@ -100,7 +100,7 @@ func (u *uninstall) begin(ctx context.Context, _ event.Sink) error {
 }
 
 func (u *uninstall) removing(group removal.Group) stepFunc {
-	return func(ctx context.Context, _ *run.Progress) error {
+	return func(ctx context.Context, _ *engine.Progress) error {
 		objects, err := removal.List(ctx, u.host, u.config.Namespace(), group)
 		if err != nil {
 			return err
@@ -109,7 +109,7 @@ func (u *uninstall) removing(group removal.Group) stepFunc {
 	}
 }
 
-func (u *uninstall) removeWorkloads(ctx context.Context, progress *run.Progress) error {
+func (u *uninstall) removeWorkloads(ctx context.Context, progress *engine.Progress) error {
 	if err := u.removing(removal.Workloads)(ctx, progress); err != nil {
 		return err
 	}
@@ -117,12 +117,12 @@ func (u *uninstall) removeWorkloads(ctx context.Context, progress *run.Progress)
 }
 
 // awaitNoPods matters most for etcd: a second one on the same folder would corrupt it.
-func (u *uninstall) awaitNoPods(ctx context.Context, progress *run.Progress) error {
+func (u *uninstall) awaitNoPods(ctx context.Context, progress *engine.Progress) error {
 	total := 0
 	return kube.Until(ctx, func() (bool, error) {
-		left := slices.DeleteFunc(u.observer.Pods.Items(), func(pod *corev1.Pod) bool { return !plan.IsOurs(pod) })
+		left := slices.DeleteFunc(u.observer.Pods.Items(), func(pod *corev1.Pod) bool { return !manifests.IsOurs(pod) })
 		total = max(total, len(left))
-		status := run.Status{Ready: total - len(left), Desired: total}
+		status := engine.Status{Ready: total - len(left), Desired: total}
 		if len(left) > 0 {
 			status.Detail = fmt.Sprintf("pod %s on node %s has not stopped yet", left[0].Name, left[0].Spec.NodeName)
 			status.Hint = "If that node is gone for good, delete its Node object, and run the same command again."
@@ -132,7 +132,7 @@ func (u *uninstall) awaitNoPods(ctx context.Context, progress *run.Progress) err
 	}, u.observer.Pods)
 }
 
-func (u *uninstall) removeKeys(ctx context.Context, progress *run.Progress) error {
+func (u *uninstall) removeKeys(ctx context.Context, progress *engine.Progress) error {
 	// The kubeconfig is worthless without the CA. One of another install is not ours to delete.
 	path := filepath.Join(u.dataDir, config.KubeconfigName)
 	if content, err := os.ReadFile(path); err == nil && isOurKubeconfig(content, u.keys) {
@@ -143,16 +143,16 @@ func (u *uninstall) removeKeys(ctx context.Context, progress *run.Progress) erro
 	return u.removing(removal.Keys)(ctx, progress)
 }
 
-func (u *uninstall) removeNamespace(ctx context.Context, progress *run.Progress) error {
+func (u *uninstall) removeNamespace(ctx context.Context, progress *engine.Progress) error {
 	namespace := u.survey.Namespace
 	if reason := removal.WhyKeep(ctx, u.request.Host, namespace); reason != "" {
 		progress.Emit.Infof("Namespace %s stays: %s.", namespace.Name, reason)
-		return run.Skip("kept")
+		return engine.Skip("kept")
 	}
 	if err := u.host.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace.Name}}); err != nil {
 		return err
 	}
-	progress.Report(run.Status{Detail: "the host is still deleting it", Hint: fault.CommandHint("See what holds it", cmdline.On(u.host, "").Kubectl("describe", "namespace", namespace.Name))})
+	progress.Report(engine.Status{Detail: "the host is still deleting it", Hint: fault.CommandHint("See what holds it", cmdline.On(u.host, "").Kubectl("describe", "namespace", namespace.Name))})
 	namespaces := kube.Watch[*corev1.Namespace](ctx, u.host.CoreV1().Namespaces(), kube.Named(namespace.Name))
 	return kube.Until(ctx, func() (bool, error) { return len(namespaces.Items()) == 0, nil }, namespaces)
 }

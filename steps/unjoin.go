@@ -6,18 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/member"
-	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
 // Unjoin takes a member out of Karmada. A dry run stops after the check.
 // It deletes nothing on the member but Karmada's own access, unless mayDelete agrees to each line of the list.
-func Unjoin(target member.Target, request member.UnjoinRequest, dryRun bool, mayDelete func(line string) bool) run.Operation {
+func Unjoin(target member.Target, request member.UnjoinRequest, dryRun bool, mayDelete func(line string) bool) engine.Operation {
 	u := &unjoining{Unjoin: &member.Unjoin{UnjoinRequest: request}, target: target, dryRun: dryRun, mayDelete: mayDelete}
 
-	list := []run.Step{
+	list := []engine.Step{
 		{ID: "estimator", Title: "Stop the estimator", Do: u.StopEstimator},
 		{ID: "revoke", Title: "Revoke Karmada's access", Do: u.Revoke},
 		{ID: "release", Title: "Release the member's objects", Needs: []string{"revoke"}, Do: u.Release},
@@ -25,11 +25,11 @@ func Unjoin(target member.Target, request member.UnjoinRequest, dryRun bool, may
 		{ID: "deregister", Title: "Remove it from Karmada", Needs: []string{"clean"}, Do: u.Deregister},
 	}
 
-	phases := []run.Phase{{Name: event.PhaseCheck, Do: u.check}}
+	phases := []engine.Phase{{Name: event.PhaseCheck, Do: u.check}}
 	if !dryRun {
-		phases = append(phases, run.Phase{Name: "unjoin", Steps: eachWithin(target, list)})
+		phases = append(phases, engine.Phase{Name: "unjoin", Steps: eachWithin(target, list)})
 	}
-	return run.Operation{Command: "unjoin", Target: request.Name, Phases: phases, Finish: u.finish}
+	return engine.Operation{Command: "unjoin", Target: request.Name, Phases: phases, Finish: u.finish}
 }
 
 type unjoining struct {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/member"
-	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
 // upgradeOrder puts storage and schemas first, then the servers, and last the controllers that write through them.
@@ -24,13 +24,13 @@ var upgradeOrder = []string{
 
 // Upgrade is Install with other versions allowed, and with one component rolling at a time,
 // so that a bad version stops at the first that shows it.
-func Upgrade(request Request) run.Operation {
+func Upgrade(request Request) engine.Operation {
 	s := newSession("upgrade", request)
 	s.upgrading = true
 	u := &upgrade{session: s}
 	members := s.step("members", "Estimators and agents", u.followWithMembers, string(config.NameScheduler))
 	op := s.operation(oneAtATime(append(s.installSteps(), members), upgradeOrder))
-	op.Phases[slices.IndexFunc(op.Phases, func(phase run.Phase) bool { return phase.Name == event.PhasePull })].Do = u.pull
+	op.Phases[slices.IndexFunc(op.Phases, func(phase engine.Phase) bool { return phase.Name == event.PhasePull })].Do = u.pull
 	return op
 }
 
@@ -60,7 +60,7 @@ func (u *upgrade) pull(ctx context.Context, emit event.Sink) (err error) {
 	return ctx.Err()
 }
 
-func (u *upgrade) followWithMembers(ctx context.Context, progress *run.Progress) error {
+func (u *upgrade) followWithMembers(ctx context.Context, progress *engine.Progress) error {
 	plane, err := u.controlPlane()
 	if err != nil {
 		return err
@@ -72,10 +72,10 @@ func (u *upgrade) followWithMembers(ctx context.Context, progress *run.Progress)
 }
 
 // oneAtATime makes each of the named steps need the one before, and lists every step after its needs again.
-func oneAtATime(steps []run.Step, order []string) []run.Step {
+func oneAtATime(steps []engine.Step, order []string) []engine.Step {
 	previous := ""
 	for _, id := range order {
-		i := slices.IndexFunc(steps, func(step run.Step) bool { return step.ID == id })
+		i := slices.IndexFunc(steps, func(step engine.Step) bool { return step.ID == id })
 		if i < 0 {
 			continue
 		}
@@ -85,7 +85,7 @@ func oneAtATime(steps []run.Step, order []string) []run.Step {
 		previous = id
 	}
 
-	var sorted []run.Step
+	var sorted []engine.Step
 	listed := map[string]bool{}
 	var list func(id string)
 	list = func(id string) {
@@ -93,7 +93,7 @@ func oneAtATime(steps []run.Step, order []string) []run.Step {
 			return
 		}
 		listed[id] = true
-		step := steps[slices.IndexFunc(steps, func(step run.Step) bool { return step.ID == id })]
+		step := steps[slices.IndexFunc(steps, func(step engine.Step) bool { return step.ID == id })]
 		for _, need := range step.Needs {
 			list(need)
 		}

@@ -12,10 +12,10 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"golang.org/x/term"
 
-	"github.com/karmada-install/karmada-install/tui/internal/look"
 	"github.com/karmada-install/karmada-install/tui/internal/prompt"
 	"github.com/karmada-install/karmada-install/tui/internal/screen"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // The questions below need a terminal on stdin and stderr. Ctrl+C or Esc gives a fault.Interrupted error.
@@ -77,10 +77,10 @@ func Watch(ctx context.Context, title string, texts <-chan string) error {
 var errNoChoice = errors.New("there is nothing to choose from")
 
 func options(choices []Choice) []huh.Option[int] {
-	width := look.Widest(choices, func(c Choice) string { return text.Line(c.Label) })
+	width := theme.Widest(choices, func(c Choice) string { return text.Line(c.Label) })
 	var all []huh.Option[int]
 	for i, choice := range choices {
-		all = append(all, huh.NewOption(strings.TrimSpace(look.Left(text.Line(choice.Label), width)+"  "+text.Line(choice.Note)), i))
+		all = append(all, huh.NewOption(strings.TrimSpace(theme.Left(text.Line(choice.Label), width)+"  "+text.Line(choice.Note)), i))
 	}
 	return all
 }

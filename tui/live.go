@@ -5,7 +5,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/tui/internal/live"
 )
 

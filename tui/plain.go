@@ -6,7 +6,7 @@ import (
 	"io"
 	"iter"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/tui/internal/plain"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 )

@@ -5,16 +5,16 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/karmada-install/karmada-install/internal/bundle"
+	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // followBundle moves settings that have not yet had the flags applied to the version of the bundle, if there is one.
 // A bundle that cannot be read is left for the check phase to refuse, so that the run's events tell of it.
 func followBundle(c *config.Config, flags *pflag.FlagSet, isStored bool) error {
 	path, _ := flags.GetString("bundle")
-	version, err := bundleVersion(config.ExpandHome(cmp.Or(path, c.Images.Bundle)))
+	version, err := imagepull.BundleVersion(config.ExpandHome(cmp.Or(path, c.Images.Bundle)))
 	if version == "" || err != nil {
 		return nil
 	}
@@ -32,17 +32,4 @@ func followBundle(c *config.Config, flags *pflag.FlagSet, isStored bool) error {
 	}
 	c.KarmadaVersion = version
 	return nil
-}
-
-// bundleVersion is empty if the path is.
-func bundleVersion(path string) (string, error) {
-	if path == "" {
-		return "", nil
-	}
-	b, err := bundle.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer b.Close()
-	return b.KarmadaVersion, nil
 }

@@ -8,12 +8,12 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/karmada-install/karmada-install/internal/cmdline"
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
-	"github.com/karmada-install/karmada-install/internal/status"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/status"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -53,7 +53,7 @@ func (a *app) asks() bool { return interactive() && !a.yes && !a.dryRun && a.pro
 
 // askAndRun shows what an operation on an install will do, and runs it if the user agrees. With --dry-run it only shows.
 // A request that is unavailable runs without a question: it fails at once, and the events say why.
-func (a *app) askAndRun(ctx context.Context, request steps.Request, question string, describe func(steps.Request) string, op run.Operation) error {
+func (a *app) askAndRun(ctx context.Context, request steps.Request, question string, describe func(steps.Request) string, op engine.Operation) error {
 	if request.Unavailable != nil {
 		if a.dryRun {
 			return request.Unavailable
@@ -88,10 +88,30 @@ func cutOffWarning(ctx context.Context, request steps.Request) string {
 	if request.Stored == nil || request.Stored.Status == state.Uninstalled {
 		return ""
 	}
-	members := status.PullMembersCutOff(ctx, request.Host, request.Stored, plan.Plan{Config: &request.Config, Facts: request.Stored.Facts})
+	members := status.PullMembersCutOff(ctx, request.Host, request.Stored, manifests.Builder{Config: &request.Config, Facts: request.Stored.Facts})
 	if len(members) == 0 {
 		return ""
 	}
 	notice := status.CutOffWarning(members, cmdline.On(request.Host, request.Config.Namespace()))
 	return tui.Harmless("Warning: " + notice.Text + "\n" + notice.Hint + "\n")
+}
+
+// planAndRun shows an operation's plan, and runs the operation if the user agrees. With --dry-run it only shows the plan.
+func (a *app) planAndRun(ctx context.Context, op engine.Operation, question string) error {
+	plan, err := op.Plan(ctx)
+	switch {
+	case err != nil && a.dryRun:
+		return err
+	case err != nil: // as a run, so that the events say why
+		return a.run(ctx, op.Failing(err))
+	case plan.NothingToDo:
+		return a.run(ctx, op.Skipping(plan.Summary))
+	case a.dryRun:
+		_, err := fmt.Fprint(a.stdout, tui.Harmless(plan.String()))
+		return err
+	}
+	if err := a.confirm(ctx, question, tui.Harmless(plan.String())); err != nil {
+		return err
+	}
+	return a.run(ctx, op)
 }

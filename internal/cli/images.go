@@ -9,10 +9,11 @@ import (
 	"github.com/containerd/platforms"
 	"github.com/spf13/cobra"
 
+	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/member"
-	"github.com/karmada-install/karmada-install/internal/plan"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/steps"
 )
 
@@ -30,7 +31,7 @@ func (a *app) imagesListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, err := bundleVersion(request.Config.Images.Bundle); err != nil {
+			if _, err := imagepull.BundleVersion(request.Config.Images.Bundle); err != nil {
 				return err
 			}
 			return a.printImages(imagesOf(command, &request.Config))
@@ -46,7 +47,7 @@ func addForMembers(command *cobra.Command) {
 }
 
 func imagesOf(command *cobra.Command, c *config.Config) []string {
-	images := plan.Plan{Config: c}.Images()
+	images := manifests.Builder{Config: c}.Images()
 	if forMembers, _ := command.Flags().GetBool("for-members"); forMembers {
 		return append(images, member.Images(c)...)
 	}

@@ -6,10 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/imagepull"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/preflight"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -58,8 +59,8 @@ func (a *app) checkCommand() *cobra.Command {
 }
 
 // offlinePlan is the plan without keys. It uses the host if that answers, and says so if it does not.
-func (a *app) offlinePlan(ctx context.Context, request steps.Request) (plan.Plan, error) {
-	p, err := plan.Plan{Config: &request.Config}, request.Unavailable
+func (a *app) offlinePlan(ctx context.Context, request steps.Request) (manifests.Builder, error) {
+	p, err := manifests.Builder{Config: &request.Config}, request.Unavailable
 	if err == nil {
 		var host *preflight.Host
 		if host, err = preflight.Survey(ctx, request.Host, request.Config.Namespace()); err == nil {
@@ -75,7 +76,7 @@ func (a *app) offlinePlan(ctx context.Context, request steps.Request) (plan.Plan
 }
 
 func (a *app) printObjects(ctx context.Context, request steps.Request) error {
-	if _, err := bundleVersion(request.Config.Images.Bundle); err != nil {
+	if _, err := imagepull.BundleVersion(request.Config.Images.Bundle); err != nil {
 		return err
 	}
 	p, err := a.offlinePlan(ctx, request)

@@ -5,9 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karmada-install/karmada-install/internal/pki"
-	"github.com/karmada-install/karmada-install/internal/preflight"
-	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 func (a *app) kubeconfigCommand() *cobra.Command {
@@ -21,18 +22,18 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			ctx, cancel := context.WithTimeout(command.Context(), preflight.Patience)
+			ctx, cancel := context.WithTimeout(command.Context(), kube.RequestTimeout)
 			defer cancel()
 			stored, err := state.Require(ctx, host, namespace)
 			if err != nil {
-				return preflight.Unreachable(host, err)
+				return kube.Unreachable(host, err)
 			}
 			p, err := stored.Plan(ctx, host)
 			if err != nil {
-				return preflight.Unreachable(host, err)
+				return kube.Unreachable(host, err)
 			}
 			if p.Keys[pki.Admin].Cert == nil {
-				return state.NoCertificates(host, namespace)
+				return karmadaapi.NoCertificates(host, namespace)
 			}
 			_, err = a.stdout.Write(p.AdminKubeconfig())
 			return err

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/tui"
 )
 
@@ -44,7 +44,7 @@ func (a *app) view() tui.View {
 	return tui.View{Keys: !a.yes && interactive(), Guided: a.asked.decision != nil}
 }
 
-func (a *app) runLive(ctx context.Context, runner *run.Runner, events iter.Seq[event.Event]) error {
+func (a *app) runLive(ctx context.Context, runner *engine.Runner, events iter.Seq[event.Event]) error {
 	view, outcome := a.view(), make(chan error, 1)
 	runner.AskWhenOverdue = view.Keys
 	again, viewErr := tui.Live(ctx, view, func(ctx context.Context) (iter.Seq[event.Event], event.Controls) {

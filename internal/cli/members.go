@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/member"
 )
 
 // memberFlags are what join, unjoin and promote have in common.

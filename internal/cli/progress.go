@@ -9,11 +9,10 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/client-go/rest"
-
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/tui"
 )
 
@@ -34,7 +33,7 @@ func (a *app) checkProgress() error {
 }
 
 // run runs an operation under the chosen view, and records it if asked to.
-func (a *app) run(ctx context.Context, op run.Operation) error {
+func (a *app) run(ctx context.Context, op engine.Operation) error {
 	stream := event.NewStream()
 	events := stream.All()
 	if a.record != "" {
@@ -45,9 +44,14 @@ func (a *app) run(ctx context.Context, op run.Operation) error {
 		defer file.Close()
 		events = a.copying(events, file)
 	}
-	rest.SetDefaultWarningHandler(&warnings{emit: stream.Emit})
+	var warned sync.Map
+	ctx = kube.OnWarning(ctx, func(text string) {
+		if _, repeated := warned.LoadOrStore(text, true); !repeated {
+			event.Sink(stream.Emit).Warnf("The API server warns: %s", text)
+		}
+	})
 
-	runner := run.New(op, stream.Emit)
+	runner := engine.New(op, stream.Emit)
 	if a.draws() {
 		return a.runLive(ctx, runner, events)
 	}
@@ -86,17 +90,5 @@ func (a *app) copying(events iter.Seq[event.Event], to io.Writer) iter.Seq[event
 		if err != nil {
 			fmt.Fprintln(a.stderr, "Warning: the events could not all be written:", err)
 		}
-	}
-}
-
-// warnings turns the API server's warnings into notices, each text once.
-type warnings struct {
-	emit event.Sink
-	seen sync.Map
-}
-
-func (w *warnings) HandleWarningHeader(_ int, _, text string) {
-	if _, repeated := w.seen.LoadOrStore(text, true); !repeated {
-		w.emit.Warnf("The cluster warns: %s", text)
 	}
 }

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/member"
-	"github.com/karmada-install/karmada-install/internal/promote"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -26,7 +26,7 @@ const preserveFlag = "preserve-resources-on-deletion"
 type promoteRun struct {
 	*app
 	memberFlags
-	request          promote.Request
+	request          migrate.Request
 	plane            member.Target
 	output           string
 	autoCreatePolicy bool
@@ -110,12 +110,12 @@ func (p *promoteRun) findPlane(command *cobra.Command) (err error) {
 	return err
 }
 
-func (p *promoteRun) promote(ctx context.Context, request promote.Request) error {
+func (p *promoteRun) promote(ctx context.Context, request migrate.Request) error {
 	printsPlan := p.output != "" || p.dryRun && p.progress != progressJSON
 	if !printsPlan && !p.asks() {
 		return p.run(ctx, steps.Promote(p.plane, request, p.dryRun, true))
 	}
-	plan, err := promote.MakePlan(ctx, p.plane, request)
+	plan, err := migrate.MakePlan(ctx, p.plane, request)
 	if err != nil {
 		return err
 	}
@@ -128,22 +128,22 @@ func (p *promoteRun) promote(ctx context.Context, request promote.Request) error
 	return p.run(ctx, steps.Promote(p.plane, request, false, false))
 }
 
-func describePlan(plan *promote.Plan) string {
+func describePlan(plan *migrate.Plan) string {
 	return strings.Join(plan.Tree(), "\n") + "\n" + describeFindings(plan)
 }
 
-func describeFindings(plan *promote.Plan) string {
+func describeFindings(plan *migrate.Plan) string {
 	var text strings.Builder
 	for _, finding := range plan.Findings {
 		fmt.Fprintf(&text, "%s: %s\n", finding.Severity, finding.Text)
-		if finding.Hint != "" && finding.Severity == promote.Warning {
+		if finding.Hint != "" && finding.Severity == migrate.Warning {
 			fmt.Fprintf(&text, "  %s\n", finding.Hint)
 		}
 	}
 	return text.String()
 }
 
-func (p *promoteRun) print(plan *promote.Plan) error {
+func (p *promoteRun) print(plan *migrate.Plan) error {
 	if p.output == "" {
 		fmt.Fprint(p.stdout, tui.Harmless(describePlan(plan)))
 		return plan.Refusal()
@@ -168,16 +168,16 @@ func (p *promoteRun) print(plan *promote.Plan) error {
 }
 
 // agree shows the plan, and puts the user's answers into the request.
-func (p *promoteRun) agree(ctx context.Context, plan *promote.Plan, request *promote.Request) error {
+func (p *promoteRun) agree(ctx context.Context, plan *migrate.Plan, request *migrate.Request) error {
 	fmt.Fprint(p.stderr, tui.Harmless(describePlan(plan)))
-	if len(plan.Texts(promote.Blocker)) > 0 {
+	if len(plan.Texts(migrate.Blocker)) > 0 {
 		return plan.Refusal()
 	}
 	if plan.Refusal() != nil {
 		if err := p.confirm(ctx, "Let the control plane overwrite the member's copy, as the conflicts above say?", ""); err != nil {
 			return err
 		}
-		request.Accepted = plan.Texts(promote.Conflict)
+		request.Accepted = plan.Texts(migrate.Conflict)
 	}
 	if !p.preserveGiven && !request.NoPolicy && !plan.AlwaysPreserved() {
 		fate, err := tui.Pick(ctx, fmt.Sprintf("When %s is deleted in the control plane", plan.Workload()), []tui.Choice{

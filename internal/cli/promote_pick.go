@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/member"
-	"github.com/karmada-install/karmada-install/internal/promote"
 	"github.com/karmada-install/karmada-install/tui"
 )
 
@@ -58,12 +58,12 @@ func pickMember(ctx context.Context, plane *member.ControlPlane) (string, error)
 	return members[picked].Name, err
 }
 
-func (p *promoteRun) pickWorkloads(ctx context.Context, plane *member.ControlPlane) ([]promote.Ref, error) {
+func (p *promoteRun) pickWorkloads(ctx context.Context, plane *member.ControlPlane) ([]migrate.Ref, error) {
 	cluster, err := p.reachMember(ctx, plane)
 	if err != nil {
 		return nil, err
 	}
-	candidates, err := promote.Candidates(ctx, cluster, p.request.Namespace)
+	candidates, err := migrate.Candidates(ctx, cluster, p.request.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (p *promoteRun) pickWorkloads(ctx context.Context, plane *member.ControlPla
 		choices = append(choices, tui.Choice{Label: candidate.Namespace + "/" + candidate.Name, Note: candidate.Kind})
 	}
 	indexes, err := tui.PickMany(ctx, "Promote which workloads?", choices)
-	var picked []promote.Ref
+	var picked []migrate.Ref
 	for _, i := range indexes {
 		picked = append(picked, candidates[i])
 	}

@@ -15,12 +15,11 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 	"github.com/karmada-install/karmada-install/tui"
 )
 
@@ -45,7 +44,6 @@ type app struct {
 func Main() int {
 	// Libraries must not write over a view. What matters in their logs reaches users as errors and events.
 	klog.SetLogger(logr.Discard())
-	rest.SetDefaultWarningHandler(rest.NoWarnings{})
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

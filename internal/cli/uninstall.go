@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/controlplane/removal"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kind"
-	"github.com/karmada-install/karmada-install/internal/preflight"
-	"github.com/karmada-install/karmada-install/internal/removal"
-	"github.com/karmada-install/karmada-install/internal/run"
+	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -85,15 +85,15 @@ func (a *app) uninstall(ctx context.Context, request steps.Request, purge bool) 
 	var preview removal.Preview
 	var target string
 	if request.Unavailable == nil {
-		reading, cancel := context.WithTimeout(ctx, 2*preflight.Patience)
+		reading, cancel := context.WithTimeout(ctx, 2*kube.RequestTimeout)
 		defer cancel()
 		var err error
 		preview, err = removal.Foresee(reading, request.Host, request.Config.Namespace(), request.Stored, purge)
-		request.Unavailable = preflight.Unreachable(request.Host, err)
+		request.Unavailable = kube.Unreachable(request.Host, err)
 		target = request.Host.Context + "/" + request.Config.Namespace()
 	}
 	if request.Unavailable == nil && len(preview.Removed) == 0 && request.Stored == nil {
-		return a.run(ctx, run.Operation{Command: "uninstall", Target: target, Finish: func(_ context.Context, _ event.Sink, result *event.Result) {
+		return a.run(ctx, engine.Operation{Command: "uninstall", Target: target, Finish: func(_ context.Context, _ event.Sink, result *event.Result) {
 			result.Summary = fmt.Sprintf("There is nothing of ours to remove from %s.", target)
 		}})
 	}

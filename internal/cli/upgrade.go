@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karmada-install/karmada-install/internal/preflight"
-	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/steps"
 )
 

@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/preflight"
-	"github.com/karmada-install/karmada-install/internal/state"
 	"github.com/karmada-install/karmada-install/tui"
 )
 
@@ -56,7 +56,7 @@ func (h *clusterHost) SignIn(ctx context.Context, name string) error {
 		return err
 	}
 	if err := cluster.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
-		return preflight.Unreachable(cluster, err)
+		return kube.Unreachable(cluster, err)
 	}
 	h.signedIn.Store(name, true)
 	return nil
@@ -74,7 +74,7 @@ func (h *clusterHost) Probe(ctx context.Context, name string) (tui.Facts, error)
 	if err != nil {
 		return tui.Facts{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*preflight.Patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*kube.RequestTimeout)
 	defer cancel()
 	facts := tui.Facts{Version: "v" + survey.Version.String(), Nodes: len(survey.Nodes), LoadBalancers: hasLoadBalancers(ctx, cluster)}
 	for _, class := range survey.StorageClasses {

@@ -14,15 +14,16 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/karmada-install/karmada-install/internal/cmdline"
+	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kind"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/preflight"
-	"github.com/karmada-install/karmada-install/internal/run"
-	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -43,7 +44,7 @@ func (h *clusterHost) Review(ctx context.Context, settings config.Config) tui.Re
 }
 
 func checkBundleVersion(settings *config.Config) error {
-	version, err := bundleVersion(settings.Images.Bundle)
+	version, err := imagepull.BundleVersion(settings.Images.Bundle)
 	if version != "" && version != settings.KarmadaVersion {
 		return fault.New("the bundle holds Karmada %s, not %s", version, settings.KarmadaVersion).Hintf("Go back, and give that version.")
 	}
@@ -61,7 +62,7 @@ func reviewCheck(ctx context.Context, request steps.Request) (review tui.Review)
 		return reviewKind(ctx, &request.Config)
 	}
 	stream := event.NewStream()
-	err := run.New(steps.Check(request), stream.Emit).Run(ctx)
+	err := engine.New(steps.Check(request), stream.Emit).Run(ctx)
 	for e := range stream.All() {
 		switch notice, ok := e.Body.(event.Notice); {
 		case !ok:
@@ -99,7 +100,7 @@ func reviewKind(ctx context.Context, settings *config.Config) tui.Review {
 
 // withPlan adds the parts of a review that need no cluster. stored may be nil.
 func withPlan(review tui.Review, settings *config.Config, stored *state.State) tui.Review {
-	p, kinds := plan.Plan{Config: settings}, map[string]int{}
+	p, kinds := manifests.Builder{Config: settings}, map[string]int{}
 	for _, object := range p.HostObjects() {
 		kinds[reflect.TypeOf(object).Elem().Name()]++
 	}

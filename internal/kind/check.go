@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 const lastNodePort = 32767

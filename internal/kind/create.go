@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster"
 	"sigs.k8s.io/kind/pkg/log"
 
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/privatefile"
+	"github.com/karmada-install/karmada-install/internal/config/privatefile"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // With one control-plane node there is nobody to elect. An election only delays each start by 15 seconds,

@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // Delete deletes a cluster that we created, with its data and its kubeconfig. It refuses any other.

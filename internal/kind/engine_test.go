@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/privatefile"
+	"github.com/karmada-install/karmada-install/internal/config/privatefile"
 )
 
 // install makes shell scripts the only engines on the PATH.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/karmada-install/karmada-install/internal/cmdline"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/oci"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // stallTime is how long a download may be silent before that is said.
@@ -20,7 +20,7 @@ const stallTime = 30 * time.Second
 
 // Pull has the engine download the node image, so that its mirrors and proxies apply.
 func (e Engine) Pull(ctx context.Context, image NodeImage, report func(string)) error {
-	ref := oci.FullName(image.Ref)
+	ref := kube.FullImageName(image.Ref)
 	report("downloading " + image.Ref)
 	e.pullWithProgress(ctx, ref, report)
 	// The command has the user's credentials, and every engine has it. It prints no byte counts into a pipe.

@@ -7,7 +7,7 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/karmada-install/karmada-install/internal/oci"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // Images maps each name in a node's containerd to the digest that it stands for.
@@ -38,7 +38,7 @@ func (n *Node) Images(ctx context.Context, refs []string) (Images, error) {
 }
 
 // Digest is "" for an image that the node lacks.
-func (i Images) Digest(ref string) string { return i[oci.FullName(ref)] }
+func (i Images) Digest(ref string) string { return i[kube.FullImageName(ref)] }
 
 // Is reports whether a reference stands for the image with that ID, as an engine or a pod's status gives it.
 func (i Images) Is(ref, id string) bool {

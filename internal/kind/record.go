@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/internal/privatefile"
+	"github.com/karmada-install/karmada-install/internal/config/privatefile"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 const recordFile = "clusters.json"

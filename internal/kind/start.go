@@ -10,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/config/privatefile"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/privatefile"
-	"github.com/karmada-install/karmada-install/internal/run"
 )
 
 // Start starts every node that is stopped or paused, and writes the kubeconfig. It returns their names.
@@ -58,7 +58,7 @@ func (c *Cluster) logsCommand(node container) string {
 }
 
 // AwaitReady waits until every node can run pods, and the API shows nothing from before a node's restart.
-func (c *Cluster) AwaitReady(ctx context.Context, progress *run.Progress) (*kube.Cluster, error) {
+func (c *Cluster) AwaitReady(ctx context.Context, progress *engine.Progress) (*kube.Cluster, error) {
 	cluster, err := kube.Connect(c.Source)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (c *Cluster) AwaitReady(ctx context.Context, progress *run.Progress) (*kube
 	nodes := kube.Watch[*corev1.Node](ctx, cluster.CoreV1().Nodes(), kube.Selector{})
 	pods := kube.Watch[*corev1.Pod](ctx, cluster.CoreV1().Pods(""), kube.Selector{})
 	return cluster, kube.Until(ctx, func() (bool, error) {
-		status := run.Status{Routine: true}
+		status := engine.Status{}
 		for _, container := range c.nodes {
 			if container.role() == "external-load-balancer" {
 				continue
@@ -89,7 +89,7 @@ func (c *Cluster) AwaitReady(ctx context.Context, progress *run.Progress) (*kube
 }
 
 // awaitAPI polls: an API server that is starting refuses even its admin for a moment, and a watch would take that as final.
-func (c *Cluster) awaitAPI(ctx context.Context, cluster *kube.Cluster, progress *run.Progress) error {
+func (c *Cluster) awaitAPI(ctx context.Context, cluster *kube.Cluster, progress *engine.Progress) error {
 	const interval, pollsPerInspection = 250 * time.Millisecond, 20
 	polls := 0
 	return wait.PollUntilContextCancel(ctx, interval, true, func(ctx context.Context) (bool, error) {
@@ -100,7 +100,7 @@ func (c *Cluster) awaitAPI(ctx context.Context, cluster *kube.Cluster, progress 
 		if polls++; polls%pollsPerInspection == 0 && c.refresh(ctx) == nil && !c.controlPlane().runs() {
 			return false, fault.New("the node %s has stopped", c.Name+controlPlaneSuffix).WithCommand("See", logs)
 		}
-		progress.Report(run.Status{Detail: "the API server of " + c.Name + " does not answer yet", Hint: fault.CommandHint("See", logs), Routine: true})
+		progress.Report(engine.Status{Detail: "the API server of " + c.Name + " does not answer yet", Hint: fault.CommandHint("See", logs)})
 		return false, nil
 	})
 }

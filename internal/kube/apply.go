@@ -70,7 +70,7 @@ func (c *Cluster) DryRunPod(ctx context.Context, namespace string, template core
 
 // ApplyAll applies objects that do not depend on each other, side by side.
 func (c *Cluster) ApplyAll(ctx context.Context, objects ...Object) error {
-	return SideBySide(ctx, objects, func(ctx context.Context, object Object) error {
+	return Parallel(ctx, objects, func(ctx context.Context, object Object) error {
 		_, err := c.Apply(ctx, object)
 		return err
 	})

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // Cluster is a connection to one API server: the host's, Karmada's or a member's.
@@ -78,6 +78,9 @@ func New(restConfig *rest.Config) (*Cluster, error) {
 	restConfig = rest.CopyConfig(restConfig)
 	restConfig.QPS = -1 // our requests are few, and the server has its own fairness
 	restConfig.UserAgent = FieldManager
+	if restConfig.WarningHandler == nil {
+		restConfig.WarningHandlerWithContext = warningHandler{}
+	}
 	transport, err := rest.TransportFor(restConfig)
 	if err != nil {
 		return nil, err

@@ -23,8 +23,8 @@ func Each(ctx context.Context, client dynamic.ResourceInterface, options metav1.
 // maxInFlight bounds the requests that one piece of work has open to an API server.
 const maxInFlight = 16
 
-// SideBySide works on several values at once. After an error it starts no more, and waits for those under way.
-func SideBySide[T any](ctx context.Context, values []T, work func(context.Context, T) error) error {
+// Parallel works on several values at once. After an error it starts no more, and waits for those under way.
+func Parallel[T any](ctx context.Context, values []T, work func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxInFlight)
 	for _, value := range values {

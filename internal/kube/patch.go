@@ -2,9 +2,7 @@ package kube
 
 import (
 	"encoding/json"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -40,16 +38,4 @@ func Patch[Spec any](metadata Metadata, spec Spec) []byte {
 		panic(err) // API types always encode
 	}
 	return patch
-}
-
-// RetryOnConflict repeats a read and write that another writer overtook. client-go's function
-// of this name reports success when the attempt fails with its context's error.
-func RetryOnConflict(attempt func() error) error {
-	const attempts = 20
-	err := attempt()
-	for n := 1; n < attempts && apierrors.IsConflict(err); n++ {
-		time.Sleep(time.Duration(n) * 5 * time.Millisecond)
-		err = attempt()
-	}
-	return err
 }

@@ -9,13 +9,13 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
-// Signal is something that Until can wait on: a Mirror, or Every.
+// Signal is something that Until can wait on: a WatchCache, or Every.
 type Signal interface {
 	listen(listener chan<- struct{}) (stop func())
 	usable() (bool, error)
 }
 
-// Until calls done once every mirror has its first list, and again after each change,
+// Until calls done once every cache has its first list, and again after each change,
 // until it returns true or an error. It sends no request of its own.
 func Until(ctx context.Context, done func() (bool, error), signals ...Signal) error {
 	changed := make(chan struct{}, 1)
@@ -38,7 +38,7 @@ func Until(ctx context.Context, done func() (bool, error), signals ...Signal) er
 	}
 }
 
-// Synced waits until every mirror has its first list.
+// Synced waits until every cache has its first list.
 func Synced(ctx context.Context, signals ...Signal) error {
 	return Until(ctx, func() (bool, error) { return true, nil }, signals...)
 }
@@ -83,9 +83,9 @@ func wake(listener chan<- struct{}) {
 func AwaitGone(ctx context.Context, client dynamic.ResourceInterface, object metav1.Object) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	mirror := Watch[*unstructured.Unstructured](ctx, client, Named(object.GetName()))
+	watched := Watch[*unstructured.Unstructured](ctx, client, Named(object.GetName()))
 	return Until(ctx, func() (bool, error) {
-		current, found := mirror.Get(object.GetNamespace(), object.GetName())
+		current, found := watched.Get(object.GetNamespace(), object.GetName())
 		return !found || current.GetUID() != object.GetUID(), nil
-	}, mirror)
+	}, watched)
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // A sample is one run of one program, from exec to exit.

@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -87,7 +87,7 @@ func (p *process) giveUp() *outcome {
 // A sighting is the moment that the host first showed a fault.
 type sighting <-chan time.Time
 
-func sight[T kube.Object](e *env, mirror *kube.Mirror[T], shows func(T) bool) sighting {
+func sight[T kube.Object](e *env, mirror *kube.WatchCache[T], shows func(T) bool) sighting {
 	seen := make(chan time.Time, 1)
 	go func() {
 		if kube.Until(e.t.Context(), func() (bool, error) { return slices.ContainsFunc(mirror.Items(), shows), nil }, mirror) == nil {

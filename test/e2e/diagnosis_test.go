@@ -22,16 +22,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/internal/plan"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
 func TestCoreCrashIsQuotedReportedAndMended(t *testing.T) {
 	e := newLab(t, lab.Options{})
 	namespace := e.scratchNamespace()
-	e.kubectl(host, "-n", namespace, "run", "colourful", "--restart=Never", "--labels", plan.Ours, "--image", lab.AlpineImage, "--command", "--", "printf", `\033[2J`)
+	e.kubectl(host, "-n", namespace, "run", "colourful", "--restart=Never", "--labels", manifests.Ours, "--image", lab.AlpineImage, "--command", "--", "printf", `\033[2J`)
 	e.awaitField(host, namespace, "pod/colourful", "{.status.phase}", "Succeeded")
 	shown := e.sightPod(namespace, "karmada-apiserver", hasExited)
 	out := e.tryInstall("-n", namespace, "--karmada-apiserver-extra-args=--no-such-flag=hunter2").wantCode(1)

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/plan"
-	"github.com/karmada-install/karmada-install/internal/status"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 )
 
 const installNamespace = config.DefaultNamespace
@@ -22,7 +22,7 @@ func (e *env) podIdentities() map[string]string {
 	e.t.Helper()
 	identities := map[string]string{}
 	for _, pod := range e.pods(host, installNamespace) {
-		if name := pod.Labels[plan.ComponentLabel]; pod.DeletionTimestamp == nil && slices.Contains(config.ComponentNames, config.Name(name)) {
+		if name := pod.Labels[manifests.ComponentLabel]; pod.DeletionTimestamp == nil && slices.Contains(config.ComponentNames, config.Name(name)) {
 			identities[name] += fmt.Sprintf("%s (%s) restarts=%d; ", pod.Name, pod.UID, pod.Status.ContainerStatuses[0].RestartCount)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // An outcome is what a command did.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 

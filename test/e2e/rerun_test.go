@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 

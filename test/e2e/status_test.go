@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/karmada-install/karmada-install/internal/status"
+	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 

@@ -13,7 +13,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
-	"github.com/karmada-install/karmada-install/internal/oci"
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 )
 
 // download is a blob's file as it fills.

@@ -10,15 +10,16 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/karmada-install/karmada-install/imagepull/internal/credentials"
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
-	"github.com/karmada-install/karmada-install/imagepull/internal/login"
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 	"github.com/karmada-install/karmada-install/internal/kind"
-	"github.com/karmada-install/karmada-install/internal/oci"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // Options says where a cache gets its images.
 type Options struct {
-	Keyring *login.Keyring
+	Keyring *credentials.Keyring
 	// Engine, if set, is asked for an image before its registry is.
 	Engine kind.Engine
 	// OnRetry is told why a download is being tried again.
@@ -65,7 +66,7 @@ func (c *Cache) Close() {
 
 // Resolve finds an image's manifest, once for all callers.
 func (c *Cache) Resolve(ctx context.Context, ref, arch string) (oci.Image, error) {
-	key := oci.FullName(ref) + " " + arch
+	key := kube.FullImageName(ref) + " " + arch
 	c.mu.Lock()
 	if c.resolved[key] == nil {
 		c.resolved[key] = sync.OnceValues(func() (oci.Image, error) { return c.resolve(c.lifetime, ref, arch) })

@@ -26,9 +26,9 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/karmada-install/karmada-install/imagepull/internal/credentials"
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
-	"github.com/karmada-install/karmada-install/imagepull/internal/login"
-	"github.com/karmada-install/karmada-install/internal/oci"
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 )
 
 func check(t *testing.T, err error) {
@@ -94,7 +94,7 @@ func (f *fixture) publish() {
 }
 
 func (f *fixture) open() *Cache {
-	c, err := Open(f.Context(), Options{Keyring: new(login.Keyring), OnRetry: func(string, string) {}})
+	c, err := Open(f.Context(), Options{Keyring: new(credentials.Keyring), OnRetry: func(string, string) {}})
 	check(f.T, err)
 	f.Cleanup(c.Close)
 	return c

@@ -19,7 +19,7 @@ import (
 	"github.com/opencontainers/image-spec/specs-go"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/karmada-install/karmada-install/internal/oci"
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 )
 
 // fromEngine takes an image that the local engine has, as `kind load docker-image` does, so that images

@@ -9,7 +9,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/karmada-install/karmada-install/internal/oci"
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 )
 
 // record says what a name last stood for.

@@ -21,9 +21,10 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/karmada-install/karmada-install/imagepull/internal/credentials"
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
-	"github.com/karmada-install/karmada-install/imagepull/internal/login"
-	"github.com/karmada-install/karmada-install/internal/oci"
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 const (
@@ -43,12 +44,12 @@ type repository struct {
 	repo name.Repository
 	// identifier is the tag or the digest.
 	identifier string
-	keyring    *login.Keyring
+	keyring    *credentials.Keyring
 }
 
-func newRepository(ref string, keyring *login.Keyring) (*repository, error) {
-	ref = oci.FullName(ref)
-	repo, err := login.Repository(ref)
+func newRepository(ref string, keyring *credentials.Keyring) (*repository, error) {
+	ref = kube.FullImageName(ref)
+	repo, err := credentials.Repository(ref)
 	_, identifier, pinned := strings.Cut(ref, "@")
 	if !pinned {
 		identifier = ref[strings.LastIndex(ref, ":")+1:]

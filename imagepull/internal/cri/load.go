@@ -23,9 +23,9 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/imagepull/internal/transfer"
-	"github.com/karmada-install/karmada-install/internal/oci"
 )
 
 // LoadAll uploads the images that the node lacks, blob by blob. That skips what is there, and resumes.

@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/karmada-install/karmada-install/imagepull/internal/credentials"
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
-	"github.com/karmada-install/karmada-install/imagepull/internal/login"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // firstPatience is how long a pull may get nothing before it starts afresh. Old runtimes would wait for ever.
@@ -24,7 +24,7 @@ var errNotItsTurn = errors.New("other images are downloading")
 type PullOptions struct {
 	// Arch is the node's architecture.
 	Arch    string
-	Keyring *login.Keyring
+	Keyring *credentials.Keyring
 	// OnRefusal, if set, takes over an image whose registry refused every login.
 	OnRefusal func(ctx context.Context, image *progress.Image, refusal error) error
 }
@@ -70,7 +70,7 @@ type pull struct {
 	patience time.Duration
 }
 
-func (p *pull) run(parent context.Context, keyring *login.Keyring) error {
+func (p *pull) run(parent context.Context, keyring *credentials.Keyring) error {
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
 	defer p.place.leave()
@@ -88,7 +88,7 @@ func (p *pull) run(parent context.Context, keyring *login.Keyring) error {
 }
 
 // tryLogins reads the logins again while the registry limits them all, so a `docker login` helps at once.
-func (p *pull) tryLogins(ctx context.Context, keyring *login.Keyring) error {
+func (p *pull) tryLogins(ctx context.Context, keyring *credentials.Keyring) error {
 	var retry failure.Retry
 	for {
 		err := keyring.Try(ctx, p.image.Ref, func(login authn.AuthConfig) error { return p.persist(ctx, authOf(login)) })

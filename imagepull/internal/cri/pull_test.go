@@ -13,11 +13,11 @@ import (
 	"google.golang.org/grpc"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/karmada-install/karmada-install/imagepull/internal/credentials"
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
-	"github.com/karmada-install/karmada-install/imagepull/internal/login"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // criOnly is a runtime with no content API.
@@ -63,7 +63,7 @@ func TestRuntimeWithoutContentAPIShowsStatesAndNoBytes(t *testing.T) {
 		}
 	})
 	node.Add("r.example/a:v1", config.RouteCRI, event.PullQueued)
-	if err := runtime.PullAll(t.Context(), node.Pending(), PullOptions{Keyring: new(login.Keyring)}); err != nil {
+	if err := runtime.PullAll(t.Context(), node.Pending(), PullOptions{Keyring: new(credentials.Keyring)}); err != nil {
 		t.Fatal(err)
 	}
 	if want := []event.PullState{event.PullQueued, event.PullDownloading, event.PullDone}; !slices.Equal(states, want) {

@@ -28,7 +28,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // connectTime bounds the wait for a runtime's first answer.

@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 const checkNetwork = "Check the registry's name and the network's proxy settings. " +

@@ -9,11 +9,11 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/imagepull/internal/transfer"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kind"
-	"github.com/karmada-install/karmada-install/internal/oci"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // noBytes is the detail of an image that the kubelet is pulling.

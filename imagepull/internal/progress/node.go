@@ -11,7 +11,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // Interval is how often byte counts are read and reported.

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/internal/oci"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // ImagesAtOnce keeps the link busy, and yet lets images finish one after another.

@@ -15,7 +15,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 var (
@@ -24,33 +24,33 @@ var (
 )
 
 // Frames checks a view at the two standard sizes, and that it keeps within a window of any size.
-func Frames(t *testing.T, name string, view func(look.Size) string) {
+func Frames(t *testing.T, name string, view func(theme.Size) string) {
 	t.Helper()
-	for _, size := range []look.Size{{Width: 80, Height: 24}, {Width: 120, Height: 40}} {
+	for _, size := range []theme.Size{{Width: 80, Height: 24}, {Width: 120, Height: 40}} {
 		frame := view(size)
 		Text(t, fmt.Sprintf("%s.%dx%d", name, size.Width, size.Height), frame)
-		bare := look.Terminal{Colors: colorprofile.NoTTY}.Adapt(frame)
+		bare := theme.Terminal{Colors: colorprofile.NoTTY}.Adapt(frame)
 		if i := strings.IndexFunc(bare, func(r rune) bool { return r > unicode.MaxASCII }); i >= 0 {
 			t.Errorf("%s: %q has no ASCII stand-in", name, []rune(bare[i:])[0])
 		}
 	}
 	for _, width := range []int{1, 9, 40, 79, 200} {
 		for _, height := range []int{1, 5, 6, 8, 12, 23, 70} {
-			size := look.Size{Width: width, Height: height}
+			size := theme.Size{Width: width, Height: height}
 			Fits(t, view(size), size)
 		}
 	}
 }
 
 // Fits checks that a frame fills its window exactly, and holds no escape code but those of colour.
-func Fits(t *testing.T, frame string, size look.Size) {
+func Fits(t *testing.T, frame string, size theme.Size) {
 	t.Helper()
 	lines := strings.Split(frame, "\n")
 	if len(lines) != size.Height {
 		t.Fatalf("%d lines in a window of %v:\n%s", len(lines), size, frame)
 	}
 	for _, line := range lines {
-		if look.Width(line) > size.Width || strings.ContainsFunc(colorCode.ReplaceAllString(line, ""), unicode.IsControl) {
+		if theme.Width(line) > size.Width || strings.ContainsFunc(colorCode.ReplaceAllString(line, ""), unicode.IsControl) {
 			t.Fatalf("in a window of %v, this line is too wide or holds a control character: %q", size, line)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // Script is a made-up stream of events, for tests of the views.

@@ -7,10 +7,10 @@ import (
 
 	"github.com/charmbracelet/lipgloss"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
-	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // chart draws steps as bars along one axis of time, so that steps that run together lie above each other.
@@ -27,7 +27,7 @@ const (
 	shortestAxis = 10 * time.Second
 )
 
-func newChart(steps []*tally.Step, now time.Time, width int) chart {
+func newChart(steps []*model.Step, now time.Time, width int) chart {
 	c := chart{now: now, began: now, span: time.Millisecond}
 	var ended time.Time
 	unfinished := false
@@ -44,72 +44,72 @@ func newChart(steps []*tally.Step, now time.Time, width int) chart {
 		}
 	}
 	c.span = max(c.span, ended.Sub(c.began))
-	c.title = min(look.Widest(steps, func(s *tally.Step) string { return s.Title }), max(width/2, 12))
-	c.replicas = max(look.Widest(steps, replicasOf), len("0/1"))
+	c.title = min(theme.Widest(steps, func(s *model.Step) string { return s.Title }), max(width/2, 12))
+	c.replicas = max(theme.Widest(steps, replicasOf), len("0/1"))
 	if unfinished {
-		c.limit = look.Widest(steps, func(s *tally.Step) string { return " / " + text.Limit(s.Timeout) })
+		c.limit = theme.Widest(steps, func(s *model.Step) string { return " / " + text.Limit(s.Timeout) })
 	}
 	c.bar = max(width-2-c.title-1-c.replicas-2-1-clockWidth-c.limit, 0)
 	return c
 }
 
-func (c chart) end(step *tally.Step) time.Time {
+func (c chart) end(step *model.Step) time.Time {
 	if step.Ended.IsZero() {
 		return c.now
 	}
 	return step.Ended
 }
 
-func (c chart) row(step *tally.Step) string {
-	title, clock := look.Plain, text.Elapsed(step.Elapsed(c.now))
+func (c chart) row(step *model.Step) string {
+	title, clock := theme.Plain, text.Elapsed(step.Elapsed(c.now))
 	switch {
 	case step.Active() || step.State == event.StepFailed:
-		title = look.Bold
+		title = theme.Bold
 	case step.Stopped():
-		title, clock = look.Muted, "stopped"
+		title, clock = theme.Muted, "stopped"
 	case step.State == event.StepSkipped:
-		title, clock = look.Muted, "skipped"
+		title, clock = theme.Muted, "skipped"
 	case step.State == event.StepWaiting:
-		title, clock = look.Muted, ""
+		title, clock = theme.Muted, ""
 	}
-	return stepMark(step, c.now) + " " + title.Render(look.Left(step.Title, c.title)) + " " +
-		look.Muted.Render(look.Right(replicasOf(step), c.replicas)) + "  " + c.lane(step) + " " +
-		title.UnsetBold().Render(look.Right(clock, clockWidth)) + look.Muted.Render(limitOf(step))
+	return stepMark(step, c.now) + " " + title.Render(theme.Left(step.Title, c.title)) + " " +
+		theme.Muted.Render(theme.Right(replicasOf(step), c.replicas)) + "  " + c.lane(step) + " " +
+		title.UnsetBold().Render(theme.Right(clock, clockWidth)) + theme.Muted.Render(limitOf(step))
 }
 
-func (c chart) lane(step *tally.Step) string {
+func (c chart) lane(step *model.Step) string {
 	if step.Began.IsZero() || c.bar == 0 {
-		return look.Track(c.bar)
+		return theme.Track(c.bar)
 	}
 	cell := func(at time.Time) int { return int(float64(at.Sub(c.began))/float64(c.span)*float64(c.bar) + 0.5) }
-	from := look.Clamp(cell(step.Began), c.bar)
+	from := theme.Clamp(cell(step.Began), c.bar)
 	length := min(max(cell(c.end(step))-from, 1), c.bar-from)
-	return look.Track(from) + laneStyle(step).Render(strings.Repeat("━", length)) + look.Track(c.bar-from-length)
+	return theme.Track(from) + laneStyle(step).Render(strings.Repeat("━", length)) + theme.Track(c.bar-from-length)
 }
 
-func laneStyle(step *tally.Step) lipgloss.Style {
+func laneStyle(step *model.Step) lipgloss.Style {
 	switch {
 	case step.State == event.StepDone:
-		return look.Good
+		return theme.Good
 	case step.State == event.StepFailed:
-		return look.Bad
+		return theme.Bad
 	case step.State == event.StepPaused || step.Overdue != nil:
-		return look.Warn
+		return theme.Warn
 	case step.State == event.StepRunning:
-		return look.Accent
+		return theme.Accent
 	default:
-		return look.Muted
+		return theme.Muted
 	}
 }
 
-func replicasOf(step *tally.Step) string {
+func replicasOf(step *model.Step) string {
 	if step.Desired == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%d/%d", step.Ready, step.Desired)
 }
 
-func limitOf(step *tally.Step) string {
+func limitOf(step *model.Step) string {
 	if step.Timeout == 0 || !step.Active() && step.State != event.StepFailed {
 		return ""
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // feed is where the view gets its events and its clock: a running operation, or a recording.

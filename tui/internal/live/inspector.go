@@ -6,10 +6,10 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
-	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 const inspectLimit = 20 * time.Second
@@ -18,12 +18,12 @@ const inspectLimit = 20 * time.Second
 type inspector struct {
 	ctx      context.Context
 	controls event.Controls
-	step     *tally.Step
+	step     *model.Step
 
 	fetching bool
 	found    event.Inspection
 	err      error
-	scroll   look.Scroll
+	scroll   theme.Scroll
 }
 
 // inspected carries an answer back to the inspector that asked, which may have been closed since.
@@ -35,7 +35,7 @@ type inspected struct {
 
 func (m inspected) deliver() {
 	m.to.fetching, m.to.found, m.to.err = false, m.found, m.err
-	m.to.scroll = look.Scroll(look.Stride("end"))
+	m.to.scroll = theme.Scroll(theme.Stride("end"))
 }
 
 func (i *inspector) fetch() tea.Cmd {
@@ -52,44 +52,44 @@ func (i *inspector) press(key string) tea.Cmd {
 	if key == "r" && !i.fetching {
 		return i.fetch()
 	}
-	i.scroll += look.Scroll(look.Stride(key))
+	i.scroll += theme.Scroll(theme.Stride(key))
 	return nil
 }
 
 // view keeps the newest events in sight, and scrolls the log below them.
-func (i *inspector) view(room look.Size, now time.Time, overdue bool) []string {
-	status := look.Muted.Render(text.Join(look.Dot, string(i.step.State), replicasOf(i.step)))
+func (i *inspector) view(room theme.Size, now time.Time, overdue bool) []string {
+	status := theme.Muted.Render(text.Join(theme.Dot, string(i.step.State), replicasOf(i.step)))
 	if overdue {
-		status = look.Warn.Render("a step is past its time limit")
+		status = theme.Warn.Render("a step is past its time limit")
 	}
-	lines := []string{look.Spread(stepMark(i.step, now)+" "+look.Bold.Render(i.step.Title), status, room.Width), ""}
+	lines := []string{theme.Spread(stepMark(i.step, now)+" "+theme.Bold.Render(i.step.Title), status, room.Width), ""}
 	switch {
 	case i.fetching:
-		return append(lines, look.Muted.Render("Asking the cluster…"))
+		return append(lines, theme.Muted.Render("Asking the cluster…"))
 	case i.err != nil:
-		return append(lines, look.Hang(look.MarkFailed+" ", look.Plain, text.Harmless(i.err.Error()), room.Width)...)
+		return append(lines, theme.Hang(theme.MarkFailed+" ", theme.Plain, text.Harmless(i.err.Error()), room.Width)...)
 	case len(i.found.Events)+len(i.found.Log) == 0:
-		return append(lines, look.Muted.Render("This step has no events and no log to show."))
+		return append(lines, theme.Muted.Render("This step has no events and no log to show."))
 	}
 	events := quote(i.found.Events, room.Width)
 	most := room.Height / 3
 	if len(i.found.Log) == 0 {
 		most = room.Height - len(lines) - 4
 	}
-	lines = append(append(lines, look.Strong.Render("Events")), look.Window(events, len(events), max(most, 1))...)
-	lines = append(lines, "", look.Strong.Render("Log"))
+	lines = append(append(lines, theme.Strong.Render("Events")), theme.Window(events, len(events), max(most, 1))...)
+	lines = append(lines, "", theme.Strong.Render("Log"))
 	return append(lines, i.scroll.Show(quote(i.found.Log, room.Width), room.Height-len(lines))...)
 }
 
 func quote(untrusted []string, width int) []string {
 	const longest = 2000
 	if len(untrusted) == 0 {
-		return []string{look.Muted.Render("none")}
+		return []string{theme.Muted.Render("none")}
 	}
 	var lines []string
 	for _, line := range untrusted {
-		wrapped := look.Hang("  ", look.Plain, look.Cut(text.Harmless(line), longest), width)
-		wrapped[0] = look.Faint.Render("│") + wrapped[0][1:]
+		wrapped := theme.Hang("  ", theme.Plain, theme.Cut(text.Harmless(line), longest), width)
+		wrapped[0] = theme.Faint.Render("│") + wrapped[0][1:]
 		lines = append(lines, wrapped...)
 	}
 	return lines

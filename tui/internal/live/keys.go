@@ -3,9 +3,9 @@ package live
 import (
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
-	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/tui/internal/model"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 func (p *page) press(key string) tea.Cmd {
@@ -41,7 +41,7 @@ func (p *page) press(key string) tea.Cmd {
 func (p *page) browse(key string) tea.Cmd {
 	switch {
 	case p.succeeded() || p.run.Preparing():
-		p.scroll += look.Scroll(look.Stride(key))
+		p.scroll += theme.Scroll(theme.Stride(key))
 	case p.showsImages():
 		p.images.press(key, &p.run.Pulls)
 	case key == "l" || key == "enter":
@@ -50,7 +50,7 @@ func (p *page) browse(key string) tea.Cmd {
 			return p.inspector.fetch()
 		}
 	default:
-		p.steps.move(look.Stride(key), p.shownSteps())
+		p.steps.move(theme.Stride(key), p.shownSteps())
 	}
 	return nil
 }
@@ -68,49 +68,49 @@ func (p *page) giveUp(then choice) {
 
 func (p *page) canAct() bool { return p.Keys && p.attempt != nil }
 
-func (p *page) keys() []look.Key {
+func (p *page) keys() []theme.Key {
 	switch {
 	case !p.Keys:
-		return []look.Key{{Press: "ctrl+c", Does: "stop"}}
+		return []theme.Key{{Press: "ctrl+c", Does: "stop"}}
 	case p.inspector != nil:
-		return []look.Key{{Press: "↑↓", Does: "scroll"}, {Press: "r", Does: "refresh"}, {Press: "esc", Does: "back"}}
+		return []theme.Key{{Press: "↑↓", Does: "scroll"}, {Press: "r", Does: "refresh"}, {Press: "esc", Does: "back"}}
 	case p.ended && p.succeeded():
-		return []look.Key{{Press: "↑↓", Does: "scroll"}, {Press: "enter", Does: "finish"}}
+		return []theme.Key{{Press: "↑↓", Does: "scroll"}, {Press: "enter", Does: "finish"}}
 	}
 	return append(p.browsingKeys(), p.decidingKeys()...)
 }
 
-func (p *page) browsingKeys() []look.Key {
-	move := look.Key{Press: "↑↓", Does: "select"}
+func (p *page) browsingKeys() []theme.Key {
+	move := theme.Key{Press: "↑↓", Does: "select"}
 	switch {
 	case p.run.Preparing() || p.succeeded():
-		return []look.Key{{Press: "↑↓", Does: "scroll"}}
+		return []theme.Key{{Press: "↑↓", Does: "scroll"}}
 	case p.showsImages():
-		return []look.Key{move, {Press: "enter", Does: "nodes"}}
+		return []theme.Key{move, {Press: "enter", Does: "nodes"}}
 	case p.player != nil:
-		return []look.Key{move}
+		return []theme.Key{move}
 	default:
-		return []look.Key{move, {Press: "l", Does: "events and log"}}
+		return []theme.Key{move, {Press: "l", Does: "events and log"}}
 	}
 }
 
-func (p *page) decidingKeys() []look.Key {
-	quit, again := look.Key{Press: "q", Does: "quit"}, look.Key{Press: "r", Does: "retry"}
+func (p *page) decidingKeys() []theme.Key {
+	quit, again := theme.Key{Press: "q", Does: "quit"}, theme.Key{Press: "r", Does: "retry"}
 	switch {
 	case p.player != nil && p.ended:
-		return []look.Key{quit}
+		return []theme.Key{quit}
 	case p.player != nil:
-		pause := look.Key{Press: "space", Does: "pause"}
+		pause := theme.Key{Press: "space", Does: "pause"}
 		if p.player.paused {
 			pause.Does = "play"
 		}
-		return []look.Key{{Press: "+/-", Does: "speed"}, {Press: "s", Does: "skip"}, pause, quit}
+		return []theme.Key{{Press: "+/-", Does: "speed"}, {Press: "s", Does: "skip"}, pause, quit}
 	case p.failed():
-		return []look.Key{again, quit}
+		return []theme.Key{again, quit}
 	case len(p.overdue()) > 0:
-		return []look.Key{{Press: "w", Does: "wait longer"}, again, quit}
+		return []theme.Key{{Press: "w", Does: "wait longer"}, again, quit}
 	default:
-		return []look.Key{{Press: "ctrl+c", Does: "stop"}}
+		return []theme.Key{{Press: "ctrl+c", Does: "stop"}}
 	}
 }
 
@@ -120,19 +120,19 @@ func (p *page) showsImages() bool {
 }
 
 // shownSteps are those of the check or of the pull while that is under way, and after them all the rest.
-func (p *page) shownSteps() []*tally.Step {
-	if p.run.Phase != nil && !tally.Timed(p.run.Phase.Name) {
-		return stepsWhere(&p.run, func(s *tally.Step) bool { return s.Phase == p.run.Phase.Name })
+func (p *page) shownSteps() []*model.Step {
+	if p.run.Phase != nil && !model.Timed(p.run.Phase.Name) {
+		return stepsWhere(&p.run, func(s *model.Step) bool { return s.Phase == p.run.Phase.Name })
 	}
 	return timedSteps(&p.run)
 }
 
-func timedSteps(run *tally.Run) []*tally.Step {
-	return stepsWhere(run, func(s *tally.Step) bool { return tally.Timed(s.Phase) })
+func timedSteps(run *model.Run) []*model.Step {
+	return stepsWhere(run, func(s *model.Step) bool { return model.Timed(s.Phase) })
 }
 
-func stepsWhere(run *tally.Run, keep func(*tally.Step) bool) []*tally.Step {
-	var kept []*tally.Step
+func stepsWhere(run *model.Run, keep func(*model.Step) bool) []*model.Step {
+	var kept []*model.Step
 	for _, step := range run.Steps {
 		if keep(step) {
 			kept = append(kept, step)

@@ -8,10 +8,10 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/screen"
-	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // Options say who is watching.
@@ -29,13 +29,13 @@ type page struct {
 	attempt *attempt // nil in a replay
 	player  *player  // nil in a real run
 
-	run   tally.Run
+	run   model.Run
 	now   time.Time
 	ended bool
 
 	images    imageList
 	steps     stepList
-	scroll    look.Scroll
+	scroll    theme.Scroll
 	inspector *inspector
 	// afterEnd is what the user chose while the run was still winding down.
 	afterEnd    choice
@@ -56,7 +56,7 @@ func Run(ctx context.Context, start Start, options Options) (again bool, err err
 	err = screen.Run(ctx, p, p.mode())
 	p.attempt.cancel()
 	if !p.ended {
-		screen.Print(look.Muted.Render("Stopping and cleaning up…"))
+		screen.Print(theme.Muted.Render("Stopping and cleaning up…"))
 	}
 	<-p.attempt.drained
 	p.advance(time.Now())
@@ -76,7 +76,7 @@ func Replay(ctx context.Context, recording iter.Seq[event.Event], speed float64,
 	}
 	if p.ended {
 		screen.Print(summary(&p.run, screen.Size().Width))
-		screen.Print(look.Muted.Render("That was a recording, made on " + p.run.Began.Format(time.DateOnly) + ". Nothing was changed."))
+		screen.Print(theme.Muted.Render("That was a recording, made on " + p.run.Began.Format(time.DateOnly) + ". Nothing was changed."))
 	} else if p.interrupted {
 		return screen.ErrInterrupted
 	}
@@ -154,8 +154,8 @@ func (p *page) failed() bool { return p.run.Result != nil && !p.run.Result.OK }
 func (p *page) succeeded() bool { return p.run.Result != nil && p.run.Result.OK }
 
 // overdue lists the steps that are past their timeout and wait for the user's word.
-func (p *page) overdue() []*tally.Step {
-	var late []*tally.Step
+func (p *page) overdue() []*model.Step {
+	var late []*model.Step
 	for _, step := range p.run.Steps {
 		if step.Overdue != nil && step.Active() {
 			late = append(late, step)

@@ -7,10 +7,10 @@ import (
 
 	"github.com/charmbracelet/lipgloss"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
-	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // pullTable holds the widths of the pull view's columns.
@@ -26,20 +26,20 @@ const (
 	shortestBar = 8
 )
 
-func newPullTable(pulls *tally.Pulls, now time.Time, width int) pullTable {
+func newPullTable(pulls *model.Pulls, now time.Time, width int) pullTable {
 	t := pullTable{now: now}
 	if n := pulls.Nodes(); n > 1 {
 		t.nodes = len(fmt.Sprintf(" %d/%d", n, n))
 	}
 	free := width - 2 - 1 - 1 - amountWidth - 1 - statusWidth - t.nodes
-	t.withTags = look.Widest(pulls.Images, func(i *tally.Image) string { return shortName(i.Name) })+3*shortestBar <= free
-	t.name = max(look.Widest(pulls.Images, t.label), 2*shortestBar)
+	t.withTags = theme.Widest(pulls.Images, func(i *model.Image) string { return shortName(i.Name) })+3*shortestBar <= free
+	t.name = max(theme.Widest(pulls.Images, t.label), 2*shortestBar)
 	t.name = max(min(t.name, free-shortestBar), shortestBar)
 	t.bar = max(free-t.name, 0)
 	return t
 }
 
-func (t pullTable) label(image *tally.Image) string {
+func (t pullTable) label(image *model.Image) string {
 	name := shortName(image.Name)
 	if repository, _, _ := strings.Cut(name, ":"); !t.withTags {
 		return repository
@@ -58,11 +58,11 @@ func (t pullTable) row(r pullRow, lastOfImage bool) string {
 		sum := r.image.Sum(t.now)
 		repository, tag, _ := strings.Cut(t.label(r.image), ":")
 		if tag != "" {
-			repository += look.Muted.Render(":" + tag)
+			repository += theme.Muted.Render(":" + tag)
 		}
-		line := pullMark(sum.State, t.now) + " " + look.Left(repository, t.name) + t.figures(sum)
+		line := pullMark(sum.State, t.now) + " " + theme.Left(repository, t.name) + t.figures(sum)
 		if t.nodes > 0 {
-			line += look.Muted.Render(look.Right(fmt.Sprintf("%d/%d", sum.Present, sum.Of), t.nodes))
+			line += theme.Muted.Render(theme.Right(fmt.Sprintf("%d/%d", sum.Present, sum.Of), t.nodes))
 		}
 		return line
 	}
@@ -70,11 +70,11 @@ func (t pullTable) row(r pullRow, lastOfImage bool) string {
 	if lastOfImage {
 		branch = "└ "
 	}
-	name := look.Muted.Render(look.Left(look.CutMiddle(r.copy.Node, t.name-2), t.name-2))
-	return look.Faint.Render(branch) + pullMark(r.copy.State, t.now) + " " + name + t.figures(r.copy.Sum(t.now))
+	name := theme.Muted.Render(theme.Left(theme.CutMiddle(r.copy.Node, t.name-2), t.name-2))
+	return theme.Faint.Render(branch) + pullMark(r.copy.State, t.now) + " " + name + t.figures(r.copy.Sum(t.now))
 }
 
-func (t pullTable) figures(sum tally.Sum) string {
+func (t pullTable) figures(sum model.Sum) string {
 	status := pullStyle(sum.State).Render(string(sum.State))
 	if sum.State == event.PullDownloading && sum.Speed() != "" {
 		status = sum.Speed()
@@ -83,68 +83,68 @@ func (t pullTable) figures(sum tally.Sum) string {
 	if amount == "" && sum.State == event.PullDownloading {
 		amount = "size unknown"
 	}
-	return " " + t.meter(sum, t.bar) + " " + look.Muted.Render(look.Right(amount, amountWidth)) + " " + look.Right(status, statusWidth)
+	return " " + t.meter(sum, t.bar) + " " + theme.Muted.Render(theme.Right(amount, amountWidth)) + " " + theme.Right(status, statusWidth)
 }
 
 // meter is a bar only where the share is a measured one.
-func (t pullTable) meter(sum tally.Sum, width int) string {
+func (t pullTable) meter(sum model.Sum, width int) string {
 	switch {
 	case sum.Present == sum.Of:
-		return look.Bar(look.Good, 1, width)
+		return theme.Bar(theme.Good, 1, width)
 	case sum.Sized && sum.Total > 0:
-		return look.Bar(pullStyle(sum.State), float64(sum.Bytes)/float64(sum.Total), width)
+		return theme.Bar(pullStyle(sum.State), float64(sum.Bytes)/float64(sum.Total), width)
 	default:
-		return look.Track(width)
+		return theme.Track(width)
 	}
 }
 
-func (t pullTable) total(sum tally.Sum) string {
+func (t pullTable) total(sum model.Sum) string {
 	title := fmt.Sprintf("%d of %d ready", sum.Present, sum.Of)
 	sum.State = event.PullDownloading // one image's trouble is shown on its own row
 	if sum.Sized && sum.Total > 0 && sum.Present < sum.Of {
 		title = fmt.Sprintf("%d%%", int(100*min(float64(sum.Bytes)/float64(sum.Total), 1)))
 	}
-	return look.Spread(look.Bold.Render("Total"), look.Bold.Render(title), t.name+2) + " " + t.meter(sum, t.bar) + " " +
-		look.Bold.Render(look.Right(sum.Amount(), amountWidth)+" "+look.Right(sum.Speed(), statusWidth))
+	return theme.Spread(theme.Bold.Render("Total"), theme.Bold.Render(title), t.name+2) + " " + t.meter(sum, t.bar) + " " +
+		theme.Bold.Render(theme.Right(sum.Amount(), amountWidth)+" "+theme.Right(sum.Speed(), statusWidth))
 }
 
 // step draws other work of the pull phase, such as fetching the CRDs, in the images' columns.
-func (t pullTable) step(step *tally.Step) string {
+func (t pullTable) step(step *model.Step) string {
 	about := step.Detail
 	if about == "" && step.State == event.StepDone {
 		about = text.Elapsed(step.Elapsed(t.now))
 	}
-	return stepMark(step, t.now) + " " + look.Left(step.Title, t.name) + " " + look.Muted.Render(about)
+	return stepMark(step, t.now) + " " + theme.Left(step.Title, t.name) + " " + theme.Muted.Render(about)
 }
 
 func pullMark(state event.PullState, now time.Time) string {
 	switch state {
 	case event.PullDone, event.PullCached:
-		return look.MarkDone
+		return theme.MarkDone
 	case event.PullFailed:
-		return look.MarkFailed
+		return theme.MarkFailed
 	case event.PullStalled:
-		return look.MarkWarning
+		return theme.MarkWarning
 	case event.PullQueued:
-		return look.MarkWaiting
-	case tally.PullStopped:
-		return look.MarkSkipped
+		return theme.MarkWaiting
+	case model.PullStopped:
+		return theme.MarkSkipped
 	default:
-		return look.Spinner(now)
+		return theme.Spinner(now)
 	}
 }
 
 func pullStyle(state event.PullState) lipgloss.Style {
 	switch state {
 	case event.PullDone, event.PullCached:
-		return look.Good
+		return theme.Good
 	case event.PullFailed:
-		return look.Bad
+		return theme.Bad
 	case event.PullStalled:
-		return look.Warn
-	case event.PullQueued, tally.PullStopped:
-		return look.Muted
+		return theme.Warn
+	case event.PullQueued, model.PullStopped:
+		return theme.Muted
 	default:
-		return look.Accent
+		return theme.Accent
 	}
 }

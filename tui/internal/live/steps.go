@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
-	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // stepList is the cursor among the steps. It follows the work until the user moves it.
@@ -19,15 +19,15 @@ type stepList struct {
 	moved  bool
 }
 
-func (l *stepList) index(steps []*tally.Step) int {
+func (l *stepList) index(steps []*model.Step) int {
 	if l.moved {
-		return look.Clamp(l.cursor, len(steps))
+		return theme.Clamp(l.cursor, len(steps))
 	}
-	for _, wanted := range []func(*tally.Step) bool{
-		func(s *tally.Step) bool { return s.State == event.StepFailed },
-		func(s *tally.Step) bool { return s.Overdue != nil },
-		(*tally.Step).Active,
-		func(s *tally.Step) bool { return !s.Passed() },
+	for _, wanted := range []func(*model.Step) bool{
+		func(s *model.Step) bool { return s.State == event.StepFailed },
+		func(s *model.Step) bool { return s.Overdue != nil },
+		(*model.Step).Active,
+		func(s *model.Step) bool { return !s.Passed() },
 	} {
 		if i := slices.IndexFunc(steps, wanted); i >= 0 {
 			return i
@@ -36,29 +36,29 @@ func (l *stepList) index(steps []*tally.Step) int {
 	return len(steps) - 1
 }
 
-func (l *stepList) selected(steps []*tally.Step) *tally.Step {
+func (l *stepList) selected(steps []*model.Step) *model.Step {
 	if len(steps) == 0 {
 		return nil
 	}
 	return steps[l.index(steps)]
 }
 
-func (l *stepList) move(by int, steps []*tally.Step) {
+func (l *stepList) move(by int, steps []*model.Step) {
 	if by != 0 {
-		l.cursor, l.moved = look.Clamp(l.index(steps)+by, len(steps)), true
+		l.cursor, l.moved = theme.Clamp(l.index(steps)+by, len(steps)), true
 	}
 }
 
-func (p *page) stepsView(room look.Size) []string {
+func (p *page) stepsView(room theme.Size) []string {
 	steps := p.shownSteps()
 	chart := newChart(steps, p.now, room.Width-2)
 	cursor := p.steps.index(steps)
 	list := func(height int) []string {
 		rows := make([]string, len(steps))
 		for i, step := range steps {
-			rows[i] = look.Cursor(p.Keys && i == cursor) + chart.row(step)
+			rows[i] = theme.Cursor(p.Keys && i == cursor) + chart.row(step)
 		}
-		return look.Window(rows, cursor, height)
+		return theme.Window(rows, cursor, height)
 	}
 	heading := []string{p.stepsHeading(steps, room.Width)}
 	if room.Height > len(steps)+6 {
@@ -71,7 +71,7 @@ func (p *page) stepsView(room look.Size) []string {
 	return stack(room, heading, list, append(p.reasons(steps, room.Width), p.recentNotices(room.Width)...), reserve)
 }
 
-func (p *page) stepsHeading(steps []*tally.Step, width int) string {
+func (p *page) stepsHeading(steps []*model.Step, width int) string {
 	passed, active := 0, 0
 	for _, step := range steps {
 		if step.Passed() {
@@ -80,16 +80,16 @@ func (p *page) stepsHeading(steps []*tally.Step, width int) string {
 			active++
 		}
 	}
-	title := look.Bold.Render(text.Title(p.run.Phase.Name))
+	title := theme.Bold.Render(text.Title(p.run.Phase.Name))
 	if len(steps) == 0 {
-		title = look.Spinner(p.now) + " " + title
+		title = theme.Spinner(p.now) + " " + title
 	} else {
-		title += look.Muted.Render(fmt.Sprintf("  %d of %s done", passed, text.Count(len(steps), "step")))
+		title += theme.Muted.Render(fmt.Sprintf("  %d of %s done", passed, text.Count(len(steps), "step")))
 	}
 	if active > 1 {
-		title += look.Muted.Render(fmt.Sprintf("%s%d at once", look.Dot, active))
+		title += theme.Muted.Render(fmt.Sprintf("%s%d at once", theme.Dot, active))
 	}
-	return look.Spread(title, p.phaseClocks(), width)
+	return theme.Spread(title, p.phaseClocks(), width)
 }
 
 // phaseClocks keeps the time spent pulling apart from the time of the work itself.
@@ -98,22 +98,22 @@ func (p *page) phaseClocks() string {
 	for _, phase := range p.run.Phases {
 		if phase.Name == event.PhasePull {
 			pulling += phase.Elapsed(p.now)
-		} else if tally.Timed(phase.Name) {
+		} else if model.Timed(phase.Name) {
 			working += phase.Elapsed(p.now)
 		}
 	}
 	if p.run.In(event.PhasePull) {
-		return look.Accent.Render("no time limit") + look.Muted.Render(look.Dot+text.Elapsed(pulling)+" so far")
+		return theme.Accent.Render("no time limit") + theme.Muted.Render(theme.Dot+text.Elapsed(pulling)+" so far")
 	}
-	clocks := look.Muted.Render(p.run.Work()+" ") + look.Bold.Render(text.Elapsed(working))
+	clocks := theme.Muted.Render(p.run.Work()+" ") + theme.Bold.Render(text.Elapsed(working))
 	if pulling > 0 {
-		clocks = look.Muted.Render("pull "+text.Elapsed(pulling)+look.Dot) + clocks
+		clocks = theme.Muted.Render("pull "+text.Elapsed(pulling)+theme.Dot) + clocks
 	}
 	return clocks
 }
 
 // reasons says why steps wait: first the one that the user selected, then every other that has a reason.
-func (p *page) reasons(steps []*tally.Step, width int) []string {
+func (p *page) reasons(steps []*model.Step, width int) []string {
 	var lines []string
 	selected := p.steps.selected(steps)
 	for _, step := range steps {
@@ -124,15 +124,15 @@ func (p *page) reasons(steps []*tally.Step, width int) []string {
 		switch label := stepMark(step, p.now) + " " + step.Title + "  "; {
 		case reason == "":
 		case step == selected && (p.steps.moved || step.Active()):
-			lines = append(look.Hint(look.Cut(label, width/2), look.Muted, reason, width), lines...)
+			lines = append(theme.Hint(theme.Cut(label, width/2), theme.Muted, reason, width), lines...)
 		case step.Active():
-			lines = append(lines, look.Hint(look.Cut(label, width/2), look.Muted, reason, width)...)
+			lines = append(lines, theme.Hint(theme.Cut(label, width/2), theme.Muted, reason, width)...)
 		}
 	}
 	return lines
 }
 
-func reasonOf(step *tally.Step) string {
+func reasonOf(step *model.Step) string {
 	switch step.State {
 	case event.StepPaused:
 		return "clock paused: " + cmp.Or(step.Detail, "waiting for an image")
@@ -152,21 +152,21 @@ func reasonOf(step *tally.Step) string {
 	}
 }
 
-func stepMark(step *tally.Step, now time.Time) string {
+func stepMark(step *model.Step, now time.Time) string {
 	switch {
 	case step.State == event.StepDone:
-		return look.MarkDone
+		return theme.MarkDone
 	case step.State == event.StepFailed:
-		return look.MarkFailed
+		return theme.MarkFailed
 	case step.State == event.StepSkipped:
-		return look.MarkSkipped
+		return theme.MarkSkipped
 	case step.Overdue != nil:
-		return look.MarkWarning
+		return theme.MarkWarning
 	case step.State == event.StepPaused:
-		return look.MarkPaused
+		return theme.MarkPaused
 	case step.State == event.StepRunning:
-		return look.Spinner(now)
+		return theme.Spinner(now)
 	default:
-		return look.MarkWaiting
+		return theme.MarkWaiting
 	}
 }

@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
-	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
-func (p *page) View(window look.Size) string {
-	frame := look.Frame{Title: p.run.Command, Target: p.run.Target, Badge: p.badge(), Failed: p.failed(), Keys: p.keys()}
+func (p *page) View(window theme.Size) string {
+	frame := theme.Frame{Title: p.run.Command, Target: p.run.Target, Badge: p.badge(), Failed: p.failed(), Keys: p.keys()}
 	if p.followsWizard() {
 		frame.Title = ""
 	}
@@ -23,7 +23,7 @@ func (p *page) View(window look.Size) string {
 
 func (p *page) followsWizard() bool { return p.Guided && cmp.Or(p.run.Command, "install") == "install" }
 
-func (p *page) body(room look.Size) []string {
+func (p *page) body(room theme.Size) []string {
 	switch {
 	case p.inspector != nil:
 		return p.inspector.view(room, p.now, len(p.overdue()) > 0)
@@ -42,14 +42,14 @@ func (p *page) badge() string {
 	if p.player == nil {
 		return ""
 	}
-	badge := look.Badge(look.Warn, "RECORDING")
+	badge := theme.Badge(theme.Warn, "RECORDING")
 	switch {
 	case p.ended:
 		return badge
 	case p.player.paused:
-		return badge + look.Warn.Render(" paused")
+		return badge + theme.Warn.Render(" paused")
 	case p.player.speed != 1:
-		return badge + look.Warn.Render(" "+strconv.FormatFloat(p.player.speed, 'g', 4, 64)+"× speed")
+		return badge + theme.Warn.Render(" "+strconv.FormatFloat(p.player.speed, 'g', 4, 64)+"× speed")
 	default:
 		return badge
 	}
@@ -58,7 +58,7 @@ func (p *page) badge() string {
 // rail is the run's own phases, or the wizard's stages for the install that it started.
 func (p *page) rail() (stages []string, at int) {
 	if p.followsWizard() {
-		stages, at = look.Stages, slices.Index(look.Stages, "Install")
+		stages, at = theme.Stages, slices.Index(theme.Stages, "Install")
 		switch {
 		case p.run.Preparing():
 			at = slices.Index(stages, "Review")
@@ -77,12 +77,12 @@ func (p *page) rail() (stages []string, at int) {
 	return stages, at
 }
 
-func (p *page) checkView(room look.Size) []string {
+func (p *page) checkView(room theme.Size) []string {
 	doing := "Checking before anything changes"
 	if p.run.In(event.PhaseKind) {
 		doing = "Creating or starting the kind clusters"
 	}
-	lines := []string{look.Spinner(p.now) + " " + look.Bold.Render(doing), ""}
+	lines := []string{theme.Spinner(p.now) + " " + theme.Bold.Render(doing), ""}
 	if p.ended {
 		lines = nil
 	}
@@ -90,19 +90,19 @@ func (p *page) checkView(room look.Size) []string {
 		lines = slices.Concat(lines, alert, []string{""})
 	}
 	steps := p.shownSteps()
-	titles := look.Widest(steps, func(step *tally.Step) string { return step.Title })
+	titles := theme.Widest(steps, func(step *model.Step) string { return step.Title })
 	for _, step := range steps {
 		elapsed := ""
 		if step.Active() || step.State == event.StepDone {
 			elapsed = text.Elapsed(step.Elapsed(p.now))
 		}
-		label := stepMark(step, p.now) + " " + look.Left(step.Title, titles) + " " + look.Muted.Render(look.Right(elapsed, 6)) + "  "
-		lines = append(lines, look.Hang(label, look.Muted, step.Detail, room.Width)...)
+		label := stepMark(step, p.now) + " " + theme.Left(step.Title, titles) + " " + theme.Muted.Render(theme.Right(elapsed, 6)) + "  "
+		lines = append(lines, theme.Hang(label, theme.Muted, step.Detail, room.Width)...)
 	}
 	if len(steps) > 0 {
 		lines = append(lines, "")
 	}
-	lines = append(lines, remarks(&p.run, room.Width, func(tally.Notice) bool { return true })...)
+	lines = append(lines, remarks(&p.run, room.Width, func(model.Notice) bool { return true })...)
 	return p.scroll.Show(lines, room.Height)
 }
 
@@ -110,17 +110,17 @@ func (p *page) checkView(room look.Size) []string {
 func (p *page) alert(width int) []string {
 	switch late := p.overdue(); {
 	case p.failed():
-		return explain(look.Bad, look.MarkFailed, p.run.Headline(), p.run.Result.Error, width)
+		return explain(theme.Bad, theme.MarkFailed, p.run.Headline(), p.run.Result.Error, width)
 	case p.ended && p.run.Result == nil:
-		return []string{look.MarkWarning + " " + look.Bold.Render("The recording is cut off here.")}
+		return []string{theme.MarkWarning + " " + theme.Bold.Render("The recording is cut off here.")}
 	case p.afterEnd != stay:
-		return []string{look.Spinner(p.now) + " " + look.Bold.Render("Stopping and cleaning up…")}
+		return []string{theme.Spinner(p.now) + " " + theme.Bold.Render("Stopping and cleaning up…")}
 	case len(late) > 0:
 		headline := fmt.Sprintf("Past its time limit, and still trying: %s", late[0].Title)
 		if len(late) > 1 {
 			headline += fmt.Sprintf(" and %d more", len(late)-1)
 		}
-		return explain(look.Warn, look.MarkWarning, headline, late[0].Overdue, width)
+		return explain(theme.Warn, theme.MarkWarning, headline, late[0].Overdue, width)
 	default:
 		return nil
 	}
@@ -132,7 +132,7 @@ func (p *page) recentNotices(width int) []string {
 	var lines []string
 	for _, notice := range p.run.Notices[max(len(p.run.Notices)-most, 0):] {
 		if notice.Phase == p.run.Phase {
-			lines = append(lines, look.Notice(event.Notice{Level: notice.Level, Text: notice.Text}, width)...)
+			lines = append(lines, theme.Notice(event.Notice{Level: notice.Level, Text: notice.Text}, width)...)
 		}
 	}
 	return lines
@@ -140,10 +140,10 @@ func (p *page) recentNotices(width int) []string {
 
 // stack lays out a heading, a list that scrolls, and a panel below it.
 // The panel has at least reserve lines, so that the list keeps still while the panel's text comes and goes.
-func stack(room look.Size, heading []string, list func(height int) []string, panel []string, reserve int) []string {
+func stack(room theme.Size, heading []string, list func(height int) []string, panel []string, reserve int) []string {
 	const shortestList = 3
 	free := room.Height - len(heading) - 1
 	rows := list(max(free-reserve, min(shortestList, free)))
-	panel = look.Clip(panel, look.Size{Width: room.Width, Height: free - len(rows)})
+	panel = theme.Clip(panel, theme.Size{Width: room.Width, Height: free - len(rows)})
 	return slices.Concat(heading, rows, []string{""}, panel)
 }

@@ -10,13 +10,13 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/tui/internal/golden"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 var (
-	small    = look.Size{Width: 80, Height: 24}
+	small    = theme.Size{Width: 80, Height: 24}
 	guided   = Options{Keys: true, Guided: true}
 	headless = Options{}
 )
@@ -140,7 +140,7 @@ func TestRandomStreamsStayHarmless(t *testing.T) {
 			script = script.At(float64(second), body())
 		}
 		p := showing(script, 20, guided, "down", "enter", "down")
-		size := look.Size{Width: 1 + random.IntN(130), Height: 1 + random.IntN(40)}
+		size := theme.Size{Width: 1 + random.IntN(130), Height: 1 + random.IntN(40)}
 		golden.Fits(t, p.View(size), size)
 		if left := summary(&p.run, size.Width); strings.ContainsAny(left, "\a\r\u009b") {
 			t.Fatalf("the summary holds a control character: %q", left)
@@ -151,6 +151,6 @@ func TestRandomStreamsStayHarmless(t *testing.T) {
 func BenchmarkPullFrameOf100Nodes(b *testing.B) {
 	p := showing(golden.Pulling(100, true), 10, guided, "enter")
 	for b.Loop() {
-		p.View(look.Size{Width: 120, Height: 40})
+		p.View(theme.Size{Width: 120, Height: 40})
 	}
 }

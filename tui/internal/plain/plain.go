@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 )
 
@@ -18,7 +18,7 @@ const progressEvery = 5 * time.Second
 
 type printer struct {
 	w   io.Writer
-	run tally.Run
+	run model.Run
 	// said holds the last line about each image and step, so that none is repeated.
 	said         map[string]string
 	lastProgress time.Time
@@ -63,7 +63,7 @@ func heading(phase string) string {
 	return "==> " + text.Title(phase)
 }
 
-func (p *printer) image(image *tally.Image, changed *tally.Copy) {
+func (p *printer) image(image *model.Image, changed *model.Copy) {
 	sum := image.Sum(p.run.Latest)
 	switch {
 	case changed.State == event.PullFailed || changed.State == event.PullStalled:
@@ -88,7 +88,7 @@ func (p *printer) pullProgress() {
 	}
 }
 
-func (p *printer) step(step *tally.Step) {
+func (p *printer) step(step *model.Step) {
 	replicas := ""
 	if step.Desired > 0 {
 		replicas = fmt.Sprintf("%d/%d ready", step.Ready, step.Desired)
@@ -116,9 +116,9 @@ func (p *printer) summary() {
 	facts := slices.Concat(p.run.Times(), p.run.Outputs())
 	if !result.OK {
 		if !result.Interrupted {
-			facts = append(facts, tally.Fact{Label: "Cause", Value: result.Error.Cause})
+			facts = append(facts, model.Fact{Label: "Cause", Value: result.Error.Cause})
 		}
-		facts = append(facts, tally.Fact{Label: "Hint", Value: result.Error.Hint})
+		facts = append(facts, model.Fact{Label: "Hint", Value: result.Error.Hint})
 	}
 	width := 0
 	for _, fact := range facts {

@@ -8,9 +8,9 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/huh"
 
-	"github.com/karmada-install/karmada-install/tui/internal/look"
 	"github.com/karmada-install/karmada-install/tui/internal/screen"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // Ask shows a field until it is answered, and leaves the question and its answer in the scrollback.
@@ -22,7 +22,7 @@ func Ask(ctx context.Context, title string, field huh.Field, answer func() strin
 	if p.interrupted {
 		return screen.ErrInterrupted
 	}
-	screen.Print(look.Bold.Render(text.Line(title)) + " " + look.Accent.Render(text.Line(answer())))
+	screen.Print(theme.Bold.Render(text.Line(title)) + " " + theme.Accent.Render(text.Line(answer())))
 	return nil
 }
 
@@ -35,7 +35,7 @@ type page struct {
 func newPage(field huh.Field) *page {
 	keys := huh.NewDefaultKeyMap()
 	keys.MultiSelect.Toggle = key.NewBinding(key.WithKeys(" ", "x"), key.WithHelp("space", "toggle"))
-	return &page{form: huh.NewForm(huh.NewGroup(field)).WithTheme(look.Form()).WithKeyMap(keys), field: field}
+	return &page{form: huh.NewForm(huh.NewGroup(field)).WithTheme(theme.Form()).WithKeyMap(keys), field: field}
 }
 
 func (p *page) Init() tea.Cmd { return p.form.Init() }
@@ -67,7 +67,7 @@ func (p *page) leaves(msg tea.Msg) bool {
 	return interrupted
 }
 
-func (p *page) View(look.Size) string {
+func (p *page) View(theme.Size) string {
 	if p.interrupted {
 		return ""
 	}

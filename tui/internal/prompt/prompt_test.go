@@ -8,14 +8,14 @@ import (
 	"github.com/charmbracelet/huh"
 
 	"github.com/karmada-install/karmada-install/tui/internal/golden"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 func TestALongPickerKeepsItsTitleAndKeys(t *testing.T) {
 	p := newPage(huh.NewMultiSelect[string]().Title("Which?").Options(huh.NewOptions(strings.Fields(strings.Repeat("row ", 60))...)...))
 	p.Init()
 	p.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
-	lines := strings.Split(p.View(look.Size{}), "\n")
+	lines := strings.Split(p.View(theme.Size{}), "\n")
 	if len(lines) > 24 || !strings.Contains(lines[0], "Which?") || !strings.Contains(lines[len(lines)-1], "space") {
 		t.Errorf("got %d lines:\n%s", len(lines), strings.Join(lines, "\n"))
 	}

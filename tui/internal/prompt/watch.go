@@ -6,9 +6,9 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/karmada-install/karmada-install/tui/internal/look"
 	"github.com/karmada-install/karmada-install/tui/internal/screen"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // Watch shows the latest text until the user leaves or texts is closed, and leaves that text in the scrollback.
@@ -29,7 +29,7 @@ type watch struct {
 	texts       <-chan string
 	passive     bool
 	latest      string
-	scroll      look.Scroll
+	scroll      theme.Scroll
 	interrupted bool
 }
 
@@ -56,20 +56,20 @@ func (w *watch) Update(msg tea.Msg) tea.Cmd {
 		if msg.String() == "q" || msg.Type == tea.KeyEsc {
 			return tea.Quit
 		}
-		w.scroll += look.Scroll(look.Stride(msg.String()))
+		w.scroll += theme.Scroll(theme.Stride(msg.String()))
 	}
 	return nil
 }
 
-func (w *watch) View(window look.Size) string {
-	frame := look.Frame{Title: w.title, Target: "live", Keys: []look.Key{{Press: "↑↓", Does: "scroll"}, {Press: "q", Does: "quit"}}}
+func (w *watch) View(window theme.Size) string {
+	frame := theme.Frame{Title: w.title, Target: "live", Keys: []theme.Key{{Press: "↑↓", Does: "scroll"}, {Press: "q", Does: "quit"}}}
 	if w.passive {
-		frame.Keys = []look.Key{{Press: "ctrl+c", Does: "quit"}}
+		frame.Keys = []theme.Key{{Press: "ctrl+c", Does: "quit"}}
 	}
-	return frame.Draw(window, func(room look.Size) []string {
+	return frame.Draw(window, func(room theme.Size) []string {
 		if w.latest == "" {
-			return []string{look.Muted.Render("Waiting for the cluster…")}
+			return []string{theme.Muted.Render("Waiting for the cluster…")}
 		}
-		return w.scroll.Show(look.Hang("", look.Plain, w.latest, room.Width), room.Height)
+		return w.scroll.Show(theme.Hang("", theme.Plain, w.latest, room.Width), room.Height)
 	})
 }

@@ -10,18 +10,18 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"golang.org/x/term"
 
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
-	"github.com/karmada-install/karmada-install/tui/internal/screen/hush"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/tui/internal/screen/termquery"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
-func init() { hush.End() }
+func init() { termquery.End() }
 
 // Page is a bubbletea model that changes in place and is told its size.
 type Page interface {
 	Init() tea.Cmd
 	Update(tea.Msg) tea.Cmd
-	View(look.Size) string
+	View(theme.Size) string
 }
 
 // Interrupt is sent for Ctrl+C, and when the context ends. The page decides when to quit.
@@ -32,7 +32,7 @@ type Tick time.Time
 
 // NextTick asks for one Tick.
 func NextTick() tea.Cmd {
-	return tea.Tick(look.Beat, func(now time.Time) tea.Msg { return Tick(now) })
+	return tea.Tick(theme.Beat, func(now time.Time) tea.Msg { return Tick(now) })
 }
 
 // ErrInterrupted is the error of a page that the user left without an answer.
@@ -59,7 +59,7 @@ func Run(ctx context.Context, page Page, mode Mode) error {
 	if mode == Passive {
 		options = append(options, tea.WithInput(nil), tea.WithoutBracketedPaste())
 	}
-	program := tea.NewProgram(&model{page: page, mode: mode, size: Size(), terminal: look.TerminalOf(os.Environ())}, options...)
+	program := tea.NewProgram(&model{page: page, mode: mode, size: Size(), terminal: theme.TerminalOf(os.Environ())}, options...)
 	defer context.AfterFunc(ctx, func() { program.Send(Interrupt{}) })()
 	if _, err := program.Run(); err != nil {
 		return fmt.Errorf("cannot use the terminal: %w", err)
@@ -68,22 +68,22 @@ func Run(ctx context.Context, page Page, mode Mode) error {
 }
 
 // Print leaves text in the scrollback.
-func Print(text string) { _, _ = fmt.Fprintln(os.Stderr, look.TerminalOf(os.Environ()).Adapt(text)) }
+func Print(text string) { _, _ = fmt.Fprintln(os.Stderr, theme.TerminalOf(os.Environ()).Adapt(text)) }
 
 // Size is that of the window, or 80 by 24 if the terminal does not say.
-func Size() look.Size {
+func Size() theme.Size {
 	width, height, err := term.GetSize(int(os.Stderr.Fd()))
 	if err != nil || width == 0 || height == 0 {
-		return look.Size{Width: 80, Height: 24}
+		return theme.Size{Width: 80, Height: 24}
 	}
-	return look.Size{Width: width, Height: height}
+	return theme.Size{Width: width, Height: height}
 }
 
 type model struct {
 	page     Page
 	mode     Mode
-	size     look.Size
-	terminal look.Terminal
+	size     theme.Size
+	terminal theme.Terminal
 }
 
 func (m *model) Init() tea.Cmd { return m.page.Init() }
@@ -94,10 +94,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if msg.Width == 0 || msg.Height == 0 {
 			return m, nil
 		}
-		m.size = look.Size{Width: msg.Width, Height: msg.Height}
+		m.size = theme.Size{Width: msg.Width, Height: msg.Height}
 	case Tick:
 		// Keys that nobody reads are echoed over the frame, so repaint all of it once a second.
-		if m.mode == Passive && time.Time(msg).Nanosecond() < int(look.Beat) {
+		if m.mode == Passive && time.Time(msg).Nanosecond() < int(theme.Beat) {
 			return m, tea.Batch(tea.WindowSize(), m.page.Update(msg))
 		}
 	case tea.KeyMsg:
@@ -112,7 +112,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 // smallest is the least window that shows a question together with its keys.
-var smallest = look.Size{Width: 40, Height: 14}
+var smallest = theme.Size{Width: 40, Height: 14}
 
 // tooSmall keeps a key from answering a question that the user cannot see.
 func (m *model) tooSmall() bool {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/karmada-install/karmada-install/internal/printable"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 )
 
 // Harmless spells out everything that a terminal would obey, except line breaks and tabs.

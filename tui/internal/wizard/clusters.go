@@ -9,8 +9,8 @@ import (
 	"github.com/charmbracelet/bubbles/textinput"
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/karmada-install/karmada-install/tui/internal/look"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // cluster is a context, or the kind cluster that could be made.
@@ -38,7 +38,7 @@ type clusters struct {
 
 func newClusters(w *wizard, start Start) *clusters {
 	v := &clusters{wizard: w, filter: textinput.New()}
-	v.filter.Prompt, v.filter.PromptStyle, v.filter.Cursor.Style = "/ ", look.Strong, look.Accent
+	v.filter.Prompt, v.filter.PromptStyle, v.filter.Cursor.Style = "/ ", theme.Strong, theme.Accent
 	v.filter.Cursor.SetMode(cursor.CursorStatic)
 	for _, context := range start.Contexts {
 		v.all = append(v.all, &cluster{Context: context, setups: map[string]*setup{}})
@@ -59,7 +59,7 @@ func (v *clusters) selected() *cluster {
 	if len(shown) == 0 {
 		return nil
 	}
-	return shown[look.Clamp(v.cursor, len(shown))]
+	return shown[theme.Clamp(v.cursor, len(shown))]
 }
 
 func (v *clusters) update(msg tea.Msg) tea.Cmd {
@@ -87,8 +87,8 @@ func (v *clusters) press(key tea.KeyMsg) tea.Cmd {
 		v.filter.Reset()
 		v.filter.Blur()
 		v.cursor = slices.Index(v.all, selected)
-	case look.Stride(name) != 0 && (!typing || key.Type != tea.KeyRunes):
-		v.cursor = look.Clamp(v.cursor+look.Stride(name), len(v.shown()))
+	case theme.Stride(name) != 0 && (!typing || key.Type != tea.KeyRunes):
+		v.cursor = theme.Clamp(v.cursor+theme.Stride(name), len(v.shown()))
 	case typing:
 		v.filter, _ = v.filter.Update(key)
 		v.cursor = 0

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // existing shows the Karmada found on a cluster, and offers what fits its state.
@@ -73,54 +73,54 @@ func (e *existing) update(msg tea.Msg) tea.Cmd {
 	case "q":
 		return tea.Quit
 	default:
-		e.cursor = look.Clamp(e.cursor+look.Stride(name), len(e.offers()))
+		e.cursor = theme.Clamp(e.cursor+theme.Stride(name), len(e.offers()))
 	}
 	return nil
 }
 
-func (e *existing) frame() look.Frame {
-	keys := []look.Key{keyMove, keyNext, keyBack, {Press: "q", Does: "quit"}}
+func (e *existing) frame() theme.Frame {
+	keys := []theme.Key{keyMove, keyNext, keyBack, {Press: "q", Does: "quit"}}
 	if len(e.cluster.facts.Installs) > 1 {
-		keys = slices.Insert(keys, 1, look.Key{Press: "tab", Does: "other install"})
+		keys = slices.Insert(keys, 1, theme.Key{Press: "tab", Does: "other install"})
 	}
-	return look.Frame{Target: e.cluster.label(), Rail: look.Stages, At: atCluster, Keys: keys}
+	return theme.Frame{Target: e.cluster.label(), Rail: theme.Stages, At: atCluster, Keys: keys}
 }
 
-func (e *existing) body(room look.Size) []string {
+func (e *existing) body(room theme.Size) []string {
 	install := e.install()
-	mark, state := look.MarkDone, "is running"
+	mark, state := theme.MarkDone, "is running"
 	if !install.Verified {
-		mark, state = look.MarkWarning, "is partly installed"
+		mark, state = theme.MarkWarning, "is partly installed"
 	} else if !healthy(install) {
-		mark, state = look.MarkWarning, "is not fully ready"
+		mark, state = theme.MarkWarning, "is not fully ready"
 	}
-	heading := mark + " " + look.Bold.Render(text.Line(fmt.Sprintf("Karmada %s %s in %s", install.Version, state, install.Namespace)))
+	heading := mark + " " + theme.Bold.Render(text.Line(fmt.Sprintf("Karmada %s %s in %s", install.Version, state, install.Namespace)))
 	if count := len(e.cluster.facts.Installs); count > 1 {
-		heading = look.Spread(heading, look.Muted.Render(fmt.Sprintf("%d of %d", e.shown+1, count)), room.Width)
+		heading = theme.Spread(heading, theme.Muted.Render(fmt.Sprintf("%d of %d", e.shown+1, count)), room.Width)
 	}
 	var rows []string
 	for i, offer := range e.offers() {
-		label := look.Left(offer.label, len("Change settings  "))
+		label := theme.Left(offer.label, len("Change settings  "))
 		if i == e.cursor {
-			label = look.Strong.Render(label)
+			label = theme.Strong.Render(label)
 		}
-		rows = append(rows, look.Cursor(i == e.cursor)+label+look.Muted.Render(offer.note))
+		rows = append(rows, theme.Cursor(i == e.cursor)+label+theme.Muted.Render(offer.note))
 	}
-	workloads := look.Clip(workloadGrid(install.Workloads), look.Size{Width: room.Width, Height: room.Height - len(rows) - 6})
-	return append([]string{""}, look.Paragraphs([]string{heading}, workloads, []string{look.Bold.Render("What now?")}, rows)...)
+	workloads := theme.Clip(workloadGrid(install.Workloads), theme.Size{Width: room.Width, Height: room.Height - len(rows) - 6})
+	return append([]string{""}, theme.Paragraphs([]string{heading}, workloads, []string{theme.Bold.Render("What now?")}, rows)...)
 }
 
 func workloadGrid(workloads []Workload) []string {
-	names := look.Widest(workloads, func(w Workload) string { return text.Line(w.Name) })
+	names := theme.Widest(workloads, func(w Workload) string { return text.Line(w.Name) })
 	var rows []string
 	for pair := range slices.Chunk(workloads, 2) {
 		row := ""
 		for _, w := range pair {
-			mark := look.MarkDone
+			mark := theme.MarkDone
 			if w.Ready < max(w.Desired, 1) {
-				mark = look.MarkWarning
+				mark = theme.MarkWarning
 			}
-			row += "  " + mark + " " + look.Left(text.Line(w.Name), names) + look.Muted.Render(fmt.Sprintf(" %d/%d ", w.Ready, w.Desired))
+			row += "  " + mark + " " + theme.Left(text.Line(w.Name), names) + theme.Muted.Render(fmt.Sprintf(" %d/%d ", w.Ready, w.Desired))
 		}
 		rows = append(rows, row)
 	}
@@ -131,7 +131,7 @@ func workloadGrid(workloads []Workload) []string {
 func (e *existing) commandForm(name string, arguments func() []string, questions ...*question) view {
 	settings := e.install().Settings
 	return &form{
-		wizard: e.wizard, look: look.Frame{Title: name, Target: e.cluster.label()}, questions: questions,
+		wizard: e.wizard, look: theme.Frame{Title: name, Target: e.cluster.label()}, questions: questions,
 		finish: func() tea.Cmd {
 			return e.decide(Decision{Settings: settings, Command: append([]string{name}, arguments()...)})
 		},
@@ -187,7 +187,7 @@ func (e *existing) anotherForm() view {
 		namespace = fmt.Sprintf("karmada-%d", len(facts.Installs)+1)
 	}
 	return &form{
-		wizard: e.wizard, look: look.Frame{Target: e.cluster.label(), Rail: look.Stages, At: atSetup},
+		wizard: e.wizard, look: theme.Frame{Target: e.cluster.label(), Rail: theme.Stages, At: atSetup},
 		questions: []*question{{title: "In which namespace?", value: &namespace, check: check}},
 		finish: func() tea.Cmd {
 			if typed := strings.TrimSpace(namespace); typed != facts.Settings.Namespace() {

@@ -8,9 +8,9 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/huh"
 
-	"github.com/karmada-install/karmada-install/internal/fault"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // question is a choice if it has options, of several if it has values, and otherwise a line of text.
@@ -51,7 +51,7 @@ func (q *question) summary() string {
 // huh draws and edits the field; moving between fields is ours, because huh cannot leave an invalid one.
 type form struct {
 	*wizard
-	look      look.Frame
+	look      theme.Frame
 	questions []*question
 	finish    func() tea.Cmd
 
@@ -100,10 +100,10 @@ func (f *form) move(by int) tea.Cmd {
 const unbounded = 400
 
 func newField(q *question) huh.Field {
-	labels := look.Widest(q.options, func(o option) string { return o.label })
+	labels := theme.Widest(q.options, func(o option) string { return o.label })
 	var options []huh.Option[string]
 	for _, o := range q.options {
-		options = append(options, huh.NewOption(look.Left(o.label, labels)+"  "+look.Muted.Render(o.note), o.value))
+		options = append(options, huh.NewOption(theme.Left(o.label, labels)+"  "+theme.Muted.Render(o.note), o.value))
 	}
 	var field huh.Field
 	switch {
@@ -119,34 +119,34 @@ func newField(q *question) huh.Field {
 	keys.Select.Filter.SetEnabled(false)
 	keys.Select.GotoBottom.SetEnabled(false) // moves the cursor without changing the value
 	keys.MultiSelect.Filter.SetEnabled(false)
-	return field.WithTheme(look.Form()).WithKeyMap(keys).WithWidth(unbounded)
+	return field.WithTheme(theme.Form()).WithKeyMap(keys).WithWidth(unbounded)
 }
 
-func (f *form) frame() look.Frame {
+func (f *form) frame() theme.Frame {
 	frame := f.look
 	switch q := f.questions[f.at]; {
 	case q.values != nil:
-		frame.Keys = []look.Key{keyMove, {Press: "space", Does: "toggle"}}
+		frame.Keys = []theme.Key{keyMove, {Press: "space", Does: "toggle"}}
 	case q.options != nil:
-		frame.Keys = []look.Key{keyMove}
+		frame.Keys = []theme.Key{keyMove}
 	}
 	frame.Keys = append(frame.Keys, keyNext, keyBack, keyQuit)
 	return frame
 }
 
-func (f *form) body(room look.Size) []string {
-	labels := look.Widest(f.questions, func(q *question) string { return q.label }) + 2
+func (f *form) body(room theme.Size) []string {
+	labels := theme.Widest(f.questions, func(q *question) string { return q.label }) + 2
 	var before, after []string
 	for i, q := range f.questions {
 		switch {
 		case !q.applies():
 		case i < f.at:
-			before = append(before, look.MarkDone+" "+look.Muted.Render(look.Left(q.label, labels))+q.summary())
+			before = append(before, theme.MarkDone+" "+theme.Muted.Render(theme.Left(q.label, labels))+q.summary())
 		case i > f.at:
-			after = append(after, look.MarkWaiting+" "+look.Muted.Render(look.Left(q.label, labels)+q.summary()))
+			after = append(after, theme.MarkWaiting+" "+theme.Muted.Render(theme.Left(q.label, labels)+q.summary()))
 		}
 	}
-	current := f.current(look.Size{Width: room.Width, Height: room.Height - 2})
+	current := f.current(theme.Size{Width: room.Width, Height: room.Height - 2})
 	spare := max(room.Height-len(current)-2, 0)
 	before = before[max(len(before)-spare, 0):]
 	after = after[:min(len(after), spare-len(before))]
@@ -156,11 +156,11 @@ func (f *form) body(room look.Size) []string {
 	return slices.Concat(before, []string{""}, current, []string{""}, after)
 }
 
-func (f *form) current(room look.Size) []string {
+func (f *form) current(room theme.Size) []string {
 	q, width := f.questions[f.at], room.Width-2
-	lines := look.Hang("", look.Bold, q.title, width)
+	lines := theme.Hang("", theme.Bold, q.title, width)
 	if q.help != "" {
-		lines = append(lines, look.Hang("", look.Muted, q.help, width)...)
+		lines = append(lines, theme.Hang("", theme.Muted, q.help, width)...)
 	}
 	lines = append(lines, "")
 	if q.options == nil && f.width != width {
@@ -168,15 +168,15 @@ func (f *form) current(room look.Size) []string {
 	}
 	rows := strings.Split(f.field.View(), "\n")[:max(len(q.options), 1)]
 	for i := range q.options {
-		rows[i] = look.Cut(look.TrimRight(rows[i]), width)
+		rows[i] = theme.Cut(theme.TrimRight(rows[i]), width)
 	}
 	chosen := slices.IndexFunc(q.options, func(o option) bool { return q.value != nil && o.value == *q.value })
-	lines = append(lines, look.Window(rows, chosen, room.Height-len(lines))...)
+	lines = append(lines, theme.Window(rows, chosen, room.Height-len(lines))...)
 	if err := q.problem(); err != nil && (f.refused || *q.value != "") {
-		lines = append(lines, look.Hang(look.MarkFailed+" ", look.Bad, text.Line(fault.From(err).Cause), width)...)
+		lines = append(lines, theme.Hang(theme.MarkFailed+" ", theme.Bad, text.Line(fault.From(err).Cause), width)...)
 	}
 	for i, line := range lines {
-		lines[i] = look.Accent.Render("┃") + " " + line
+		lines[i] = theme.Accent.Render("┃") + " " + line
 	}
 	return lines
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/tui/internal/golden"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 const longName = "arn:aws:eks:eu-west-1:123456789012:cluster/payments"
@@ -127,7 +127,7 @@ func (s *session) enter(times int) *session {
 
 func (s *session) shows(want string) *session {
 	s.t.Helper()
-	if frame := ansi.Strip(s.View(look.Size{Width: 120, Height: 40})); !strings.Contains(frame, want) {
+	if frame := ansi.Strip(s.View(theme.Size{Width: 120, Height: 40})); !strings.Contains(frame, want) {
 		s.t.Fatalf("no %q in:\n%s", want, frame)
 	}
 	return s
@@ -136,7 +136,7 @@ func (s *session) shows(want string) *session {
 func (s *session) decided() Decision {
 	s.t.Helper()
 	if s.decision == nil {
-		s.t.Fatalf("no decision at:\n%s", s.View(look.Size{Width: 80, Height: 24}))
+		s.t.Fatalf("no decision at:\n%s", s.View(theme.Size{Width: 80, Height: 24}))
 	}
 	return *s.decision
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // Host is all that the wizard knows of the world. Only Save changes anything.

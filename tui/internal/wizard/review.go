@@ -9,10 +9,10 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
-	"github.com/karmada-install/karmada-install/tui/internal/tally"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // review is the last view before anything changes.
@@ -26,7 +26,7 @@ type review struct {
 	found  *Review
 	cancel context.CancelFunc
 	saved  string
-	scroll look.Scroll
+	scroll theme.Scroll
 }
 
 func newReview(w *wizard, c *cluster, settings config.Config, existing bool) *review {
@@ -54,7 +54,7 @@ func (r *review) update(msg tea.Msg) tea.Cmd {
 	case name == "enter" && r.found != nil && !r.refused():
 		return r.decide(Decision{Settings: r.settings})
 	default:
-		r.scroll += look.Scroll(look.Stride(name))
+		r.scroll += theme.Scroll(theme.Stride(name))
 		return nil
 	}
 }
@@ -79,7 +79,7 @@ func (r *review) refused() bool {
 func (r *review) saveForm() *form {
 	path := "karmada-install.yaml"
 	failures := map[string]error{}
-	f := &form{wizard: r.wizard, look: look.Frame{Target: r.cluster.label(), Rail: look.Stages, At: atReview}}
+	f := &form{wizard: r.wizard, look: theme.Frame{Target: r.cluster.label(), Rail: theme.Stages, At: atReview}}
 	f.questions = []*question{{
 		title: "Save these answers as which file?", help: "Use it with: karmada-install install --config FILE", value: &path,
 		check: func(typed string) error {
@@ -100,18 +100,18 @@ func (r *review) saveForm() *form {
 	return f
 }
 
-func (r *review) frame() look.Frame {
-	keys := []look.Key{{Press: "↑↓", Does: "scroll"}}
+func (r *review) frame() theme.Frame {
+	keys := []theme.Key{{Press: "↑↓", Does: "scroll"}}
 	if !r.demo {
-		keys = append(keys, look.Key{Press: "s", Does: "save"})
+		keys = append(keys, theme.Key{Press: "s", Does: "save"})
 	}
 	if r.refused() {
-		keys = append(keys, look.Key{Press: "r", Does: "check again"})
+		keys = append(keys, theme.Key{Press: "r", Does: "check again"})
 	} else if r.found != nil {
-		keys = append(keys, look.Key{Press: "enter", Does: strings.ToLower(r.verb())})
+		keys = append(keys, theme.Key{Press: "enter", Does: strings.ToLower(r.verb())})
 	}
-	keys = append(keys, keyBack, look.Key{Press: "q", Does: "quit"})
-	return look.Frame{Target: r.cluster.label(), Rail: look.Stages, At: atReview, Failed: r.refused(), Keys: keys}
+	keys = append(keys, keyBack, theme.Key{Press: "q", Does: "quit"})
+	return theme.Frame{Target: r.cluster.label(), Rail: theme.Stages, At: atReview, Failed: r.refused(), Keys: keys}
 }
 
 func (r *review) verb() string {
@@ -128,7 +128,7 @@ func (r *review) verb() string {
 const sectionWidth = len("Command  ")
 
 // body pins the target above and the verdict below, and scrolls the rest between them.
-func (r *review) body(room look.Size) []string {
+func (r *review) body(room theme.Size) []string {
 	target, verdict := r.target(room.Width), r.verdict()
 	sections := [][]string{section("Checks", r.findings(room.Width-sectionWidth))}
 	if r.found != nil {
@@ -137,7 +137,7 @@ func (r *review) body(room look.Size) []string {
 	height := max(room.Height-len(target)-3, 1)
 	lines := slices.Concat(sections...)
 	if len(lines)+len(sections)-1 <= height {
-		lines = look.Paragraphs(sections...)
+		lines = theme.Paragraphs(sections...)
 	}
 	lines = r.scroll.Show(lines, height)
 	return slices.Concat(target, []string{""}, lines, make([]string, height-len(lines)+1), []string{verdict})
@@ -145,34 +145,34 @@ func (r *review) body(room look.Size) []string {
 
 func (r *review) target(width int) []string {
 	c, width := r.cluster, width-sectionWidth
-	lines := look.Hang("", look.Strong.Reverse(true), " "+c.label()+" ", width)
+	lines := theme.Hang("", theme.Strong.Reverse(true), " "+c.label()+" ", width)
 	about := "namespace " + text.Line(r.settings.Namespace())
 	if !c.isNew {
-		server := look.Muted.Render(text.Line(c.Server))
-		if beside := lines[len(lines)-1] + "  " + server; look.Width(beside) <= width {
+		server := theme.Muted.Render(text.Line(c.Server))
+		if beside := lines[len(lines)-1] + "  " + server; theme.Width(beside) <= width {
 			lines[len(lines)-1] = beside
 		} else {
 			lines = append(lines, server)
 		}
-		about = text.Join(look.Dot, "Kubernetes "+text.Line(c.facts.Version), text.Count(c.facts.Nodes, "node"), about)
+		about = text.Join(theme.Dot, "Kubernetes "+text.Line(c.facts.Version), text.Count(c.facts.Nodes, "node"), about)
 	}
 	return section("Cluster", append(lines, about))
 }
 
 func (r *review) findings(width int) []string {
 	if r.found == nil {
-		return []string{look.Spinner(r.now) + " Running the preflight checks…"}
+		return []string{theme.Spinner(r.now) + " Running the preflight checks…"}
 	}
 	var lines []string
 	for _, level := range []event.Level{event.LevelError, event.LevelWarning, event.LevelInfo} {
 		for _, finding := range r.found.Findings {
 			if finding.Level == level {
-				lines = append(lines, look.Notice(tally.HarmlessNotice(finding), width)...)
+				lines = append(lines, theme.Notice(model.HarmlessNotice(finding), width)...)
 			}
 		}
 	}
 	if !r.refused() {
-		lines = append([]string{look.MarkDone + " Nothing stands in the way."}, lines...)
+		lines = append([]string{theme.MarkDone + " Nothing stands in the way."}, lines...)
 	}
 	return lines
 }
@@ -189,10 +189,10 @@ func (r *review) plan(width int) [][]string {
 	wrapped := func(plain, muted string) []string {
 		var lines []string
 		if plain != "" {
-			lines = look.Hang("", look.Plain, text.Line(plain), width)
+			lines = theme.Hang("", theme.Plain, text.Line(plain), width)
 		}
 		if muted != "" {
-			lines = append(lines, look.Hang("", look.Muted, text.Line(muted), width)...)
+			lines = append(lines, theme.Hang("", theme.Muted, text.Line(muted), width)...)
 		}
 		return lines
 	}
@@ -205,36 +205,36 @@ func (r *review) plan(width int) [][]string {
 }
 
 func (r *review) verdict() string {
-	note := look.Muted.Render("Nothing has changed yet.")
+	note := theme.Muted.Render("Nothing has changed yet.")
 	switch {
 	case r.demo:
-		note = look.Muted.Render("a real install, recorded with the default answers")
+		note = theme.Muted.Render("a real install, recorded with the default answers")
 	case r.saved != "":
-		note = look.MarkDone + " Saved as " + text.Line(r.saved)
+		note = theme.MarkDone + " Saved as " + text.Line(r.saved)
 	}
 	switch {
 	case r.found == nil:
 		return note
 	case r.refused():
-		return look.MarkFailed + " " + look.Bad.Bold(true).Render("Mend the above first.") + "  " + note
+		return theme.MarkFailed + " " + theme.Bad.Bold(true).Render("Mend the above first.") + "  " + note
 	default:
-		return look.Badge(look.Good, "Enter: "+r.verb()) + "  " + note
+		return theme.Badge(theme.Good, "Enter: "+r.verb()) + "  " + note
 	}
 }
 
 func section(label string, lines []string) []string {
 	labelled := make([]string, len(lines))
 	for i, line := range lines {
-		labelled[i], label = look.Bold.Render(look.Left(label, sectionWidth))+line, ""
+		labelled[i], label = theme.Bold.Render(theme.Left(label, sectionWidth))+line, ""
 	}
 	return labelled
 }
 
 // commandSection puts its label into the first line's indent, because a command's lines cannot be moved.
 func commandSection(command string, width int) []string {
-	lines := look.Command(command, sectionWidth, sectionWidth+width)
+	lines := theme.Command(command, sectionWidth, sectionWidth+width)
 	if len(lines) > 0 {
-		lines[0] = look.Bold.Render(look.Left("Command", sectionWidth)) + strings.TrimLeft(lines[0], " ")
+		lines[0] = theme.Bold.Render(theme.Left("Command", sectionWidth)) + strings.TrimLeft(lines[0], " ")
 	}
 	return lines
 }

@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // setup is the form that fills in an install's settings.
@@ -37,7 +37,7 @@ func (c *cluster) setup(w *wizard, existing *Install) *setup {
 		if existing != nil {
 			s.existing = *existing
 		}
-		s.form = form{wizard: w, look: look.Frame{Target: c.label(), Rail: look.Stages, At: atSetup}}
+		s.form = form{wizard: w, look: theme.Frame{Target: c.label(), Rail: theme.Stages, At: atSetup}}
 		s.questions = slices.Concat(s.joining(base.HostCluster), s.sizing(existing == nil), s.storing(), s.exposing(), s.fetching(), s.extras())
 		s.finish = func() tea.Cmd { return w.open(newReview(w, c, s.over(base), existing != nil)) }
 		c.setups[key] = s
@@ -105,7 +105,7 @@ func (s *setup) storing() []*question {
 	for _, class := range s.facts.StorageClasses {
 		note := text.Line(class.Provisioner)
 		if class.Default {
-			note = "The cluster's default" + look.Dot + note
+			note = "The cluster's default" + theme.Dot + note
 		}
 		options = append(options, option{storageVolume + class.Name, "Volume of class " + text.Line(class.Name), note})
 	}

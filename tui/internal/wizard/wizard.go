@@ -7,15 +7,15 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/karmada-install/karmada-install/tui/internal/look"
 	"github.com/karmada-install/karmada-install/tui/internal/screen"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // view is one screen of the wizard.
 type view interface {
 	update(tea.Msg) tea.Cmd
-	frame() look.Frame
-	body(look.Size) []string
+	frame() theme.Frame
+	body(theme.Size) []string
 }
 
 // wizard is a stack of views: Esc takes the top one off, and finds the one below as it was left.
@@ -84,13 +84,13 @@ func (w *wizard) Update(msg tea.Msg) tea.Cmd {
 	return w.top().update(msg)
 }
 
-func (w *wizard) View(window look.Size) string {
+func (w *wizard) View(window theme.Size) string {
 	frame := w.top().frame()
 	if w.demo {
-		frame.Badge = look.Badge(look.Warn, "RECORDING")
+		frame.Badge = theme.Badge(theme.Warn, "RECORDING")
 	}
 	if w.tour != nil {
-		frame.Badge += look.Muted.Render(" any key takes over")
+		frame.Badge += theme.Muted.Render(" any key takes over")
 	}
 	return frame.Draw(window, w.top().body)
 }
@@ -120,10 +120,10 @@ const (
 )
 
 var (
-	keyMove = look.Key{Press: "↑↓", Does: "select"}
-	keyNext = look.Key{Press: "enter", Does: "next"}
-	keyBack = look.Key{Press: "esc", Does: "back"}
-	keyQuit = look.Key{Press: "ctrl+c", Does: "quit"}
+	keyMove = theme.Key{Press: "↑↓", Does: "select"}
+	keyNext = theme.Key{Press: "enter", Does: "next"}
+	keyBack = theme.Key{Press: "esc", Does: "back"}
+	keyQuit = theme.Key{Press: "ctrl+c", Does: "quit"}
 )
 
 // tour presses Enter for the viewer of a demo, once there has been time to read.

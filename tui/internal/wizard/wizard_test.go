@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/event"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/tui/internal/golden"
-	"github.com/karmada-install/karmada-install/tui/internal/look"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // toReview is how many Enters lead from the first screen to the review.
@@ -160,7 +160,7 @@ func TestRandomKeysNeverBreakAFrame(t *testing.T) {
 		s := start(t, newFakeHost(), contexts[random.IntN(3)], contexts[:4]...)
 		for range 50 {
 			s.Update(golden.Key(keys[random.IntN(len(keys))]))
-			size := look.Size{Width: 1 + random.IntN(130), Height: 1 + random.IntN(40)}
+			size := theme.Size{Width: 1 + random.IntN(130), Height: 1 + random.IntN(40)}
 			golden.Fits(t, s.View(size), size)
 		}
 	}

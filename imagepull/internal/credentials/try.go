@@ -1,0 +1,39 @@
+package credentials
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+
+	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+)
+
+// Try calls use with each login for the image, until the registry neither refuses nor limits one.
+func (k *Keyring) Try(ctx context.Context, image string, use func(authn.AuthConfig) error) error {
+	var refusal, limit error
+	for login, err := range k.logins(ctx, image) {
+		if err != nil && limit != nil {
+			break
+		}
+		if err != nil && refusal != nil {
+			return failure.Mark(failure.Refused, fmt.Errorf("%w; %w", refusal, err))
+		}
+		if err == nil {
+			err = use(login)
+		}
+		switch {
+		case err == nil:
+			return nil
+		case failure.Of(err) == failure.RateLimited:
+			limit = err
+		case failure.Of(err) != failure.Refused:
+			return err
+		// What the registry says to a login tells more than what it says to none.
+		case refusal == nil || login != (authn.AuthConfig{}):
+			refusal = err
+		}
+	}
+	return cmp.Or(limit, refusal) // a limit ends with time
+}

@@ -1,0 +1,70 @@
+package manifests
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+)
+
+// The leaves that belong to no one component.
+const (
+	etcdPeer         pki.Name = "etcd-peer"
+	etcdClient       pki.Name = "etcd-client"
+	frontProxyClient pki.Name = "front-proxy-client"
+	// addonLeaf is what karmadactl's addons and the estimators serve with. It grants no access to the API.
+	addonLeaf pki.Name = "karmada"
+)
+
+// Leaves lists the certificates that the install needs. Addons get theirs even when
+// off, because karmadactl addons enable expects to find their kubeconfigs.
+func (p Builder) Leaves() []pki.Leaf {
+	masters := []string{"system:masters"}
+	leaves := []pki.Leaf{
+		{Name: pki.Admin, Issuer: pki.CA, Request: pki.Request{CommonName: "system:admin", Groups: masters, Client: true}},
+		{Name: pki.Name(config.NameAPIServer), Issuer: pki.CA, Request: pki.Request{CommonName: string(config.NameAPIServer), Hosts: p.apiServerHosts()}},
+		{Name: frontProxyClient, Issuer: pki.FrontProxyCA, Request: pki.Request{CommonName: string(frontProxyClient), Client: true}},
+		{Name: addonLeaf, Issuer: pki.CA, Request: pki.Request{CommonName: "karmada-addon", Hosts: p.serviceHosts("*"), Client: true}},
+	}
+	for _, name := range config.ComponentNames {
+		if isClient(name) {
+			request := pki.Request{CommonName: "system:karmada:" + string(name), Groups: masters, Hosts: p.serviceHosts(string(name)), Client: true}
+			leaves = append(leaves, pki.Leaf{Name: pki.Name(name), Issuer: pki.CA, Request: request})
+		}
+	}
+	if p.Config.Etcd.IsExternal() {
+		return leaves
+	}
+	hosts := append(p.serviceHosts("*.etcd"), "localhost", "127.0.0.1", "::1")
+	for member := range p.EtcdMembers() {
+		hosts = append(hosts, p.serviceHosts(etcdMember(member))...)
+	}
+	return append(leaves,
+		// A peer's common name is checked in both directions.
+		pki.Leaf{Name: pki.Name(config.NameEtcd), Issuer: pki.EtcdCA, Request: pki.Request{CommonName: string(etcdPeer), Hosts: hosts, Client: true}},
+		pki.Leaf{Name: etcdPeer, Issuer: pki.EtcdCA, Request: pki.Request{CommonName: string(etcdPeer), Client: true}},
+		pki.Leaf{Name: etcdClient, Issuer: pki.EtcdCA, Request: pki.Request{CommonName: string(etcdClient), Client: true}},
+	)
+}
+
+func (p Builder) apiServerHosts() []string {
+	certificates := p.Config.Certificates
+	hosts := slices.Concat(
+		p.serviceHosts(string(config.NameAPIServer)), certificates.ExternalDNS, certificates.ExternalIP,
+		[]string{string(config.NameAPIServer), "localhost", "127.0.0.1", "::1"},
+	)
+	switch p.Config.Components.APIServer.ServiceType {
+	case corev1.ServiceTypeNodePort:
+		hosts = append(hosts, p.Facts.NodeAddresses...)
+	case corev1.ServiceTypeLoadBalancer:
+		hosts = append(hosts, p.Facts.LoadBalancer)
+	}
+	if endpoint, err := url.Parse(p.Endpoint()); err == nil {
+		hosts = append(hosts, strings.ToLower(endpoint.Hostname()))
+	}
+	return slices.DeleteFunc(hosts, func(host string) bool { return host == "" })
+}

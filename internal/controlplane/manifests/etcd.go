@@ -1,0 +1,165 @@
+package manifests
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+const (
+	etcdClientPort  = 2379
+	etcdPeerPort    = 2380
+	etcdMetricsPort = 2381
+)
+
+// EtcdMembers is how many etcd members we run.
+func (p Builder) EtcdMembers() int {
+	if p.Config.Etcd.IsExternal() {
+		return 0
+	}
+	return int(p.Config.Etcd.Local.Replicas)
+}
+
+// etcdMember names a member's pod, and the Service that leads to it alone.
+func etcdMember(member int) string { return fmt.Sprintf("%s-%d", config.NameEtcd, member) }
+
+func (p Builder) etcdURL(member string, port int32) string {
+	return httpsURL(ServiceHost(member, p.Config.Namespace()), port)
+}
+
+func (p Builder) etcdEndpoints() []string {
+	endpoints := p.Config.Etcd.External.Endpoints
+	for member := range p.EtcdMembers() {
+		endpoints = append(endpoints, p.etcdURL(etcdMember(member), etcdClientPort))
+	}
+	return endpoints
+}
+
+// etcdServices gives each member a Service with an address of its own. A pod's headless name does not
+// resolve until the pod exists, and a cached "no such host" would stall its peers and clients for 30 s.
+func (p Builder) etcdServices() []kube.Object {
+	service := func(name string) *corev1.Service {
+		return &corev1.Service{
+			ObjectMeta: p.meta(name, config.NameEtcd),
+			Spec: corev1.ServiceSpec{
+				Selector: selector(config.NameEtcd),
+				Ports:    []corev1.ServicePort{servicePort("client", etcdClientPort, etcdClientPort), servicePort("peer", etcdPeerPort, etcdPeerPort)},
+				// Members must reach each other before any can be ready.
+				PublishNotReadyAddresses: true,
+			},
+		}
+	}
+	headless := service(string(config.NameEtcd))
+	headless.Spec.ClusterIP = corev1.ClusterIPNone
+	services := []kube.Object{headless}
+	for member := range p.EtcdMembers() {
+		own := service(etcdMember(member))
+		own.Spec.Selector[appsv1.StatefulSetPodNameLabel] = etcdMember(member)
+		services = append(services, own)
+	}
+	return services
+}
+
+func (p Builder) etcdFlags() []string {
+	var peers []string
+	for member := range p.EtcdMembers() {
+		peers = append(peers, etcdMember(member)+"="+p.etcdURL(etcdMember(member), etcdPeerPort))
+	}
+	flags := []string{
+		"--name=$(POD_NAME)",
+		"--data-dir=" + etcdDataMount.MountPath,
+		"--listen-client-urls=" + httpsURL("0.0.0.0", etcdClientPort),
+		"--listen-peer-urls=" + httpsURL("0.0.0.0", etcdPeerPort),
+		fmt.Sprint("--listen-metrics-urls=http://0.0.0.0:", etcdMetricsPort),
+		"--advertise-client-urls=" + p.etcdURL("$(POD_NAME)", etcdClientPort),
+		"--initial-advertise-peer-urls=" + p.etcdURL("$(POD_NAME)", etcdPeerPort),
+		"--initial-cluster=" + strings.Join(peers, ","),
+		"--initial-cluster-state=new",
+		"--initial-cluster-token=karmada",
+		"--snapshot-count=10000",
+		"--client-cert-auth=true",
+		"--trusted-ca-file=" + pkiDir + "etcd-ca.crt",
+		"--cert-file=" + pkiDir + "tls.crt",
+		"--key-file=" + pkiDir + "tls.key",
+		"--peer-client-cert-auth=true",
+		"--peer-trusted-ca-file=" + pkiDir + "etcd-ca.crt",
+		"--peer-cert-file=" + pkiDir + "tls.crt",
+		"--peer-key-file=" + pkiDir + "tls.key",
+		// etcd checks a caller's address against any names in its certificate, and a pod calls from
+		// its own address, not its Service's. So peers log in with a certificate that has only a common name.
+		"--peer-client-cert-file=" + pkiDir + "etcd-peer.crt",
+		"--peer-client-key-file=" + pkiDir + "etcd-peer.key",
+		"--peer-cert-allowed-cn=" + string(etcdPeer),
+	}
+	// A lone member has no peer to mistake for dead, so it need not wait a second to elect itself.
+	// The two must be set together.
+	if extra := p.Config.Etcd.Local.ExtraArgs; p.EtcdMembers() == 1 && !hasArg(extra, "heartbeat-interval") && !hasArg(extra, "election-timeout") {
+		flags = append(flags, "--heartbeat-interval=20", "--election-timeout=100")
+	}
+	return flags
+}
+
+func (p Builder) etcdStatefulSet() *appsv1.StatefulSet {
+	set := &appsv1.StatefulSet{
+		ObjectMeta: p.meta(string(config.NameEtcd), config.NameEtcd),
+		Spec: appsv1.StatefulSetSpec{
+			Replicas:    new(p.Config.Etcd.Local.Replicas),
+			ServiceName: string(config.NameEtcd),
+			Selector:    &metav1.LabelSelector{MatchLabels: selector(config.NameEtcd)},
+			Template:    p.Pod(config.NameEtcd),
+			// One member alone has no quorum, so it would never let the next one start.
+			PodManagementPolicy: appsv1.ParallelPodManagement,
+			UpdateStrategy:      appsv1.StatefulSetUpdateStrategy{Type: appsv1.RollingUpdateStatefulSetStrategyType},
+		},
+	}
+	if p.EtcdOnEmptyDir() { // so that no edit, by us or by anyone, replaces a pod
+		set.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
+	}
+	if p.EtcdUsesClaims() {
+		set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{p.etcdClaimTemplate()}
+	}
+	return set
+}
+
+// placeEtcd keeps etcd with its data, and its members on different nodes.
+func (p Builder) placeEtcd(spec *corev1.PodSpec) {
+	maps.Copy(spec.NodeSelector, p.Config.Etcd.Local.NodeSelectorLabels)
+	if p.EtcdMembers() > 1 && spec.Affinity.PodAntiAffinity == nil {
+		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution:  []corev1.PodAffinityTerm{apart(config.NameEtcd, corev1.LabelHostname)},
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: apart(config.NameEtcd, corev1.LabelTopologyZone)}},
+		}
+	}
+	if p.EtcdOnHostPath() && len(p.Facts.EtcdNodes) > 0 {
+		confine(spec.Affinity, onNodes(p.Facts.EtcdNodes...))
+	}
+}
+
+// confine adds a selector of one term to whatever node affinity the user gave.
+func confine(affinity *corev1.Affinity, to *corev1.NodeSelector) {
+	if affinity.NodeAffinity == nil {
+		affinity.NodeAffinity = &corev1.NodeAffinity{}
+	}
+	required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil {
+		affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = to
+		return
+	}
+	for i := range required.NodeSelectorTerms { // any one term admits a node, so each gets the rule
+		term := &required.NodeSelectorTerms[i]
+		term.MatchExpressions = append(term.MatchExpressions, to.NodeSelectorTerms[0].MatchExpressions...)
+	}
+}
+
+func onNodes(hostnames ...string) *corev1.NodeSelector {
+	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
+		{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: hostnames},
+	}}}}
+}

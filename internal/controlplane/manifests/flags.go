@@ -1,0 +1,141 @@
+package manifests
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+)
+
+// Where a pod finds its two Secrets.
+const (
+	pkiDir         = "/etc/karmada/pki/"
+	configDir      = "/etc/karmada/config/"
+	kubeconfigKey  = "karmada.config"
+	kubeconfigPath = configDir + kubeconfigKey
+)
+
+// command is a component's whole command line. An extra argument replaces ours of the same name.
+// Servers bind the wildcard address, which in Go covers IPv4 and IPv6 alike.
+func (p Builder) command(name config.Name) []string {
+	flags, extra := components[name].flags(p), p.Config.Component(name).ExtraArgs
+	if isClient(name) {
+		flags = append([]string{"--kubeconfig=" + kubeconfigPath}, flags...)
+	}
+	flags = slices.DeleteFunc(flags, func(flag string) bool { return hasArg(extra, config.ParseArg(flag).Name) })
+	for _, arg := range extra {
+		flags = append(flags, arg.String())
+	}
+	return append([]string{components[name].program}, flags...)
+}
+
+// literal keeps the kubelet from expanding $(NAME) in a user's text. Extra arguments may use that on purpose.
+func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+
+func hasArg(args []config.Arg, name string) bool {
+	return slices.ContainsFunc(args, func(arg config.Arg) bool { return arg.Name == name })
+}
+
+var servingFlags = []string{
+	"--tls-cert-file=" + pkiDir + "tls.crt",
+	"--tls-private-key-file=" + pkiDir + "tls.key",
+	"--tls-min-version=VersionTLS13",
+	"--client-ca-file=" + pkiDir + "ca.crt",
+}
+
+var frontProxyFlags = []string{
+	"--requestheader-client-ca-file=" + pkiDir + "front-proxy-ca.crt",
+	"--requestheader-allowed-names=" + string(frontProxyClient),
+	"--requestheader-username-headers=X-Remote-User",
+	"--requestheader-group-headers=X-Remote-Group",
+	"--requestheader-extra-headers-prefix=X-Remote-Extra-",
+}
+
+// delegationFlags give the CAs as files. Otherwise a server looks them up as it starts, and exits if that fails once.
+var delegationFlags = slices.Concat(servingFlags, frontProxyFlags, []string{
+	"--authentication-kubeconfig=" + kubeconfigPath,
+	"--authorization-kubeconfig=" + kubeconfigPath,
+	"--authentication-skip-lookup=true",
+})
+
+func (p Builder) storageFlags() []string {
+	flags := []string{"--etcd-servers=" + strings.Join(p.etcdEndpoints(), ",")}
+	for _, f := range p.etcdClientFiles() {
+		flag := map[string]string{"etcd-ca.crt": "cafile", "etcd-client.crt": "certfile", "etcd-client.key": "keyfile"}[f.name]
+		flags = append(flags, "--etcd-"+flag+"="+pkiDir+f.name)
+	}
+	if prefix := p.Config.Etcd.External.KeyPrefix; prefix != "" {
+		flags = append(flags, "--etcd-prefix="+literal(prefix))
+	}
+	return flags
+}
+
+func (p Builder) apiServerFlags() []string {
+	return slices.Concat(p.storageFlags(), servingFlags, frontProxyFlags, []string{
+		fmt.Sprint("--secure-port=", APIPort),
+		"--advertise-address=$(POD_IP)",
+		// No pod runs in this cluster to use the kubernetes Service, and its range need not match the host's IP family.
+		"--endpoint-reconciler-type=none",
+		"--service-cluster-ip-range=10.96.0.0/12",
+		"--allow-privileged=true",
+		"--authorization-mode=Node,RBAC",
+		"--enable-bootstrap-token-auth=true",
+		"--disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount",
+		// The issuer is fixed, since changing it would void every token.
+		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+		"--service-account-key-file=" + pkiDir + "service-account.key",
+		"--service-account-signing-key-file=" + pkiDir + "service-account.key",
+		"--proxy-client-cert-file=" + pkiDir + "front-proxy-client.crt",
+		"--proxy-client-key-file=" + pkiDir + "front-proxy-client.key",
+		// Open watches would hold a stopping server for a minute.
+		"--shutdown-watch-termination-grace-period=2s",
+	})
+}
+
+func (Builder) extensionFlags() []string {
+	return slices.Concat(delegationFlags, []string{fmt.Sprint("--secure-port=", securePort)})
+}
+
+func (p Builder) storingExtensionFlags() []string {
+	return slices.Concat(p.extensionFlags(), p.storageFlags())
+}
+
+func (p Builder) leaderFlags() []string {
+	return []string{"--leader-elect=true", "--leader-elect-resource-namespace=" + p.Config.Namespace()}
+}
+
+func (p Builder) kubeControllerFlags() []string {
+	return slices.Concat(delegationFlags, p.leaderFlags(), []string{
+		"--cluster-name=karmada",
+		// Only the controllers that make sense without nodes; the rest would act on resource templates.
+		"--controllers=namespace,garbagecollector,serviceaccount-token,ttl-after-finished," +
+			"bootstrapsigner,tokencleaner,csrcleaner,csrsigning,clusterrole-aggregation",
+		"--use-service-account-credentials=true",
+		"--service-account-private-key-file=" + pkiDir + "service-account.key",
+		"--root-ca-file=" + pkiDir + "ca.crt",
+		"--cluster-signing-cert-file=" + pkiDir + "signer.crt",
+		"--cluster-signing-key-file=" + pkiDir + "signer.key",
+	})
+}
+
+func (p Builder) controllerFlags() []string {
+	return append(p.leaderFlags(), "--health-probe-bind-address=:10357", "--cluster-status-update-frequency=10s")
+}
+
+func (p Builder) estimatorClientFlags() []string {
+	return append(p.leaderFlags(),
+		"--scheduler-estimator-service-namespace="+p.Config.Namespace(),
+		"--scheduler-estimator-ca-file="+pkiDir+"ca.crt",
+		"--scheduler-estimator-cert-file="+pkiDir+"tls.crt",
+		"--scheduler-estimator-key-file="+pkiDir+"tls.key",
+	)
+}
+
+func (p Builder) schedulerFlags() []string {
+	return append(p.estimatorClientFlags(), "--enable-scheduler-estimator=true")
+}
+
+func (Builder) webhookFlags() []string {
+	return []string{fmt.Sprint("--secure-port=", securePort), "--cert-dir=" + pkiDir}
+}

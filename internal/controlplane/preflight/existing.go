@@ -1,0 +1,149 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// This file guards what the namespace already holds.
+
+// namespace refuses to take over an object that someone else made.
+func (s Subject) namespace(ctx context.Context) []Finding {
+	if s.Host.Namespace == nil {
+		return nil
+	}
+	name := s.Host.Namespace.Name
+	if s.Host.Namespace.DeletionTimestamp != nil {
+		return blocker("namespace %s is being deleted", name).remedy("Wait until it is gone, or choose another with --namespace.")
+	}
+	strangers, err := s.strangers(ctx)
+	if err != nil || len(strangers) == 0 {
+		return FromError("", unlessForbidden(err))
+	}
+	stranger := strangers[0]
+	if _, addon := config.Name(stranger.Name).Addon(); addon && s.Stored != nil {
+		return blocker("%s %s was made by another tool", stranger.Kind, stranger.Name).remedy("Remove it first: karmadactl addons disable %s", stranger.Name)
+	}
+	return blocker("namespace %s holds another tool's Karmada, or parts of one: %s %s is not ours", name, stranger.Kind, stranger.Name).
+		remedy("Choose another --namespace, or remove that install with the tool that made it, such as karmadactl deinit.")
+}
+
+// strangers lists others' objects that have a name that we need, or are a Karmada. It asks for
+// names, so that a rerun costs the same however much else the namespace holds.
+func (s Subject) strangers(ctx context.Context) ([]*metav1.PartialObjectMetadata, error) {
+	namespace, kinds := s.Host.Namespace.Name, []kube.Kind{kube.Deployments, kube.StatefulSets, kube.Services, kube.Secrets}
+	var found []*metav1.PartialObjectMetadata
+	if s.Stored == nil {
+		deployments, err := s.Cluster.Inventory(ctx, namespace, kube.Selector{}, kube.Deployments)
+		if err != nil {
+			return nil, err
+		}
+		// Karmada's operator and chart put a name of their own in front.
+		found = slices.DeleteFunc(deployments, func(d *metav1.PartialObjectMetadata) bool {
+			return d.Labels[manifests.ComponentLabel] != string(config.NameAPIServer) && !strings.HasSuffix(d.Name, "-aggregated-apiserver")
+		})
+	}
+	ours, err := s.Cluster.Inventory(ctx, namespace, kube.Selector{Labels: manifests.Ours}, kinds...)
+	if err != nil {
+		return nil, err
+	}
+	planned := s.Plan.HostObjects()
+	for _, kind := range kinds {
+		for _, object := range planned {
+			exists := func(o *metav1.PartialObjectMetadata) bool { return o.Kind == kind.Name && o.Name == object.GetName() }
+			if reflect.TypeOf(object).Elem().Name() != kind.Name || slices.ContainsFunc(ours, exists) {
+				continue
+			}
+			named, err := s.Cluster.Inventory(ctx, namespace, kube.Named(object.GetName()), kind)
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, named...)
+		}
+	}
+	return slices.DeleteFunc(found, func(o *metav1.PartialObjectMetadata) bool { return manifests.IsOurs(o) }), nil
+}
+
+// etcdNodes names the loss when no node with etcd's data is left, as after a cloud has replaced them.
+func (s Subject) etcdNodes(context.Context) []Finding {
+	nodes := s.Plan.Facts.EtcdNodes
+	if s.Stored == nil || !s.Stored.HoldsData || len(nodes) == 0 || slices.ContainsFunc(nodes, func(node string) bool { return !s.Host.Lacks(node) }) {
+		return nil
+	}
+	command := s.Stored.StartEmptyCommand(s.commands())
+	if len(nodes) > 1 {
+		command = s.commands().Installer("uninstall", "--purge-data")
+	}
+	return blocker("etcd's data is in %s on %s, and the cluster no longer has such a node", s.Plan.Config.EtcdDataPath(), strings.Join(nodes, ", ")).
+		remedy("%s", fault.CommandHint("If you can, bring that node back. To give up the data instead", command))
+}
+
+// oldData finds data whose keys are gone, as far as the API shows it. A Job looks into a hostPath later, before etcd starts.
+func (s Subject) oldData(ctx context.Context) []Finding {
+	if s.KeysHidden || s.Plan.Keys[pki.CA].Cert != nil || s.Host.Namespace == nil || s.Plan.EtcdMembers() == 0 {
+		return nil
+	}
+	etcd, err := s.Cluster.AppsV1().StatefulSets(s.Host.Namespace.Name).Get(ctx, string(config.NameEtcd), metav1.GetOptions{})
+	if err == nil && manifests.IsOurs(etcd) {
+		return blocker("etcd is running, but the Secret %s with its keys is gone", state.RootsSecret).
+			remedy("Restore the Secret. Or run uninstall, which keeps the data, and install with --etcd-orphaned-data=reuse.")
+	}
+	if s.Plan.Config.Etcd.Local.OrphanedData != "" || s.Plan.EtcdOnHostPath() || !s.Plan.EtcdUsesClaims() {
+		return nil
+	}
+	for member := range s.Plan.EtcdMembers() {
+		claim, err := s.Cluster.CoreV1().PersistentVolumeClaims(s.Host.Namespace.Name).Get(ctx, s.Plan.EtcdClaim(member).Name, metav1.GetOptions{})
+		if err == nil && claim.Status.Phase == corev1.ClaimBound {
+			return blocker("claim %s may hold etcd data of an earlier install whose keys are gone", claim.Name).
+				remedy("Pass --etcd-orphaned-data=reuse to keep its objects under new keys, or =wipe to delete the claim.")
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return FromError("", unlessForbidden(err))
+		}
+	}
+	return nil
+}
+
+// Storage describes everything that ties etcd to its data. Two configs with the same text can use the same data.
+func Storage(c *config.Config) string {
+	local := c.Etcd.Local
+	switch {
+	case c.Etcd.IsExternal():
+		return fmt.Sprintf("an external etcd with key prefix %q", c.Etcd.External.KeyPrefix)
+	case local.StorageMode == config.HostPath:
+		return fmt.Sprintf("%d member(s) on hostPath %s", local.Replicas, c.EtcdDataPath())
+	case local.StorageMode == config.PVC:
+		return fmt.Sprintf("%d member(s) on %s claims of class %q", local.Replicas, local.PVCSize, local.StorageClass)
+	}
+	return fmt.Sprintf("%d member(s) on emptyDir", local.Replicas)
+}
+
+func (s Subject) fixedSettings(context.Context) []Finding {
+	if s.Stored == nil || !s.Stored.HoldsData {
+		return nil
+	}
+	remedy := fault.CommandHint("Leave that setting as it was, or delete the install and its data first", s.commands().Installer("uninstall", "--purge-data"))
+	before := manifests.Builder{Config: &s.Stored.Config, Facts: s.Stored.Facts}
+	if was, now := Storage(before.Config), Storage(s.Plan.Config); was != now {
+		return blocker("etcd holds data as %s, which cannot change to %s", was, now).remedy("%s", remedy)
+	}
+	if s.Plan.EtcdOnEmptyDir() && !equality.Semantic.DeepEqual(before.Pod(config.NameEtcd).Spec, s.Plan.Pod(config.NameEtcd).Spec) {
+		return blocker("this change would restart etcd, and on emptyDir that loses all data").remedy("%s", remedy)
+	}
+	return nil
+}

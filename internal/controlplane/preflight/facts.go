@@ -1,0 +1,159 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/diagnose"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// maxNodeAddresses bounds the API server's certificate on a large host.
+const maxNodeAddresses = 16
+
+// Facts decides what the config leaves to the host. An earlier decision stands for as long as it can.
+func (h *Host) Facts(ctx context.Context, cluster *kube.Cluster, c *config.Config, stored *state.State) manifests.Facts {
+	var facts manifests.Facts
+	if stored != nil {
+		facts = stored.Facts
+	}
+	if stored == nil || stored.Status == state.Uninstalled {
+		facts.SleepHook = h.Version.AtLeast(version.MajorMinor(1, 30))
+	}
+	if facts.Domain == "" && c.HostCluster.Domain == "" {
+		facts.Domain = h.detectDomain(ctx, cluster)
+	}
+	if addresses := h.addresses(cluster); len(facts.NodeAddresses) == 0 || len(addresses) > 0 && !slices.Contains(addresses, facts.NodeAddresses[0]) {
+		facts.NodeAddresses = addresses[:min(len(addresses), maxNodeAddresses)]
+	}
+	h.place(&facts, c, stored)
+	// These change pods, so a running install keeps what it has.
+	if stored == nil || !stored.HoldsData || stored.Status == state.Uninstalled {
+		facts.AssignsUsers, facts.HostPathSELinuxType, facts.NoDefaultPriority = h.OpenShift, manifests.SELinuxHostPathType, false
+		facts.NoDefaultPriority = h.reservesDefaultPriority(ctx, cluster, manifests.Builder{Config: c, Facts: facts})
+	}
+	return facts
+}
+
+// reservesDefaultPriority finds a host that allows the class only in namespaces with a quota for it.
+func (h *Host) reservesDefaultPriority(ctx context.Context, cluster *kube.Cluster, p manifests.Builder) bool {
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+	defer cancel()
+	pod := p.Pod(config.NameScheduler)
+	pod.Spec.PriorityClassName = config.DefaultPriorityClass
+	err := cluster.DryRunPod(ctx, h.trialNamespace(), pod)
+	return err != nil && strings.Contains(err.Error(), diagnose.NeedsScopedQuota)
+}
+
+// trialNamespace is where pods are tried. A dry run needs a namespace, and the install's may not exist yet.
+func (h *Host) trialNamespace() string {
+	if h.Namespace == nil {
+		return metav1.NamespaceDefault
+	}
+	return h.Namespace.Name
+}
+
+// place decides which nodes the pods go to.
+func (h *Host) place(facts *manifests.Facts, c *config.Config, stored *state.State) {
+	if plain := (corev1.PodSpec{}); len(h.eligible(&plain)) == 0 {
+		plain.Tolerations = manifests.ControlPlaneTolerations
+		facts.ControlPlaneOnly = facts.ControlPlaneOnly || len(h.eligible(&plain)) > 0
+	}
+	// Several members have volumes too, which cannot move.
+	replacesNode := c.Etcd.StartEmpty && len(facts.EtcdNodes) == 1 && h.Lacks(facts.EtcdNodes[0])
+	if stored == nil || !stored.HoldsData || replacesNode {
+		facts.EtcdNodes = h.etcdNodes(manifests.Builder{Config: c, Facts: manifests.Facts{ControlPlaneOnly: facts.ControlPlaneOnly}}, facts.EtcdNodes)
+	}
+}
+
+func (h *Host) eligible(pod *corev1.PodSpec) []corev1.Node {
+	return slices.DeleteFunc(slices.Clone(h.Nodes), func(node corev1.Node) bool { return !kube.CouldRun(&node, pod) })
+}
+
+// etcdNodes is the same on every run, so that data left by an earlier install is found.
+func (h *Host) etcdNodes(p manifests.Builder, earlier []string) []string {
+	if !p.EtcdOnHostPath() {
+		return nil
+	}
+	rank := func(node corev1.Node) int {
+		if i := slices.Index(earlier, node.Labels[corev1.LabelHostname]); i >= 0 {
+			return i - len(earlier)
+		}
+		if _, marked := node.Labels["karmada.io/etcd"]; marked {
+			return 0
+		}
+		return 1
+	}
+	nodes := h.eligible(new(p.Pod(config.NameEtcd).Spec))
+	slices.SortStableFunc(nodes, func(a, b corev1.Node) int { return cmp.Compare(rank(a), rank(b)) })
+	var hostnames []string
+	for _, node := range nodes[:min(len(nodes), p.EtcdMembers())] {
+		hostnames = append(hostnames, node.Labels[corev1.LabelHostname])
+	}
+	return hostnames
+}
+
+// addresses lists the nodes' addresses, likeliest to work first: the one that we reach
+// the host at, then those of ready nodes, public ones, and control-plane nodes, which last longest.
+func (h *Host) addresses(cluster *kube.Cluster) []string {
+	type candidate struct {
+		address   string
+		drawbacks []bool
+	}
+	server, _ := url.Parse(cluster.REST.Host)
+	anyTaint := &corev1.PodSpec{Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
+	var candidates []candidate
+	for _, node := range h.Nodes {
+		_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
+		for _, a := range node.Status.Addresses {
+			if a.Type == corev1.NodeInternalIP || a.Type == corev1.NodeExternalIP {
+				proven := server != nil && a.Address == server.Hostname()
+				candidates = append(candidates, candidate{a.Address, []bool{!proven, !kube.CouldRun(&node, anyTaint), a.Type != corev1.NodeExternalIP, !controlPlane}})
+			}
+		}
+	}
+	weight := func(c candidate) (sum int) {
+		for _, drawback := range c.drawbacks {
+			if sum *= 2; drawback {
+				sum++
+			}
+		}
+		return sum
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(weight(a), weight(b)) })
+	var addresses []string
+	for _, c := range candidates {
+		addresses = append(addresses, c.address)
+	}
+	return addresses
+}
+
+// detectDomain asks a kubelet. Our own pods work without the answer; only certificates carry it, for other clients.
+func (h *Host) detectDomain(ctx context.Context, cluster *kube.Cluster) string {
+	nodes := h.eligible(&corev1.PodSpec{Tolerations: manifests.ControlPlaneTolerations})
+	if len(nodes) == 0 {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	answer, err := cluster.CoreV1().RESTClient().Get().Resource("nodes").Name(nodes[0].Name).SubResource("proxy").Suffix("configz").DoRaw(ctx)
+	var configz struct {
+		KubeletConfig struct{ ClusterDomain string }
+	}
+	if err != nil || json.Unmarshal(answer, &configz) != nil {
+		return config.DefaultDomain
+	}
+	return cmp.Or(strings.TrimSuffix(configz.KubeletConfig.ClusterDomain, "."), config.DefaultDomain)
+}

@@ -1,0 +1,93 @@
+package preflight
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+)
+
+// oldestHost is the first Kubernetes whose Jobs have failure policies by default.
+var oldestHost = version.MajorMinor(1, 26)
+
+func (s Subject) version(context.Context) []Finding {
+	if s.Host.Version.LessThan(oldestHost) {
+		return blocker("the host runs Kubernetes %s, and %s or later is needed", s.Host.Version, oldestHost).remedy("Upgrade the host cluster.")
+	}
+	return nil
+}
+
+func (s Subject) nodes(context.Context) []Finding {
+	if s.Host.nodesHidden {
+		return nil
+	}
+	if len(s.Host.Nodes) == 0 {
+		return blocker("the cluster has no nodes").remedy("Give the kubeconfig of the host cluster, not that of a Karmada control plane.")
+	}
+	homeless := map[string][]string{}
+	for _, name := range s.Plan.Config.Enabled() {
+		if pod := s.Plan.Pod(name).Spec; len(s.Host.eligible(&pod)) == 0 {
+			reasons := s.reasonsAgainst(&pod)
+			homeless[reasons] = append(homeless[reasons], string(name))
+		}
+	}
+	remedy := "Make a node ready and schedulable, or set tolerations and nodeSelector in the config file."
+	if len(s.Host.awaited(s.Plan.Config, s.Stored)) > 0 {
+		remedy = fault.CommandHint("Check the node's kubelet and network plugin, or wait longer with --wait-component-ready-timeout. See",
+			cmdline.On(s.Cluster, "").Kubectl("describe", "nodes"))
+	}
+	var findings []Finding
+	for _, reasons := range slices.Sorted(maps.Keys(homeless)) {
+		findings = append(findings, blocker("no node can run %s: %s", strings.Join(homeless[reasons], ", "), reasons).remedy("%s", remedy)...)
+	}
+
+	members, local := s.Plan.EtcdMembers(), s.Plan.Config.Etcd.Local
+	ownRule := local.Affinity != nil && local.Affinity.PodAntiAffinity != nil && !s.Plan.EtcdOnHostPath()
+	if members > 1 && !ownRule && (s.Stored == nil || !s.Stored.HoldsData) {
+		if usable := len(s.Host.eligible(new(s.Plan.Pod(config.NameEtcd).Spec))); usable > 0 && usable < members {
+			findings = append(findings, blocker("%d etcd members need a node each, and only %d can run etcd", members, usable).
+				remedy("Add nodes, or lower --etcd-replicas.")...)
+		}
+	}
+	return findings
+}
+
+func (s Subject) reasonsAgainst(pod *corev1.PodSpec) string {
+	var reasons []string
+	for _, node := range s.Host.Nodes {
+		reasons = append(reasons, node.Name+" "+kube.WhyNotOn(&node, pod))
+	}
+	return fault.Abridge(reasons)
+}
+
+func (s Subject) pullSecrets(ctx context.Context) []Finding {
+	var findings []Finding
+	namespace := s.Plan.Config.Namespace()
+	for _, name := range s.Plan.Config.Images.PullSecrets {
+		if _, err := s.Cluster.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			findings = append(findings, blocker("the pull Secret %s is not in namespace %s", name, namespace).
+				remedy("%s", fault.CommandHint("Create the namespace, then the Secret from a Docker config file",
+					s.commands().Kubectl("create", "secret", "docker-registry", name, "--from-file", ".dockerconfigjson=FILE")))...)
+		}
+	}
+	return findings
+}
+
+func (s Subject) production(context.Context) []Finding {
+	api := s.Plan.Config.Components.APIServer
+	if api.Replicas > 1 && api.ServiceType == corev1.ServiceTypeNodePort && api.AdvertiseAddress+api.AdvertiseURL == "" {
+		return warning("the API is replicated, but a NodePort address names one node, and fails with it").
+			remedy("Use --karmada-apiserver-service-type LoadBalancer, or give your own balancer's --karmada-apiserver-advertise-url.")
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+// Package removal decides what an uninstall takes and what it leaves.
+package removal
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// Group is a set of objects that go together.
+type Group int
+
+// The groups, in the order of their removal. The last two go only with --purge-data.
+const (
+	Workloads Group = iota
+	Supporting
+	Data
+	Keys
+)
+
+var kinds = map[Group][]kube.Kind{
+	Workloads:  {kube.Deployments, kube.StatefulSets, kube.Jobs, kube.Budgets, kube.Pods},
+	Supporting: {kube.Services, kube.Secrets, kube.ConfigMaps},
+	Data:       {kube.Claims},
+	Keys:       {kube.Secrets, kube.ConfigMaps},
+}
+
+// lasting are the objects that a later install needs to use the data again. The record is last, and so goes last.
+var lasting = []string{state.LeavesSecret, state.RootsSecret, state.CRDsConfigMap, state.Name}
+
+// List returns a group's objects as they are now.
+func List(ctx context.Context, host *kube.Cluster, namespace string, group Group) ([]*metav1.PartialObjectMetadata, error) {
+	objects, err := host.Inventory(ctx, namespace, kube.Selector{Labels: manifests.Ours}, kinds[group]...)
+	if err != nil {
+		return nil, err
+	}
+	objects = slices.DeleteFunc(objects, func(object *metav1.PartialObjectMetadata) bool {
+		isKey := slices.Contains(lasting, object.Name) && (object.Kind == kube.Secrets.Name || object.Kind == kube.ConfigMaps.Name)
+		return len(object.OwnerReferences) > 0 || isKey != (group == Keys)
+	})
+	if group == Keys {
+		slices.SortFunc(objects, func(a, b *metav1.PartialObjectMetadata) int {
+			return slices.Index(lasting, a.Name) - slices.Index(lasting, b.Name)
+		})
+	}
+	return objects, nil
+}
+
+// WhyKeep says why a namespace must outlive the install, or returns "" if it need not.
+func WhyKeep(ctx context.Context, host *kube.Cluster, namespace *corev1.Namespace) string {
+	if !manifests.IsOurs(namespace) {
+		return "we did not create it"
+	}
+	// An aggregated API that is down may never answer.
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	all, err := host.NamespacedKinds(ctx)
+	var objects []*metav1.PartialObjectMetadata
+	if err == nil {
+		objects, err = host.Inventory(ctx, namespace.Name, kube.Selector{}, all...)
+	}
+	if err != nil {
+		return fmt.Sprintf("we cannot tell what else it holds (%s)", fault.PlainWords(err.Error()))
+	}
+	var others []string
+	for _, object := range objects {
+		if !manifests.IsOurs(object) && !incidental(object) {
+			others = append(others, object.Kind+" "+object.Name)
+		}
+	}
+	if len(others) == 0 {
+		return ""
+	}
+	return "it holds objects of others: " + fault.Abridge(others)
+}
+
+// incidental tells what Kubernetes itself puts in every namespace.
+func incidental(object *metav1.PartialObjectMetadata) bool {
+	id := object.Kind + "/" + object.Name
+	return object.Kind == "Event" || id == "ServiceAccount/default" || id == "ConfigMap/kube-root-ca.crt"
+}
+
+// leftByKarmadactl lists the addons that karmadactl enabled. They are not ours to delete, but stop working without Karmada.
+func leftByKarmadactl(ctx context.Context, host *kube.Cluster, namespace string) ([]string, error) {
+	deployments, err := host.Inventory(ctx, namespace, kube.Selector{}, kube.Deployments)
+	var names []string
+	for _, d := range deployments {
+		if _, addon := config.Name(d.Name).Addon(); !manifests.IsOurs(d) && (addon || strings.HasPrefix(d.Name, "karmada-scheduler-estimator-")) {
+			names = append(names, d.Name)
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,173 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	aggregator "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/karmada-install/karmada-install/internal/controlplane/diagnose"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// This file waits for objects inside Karmada. The host's pods explain them.
+
+// JudgeCRD is done once the API server serves the kind.
+func JudgeCRD(definition *apiextensionsv1.CustomResourceDefinition) Verdict {
+	for _, condition := range definition.Status.Conditions {
+		switch {
+		case condition.Type == apiextensionsv1.NamesAccepted && condition.Status == apiextensionsv1.ConditionFalse:
+			return Verdict{Failed: true, Reason: fmt.Sprintf("the names of CRD %s are refused: %s", definition.Name, condition.Message)}
+		case condition.Type == apiextensionsv1.Established && condition.Status == apiextensionsv1.ConditionTrue:
+			return Verdict{Done: true}
+		}
+	}
+	return Verdict{Reason: "CRD " + definition.Name + " is not established yet"}
+}
+
+// Available waits until the Karmada API server reaches a backend workload through each of its APIServices.
+func (o *Observer) Available(ctx context.Context, karmada *kube.Cluster, backend string, names []string, progress Reporter) error {
+	client, err := aggregator.NewForConfigAndClient(karmada.REST, karmada.HTTP)
+	if err != nil {
+		return err
+	}
+	services := kube.Watch[*apiregistrationv1.APIService](ctx, client.APIServices(), kube.Selector{Labels: manifests.ComponentLabel + "=" + backend})
+	return kube.Until(ctx, func() (bool, error) {
+		for i, name := range names {
+			service, _ := services.Get("", name)
+			if available, reason := availability(service); !available {
+				status := engine.Status{
+					Ready: i, Desired: len(names),
+					Detail: fmt.Sprintf("APIService %s is unavailable: %s", name, reason),
+					Hint:   "The API server's pod cannot reach Service " + backend + ": check cluster DNS, kube-proxy and network policies.",
+				}
+				return false, o.reportWith(ctx, backend, status, progress)
+			}
+		}
+		progress.Report(engine.Status{Ready: len(names), Desired: len(names)})
+		return true, nil
+	}, o.Signals(services)...)
+}
+
+const unchecked = "not checked yet"
+
+func availability(service *apiregistrationv1.APIService) (available bool, reason string) {
+	if service != nil {
+		for _, condition := range service.Status.Conditions {
+			if condition.Type == apiregistrationv1.Available {
+				return condition.Status == apiregistrationv1.ConditionTrue, condition.Reason + ": " + condition.Message
+			}
+		}
+	}
+	return false, unchecked
+}
+
+// refusedByBackend matches the ways in which a backend that is reached turns the API server away.
+var refusedByBackend = regexp.MustCompile(`(?i)bad status|unauthorized|forbidden|provide credentials|unable to handle the request`)
+
+// reportWith reports a status, but names the fault of the workload behind it if that has one.
+func (o *Observer) reportWith(ctx context.Context, workload string, status engine.Status, progress Reporter) error {
+	var finding diagnose.Finding
+	switch w, found := o.Workload(workload); {
+	case !found:
+	case w.Desired == 0:
+		finding = diagnose.Finding{Severity: diagnose.MayHeal, Cause: "it was scaled to zero", Hint: "Run the same command again to restore it."}
+	case !w.Done:
+		finding = o.Explain(ctx, w)
+	case refusedByBackend.MatchString(status.Detail):
+		finding = o.explainRefusal(ctx, w, status.Detail)
+	}
+	if finding.Cause != "" {
+		symptom, _, _ := strings.Cut(status.Detail, ": ")
+		finding.Cause = fmt.Sprintf("%s, because of %s: %s", symptom, workload, finding.Cause)
+		status = Showing(status, finding)
+	}
+	if finding.Severity == diagnose.Fatal {
+		return fault.New("%s", finding.Cause).Hintf("%s", finding.Hint)
+	}
+	progress.Report(status)
+	return nil
+}
+
+// drainLimit is ample for a pod to stop serving. One on a dead node never says that it has.
+const drainLimit = 15 * time.Second
+
+// Drained waits for a workload's replaced pods to stop. Until then they answer on the
+// connections that they have, and would pass a trial that their successors fail.
+func (o *Observer) Drained(ctx context.Context, workload string, progress Reporter) error {
+	running := func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.State.Running != nil })
+	}
+	draining, cancel := context.WithTimeout(ctx, drainLimit)
+	defer cancel()
+	err := kube.Until(draining, func() (bool, error) {
+		w, _ := o.Workload(workload)
+		if slices.ContainsFunc(w.Old, running) {
+			progress.Report(engine.Status{Detail: "an old pod of " + workload + " is stopping", Paused: true})
+			return false, nil
+		}
+		return true, nil
+	}, o.Signals()...)
+	progress.Report(engine.Status{})
+	if draining.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+// Blame reports that something does not work yet, naming the fault of the workload behind it if that has one.
+func (o *Observer) Blame(ctx context.Context, workload, problem string, progress Reporter) error {
+	return o.reportWith(ctx, workload, engine.Status{Detail: problem}, progress)
+}
+
+// Leading waits until each workload's Lease inside Karmada is fresh, and held by one of its current pods.
+// A ready pod proves only that a container runs; the Lease proves that it works with the API.
+func (o *Observer) Leading(ctx context.Context, karmada *kube.Cluster, workloads []string, progress Reporter) error {
+	leases := kube.Watch[*coordinationv1.Lease](ctx, karmada.CoordinationV1().Leases(o.namespace), kube.Selector{})
+	firstSeen := map[string]string{}
+	return kube.Until(ctx, func() (bool, error) {
+		var lagging []string
+		for _, name := range workloads {
+			lease, found := leases.Get(o.namespace, name)
+			if found && firstSeen[name] == "" {
+				firstSeen[name] = lease.ResourceVersion
+			}
+			w, _ := o.Workload(name)
+			// Seeing it renewed settles freshness where this machine's clock differs from the node's.
+			if !found || !heldBy(lease, w.Current) || !fresh(lease, time.Now()) && lease.ResourceVersion == firstSeen[name] {
+				lagging = append(lagging, name)
+			}
+		}
+		status := engine.Status{Ready: len(workloads) - len(lagging), Desired: len(workloads)}
+		if len(lagging) == 0 {
+			progress.Report(status)
+			return true, nil
+		}
+		status.Detail = fmt.Sprintf("no current pod of %s holds its leader Lease yet", lagging[0])
+		status.Hint = fault.CommandHint("See", o.commands().Kubectl("logs", "deployment/"+lagging[0]))
+		return false, o.reportWith(ctx, lagging[0], status, progress)
+	}, o.Signals(leases)...)
+}
+
+// heldBy relies on a holder's identity being its pod's name, an underscore and a random ID.
+func heldBy(lease *coordinationv1.Lease, pods []*corev1.Pod) bool {
+	holder, _, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_")
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Name == holder && kube.PodReady(pod) })
+}
+
+func fresh(lease *coordinationv1.Lease, now time.Time) bool {
+	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	return lease.Spec.RenewTime != nil && now.Sub(lease.Spec.RenewTime.Time).Abs() < duration
+}

@@ -1,0 +1,171 @@
+// Package state keeps an install's record, keys and lock in the host, so that any machine can carry on.
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+const (
+	// Name is that of the ConfigMap with the record, and of the Lease.
+	Name = "karmada-install"
+	// Format is the version of everything that this package stores. A later release must read every earlier one.
+	Format = 1
+
+	formatKey = "format"
+	recordKey = "state.json"
+)
+
+// Status is how the last run left the install.
+type Status string
+
+// The statuses of an install.
+const (
+	// Unfinished means that a run is under way, or that the last one failed or was stopped.
+	Unfinished Status = "unfinished"
+	Verified   Status = "verified"
+	// Uninstalled means that only the data and the keys are left.
+	Uninstalled Status = "uninstalled"
+)
+
+// Operation is a command that changes an install.
+type Operation string
+
+// The operations.
+const (
+	Install   Operation = "install"
+	Upgrade   Operation = "upgrade"
+	Renewal   Operation = "certs renew"
+	Uninstall Operation = "uninstall"
+)
+
+// State is the record of an install.
+type State struct {
+	Status Status `json:"status"`
+	// Operation is the command that has begun and not finished, if any.
+	Operation Operation       `json:"operation,omitempty"`
+	Config    config.Config   `json:"config"`
+	Facts     manifests.Facts `json:"facts"`
+	// Prepared is set once etcd's folders are marked as this install's, so that a purge has something to do.
+	Prepared bool `json:"prepared,omitempty"`
+	// HoldsData is set once etcd has run. From then on its storage, its nodes and the CA are fixed.
+	HoldsData bool `json:"holdsData,omitempty"`
+	// Verified has the versions that last passed verification. The upgrade rules count from them.
+	Verified Versions `json:"verified,omitzero"`
+	// WayBack is the config that last passed verification, kept while an upgrade from it is unfinished.
+	WayBack *config.Config `json:"wayBack,omitempty"`
+}
+
+// ConfigAt is the stored config at a Karmada version. Leaving an unfinished upgrade drops whatever else it changed too.
+func (s *State) ConfigAt(version string) config.Config {
+	if s.WayBack != nil && s.WayBack.KarmadaVersion == version {
+		return s.WayBack.Clone()
+	}
+	c := s.Config.Clone()
+	c.MoveTo(version)
+	return c
+}
+
+// UpgradeUnfinished reports whether only upgrade may go on from here. Records without an Operation show it by their versions.
+func (s *State) UpgradeUnfinished() bool {
+	if s.Status != Unfinished || s.Verified.Karmada == "" {
+		return false
+	}
+	return s.Operation == Upgrade || s.WayBack != nil || s.Verified.Karmada != s.Config.KarmadaVersion
+}
+
+// ValidateChange validates a config that was made from the stored one. s may be nil.
+func (s *State) ValidateChange(c *config.Config) error {
+	if s == nil {
+		return c.Validate()
+	}
+	return c.ValidateNew(s.Config)
+}
+
+// ForgetData is for data that was deleted on purpose.
+func (s *State) ForgetData() { s.Facts.DataID, s.Verified, s.WayBack = "", Versions{}, nil }
+
+// Versions are image tags. One is empty where a digest alone pins the image, or etcd is external.
+type Versions struct {
+	Karmada    string `json:"karmada,omitempty"`
+	Kubernetes string `json:"kubernetes,omitempty"`
+	Etcd       string `json:"etcd,omitempty"`
+}
+
+// VersionsOf returns the versions that a config installs.
+func VersionsOf(c *config.Config) Versions {
+	versions := Versions{Karmada: c.KarmadaVersion, Kubernetes: config.TagOf(c.Image(config.NameAPIServer))}
+	if !c.Etcd.IsExternal() {
+		versions.Etcd = config.TagOf(c.Image(config.NameEtcd))
+	}
+	return versions
+}
+
+// Load returns the install in a namespace, or nil if there is none.
+func Load(ctx context.Context, host *kube.Cluster, namespace string) (*State, error) {
+	stored, err := host.CoreV1().ConfigMaps(namespace).Get(ctx, Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return decode(stored)
+}
+
+func decode(stored *corev1.ConfigMap) (*State, error) {
+	where := fmt.Sprintf("ConfigMap %s/%s", stored.Namespace, stored.Name)
+	format, err := strconv.Atoi(stored.Data[formatKey])
+	if err == nil && format > Format {
+		return nil, fault.Refusef("the install's state in %s has format %d, and this release reads up to format %d", where, format, Format).
+			Hintf("A newer karmada-install wrote it; use that release or a later one. Nothing was changed.")
+	}
+	s := &State{Config: config.Default()}
+	if err == nil {
+		err = json.Unmarshal([]byte(stored.Data[recordKey]), s)
+	}
+	// These two are text that we compute with. No rule of what a user may type applies here.
+	if err == nil {
+		_, err = version.ParseSemantic(s.Config.KarmadaVersion)
+	}
+	if err == nil && !s.Config.Etcd.IsExternal() {
+		_, err = resource.ParseQuantity(s.Config.Etcd.Local.PVCSize)
+	}
+	if err != nil {
+		return nil, fault.Refusef("the install's state in %s cannot be read: %v", where, err).
+			Hintf("Undo any edit to it. Nothing was changed.")
+	}
+	return s, nil
+}
+
+// Save writes the record.
+func (s *State) Save(ctx context.Context, host *kube.Cluster) error {
+	record, err := json.MarshalIndent(s, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = host.Apply(ctx, &corev1.ConfigMap{
+		ObjectMeta: manifests.Meta(s.Config.Namespace(), Name),
+		Data:       map[string]string{formatKey: strconv.Itoa(Format), recordKey: string(record)},
+	})
+	return err
+}
+
+// Plan returns the plan that the record describes.
+func (s *State) Plan(ctx context.Context, host *kube.Cluster) (manifests.Builder, error) {
+	keys, err := LoadKeys(ctx, host, s.Config.Namespace())
+	return manifests.Builder{Config: &s.Config, Facts: s.Facts, Keys: keys}, err
+}

@@ -1,0 +1,176 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/verify"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+)
+
+const (
+	// A dropped packet must not hold the report up for long.
+	addressPatience = 1500 * time.Millisecond
+)
+
+// Monitor reports on one install.
+type Monitor struct {
+	host      *kube.Cluster
+	namespace string
+	observer  *rollout.Observer
+}
+
+// NewMonitor watches an install until ctx ends.
+func NewMonitor(ctx context.Context, host *kube.Cluster, namespace string) *Monitor {
+	return &Monitor{host: host, namespace: namespace, observer: rollout.Observe(ctx, host, namespace, kube.Selector{})}
+}
+
+// Follow calls update now, after each change on the host, and every few seconds for what no watch shows.
+func (m *Monitor) Follow(ctx context.Context, update func(Report, error)) error {
+	return kube.Until(ctx, func() (bool, error) {
+		if report, err := m.Report(ctx); ctx.Err() == nil {
+			update(report, err)
+		}
+		return false, nil
+	}, m.observer.Signals(kube.Every(5*time.Second))...)
+}
+
+// Report describes the install as it is now. It fails only if the host cannot say.
+func (m *Monitor) Report(parent context.Context) (Report, error) {
+	ctx, cancel := context.WithTimeout(parent, kube.RequestTimeout)
+	defer cancel()
+	stored, err := state.Require(ctx, m.host, m.namespace)
+	if err != nil {
+		return Report{}, kube.Unreachable(m.host, err)
+	}
+	p, err := stored.Plan(ctx, m.host)
+	if err == nil {
+		err = m.observer.Synced(ctx)
+	}
+	if err != nil {
+		return Report{}, kube.Unreachable(m.host, err)
+	}
+
+	r := Report{
+		Context: m.host.Context, Namespace: m.namespace, State: string(stored.Status),
+		Version: cmp.Or(stored.Verified.Karmada, p.Config.KarmadaVersion),
+		API:     API{Address: p.Endpoint()}, Certificates: certificates(p.Keys, time.Now()),
+		Problems: []string{}, Warnings: []string{}, Addons: []string{},
+	}
+	for _, addon := range p.Config.Addons {
+		r.Addons = append(r.Addons, string(addon))
+	}
+	var found findings
+	var unread error
+	var group sync.WaitGroup
+	karmada, err := karmadaapi.Connect(m.host, p)
+	if err == nil {
+		defer karmada.HTTP.CloseIdleConnections()
+		group.Go(func() {
+			asking, cancel := context.WithTimeout(ctx, apiPatience)
+			defer cancel()
+			found.dataLost, unread = stored.DataLost(asking, karmada)
+		})
+	}
+	group.Go(func() { r.Members, found.down = Members(ctx, m.host, p) })
+	group.Go(func() { r.API.Reachable, r.API.Detail = reachable(ctx, p) })
+	r.Components = m.components(ctx, p)
+	group.Wait()
+
+	if unread != nil && found.down == nil { // data that cannot be read may be lost
+		found.down = errors.New(fault.Reason(unread))
+	}
+	r.API.Serving = found.down == nil
+	if r.API.Serving && !found.dataLost {
+		// A component that is not ready is a problem already.
+		checks := slices.DeleteFunc(verify.Checks(p.Config), func(check verify.Check) bool {
+			return slices.ContainsFunc(r.Components, func(c Component) bool { return c.Name == string(check.Component) && !c.Healthy })
+		})
+		found.failedChecks = failedChecks(parent, verify.Target{Host: m.host, Karmada: karmada, Observer: m.observer, Plan: p}, checks)
+	}
+	r.judge(stored, found, cmdline.On(m.host, m.namespace))
+	return r, nil
+}
+
+func reachable(ctx context.Context, p manifests.Builder) (bool, string) {
+	if p.Endpoint() == p.InternalEndpoint() {
+		return false, "the address is for pods of the host"
+	}
+	ctx, cancel := context.WithTimeout(ctx, addressPatience)
+	defer cancel()
+	if err := karmadaapi.Probe(ctx, p); err != nil {
+		return false, err.Error()
+	}
+	return true, ""
+}
+
+// components lists the plan's, and then whatever else we put there, such as estimators.
+func (m *Monitor) components(ctx context.Context, p manifests.Builder) []Component {
+	var names []string
+	for _, name := range p.Config.Enabled() {
+		names = append(names, string(name))
+	}
+	for _, d := range m.observer.Deployments.Items() {
+		if manifests.IsOurs(d) && !slices.Contains(names, d.Name) {
+			names = append(names, d.Name)
+		}
+	}
+	var components []Component
+	for _, name := range names {
+		components = append(components, m.component(ctx, name))
+	}
+	return components
+}
+
+func (m *Monitor) component(ctx context.Context, name string) Component {
+	restore := "Run install again to restore it."
+	if !slices.Contains(config.ComponentNames, config.Name(name)) {
+		restore = "Join its member again to restore it."
+	}
+	w, found := m.observer.Workload(name)
+	if !found {
+		return Component{Name: name, Cause: "it does not exist", Hint: restore}
+	}
+	c := Component{Name: name, Healthy: w.Done && w.Desired > 0, Ready: w.Ready, Desired: w.Desired, Image: w.Template().Spec.Containers[0].Image}
+	c.Version = config.TagOf(c.Image)
+	for _, pod := range slices.Concat(w.Current, w.Old) {
+		for _, container := range pod.Status.ContainerStatuses {
+			c.Restarts += int(container.RestartCount)
+		}
+	}
+	switch {
+	case w.Desired == 0:
+		c.Cause, c.Hint = "it is scaled to zero", restore
+	case !w.Done:
+		finding := m.observer.Explain(ctx, w)
+		c.Cause, c.Hint = finding.Cause, finding.Hint
+	}
+	return c
+}
+
+// certificates lists the soonest to expire first.
+func certificates(keys pki.Keys, now time.Time) []Certificate {
+	list := []Certificate{}
+	for _, name := range slices.Sorted(maps.Keys(keys)) {
+		if parsed, err := keys[name].Certificate(); err == nil {
+			days := int(math.Floor(parsed.NotAfter.Sub(now).Hours() / 24))
+			list = append(list, Certificate{Name: string(name), CA: parsed.IsCA, NotAfter: parsed.NotAfter, DaysLeft: days})
+		}
+	}
+	slices.SortStableFunc(list, func(a, b Certificate) int { return cmp.Compare(a.DaysLeft, b.DaysLeft) })
+	return list
+}

@@ -1,0 +1,58 @@
+package status
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+)
+
+func TestJudge(t *testing.T) {
+	type world struct {
+		Report
+		state.State
+		findings
+	}
+	for name, c := range map[string]struct {
+		change           func(*world)
+		problem, warning string
+	}{
+		"all is well":       {change: func(*world) {}},
+		"a member is down":  {func(w *world) { w.Members = []Member{{Name: "m", Cause: "timeout"}} }, "", "member m is not ready: timeout"},
+		"a closed port":     {func(w *world) { w.API.Reachable = false }, "", "this machine cannot reach"},
+		"expiry is near":    {func(w *world) { w.Certificates[0].DaysLeft = 29 }, "", "certs renew"},
+		"expiry is past":    {func(w *world) { w.Certificates[0].DaysLeft = -1 }, "has expired", ""},
+		"a component fails": {func(w *world) { w.Components = []Component{{Name: "etcd", Cause: "OOMKilled"}} }, "etcd: OOMKilled", ""},
+		"the API is down":   {func(w *world) { w.down, w.API.Reachable = errors.New("no pod"), false }, "does not answer: no pod", ""},
+		"half an install":   {func(w *world) { w.Status = state.Unfinished }, "last run has not finished", ""},
+		"half an upgrade":   {func(w *world) { w.Status, w.Verified.Karmada = state.Unfinished, "v1.18.0" }, "upgrade to " + config.DefaultVersion, ""},
+		"a check fails":     {func(w *world) { w.failedChecks = []string{"no policy is admitted"} }, "no policy is admitted", ""},
+		"the data is lost, and nothing else is blamed": {func(w *world) {
+			w.dataLost, w.down, w.Components = true, errors.New("not found"), []Component{{Name: "kube-controller-manager"}}
+		}, "--etcd-start-empty", ""},
+		"the CA expires, and its certificates with it": {func(w *world) {
+			w.Certificates = []Certificate{{Name: "admin", DaysLeft: 3}, {Name: "ca", CA: true, DaysLeft: 3}}
+		}, "", "a CA cannot be renewed"},
+		"an external etcd's certificate has expired": {func(w *world) {
+			w.Certificates = []Certificate{{Name: "external-etcd-client", DaysLeft: -1}}
+		}, "--external-etcd-client-cert-path", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := world{
+				Report: Report{Version: config.DefaultVersion, API: API{Reachable: true}, Certificates: []Certificate{{Name: "admin", DaysLeft: 30}}},
+				State:  state.State{Status: state.Verified, Config: config.Default()},
+			}
+			c.change(&w)
+			w.judge(&w.State, w.findings, cmdline.Target{})
+			holds := func(lines []string, want string) bool {
+				return want == "" && len(lines) == 0 || want != "" && len(lines) == 1 && strings.Contains(lines[0], want)
+			}
+			if !holds(w.Problems, c.problem) || !holds(w.Warnings, c.warning) || w.Healthy != (c.problem == "") {
+				t.Errorf("healthy: %t, problems: %q, warnings: %q", w.Healthy, w.Problems, w.Warnings)
+			}
+		})
+	}
+}

@@ -1,0 +1,129 @@
+// Package verify is the one definition of a working Karmada. An install waits for its checks, and status reports them.
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// Target is a running install.
+type Target struct {
+	Host, Karmada *kube.Cluster
+	Observer      *rollout.Observer
+	Plan          manifests.Builder
+}
+
+// Check is one proof that an install works. It changes nothing.
+type Check struct {
+	ID, Title string
+	// Component is the workload that it proves.
+	Component config.Name
+	// Await returns once the check passes, and meanwhile reports why it does not.
+	Await func(Target, context.Context, rollout.Reporter) error
+}
+
+// addonQueries are real requests that only the addon can answer. The descheduler serves none; its Lease is its proof.
+var addonQueries = map[config.Addon]string{
+	config.Search:         "/apis/search.karmada.io/v1alpha1/resourceregistries",
+	config.MetricsAdapter: "/apis/metrics.k8s.io/v1beta1/nodes",
+}
+
+// Checks lists those of a config.
+func Checks(c *config.Config) []Check {
+	checks := []Check{
+		query("verify-api", "Cluster API answers", config.NameAggregatedAPIServer, "/apis/cluster.karmada.io/v1alpha1/clusters"),
+		{"verify-webhook", "Webhook admits and refuses", config.NameWebhook, Target.webhookWorks},
+		{"verify-leaders", "Controllers hold Leases", config.NameControllerManager, Target.controllersLead},
+	}
+	for _, name := range c.Enabled() {
+		if addon, _ := name.Addon(); addonQueries[addon] != "" {
+			checks = append(checks, query("verify-"+string(addon), "Addon "+string(addon)+" answers", name, addonQueries[addon]))
+		}
+	}
+	return checks
+}
+
+func query(id, title string, backend config.Name, path string) Check {
+	return Check{id, title, backend, func(t Target, ctx context.Context, progress rollout.Reporter) error {
+		return t.repeat(ctx, backend, progress, func(karmada *kube.Cluster) error {
+			if err := karmada.Discovery().RESTClient().Get().AbsPath(path).Param("limit", "1").Do(ctx).Error(); err != nil {
+				return fmt.Errorf("%s does not answer: %w", path, err)
+			}
+			return nil
+		})
+	}}
+}
+
+// webhookWorks uses dry runs, so nothing is stored.
+func (t Target) webhookWorks(ctx context.Context, progress rollout.Reporter) error {
+	valid := &policyv1alpha1.PropagationPolicy{
+		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: policyv1alpha1.ResourceKindPropagationPolicy},
+		ObjectMeta: metav1.ObjectMeta{Namespace: t.Plan.Config.Namespace(), Name: "karmada-install-verification"},
+		Spec:       policyv1alpha1.PropagationSpec{ResourceSelectors: []policyv1alpha1.ResourceSelector{{APIVersion: "v1", Kind: "ConfigMap", Name: "none"}}},
+	}
+	// The CRD's schema allows this; only the webhook knows that the two exclude each other.
+	invalid := valid.DeepCopy()
+	invalid.Spec.Placement.SpreadConstraints = []policyv1alpha1.SpreadConstraint{{SpreadByField: policyv1alpha1.SpreadByFieldCluster, SpreadByLabel: "zone"}}
+
+	return t.repeat(ctx, config.NameWebhook, progress, func(karmada *kube.Cluster) error {
+		if err := karmada.DryRun(ctx, valid); err != nil {
+			return fmt.Errorf("a valid policy is not admitted: %w", errors.Unwrap(err))
+		}
+		switch err := karmada.DryRun(ctx, invalid); {
+		case err == nil:
+			return errors.New("the webhook does not refuse an invalid policy")
+		case !strings.Contains(err.Error(), "denied the request"):
+			return fmt.Errorf("the webhook does not judge an invalid policy: %w", errors.Unwrap(err))
+		}
+		return nil
+	})
+}
+
+// repeat runs a trial that no watch can stand in for, ever more rarely, and meanwhile shows its backend's fault.
+func (t Target) repeat(ctx context.Context, backend config.Name, progress rollout.Reporter, trial func(*kube.Cluster) error) error {
+	if err := t.Observer.Drained(ctx, string(backend), progress); err != nil {
+		return err
+	}
+	// Not the patient client, which would hide the very errors that we look for.
+	karmada, err := karmadaapi.Connect(t.Host, t.Plan)
+	if err != nil {
+		return err
+	}
+	defer karmada.HTTP.CloseIdleConnections()
+	for wait := 100 * time.Millisecond; ; wait = min(2*wait, 5*time.Second) {
+		problem := trial(karmada)
+		if problem == nil || ctx.Err() != nil {
+			return problem
+		}
+		if err := t.Observer.Blame(ctx, string(backend), problem.Error(), progress); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return problem
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (t Target) controllersLead(ctx context.Context, progress rollout.Reporter) error {
+	var leaders []string
+	for _, name := range t.Plan.Config.Enabled() {
+		if t.Plan.Leads(name) {
+			leaders = append(leaders, string(name))
+		}
+	}
+	return t.Observer.Leading(ctx, t.Karmada, leaders, progress)
+}

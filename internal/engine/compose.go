@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+)
+
+// Then returns an operation that runs the phases of op and then those of next, under the command and target of op.
+// Both finish, in that order, so next may add to the result.
+func (op Operation) Then(next Operation) Operation {
+	first := op
+	op.Phases = slices.Concat(first.Phases, next.Phases)
+	op.Finish = func(ctx context.Context, emit event.Sink, result *event.Result) {
+		first.finish(ctx, emit, result)
+		next.finish(ctx, emit, result)
+	}
+	return op
+}
+
+// Deferred is an operation that can be built only once it starts, since it needs a cluster that must first be read or created.
+// It is announced as outline, which must have the same phases, and no steps in the first. An error of build is that phase's error.
+func Deferred(outline Operation, build func(context.Context) (Operation, error)) Operation {
+	var built Operation
+	op := Operation{Command: outline.Command, Target: outline.Target}
+	op.Plan = func(ctx context.Context) (Plan, error) {
+		planned, err := build(ctx)
+		if err != nil {
+			return Plan{}, err
+		}
+		return planned.Plan(ctx)
+	}
+	for i, phase := range outline.Phases {
+		phase.Do = func(ctx context.Context, emit event.Sink) (err error) {
+			if i == 0 {
+				built, err = build(ctx)
+			}
+			if err != nil || built.Phases[i].Do == nil {
+				return err
+			}
+			return built.Phases[i].Do(ctx, emit)
+		}
+		if i > 0 {
+			phase.Replan = func() []Step { return built.Phases[i].currentSteps() }
+		}
+		op.Phases = append(op.Phases, phase)
+	}
+	op.Finish = func(ctx context.Context, emit event.Sink, result *event.Result) { built.finish(ctx, emit, result) }
+	return op
+}
+
+// Failing returns an operation that is announced as op, and fails with err before it does anything.
+func (op Operation) Failing(err error) Operation {
+	return Deferred(op, func(context.Context) (Operation, error) { return Operation{}, err })
+}
+
+// Skipping returns an operation under the command and target of op that does nothing, and succeeds with a summary.
+func (op Operation) Skipping(summary string) Operation {
+	return Operation{Command: op.Command, Target: op.Target, Finish: func(_ context.Context, _ event.Sink, result *event.Result) {
+		result.Summary = summary
+	}}
+}
+
+func (op Operation) finish(ctx context.Context, emit event.Sink, result *event.Result) {
+	if op.Finish != nil {
+		op.Finish(ctx, emit, result)
+	}
+}
+
+func (p Phase) currentSteps() []Step {
+	if p.Replan != nil {
+		return p.Replan()
+	}
+	return p.Steps
+}

@@ -1,0 +1,116 @@
+package member
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+const agentHint = "If the member's pods cannot reach that address, give one that they can with --karmada-endpoint."
+
+// checkAgent refuses to replace an agent that works for another name or another control plane.
+func (j *Join) checkAgent(ctx context.Context, emit event.Sink) (err error) {
+	if j.karmada, err = j.plane.agentServer(ctx, j.Cluster, j.KarmadaEndpoint); err != nil {
+		return err
+	}
+	agents, err := findAgents(ctx, j.Cluster)
+	if err != nil {
+		return err
+	}
+	stored, err := storedAgentConfig(ctx, j.Cluster, j.namespace(), j.karmada)
+	if err != nil {
+		return err
+	}
+	for _, agent := range agents {
+		if agent.Namespace != j.namespace() || !worksFor(&agent, j.Name) || stored == nil {
+			return fault.Refusef("the member already runs an agent, Deployment %s/%s, for another name or another control plane", agent.Namespace, agent.Name).
+				Hintf("Unjoin it from there. If it is only left over, delete that Deployment.")
+		}
+	}
+	if stored != nil && j.KarmadaEndpoint == "" && j.existing != nil {
+		j.keepOrMoveAgent(stored.server, emit)
+	}
+	if j.onOpenShift, err = j.Cluster.Serves(ctx, kube.OpenShiftSecurityGroup); err != nil {
+		return err
+	}
+	if err := j.checkAgentNodes(ctx); err != nil {
+		return err
+	}
+	warnIfNoRenewal(j.Name, j.agentImage(), emit)
+	if j.plane.Host == nil && j.AgentImage == "" {
+		emit.Warnf("Karmada's kubeconfig does not tell its version, so the agent is %s; --karmada-agent-image or the host's kubeconfig changes that.", j.agentImage())
+	}
+	for _, name := range j.plane.Install.Config.Images.PullSecrets {
+		switch _, err := j.Cluster.CoreV1().Secrets(j.namespace()).Get(ctx, name, metav1.GetOptions{}); {
+		case err == nil:
+			j.pullSecrets = append(j.pullSecrets, name)
+		case apierrors.IsNotFound(err):
+			emit.Warnf("The member has no pull secret %s/%s, so the agent's image is pulled without it.", j.namespace(), name)
+		default:
+			return fmt.Errorf("cannot read the pull secret %s/%s on the member: %w", j.namespace(), name, err)
+		}
+	}
+	return nil
+}
+
+// keepOrMoveAgent keeps an address that the user once gave. Any other follows the control plane's.
+// Only an address that is not the advertised one has a server name.
+func (j *Join) keepOrMoveAgent(stored *clientcmdapi.Cluster, emit event.Sink) {
+	hostname := func(server string) string {
+		parsed, _ := url.Parse(server)
+		return cmp.Or(parsed, &url.URL{}).Hostname()
+	}
+	otherNodePort := j.karmada.TLSServerName != "" && hostname(stored.Server) == hostname(j.karmada.Server)
+	switch {
+	case stored.Server == j.karmada.Server:
+	case stored.TLSServerName != "" && !otherNodePort:
+		emit.Infof("The agent keeps the address %s, which it was given earlier; --karmada-endpoint changes that.", stored.Server)
+		j.karmada = stored
+	default:
+		emit.Infof("The agent moves from %s to %s.", stored.Server, j.karmada.Server)
+	}
+}
+
+func (j *Join) checkAgentNodes(ctx context.Context) error {
+	nodes, err := j.Cluster.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("cannot list the member's nodes: %w", err)
+	}
+	var reasons []string
+	for _, node := range nodes.Items {
+		why := kube.WhyNotOn(new(kube.AsStarted(node, time.Now())), &j.Agent().Spec.Template.Spec)
+		if why == "" {
+			return nil
+		}
+		reasons = append(reasons, node.Name+" "+why)
+	}
+	return fault.Refusef("no node of the member can run the agent: %s", cmp.Or(fault.Abridge(reasons), "it has no nodes")).
+		Hintf("Give it a node that takes ordinary pods, or join with --mode push, which runs nothing there.")
+}
+
+func findAgents(ctx context.Context, cluster *kube.Cluster) ([]appsv1.Deployment, error) {
+	list, err := cluster.AppsV1().Deployments("").List(ctx, metav1.ListOptions{FieldSelector: kube.Named(agentName).Fields})
+	if err != nil {
+		return nil, fmt.Errorf("cannot look for an agent on the member: %w", err)
+	}
+	return list.Items, nil
+}
+
+func worksFor(agent *appsv1.Deployment, member string) bool {
+	return slices.ContainsFunc(agent.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
+		return slices.Contains(slices.Concat(c.Command, c.Args), "--cluster-name="+member)
+	})
+}

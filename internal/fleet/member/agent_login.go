@@ -1,0 +1,146 @@
+package member
+
+import (
+	"bytes"
+	"context"
+	"crypto/ecdsa"
+	"crypto/x509/pkix"
+	"fmt"
+	"time"
+
+	"github.com/karmada-io/karmada/pkg/util/names"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+func agentUser(member string) string { return "system:karmada:agent:" + member }
+
+// agentLogin is the content of an agent's kubeconfig.
+type agentLogin struct {
+	server *clientcmdapi.Cluster
+	user   *clientcmdapi.AuthInfo
+}
+
+// storedAgentConfig returns the member's kubeconfig for a control plane, or nil.
+func storedAgentConfig(ctx context.Context, member *kube.Cluster, namespace string, karmada *clientcmdapi.Cluster) (*agentLogin, error) {
+	secret, err := member.CoreV1().Secrets(namespace).Get(ctx, agentSecretName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the agent's Secret %s/%s on the member: %w", namespace, agentSecretName, err)
+	}
+	stored, err := clientcmd.Load(secret.Data[agentSecretName])
+	if err != nil || clientcmdapi.MinifyConfig(stored) != nil {
+		return nil, nil //nolint:nilerr // one that cannot be read is as good as none
+	}
+	current := stored.Contexts[stored.CurrentContext]
+	login := &agentLogin{stored.Clusters[current.Cluster], stored.AuthInfos[current.AuthInfo]}
+	if login.server == nil || login.user == nil || !bytes.Equal(login.server.CertificateAuthorityData, karmada.CertificateAuthorityData) {
+		return nil, nil
+	}
+	return login, nil
+}
+
+// AuthorizeAgent gives the agent its rights in the control plane, and a certificate. One that is still good is kept.
+func (j *Join) AuthorizeAgent(ctx context.Context, progress *engine.Progress) error {
+	for _, namespace := range []string{accessNamespace, names.GenerateExecutionSpaceName(j.Name)} {
+		if err := ensureNamespace(ctx, j.plane.API, namespace, progress); err != nil {
+			return err
+		}
+	}
+	if err := j.plane.API.ApplyAll(ctx, agentRights(j.Name)...); err != nil {
+		return err
+	}
+	// An agent makes these accounts itself, but never replaces the tokens that Karmada has.
+	if err := j.GrantAccess(ctx, progress); err != nil {
+		return err
+	}
+	if err := j.storeTokens(ctx, j.existing); err != nil {
+		return err
+	}
+	if j.existing != nil {
+		if err := j.updateRecord(ctx, kube.Metadata{}); err != nil {
+			return err
+		}
+	}
+	stored, err := storedAgentConfig(ctx, j.Cluster, j.namespace(), j.karmada)
+	if err != nil {
+		return err
+	}
+	var user *clientcmdapi.AuthInfo
+	if stored != nil && isFresh(stored.user.ClientCertificateData, agentUser(j.Name)) {
+		user = stored.user
+	} else if user, err = j.requestCertificate(ctx, progress); err != nil {
+		return err
+	}
+	// The agent's certificate rotation takes the user entry's name for the member's.
+	j.agentConfig, err = kubeconfig(j.Name, j.karmada, user)
+	return err
+}
+
+func isFresh(certificate []byte, user string) bool {
+	parsed, err := cert.ParseCertsPEM(certificate)
+	return err == nil && parsed[0].Subject.CommonName == user && time.Until(parsed[0].NotAfter) > 24*time.Hour
+}
+
+func kubeconfig(name string, server *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) ([]byte, error) {
+	return clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: server},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	})
+}
+
+// requestCertificate has Karmada sign, so that no CA key is read and Karmada's kubeconfig is enough.
+func (j *Join) requestCertificate(ctx context.Context, progress *engine.Progress) (*clientcmdapi.AuthInfo, error) {
+	keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return nil, err
+	}
+	key, err := keyutil.ParsePrivateKeyPEM(keyPEM)
+	if err != nil {
+		return nil, err
+	}
+	request, err := cert.MakeCSR(key.(*ecdsa.PrivateKey), &pkix.Name{CommonName: agentUser(j.Name), Organization: []string{"system:karmada:agents"}}, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	requests := j.plane.API.CertificatesV1().CertificateSigningRequests()
+	pending, err := requests.Create(ctx, &certificatesv1.CertificateSigningRequest{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "agent-" + j.Name + "-"},
+		Spec: certificatesv1.CertificateSigningRequestSpec{
+			Request: request, SignerName: certificatesv1.KubeAPIServerClientSignerName,
+			Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
+		},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("cannot request the agent's certificate: %w", err)
+	}
+	pending.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{
+		{Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, Reason: "Joined", Message: "approved by karmada-install"},
+	}
+	pending.ResourceVersion = "" // Karmada's own approver may have come first
+	if _, err := requests.UpdateApproval(ctx, pending.Name, pending, metav1.UpdateOptions{}); err != nil {
+		return nil, fmt.Errorf("cannot approve the agent's certificate: %w", err)
+	}
+	progress.Report(engine.Status{Detail: "waiting for Karmada to sign the agent's certificate", Hint: "Its kube-controller-manager must run the csrsigning controller, with the CA's key."})
+	user := &clientcmdapi.AuthInfo{ClientKeyData: keyPEM}
+	mirror := kube.Watch[*certificatesv1.CertificateSigningRequest](ctx, requests, kube.Named(pending.Name))
+	return user, kube.Until(ctx, func() (bool, error) {
+		if signed, found := mirror.Get("", pending.Name); found {
+			user.ClientCertificateData = signed.Status.Certificate
+		}
+		return len(user.ClientCertificateData) > 0, nil
+	}, mirror)
+}

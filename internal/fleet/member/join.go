@@ -1,0 +1,227 @@
+package member
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	"github.com/karmada-io/karmada/pkg/util"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// Mode says which side opens the connection.
+type Mode = clusterv1alpha1.ClusterSyncMode
+
+// The modes.
+const (
+	Push Mode = clusterv1alpha1.Push
+	Pull Mode = clusterv1alpha1.Pull
+)
+
+// JoinRequest is what the user asked for. Name, Mode and Cluster are required.
+type JoinRequest struct {
+	Name    string
+	Mode    Mode
+	Cluster *kube.Cluster
+	// Endpoint is the member's address as the control plane sees it; KarmadaEndpoint is the reverse, for an agent.
+	Endpoint, KarmadaEndpoint string
+	Provider, Region          string
+	Zones                     []string
+	// Unless these are set, a member that joins again keeps its provider, region and zones.
+	SetsProvider, SetsRegion, SetsZones bool
+	Estimator                           bool
+	// AgentImage, PullVia and Bundle replace what the install's settings say.
+	AgentImage string
+	PullVia    config.Route
+	Bundle     string
+}
+
+// Validate refuses a request that no cluster could accept.
+func (r JoinRequest) Validate() error {
+	longest, limitedBy := 48, "Karmada"
+	if r.Estimator {
+		longest, limitedBy = validation.DNS1035LabelMaxLength-len(estimatorName("")), "the estimator's Service"
+	}
+	if len(validation.IsDNS1123Label(r.Name)) > 0 || len(r.Name) > longest {
+		return fault.Usagef("%q cannot be a member's name: %s allows up to %d lower-case letters, digits and inner dashes", r.Name, limitedBy, longest)
+	}
+	if pushAccount(r.Name).name == impersonator {
+		return fault.Usagef("%q cannot be a member's name: Karmada has an account of its own by that name", r.Name)
+	}
+	for _, value := range append([]string{r.Provider, r.Region}, r.Zones...) {
+		if problems := validation.IsValidLabelValue(value); len(problems) > 0 {
+			return fault.Usagef("%q cannot be a provider, region or zone: %s", value, problems[0])
+		}
+	}
+	if r.Mode != Pull && (r.KarmadaEndpoint != "" || r.AgentImage != "") {
+		return fault.Usagef("--karmada-endpoint and --karmada-agent-image are for the agent, which only --mode pull runs")
+	}
+	return nil
+}
+
+// Join is one cluster's way in. Check comes first; the other exported methods are its steps, each safe to repeat.
+type Join struct {
+	JoinRequest
+	plane *ControlPlane
+
+	id       string
+	existing *clusterv1alpha1.Cluster
+	// karmada is where the agent connects.
+	karmada     *clientcmdapi.Cluster
+	agentConfig []byte
+	pullSecrets []string
+	onOpenShift bool
+
+	access, impersonation credential
+}
+
+// Check decides the addresses, and refuses a join that would confuse two clusters. It only reads.
+func (j *Join) Check(ctx context.Context, plane *ControlPlane, emit event.Sink) (err error) {
+	j.plane = plane
+	if j.Estimator && plane.Host == nil {
+		return fault.Refusef("--estimator runs a Deployment on the host cluster").Hintf("Give the host's kubeconfig instead of Karmada's.")
+	}
+	if j.id, err = identify(ctx, j.Cluster); err != nil {
+		return fault.Refusef("cannot use the cluster at %s: %s", j.Cluster.REST.Host, fault.Reason(err)).
+			Hintf("%s", j.Cluster.ConnectionHint(err, "Check --cluster-kubeconfig and --cluster-context."))
+	}
+	if own, err := identify(ctx, plane.API); err == nil && own == j.id {
+		return fault.Refusef("%s is the Karmada API itself, which cannot be its own member", j.Cluster.REST.Host).Hintf("Give the member's kubeconfig to --cluster-kubeconfig.")
+	}
+	if err := j.checkName(ctx); err != nil {
+		return err
+	}
+	if err := j.keepSettings(ctx); err != nil {
+		return err
+	}
+	if err := j.chooseEndpoint(ctx, emit); err != nil {
+		return err
+	}
+	if j.Mode == Pull {
+		return j.checkAgent(ctx, emit)
+	}
+	return nil
+}
+
+func (j *Join) checkName(ctx context.Context) error {
+	members, err := j.plane.Members(ctx)
+	if err != nil {
+		return err
+	}
+	unjoin := func(name string) string { return j.plane.Commands.Installer("unjoin", name) }
+	for i, other := range members {
+		switch {
+		case other.Name != j.Name && other.Spec.ID == j.id:
+			return fault.Refusef("this cluster has already joined as %s", other.Name).WithCommand("Use that name, or first", unjoin(other.Name))
+		case other.Name != j.Name:
+		case other.Spec.ID != j.id:
+			return fault.Refusef("the name %s is taken by a different cluster, at %s", j.Name, other.Spec.APIEndpoint).WithCommand("Choose another name, or first", unjoin(j.Name))
+		case other.DeletionTimestamp != nil || other.Annotations[releasedAnnotation] != "":
+			return fault.Refusef("member %s is part-way through leaving", j.Name).WithCommand("Finish that first", unjoin(j.Name))
+		case other.Spec.SyncMode != j.Mode:
+			return fault.Refusef("%s has already joined in %s mode", j.Name, strings.ToLower(string(other.Spec.SyncMode))).WithCommand("To change its mode, first", unjoin(j.Name))
+		default:
+			j.existing = &members[i]
+		}
+	}
+	return nil
+}
+
+// keepSettings takes from an earlier join what this one does not name. An estimator needs its token renewed too.
+func (j *Join) keepSettings(ctx context.Context) (err error) {
+	if j.existing == nil {
+		return nil
+	}
+	if !j.SetsProvider {
+		j.Provider = j.existing.Spec.Provider
+	}
+	if !j.SetsRegion {
+		j.Region = j.existing.Spec.Region
+	}
+	if !j.SetsZones {
+		j.Zones = j.existing.Spec.Zones
+	}
+	estimator, err := j.plane.estimatorOf(ctx, j.Name)
+	j.Estimator = j.Estimator || estimator != nil && manifests.IsOurs(estimator)
+	return err
+}
+
+func (j *Join) chooseEndpoint(ctx context.Context, emit event.Sink) (err error) {
+	switch {
+	case j.Endpoint != "":
+	// Ready may be from before a restart that gave the member another address.
+	case j.existing != nil && j.existing.Spec.APIEndpoint != "" && util.IsClusterReady(&j.existing.Status) && (j.Mode == Pull || j.whyUnreachable(ctx) == ""):
+		j.Endpoint = j.existing.Spec.APIEndpoint
+	case kube.IsLocal(j.Cluster.REST.Host):
+		if j.Endpoint, err = j.plane.ownEndpoint(ctx, j.Cluster); err != nil {
+			return fault.Refusef("the kubeconfig's address, %s, works only on this machine, and the member names no other: %v", j.Cluster.REST.Host, err).
+				Hintf("Give one that the control plane can reach with --cluster-endpoint.")
+		}
+		emit.Infof("The kubeconfig's address, %s, works only on this machine; Karmada will use %s.", j.Cluster.REST.Host, j.Endpoint)
+	default:
+		if j.Endpoint, err = ParseEndpoint(j.Cluster.REST.Host); err != nil {
+			return fault.Refusef("the kubeconfig's server: %v", err).Hintf("Give the member's HTTPS address with --cluster-endpoint.")
+		}
+	}
+	return nil
+}
+
+// trust is the member's own CA and the kubeconfig's, since the endpoint may be a proxy with a CA of its own.
+func (j *Join) trust(issued credential) ([]byte, error) {
+	given := rest.CopyConfig(j.Cluster.REST)
+	if err := rest.LoadTLSFiles(given); err != nil {
+		return nil, err
+	}
+	if strings.Contains(string(issued.ca), strings.TrimSpace(string(given.CAData))) {
+		return issued.ca, nil
+	}
+	return slices.Concat(issued.ca, []byte("\n"), given.CAData), nil
+}
+
+// proxyURL is the kubeconfig's proxy-url, unless that is of use only on this machine.
+func (j *Join) proxyURL() string {
+	if j.Cluster.REST.Proxy == nil {
+		return ""
+	}
+	proxy, err := j.Cluster.REST.Proxy(&http.Request{})
+	if err != nil || proxy == nil || kube.IsLocal(proxy.String()) {
+		return ""
+	}
+	return proxy.String()
+}
+
+// Writes lists what the join creates or updates, for a dry run.
+func (j *Join) Writes() []string {
+	var lines []string
+	add := func(where string, objects ...kube.Object) {
+		for _, object := range objects {
+			lines = append(lines, fmt.Sprintf("%s: %s", where, nameOf(object)))
+		}
+	}
+	add("member", slices.Concat(pushAccount(j.Name).withToken(), impersonatorAccount.withToken())...)
+	add("control plane", j.tokenSecrets(nil, nil)...)
+	if j.Mode == Pull {
+		add("control plane", agentRights(j.Name)...)
+		add("member", append(agentAccount(j.namespace()).objects(), agentSecret(j.namespace(), nil), j.Agent())...)
+	}
+	add("control plane", j.record())
+	if j.Estimator {
+		add("member", estimatorAccount(j.Name).withToken()...)
+		add("host", estimatorObjects(j.namespace(), j.Name)...)
+	}
+	return lines
+}
+
+// namespace is the install's. The agent runs in one of the same name on the member.
+func (j *Join) namespace() string { return j.plane.Install.Config.Namespace() }

@@ -1,0 +1,196 @@
+package member
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
+	"github.com/karmada-io/karmada/pkg/util"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/restmapper"
+	"k8s.io/utils/ptr"
+
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// placement is an object that a Work puts on the member.
+type placement struct {
+	kind            schema.GroupVersionKind
+	namespace, name string
+	preserved       bool
+
+	client dynamic.ResourceInterface
+	// live is nil unless the member has the object, and it is Karmada that manages it.
+	live   *metav1.ObjectMeta
+	doomed bool
+	// contents are the member's own objects that would go with a Namespace or a CRD.
+	contents []string
+}
+
+func (p *placement) String() string { return objectName(p.kind.Kind, p.namespace, p.name) }
+
+func objectName(kind, namespace, name string) string {
+	return kind + " " + strings.TrimPrefix(namespace+"/"+name, "/")
+}
+
+func (p *placement) isNamespace() bool {
+	return p.kind.GroupKind() == schema.GroupKind{Kind: "Namespace"}
+}
+
+func (p *placement) isCRD() bool {
+	return p.kind.GroupKind() == schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+}
+
+func (u *Unjoin) listPlacements(ctx context.Context) ([]*placement, error) {
+	works, err := u.plane.Karmada.WorkV1alpha1().Works(u.executionSpace()).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the Works of %s: %w", u.Name, err)
+	}
+	var placed []*placement
+	for _, work := range works.Items {
+		for _, manifest := range work.Spec.Workload.Manifests {
+			var object metav1.PartialObjectMetadata
+			if err := json.Unmarshal(manifest.Raw, &object); err != nil {
+				return nil, fmt.Errorf("cannot read Work %s: %w", work.Name, err)
+			}
+			if object.Name != impersonator || object.Namespace != "" { // Karmada's own, and removed with its access
+				placed = append(placed, &placement{
+					kind: object.GroupVersionKind(), namespace: object.Namespace, name: object.Name,
+					preserved: ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false),
+				})
+			}
+		}
+	}
+	slices.SortFunc(placed, func(a, b *placement) int { return cmp.Compare(a.String(), b.String()) })
+	return placed, nil
+}
+
+// inspectPlacements looks each object up on the member, and decides which are to go.
+func (u *Unjoin) inspectPlacements(ctx context.Context) error {
+	groups, err := restmapper.GetAPIGroupResources(u.member.DiscoveryUntil(ctx))
+	if err != nil {
+		return fmt.Errorf("cannot list the kinds of %s: %w", u.Name, err)
+	}
+	mapper := restmapper.NewDiscoveryRESTMapper(groups)
+	if err := kube.Parallel(ctx, u.placed, func(ctx context.Context, placed *placement) error {
+		mapping, err := mapper.RESTMapping(placed.kind.GroupKind())
+		if meta.IsNoMatchError(err) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		placed.client = u.member.Dynamic.Resource(mapping.Resource).Namespace(placed.namespace)
+		return placed.refresh(ctx, u.executionSpace())
+	}); err != nil {
+		return err
+	}
+	preserved := slices.DeleteFunc(slices.Clone(u.placed), func(placed *placement) bool { return !placed.preserved })
+	u.placed = slices.DeleteFunc(u.placed, func(placed *placement) bool { return placed.live == nil })
+	if u.Remove {
+		return u.chooseDoomed(ctx, preserved)
+	}
+	return nil
+}
+
+func (p *placement) refresh(ctx context.Context, executionSpace string) error {
+	live, err := p.client.Get(ctx, p.name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read %s on the member: %w", p, err)
+	}
+	if isManaged(live) && live.GetAnnotations()[workv1alpha2.WorkNamespaceAnnotation] == executionSpace {
+		p.live = &metav1.ObjectMeta{Namespace: p.namespace, Name: p.name, UID: live.GetUID(), Labels: live.GetLabels(), Annotations: live.GetAnnotations()}
+	}
+	return nil
+}
+
+func isManaged(object metav1.Object) bool {
+	return object.GetLabels()[util.ManagedByKarmadaLabel] == util.ManagedByKarmadaLabelValue
+}
+
+// chooseDoomed spares what a policy preserves, along with the Namespace and the CRD that it cannot live without.
+func (u *Unjoin) chooseDoomed(ctx context.Context, preserved []*placement) (err error) {
+	for _, placed := range u.placed {
+		placed.doomed = !placed.preserved && !slices.ContainsFunc(preserved, func(inner *placement) bool {
+			return placed.isNamespace() && inner.namespace == placed.name || placed.isCRD() && strings.HasSuffix(placed.name, "."+inner.kind.Group)
+		})
+		switch {
+		case placed.doomed && placed.isNamespace():
+			placed.contents, err = namespaceContents(ctx, u.member, placed.name, u.isPlaced)
+		case placed.doomed && placed.isCRD():
+			placed.contents, err = instances(ctx, u.member, schema.ParseGroupResource(placed.name), u.isPlaced)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot list all that would go with %s: %w", placed, err)
+		}
+	}
+	return nil
+}
+
+func (u *Unjoin) isPlaced(object *unstructured.Unstructured) bool {
+	return isManaged(object) && slices.ContainsFunc(u.placed, func(placed *placement) bool { return placed.live.UID == object.GetUID() })
+}
+
+// namespaceContents lists what users have put in a namespace: not what Kubernetes keeps there, nor what another object owns.
+func namespaceContents(ctx context.Context, cluster *kube.Cluster, namespace string, ignore func(*unstructured.Unstructured) bool) ([]string, error) {
+	lists, err := discovery.ServerPreferredNamespacedResources(cluster.DiscoveryUntil(ctx))
+	if err != nil {
+		return nil, err
+	}
+	resources, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists))
+	if err != nil {
+		return nil, err
+	}
+	var contents []string
+	for resource := range resources {
+		if resource.Resource == "events" || resource.Group == "" && resource.Resource == "endpoints" {
+			continue
+		}
+		found, err := objectNames(ctx, cluster.Dynamic.Resource(resource).Namespace(namespace), func(object *unstructured.Unstructured) bool {
+			name := objectName(object.GetKind(), "", object.GetName())
+			return len(object.GetOwnerReferences()) > 0 || name == "ServiceAccount default" || name == "ConfigMap kube-root-ca.crt" || ignore(object)
+		})
+		if err != nil {
+			return nil, err
+		}
+		contents = append(contents, found...)
+	}
+	slices.Sort(contents)
+	return contents, nil
+}
+
+func instances(ctx context.Context, cluster *kube.Cluster, defined schema.GroupResource, ignore func(*unstructured.Unstructured) bool) ([]string, error) {
+	groups, err := restmapper.GetAPIGroupResources(cluster.DiscoveryUntil(ctx))
+	if err != nil {
+		return nil, err
+	}
+	resource, err := restmapper.NewDiscoveryRESTMapper(groups).ResourceFor(defined.WithVersion(""))
+	if err != nil {
+		return nil, err
+	}
+	return objectNames(ctx, cluster.Dynamic.Resource(resource), ignore)
+}
+
+func objectNames(ctx context.Context, client dynamic.ResourceInterface, ignore func(*unstructured.Unstructured) bool) ([]string, error) {
+	var found []string
+	err := kube.Each(ctx, client, metav1.ListOptions{}, func(object *unstructured.Unstructured) error {
+		if !ignore(object) {
+			found = append(found, objectName(object.GetKind(), object.GetNamespace(), object.GetName()))
+		}
+		return nil
+	})
+	return found, err
+}

@@ -1,0 +1,72 @@
+package member
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+)
+
+// Images are those that a join may run: the agent's and the estimator's.
+func Images(c *config.Config) []string {
+	return []string{c.KarmadaImage(agentName), c.KarmadaImage(estimatorProgram)}
+}
+
+// program is what the agent and the estimator have in common: one unprivileged container with a kubeconfig.
+type program struct {
+	meta             metav1.ObjectMeta
+	container, image string
+	command          []string
+	healthPort       int32
+	settings         config.Images
+	kubeconfigSecret string
+	kubeconfig       []byte
+	// assignsUsers is set for a cluster that refuses a pod that names its user.
+	assignsUsers bool
+}
+
+func (p program) deployment() *appsv1.Deployment {
+	probe := func(periodSeconds, failures int32) *corev1.Probe {
+		return &corev1.Probe{
+			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/healthz", Port: intstr.FromInt32(p.healthPort)}},
+			PeriodSeconds: periodSeconds, TimeoutSeconds: 5, FailureThreshold: failures,
+		}
+	}
+	pod := corev1.PodSpec{
+		NodeSelector:    map[string]string{corev1.LabelOSStable: "linux"},
+		SecurityContext: manifests.NonRoot(p.assignsUsers),
+		Volumes:         []corev1.Volume{{Name: "kubeconfig", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: p.kubeconfigSecret}}}},
+		Containers: []corev1.Container{{
+			Name: p.container, Image: p.image, ImagePullPolicy: p.settings.PullPolicy, Command: p.command,
+			VolumeMounts: []corev1.VolumeMount{{Name: "kubeconfig", MountPath: "/etc/kubeconfig", ReadOnly: true}},
+			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+				corev1.ResourceCPU: resource.MustParse("20m"), corev1.ResourceMemory: resource.MustParse("64Mi"),
+			}},
+			SecurityContext: manifests.Unprivileged(),
+			StartupProbe:    probe(1, 600), LivenessProbe: probe(10, 8),
+			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		}},
+	}
+	for _, name := range p.settings.PullSecrets {
+		pod.ImagePullSecrets = append(pod.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
+	}
+	selector := map[string]string{"app": p.meta.Name}
+	return &appsv1.Deployment{
+		ObjectMeta: p.meta,
+		Spec: appsv1.DeploymentSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: selector},
+			Template: corev1.PodTemplateSpec{
+				// The programs read their kubeconfig once, so a new one must replace the pod.
+				ObjectMeta: metav1.ObjectMeta{Labels: selector, Annotations: map[string]string{manifests.SecretsAnnotation: fmt.Sprintf("%x", sha256.Sum256(p.kubeconfig))}},
+				Spec:       pod,
+			},
+		},
+	}
+}

@@ -1,0 +1,92 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	configv1alpha1 "github.com/karmada-io/karmada/pkg/apis/config/v1alpha1"
+	"github.com/karmada-io/karmada/pkg/resourceinterpreter/customized/declarative"
+	"github.com/karmada-io/karmada/pkg/resourceinterpreter/default/native"
+	"github.com/karmada-io/karmada/pkg/resourceinterpreter/default/thirdparty"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+)
+
+// interpreter asks Karmada's own interpreters, in Karmada's order. The first that has a hook for a kind answers alone.
+type interpreter struct {
+	custom     *declarative.ConfigurableInterpreter
+	webhooks   *webhooks
+	thirdParty *thirdparty.ConfigurableInterpreter
+	native     *native.DefaultInterpreter
+	// lua runs one script at a time: each has a deadline in wall-clock time, which a crowd of them could miss.
+	lua sync.Mutex
+}
+
+func newInterpreter(customizations []configv1alpha1.ResourceInterpreterCustomization, hooks *webhooks) *interpreter {
+	var loaded []*configv1alpha1.ResourceInterpreterCustomization
+	for i := range customizations {
+		loaded = append(loaded, &customizations[i])
+	}
+	custom := declarative.NewConfigurableInterpreter(nil)
+	custom.LoadConfig(loaded)
+	return &interpreter{custom: custom, webhooks: hooks, thirdParty: thirdparty.NewConfigurableInterpreter(), native: native.NewDefaultInterpreter()}
+}
+
+func loadInterpreter(ctx context.Context, plane *member.ControlPlane) (*interpreter, error) {
+	config := plane.Karmada.ConfigV1alpha1()
+	customizations, err := config.ResourceInterpreterCustomizations().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the interpreter customizations: %w", err)
+	}
+	configurations, err := config.ResourceInterpreterWebhookConfigurations().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the interpreter webhooks: %w", err)
+	}
+	return newInterpreter(customizations.Items, newWebhooks(plane, configurations.Items)), nil
+}
+
+func (in *interpreter) dependencies(ctx context.Context, object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
+	const operation = configv1alpha1.InterpreterOperationInterpretDependency
+	kind := object.GroupVersionKind()
+	script := in.thirdParty.GetDependencies
+	if in.custom.HookEnabled(kind, operation) {
+		script = in.custom.GetDependencies
+	} else if hook := in.webhooks.first(kind); hook != nil {
+		return in.webhooks.dependencies(ctx, hook, object)
+	}
+	in.lua.Lock()
+	references, answered, err := script(object)
+	in.lua.Unlock()
+	if answered || err != nil || !in.native.HookEnabled(kind, operation) {
+		return references, err
+	}
+	return in.native.GetDependencies(object)
+}
+
+// knowsDependencies reports whether any interpreter can tell what a kind depends on.
+func (in *interpreter) knowsDependencies(object *unstructured.Unstructured) bool {
+	const operation = configv1alpha1.InterpreterOperationInterpretDependency
+	kind := object.GroupVersionKind()
+	return in.custom.HookEnabled(kind, operation) || in.webhooks.first(kind) != nil ||
+		in.thirdParty.HookEnabled(kind, operation) || in.native.HookEnabled(kind, operation)
+}
+
+// delivered is what Karmada would write over live, given the template: the fields that it leaves to the member are kept.
+func (in *interpreter) delivered(template, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	desired := portable(template)
+	in.lua.Lock()
+	defer in.lua.Unlock()
+	if retained, answered, err := in.custom.Retain(desired, live); answered {
+		return retained, err
+	}
+	if retained, answered, err := in.thirdParty.Retain(desired, live); answered {
+		return retained, err
+	}
+	if in.native.HookEnabled(desired.GroupVersionKind(), configv1alpha1.InterpreterOperationRetain) {
+		return in.native.Retain(desired, live)
+	}
+	return desired, nil
+}

@@ -1,0 +1,57 @@
+package migrate
+
+import (
+	"encoding/json"
+	"encoding/pem"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	configv1alpha1 "github.com/karmada-io/karmada/pkg/apis/config/v1alpha1"
+
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+)
+
+func TestInterpretersAnswerInKarmadasOrder(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var exchange configv1alpha1.ResourceInterpreterContext
+		if err := json.NewDecoder(r.Body).Decode(&exchange); err != nil {
+			t.Error(err)
+			return
+		}
+		exchange.Response = &configv1alpha1.ResourceInterpreterResponse{UID: exchange.Request.UID, Successful: true,
+			Dependencies: []configv1alpha1.DependentObjectReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "from-webhook"}}}
+		_ = json.NewEncoder(w).Encode(exchange)
+	}))
+	defer server.Close()
+	hooks := []configv1alpha1.ResourceInterpreterWebhookConfiguration{{Webhooks: []configv1alpha1.ResourceInterpreterWebhook{{
+		InterpreterContextVersions: []string{"v1alpha1"},
+		Rules: []configv1alpha1.RuleWithOperations{{
+			Operations: []configv1alpha1.InterpreterOperation{configv1alpha1.InterpreterOperationAll},
+			Rule:       configv1alpha1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"*"}, Kinds: []string{"*"}},
+		}},
+	}}}}
+	client := &hooks[0].Webhooks[0].ClientConfig
+	client.URL, client.CABundle = &server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+
+	for _, kind := range []configv1alpha1.CustomizationTarget{{APIVersion: "apps.kruise.io/v1alpha1", Kind: "CloneSet"}, {APIVersion: "apps/v1", Kind: "Deployment"}} {
+		workload := object(t, `{apiVersion: `+kind.APIVersion+`, kind: `+kind.Kind+`, metadata: {name: x, namespace: shop}, spec: {template: {spec: {volumes: [{name: v, configMap: {name: built-in}}]}}}}`)
+		scripts := []configv1alpha1.ResourceInterpreterCustomization{{Spec: configv1alpha1.ResourceInterpreterCustomizationSpec{
+			Target: kind,
+			Customizations: configv1alpha1.CustomizationRules{DependencyInterpretation: &configv1alpha1.DependencyInterpretation{
+				LuaScript: `function GetDependencies(o) return {{apiVersion = "v1", kind = "ConfigMap", name = "from-lua"}} end`,
+			}},
+		}}}
+		plane := &member.ControlPlane{}
+		for want, in := range map[string]*interpreter{
+			"from-lua":     newInterpreter(scripts, newWebhooks(plane, hooks)),
+			"from-webhook": newInterpreter(nil, newWebhooks(plane, hooks)),
+			"built-in":     newInterpreter(nil, newWebhooks(plane, nil)),
+		} {
+			got, err := in.dependencies(t.Context(), workload)
+			if err != nil || len(got) != 1 || got[0].Name != want {
+				t.Errorf("%s: got %v, %v; want %s", kind.Kind, got, err, want)
+			}
+		}
+	}
+}

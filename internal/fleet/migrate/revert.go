@@ -1,0 +1,98 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// Committed reports whether the commit has begun, after which Revert must not be called.
+func (p *Promotion) Committed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.committing
+}
+
+// Revert deletes what this run created in the control plane, and waits until it is gone. It never writes to a member.
+// Namespaces and CRDs go last and only if all else went, since deleting one deletes what it holds.
+func (p *Promotion) Revert(ctx context.Context) error {
+	patient, err := p.clusters.API.WithRetries(engine.ShowProblem)
+	if err != nil {
+		return err
+	}
+	client := patient.Dynamic
+	unstage := func(ctx context.Context, i *item) error {
+		// Deleting a template that something has bound could delete the member's object.
+		switch binding, err := find(ctx, resourceBindings.in(client, i.Namespace), i.bindingName().Name); {
+		case err != nil:
+			return fmt.Errorf("%s: %w", i.Ref, err)
+		case binding != nil:
+			return fmt.Errorf("%s: another workload has begun to use it", i.Ref)
+		}
+		return p.remove(ctx, client.Resource(i.resource).Namespace(i.Namespace), i.Name, i.Ref)
+	}
+	only := func(foundations bool) []*item {
+		return slices.DeleteFunc(slices.Clone(p.created), func(i *item) bool { return isFoundation(i.GroupKind) != foundations })
+	}
+	err = errors.Join(
+		tryEach(ctx, only(false), unstage),
+		tryEach(ctx, p.touchedPolicies, func(ctx context.Context, ours *policy) error {
+			if ours.existing != nil {
+				return p.setSelectors(ctx, client, ours, ours.existing.Spec.ResourceSelectors)
+			}
+			return p.remove(ctx, propagationPolicies.in(client, ours.namespace), ours.name, ours)
+		}))
+	if err != nil {
+		return err
+	}
+	return tryEach(ctx, only(true), unstage)
+}
+
+// remove deletes an object only while it bears this run's stamp.
+func (p *Promotion) remove(ctx context.Context, client dynamic.ResourceInterface, name string, what fmt.Stringer) error {
+	var object *unstructured.Unstructured
+	err := kube.RetryOnConflict(ctx, func() (err error) {
+		if object, err = find(ctx, client, name); object == nil || object.GetAnnotations()[stagedBy] != p.stamp {
+			object = nil
+			return err
+		}
+		return client.Delete(ctx, name, metav1.DeleteOptions{
+			Preconditions:     &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())},
+			PropagationPolicy: new(metav1.DeletePropagationBackground),
+		})
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	if object != nil && kube.AwaitGone(ctx, client, object) != nil {
+		return fmt.Errorf("%s: its deletion has not finished", what)
+	}
+	return nil
+}
+
+// tryEach is kube.SideBySide that carries on past errors, and returns them all.
+func tryEach[T any](ctx context.Context, values []T, work func(context.Context, T) error) error {
+	var mu sync.Mutex
+	var failures []error
+	stopped := kube.Parallel(ctx, values, func(ctx context.Context, value T) error {
+		err := work(ctx, value)
+		mu.Lock()
+		defer mu.Unlock()
+		failures = append(failures, err)
+		return nil
+	})
+	if stopped != nil {
+		stopped = errors.New("the control plane did not answer in time")
+	}
+	return errors.Join(append(failures, stopped)...)
+}

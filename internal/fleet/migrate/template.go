@@ -1,0 +1,153 @@
+package migrate
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
+	"github.com/karmada-io/karmada/pkg/util"
+	"github.com/karmada-io/karmada/pkg/util/names"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+)
+
+// portable copies an object without what belongs to the cluster it was read from. A test holds it to
+// Karmada's prune package, which is not imported because it would link kubectl and kustomize.
+func portable(object *unstructured.Unstructured) *unstructured.Unstructured {
+	copied := object.DeepCopy()
+	delete(copied.Object, "status")
+	delete(copied.Object, "metadata")
+	copied.SetName(object.GetName())
+	copied.SetNamespace(object.GetNamespace())
+	copied.SetLabels(withoutMarks(object.GetLabels()))
+	copied.SetAnnotations(withoutMarks(object.GetAnnotations()))
+
+	remove := func(path ...string) { unstructured.RemoveNestedField(copied.Object, path...) }
+	switch refOf(object).GroupKind {
+	case deploymentKind:
+		remove("metadata", "annotations", "deployment.kubernetes.io/revision")
+		remove("metadata", "annotations", "deployment.kubernetes.io/revision-history")
+	case claimKind:
+		remove("metadata", "annotations", "volume.kubernetes.io/selected-node")
+	case serviceKind:
+		if address, _, _ := unstructured.NestedString(object.Object, "spec", "clusterIP"); address != corev1.ClusterIPNone {
+			remove("spec", "clusterIP")
+			remove("spec", "clusterIPs")
+		}
+	case jobKind:
+		if manual, _, _ := unstructured.NestedBool(object.Object, "spec", "manualSelector"); !manual {
+			for _, label := range []string{"controller-uid", batchv1.ControllerUidLabel, "job-name", batchv1.JobNameLabel} {
+				remove("spec", "selector", "matchLabels", label)
+				remove("spec", "template", "metadata", "labels", label)
+			}
+		}
+	case accountKind:
+		if secrets, found, _ := unstructured.NestedSlice(object.Object, "secrets"); found {
+			copied.Object["secrets"] = slices.DeleteFunc(secrets, func(secret any) bool {
+				fields, _ := secret.(map[string]any)
+				name, _ := fields["name"].(string)
+				return strings.HasPrefix(name, object.GetName()+"-token-")
+			})
+		}
+	}
+	return copied
+}
+
+// withoutMarks drops what a control plane left on an object: a stale claim would override ours.
+func withoutMarks(entries map[string]string) map[string]string {
+	maps.DeleteFunc(entries, func(key, _ string) bool { return member.IsMark(key) || key == stagedBy })
+	if len(entries) == 0 {
+		return nil
+	}
+	return entries
+}
+
+// whyItStays says why a live object must be left to the member, or returns "".
+func whyItStays(live *unstructured.Unstructured) string {
+	ref := refOf(live)
+	namespace := ref.Namespace
+	if ref.GroupKind == namespaceKind {
+		namespace = ref.Name
+	}
+	switch owner := metav1.GetControllerOf(live); {
+	case live.GetDeletionTimestamp() != nil:
+		return "it is being deleted on the member"
+	case owner != nil:
+		return fmt.Sprintf("%s %s keeps it up to date on the member, and Karmada would undo its changes", owner.Kind, owner.Name)
+	case names.IsReservedNamespace(namespace) || strings.HasPrefix(namespace, "kube-"):
+		return "Karmada propagates nothing in namespace " + namespace
+	case ref.GroupKind == configMapKind && ref.Name == "kube-root-ca.crt",
+		ref.GroupKind == secretKind && live.Object["type"] == string(corev1.SecretTypeServiceAccountToken):
+		return "every cluster makes its own"
+	}
+	return ""
+}
+
+// differences lists the fields in which two objects differ, metadata and status apart. Values may be secret, and are left out.
+func differences(a, b *unstructured.Unstructured) []string {
+	left, right := portable(a).Object, portable(b).Object
+	delete(left, "metadata")
+	delete(right, "metadata")
+	return differingPaths("", left, right)
+}
+
+// replacedMetadata lists the labels and annotations to which a template gives other values than live has.
+func replacedMetadata(template, live *unstructured.Unstructured) []string {
+	var paths []string
+	compare := func(field string, ours, theirs map[string]string) {
+		for _, key := range slices.Sorted(maps.Keys(ours)) {
+			if value, set := theirs[key]; set && value != ours[key] && key != corev1.LastAppliedConfigAnnotation {
+				paths = append(paths, "metadata."+field+"."+key)
+			}
+		}
+	}
+	template = portable(template)
+	compare("labels", template.GetLabels(), live.GetLabels())
+	compare("annotations", template.GetAnnotations(), live.GetAnnotations())
+	return paths
+}
+
+func differingPaths(path string, a, b any) []string {
+	left, leftIsMap := a.(map[string]any)
+	right, rightIsMap := b.(map[string]any)
+	if (leftIsMap || a == nil) && (rightIsMap || b == nil) {
+		var paths []string
+		for _, key := range sets.List(sets.KeySet(left).Union(sets.KeySet(right))) {
+			paths = append(paths, differingPaths(strings.TrimPrefix(path+"."+key, "."), left[key], right[key])...)
+		}
+		return paths
+	}
+	first, firstIsList := a.([]any)
+	second, secondIsList := b.([]any)
+	if (firstIsList || a == nil) && (secondIsList || b == nil) && len(first) == len(second) {
+		var paths []string
+		for n := range first {
+			paths = append(paths, differingPaths(fmt.Sprintf("%s[%d]", path, n), first[n], second[n])...)
+		}
+		return paths
+	}
+	if reflect.DeepEqual(a, b) {
+		return nil
+	}
+	return []string{path}
+}
+
+func (p *Plan) templateFor(i *item) *unstructured.Unstructured {
+	template := portable(i.live)
+	if i.GroupKind == namespaceKind {
+		// Or else Karmada would send it to every member, and adopt their namespaces of the same name.
+		util.MergeLabel(template, skipAutoPropagation, "true")
+	}
+	if p.request.NoPolicy {
+		util.MergeAnnotation(template, workv1alpha2.ResourceConflictResolutionAnnotation, workv1alpha2.ResourceConflictResolutionOverwrite)
+	}
+	return template
+}

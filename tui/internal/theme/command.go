@@ -1,0 +1,86 @@
+package theme
+
+import (
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+)
+
+// noMargin starts a line that continues a word of a command. A space before it would split that word when pasted.
+const noMargin = "\r"
+
+// shellWord matches a word as shellescape quotes it.
+var shellWord = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\S)+`)
+
+// Command wraps a shell command so that it still works when its lines are pasted. Callers must not indent the result.
+func Command(command string, indent, width int) []string {
+	if command == "" {
+		return nil
+	}
+	if indent+Width(command) <= width {
+		return []string{spaces(indent) + Accent.Render(command)}
+	}
+	command, comment, _ := strings.Cut(command, "  # ")
+	room := max(width-2, indent+8)
+	var lines []string
+	prefix, line := spaces(indent), ""
+	next := func(mark, nextPrefix string) {
+		lines = append(lines, prefix+Accent.Render(line)+Muted.Render(mark))
+		prefix, line = nextPrefix, ""
+	}
+	fits := func(more string) bool { return Width(prefix+line+more) <= room }
+	for _, word := range shellWord.FindAllString(command, -1) {
+		if indent+2+Width(word) > room {
+			word = withTilde(word)
+		}
+		if line != "" && fits(" "+word) {
+			line += " "
+		} else if line != "" {
+			next(` \`, spaces(min(indent+2, room-Width(word))))
+		}
+		quote := ""
+		for _, r := range word {
+			if !fits(string(r)) {
+				line += quote // a backslash means nothing inside quotes
+				next(`\`, noMargin)
+				line = quote
+			}
+			line += string(r)
+			if string(r) == quote {
+				quote = ""
+			} else if quote == "" && (r == '\'' || r == '"') {
+				quote = string(r)
+			}
+		}
+	}
+	next("", "")
+	if comment != "" {
+		lines = append(lines, Hang(spaces(indent)+Muted.Render("# "), Muted, comment, width)...)
+	}
+	return lines
+}
+
+// withTilde shortens a path, which may save it from being split.
+func withTilde(word string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(word, home+"/") {
+		return "~" + strings.TrimPrefix(word, home)
+	}
+	return word
+}
+
+// Hint is Hang for a text with commands, each on an indented line of its own.
+func Hint(label string, style lipgloss.Style, hint string, width int) []string {
+	text, command, found := strings.Cut(hint, ":\n  ")
+	command, rest, more := strings.Cut(command, "\n")
+	if !found || more && !strings.Contains(rest, ":\n  ") {
+		return Hang(label, style, hint, width)
+	}
+	const deepest = 9
+	lines := append(Hang(label, style, text+":", width), Command(command, min(Width(label), deepest), width)...)
+	if more {
+		lines = append(lines, Hint(spaces(Width(label)), style, rest, width)...)
+	}
+	return lines
+}
