@@ -19,6 +19,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // nodesAtOnce bounds our connections and memory, and the load on the registry.
@@ -114,7 +115,7 @@ func (p *phase) fill(parent context.Context, t *target, account *progress.Node) 
 	case ctx.Err() != nil:
 		p.goOnWithout(t, account, context.Cause(ctx).Error())
 		return nil
-	case failure.Of(err) == failure.NodeFull:
+	case pullerror.Of(err) == pullerror.NodeFull:
 		p.goOnWithout(t, account, "has no room for another pod")
 		return nil
 	default:
@@ -151,7 +152,7 @@ func (p *phase) tryRoutes(ctx context.Context, t *target, account *progress.Node
 			return err
 		}
 		next := t.routes[i+1]
-		p.warnOnce(r.how(), "On %s, falling back from %s to %s: %s", t.node.Name, r.how(), next.how(), failure.Words(err))
+		p.warnOnce(r.how(), "On %s, falling back from %s to %s: %s", t.node.Name, r.how(), next.how(), pullerror.Message(err))
 		for _, image := range account.Pending() {
 			image.Queue(next.name())
 		}

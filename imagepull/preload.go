@@ -40,12 +40,7 @@ func Preload(ctx context.Context, req PreloadRequest, emit event.Sink) error {
 	}
 	defer source.Close()
 	rows := func(emit event.Sink) []*progress.Image {
-		account := progress.NewNode("", emit)
-		for _, image := range req.Images {
-			account.Add(image, config.RouteKindLoad, event.PullQueued)
-		}
-		go account.Report(ctx)
-		return account.Pending()
+		return progress.StartQueued(ctx, "", req.Images, config.RouteKindLoad, emit).Pending()
 	}
 	if _, err := transfer.All(ctx, rows(emit), source, req.Arch, readLayers); err != nil {
 		return err

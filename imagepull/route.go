@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/cri"
-	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/kubelet"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // route is one way of bringing images onto a node.
@@ -41,7 +41,7 @@ func (viaRuntime) name() config.Route { return config.RouteCRI }
 
 // What the registry told the runtime, it would tell the kubelet too.
 func (viaRuntime) yieldsOn(err error) bool {
-	return failure.Of(err) == failure.NoAccess || failure.Of(err) == failure.Unknown
+	return pullerror.Of(err) == pullerror.NoAccess || pullerror.Of(err) == pullerror.Unknown
 }
 
 func (r viaRuntime) fillOver(ctx context.Context, tunnel cri.Tunnel, p *phase, t *target, account *progress.Node) error {
@@ -63,7 +63,7 @@ func (viaRuntime) fillThrough(ctx context.Context, runtime *cri.Runtime, p *phas
 			p.warnOnce("refusal", "The registry refused %s on %s; trying the kubelet, which may have a login of its own.", image.Ref, t.node.Name)
 			image.Queue(config.RouteKubelet)
 			err := kubelet.Pull(ctx, t.site(p.Request), image)
-			if err != nil && (failure.Of(err) == failure.Refused || failure.Of(err) == failure.NoAccess) {
+			if err != nil && (pullerror.Of(err) == pullerror.Refused || pullerror.Of(err) == pullerror.NoAccess) {
 				return refusal
 			}
 			return err

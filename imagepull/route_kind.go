@@ -10,12 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/cache"
-	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/kindload"
 	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/kind"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 type viaKindLoad struct{ container *kind.Node }
@@ -28,7 +28,7 @@ func (r viaKindLoad) why() string {
 }
 
 // The node may have mirrors and logins that this machine lacks.
-func (viaKindLoad) yieldsOn(err error) bool { return failure.Of(err) != failure.Platform }
+func (viaKindLoad) yieldsOn(err error) bool { return pullerror.Of(err) != pullerror.Platform }
 
 func (r viaKindLoad) fill(ctx context.Context, p *phase, t *target, account *progress.Node) error {
 	source, err := p.source()

@@ -17,6 +17,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/relay"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // smallRelay is the base of the default Karmada release's images, so its 4 MB are needed anyway.
@@ -42,12 +43,12 @@ func (r viaRelay) fill(ctx context.Context, p *phase, t *target, account *progre
 			return err
 		}
 		err = r.fillThrough(ctx, runtime, p, t, account)
-		if err == nil || ctx.Err() != nil || failure.Of(err) != failure.NoAccess || started == mostRelays {
+		if err == nil || ctx.Err() != nil || pullerror.Of(err) != pullerror.NoAccess || started == mostRelays {
 			done()
 			return err
 		}
 		for _, image := range account.Pending() {
-			image.Set(event.PullStalled, "replacing the relay after: "+failure.Words(err))
+			image.Stall("replacing the relay after: " + pullerror.Message(err))
 		}
 		// If the API server is down, a patient client returns from this once it is back.
 		_, _ = p.Cluster.CoreV1().Nodes().Get(ctx, t.node.Name, metav1.GetOptions{})
@@ -59,16 +60,16 @@ func (r viaRelay) fill(ctx context.Context, p *phase, t *target, account *progre
 func (p *phase) startRelay(ctx context.Context, t *target, socket string, account *progress.Node) (runtime *cri.Runtime, done func(), err error) {
 	images := p.relayImages(t)
 	for i := 0; i < len(images); i++ {
-		if runtime, done, err = openRelay(ctx, t.site(p.Request), images[i], socket, account); err == nil || ctx.Err() != nil || failure.Of(err) == failure.NodeFull {
+		if runtime, done, err = openRelay(ctx, t.site(p.Request), images[i], socket, account); err == nil || ctx.Err() != nil || pullerror.Of(err) == pullerror.NodeFull {
 			return runtime, done, err
 		}
 		// The login may be in this machine's Docker config, which only a running relay can pass on.
-		if failure.Of(err) == failure.Refused && p.Settings.RelayImage == "" && !slices.Contains(images, smallRelay) {
+		if pullerror.Of(err) == pullerror.Refused && p.Settings.RelayImage == "" && !slices.Contains(images, smallRelay) {
 			images = append(images, smallRelay)
 		}
 	}
 	if _, ofPlan := errors.AsType[*failure.ImageError](err); !ofPlan {
-		err = failure.Mark(failure.NoAccess, err)
+		err = pullerror.Mark(pullerror.NoAccess, err)
 	}
 	return nil, nil, err
 }
@@ -92,7 +93,7 @@ func (s *survey) relayImages(t *target) []string {
 	}
 }
 
-func openRelay(ctx context.Context, site pod.Site, image, socket string, account *progress.Node) (*cri.Runtime, func(), error) {
+func openRelay(ctx context.Context, site pod.Site, image, socket string, account *progress.Node) (runtime *cri.Runtime, done func(), err error) {
 	pending := account.Pending()
 	own := slices.IndexFunc(pending, func(row *progress.Image) bool { return kube.FullImageName(row.Ref) == kube.FullImageName(image) })
 	observe := func(state pod.State) {
@@ -101,7 +102,7 @@ func openRelay(ctx context.Context, site pod.Site, image, socket string, account
 			case i == own:
 				kubelet.Show(row, state)
 			case state.Trouble != "":
-				row.Set(event.PullStalled, state.Trouble)
+				row.Stall(state.Trouble)
 			case state.Pulling && !state.Pulled:
 				row.Set(event.PullQueued, "waiting for the relay's image, "+image)
 			default:
@@ -109,18 +110,20 @@ func openRelay(ctx context.Context, site pod.Site, image, socket string, account
 			}
 		}
 	}
-	var retry failure.Retry
-	for {
-		runtime, done, err := relay.Open(ctx, site, image, socket, observe)
-		if err == nil {
-			return runtime, done, nil
-		}
-		// Only an image of the plan is worth waiting for, and only its failure is the run's.
-		if own < 0 || failure.Of(err) == failure.NoAccess || failure.Of(err) == failure.Refused {
-			return nil, nil, fmt.Errorf("the relay from %s: %w", image, err)
-		}
-		if err := retry.Wait(ctx, err, func(detail string) { pending[own].Set(event.PullStalled, detail) }); err != nil {
-			return nil, nil, failure.At(pending[own], err)
-		}
+	// Only an image that the install needs is retried, and only its failure fails the run.
+	ofRelay := func(class pullerror.Class) bool {
+		return own < 0 || class == pullerror.NoAccess || class == pullerror.Refused
 	}
+	retry := failure.Retry{Show: func(detail string) { pending[own].Stall(detail) }, LeftToCaller: ofRelay}
+	err = retry.Do(ctx, func() (err error) {
+		runtime, done, err = relay.Open(ctx, site, image, socket, observe)
+		return err
+	})
+	switch {
+	case err == nil:
+		return runtime, done, nil
+	case ofRelay(pullerror.Of(err)):
+		return nil, nil, fmt.Errorf("the relay from %s: %w", image, err)
+	}
+	return nil, nil, failure.At(pending[own], err)
 }

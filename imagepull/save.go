@@ -21,6 +21,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/transfer"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // SaveRequest says what goes into an offline bundle.
@@ -61,7 +62,7 @@ func Save(ctx context.Context, req SaveRequest, emit event.Sink) error {
 		err = os.Rename(draft.Name(), req.Path)
 	}
 	if err != nil {
-		return fault.New("cannot write %s: %s", req.Path, failure.Words(err)).Hintf("The images are cached, so a second try is quick.")
+		return fault.New("cannot write %s: %s", req.Path, pullerror.Message(err)).Hintf("The images are cached, so a second try is quick.")
 	}
 	return nil
 }
@@ -71,12 +72,7 @@ func download(ctx context.Context, req SaveRequest, source oci.Source, emit even
 	defer stop()
 	var accounts []*progress.Node
 	for _, arch := range req.Architectures {
-		account := progress.NewNode("linux/"+arch, emit)
-		for _, image := range req.Images {
-			account.Add(image, "save", event.PullQueued)
-		}
-		go account.Report(ctx)
-		accounts = append(accounts, account)
+		accounts = append(accounts, progress.StartQueued(ctx, "linux/"+arch, req.Images, "save", emit))
 	}
 
 	saved := make([][]oci.Image, len(accounts))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -61,12 +62,7 @@ func (c container) published() map[string]int32 {
 	return ports
 }
 
-func (c container) hostPorts() (ports []int32) {
-	for _, port := range c.published() {
-		ports = append(ports, port)
-	}
-	return ports
-}
+func (c container) hostPorts() []int32 { return slices.Collect(maps.Values(c.published())) }
 
 // nodePorts lists the NodePorts that have the same number on this machine.
 func (c container) nodePorts() (ports []int32) {
@@ -79,9 +75,9 @@ func (c container) nodePorts() (ports []int32) {
 	return ports
 }
 
-// containers lists the nodes of all kind clusters, stopped ones too.
-func (e Engine) containers(ctx context.Context) ([]container, error) {
-	ids, err := e.output(ctx, "ps", "--all", "--quiet", "--filter", "label="+clusterLabel)
+// containers lists the containers that have a label, stopped ones too. The label is KEY or KEY=VALUE.
+func (e Engine) containers(ctx context.Context, label string) ([]container, error) {
+	ids, err := e.output(ctx, "ps", "--all", "--quiet", "--filter", "label="+label)
 	if err != nil || ids == "" {
 		return nil, err
 	}

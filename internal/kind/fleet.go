@@ -116,7 +116,7 @@ func (f *Fleet) chooseEngine(ctx context.Context) (Engine, []container, error) {
 	var firstFailure error
 	lists := map[Engine][]container{}
 	for _, engine := range installedEngines(ctx) {
-		list, err := engine.containers(ctx)
+		list, err := engine.containers(ctx, clusterLabel)
 		switch {
 		case ctx.Err() != nil:
 			return "", nil, context.Cause(ctx)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
@@ -28,11 +29,8 @@ func EngineOf(node *corev1.Node) (Engine, bool) {
 }
 
 // Finder finds the containers of nodes, and lists each cluster once. The zero value is ready.
-type Finder struct{ listed map[string]listing }
-
-type listing struct {
-	containers []nodes.Node
-	err        error
+type Finder struct {
+	listed map[string]func() ([]nodes.Node, error)
 }
 
 // Find returns a node's container, or says why it is not on this machine.
@@ -64,20 +62,22 @@ func (f *Finder) Find(ctx context.Context, node *corev1.Node) (*Node, error) {
 
 func (f *Finder) list(ctx context.Context, engine Engine, cluster string) ([]nodes.Node, error) {
 	if f.listed == nil {
-		f.listed = map[string]listing{}
+		f.listed = map[string]func() ([]nodes.Node, error){}
 	}
 	key := string(engine) + "/" + cluster
-	l, done := f.listed[key]
-	if !done {
-		l.containers, l.err = interruptible(ctx, func() ([]nodes.Node, error) { return engine.provider().ListNodes(cluster) })
-		f.listed[key] = l
+	if f.listed[key] == nil {
+		f.listed[key] = sync.OnceValues(func() ([]nodes.Node, error) { return engine.listNodes(ctx, cluster) })
 	}
-	return l.containers, l.err
+	return f.listed[key]()
+}
+
+func (e Engine) listNodes(ctx context.Context, cluster string) ([]nodes.Node, error) {
+	return interruptible(ctx, func() ([]nodes.Node, error) { return e.provider().ListNodes(cluster) })
 }
 
 // WorkloadNodes are the workers, or else the control-plane node. It also works while the cluster is being created.
 func (c *Cluster) WorkloadNodes(ctx context.Context) (found []*Node, err error) {
-	containers, err := new(Finder).list(ctx, c.fleet.Engine, c.Name)
+	containers, err := c.fleet.Engine.listNodes(ctx, c.Name)
 	for _, container := range containers {
 		if len(containers) == 1 || !strings.HasSuffix(container.String(), controlPlaneSuffix) {
 			found = append(found, &Node{Engine: c.fleet.Engine, container: container})

@@ -15,7 +15,7 @@ import (
 // OtherEndpoints maps the CA certificate of each running kind cluster outside the fleet to its Endpoint.
 func (f *Fleet) OtherEndpoints(ctx context.Context) map[string]string {
 	endpoints := map[string]string{}
-	nodes, _ := f.Engine.containers(ctx)
+	nodes, _ := f.Engine.containers(ctx, clusterLabel)
 	for _, node := range nodes {
 		if !node.runs() || node.name() != node.cluster()+controlPlaneSuffix || slices.ContainsFunc(f.Members(), func(c *Cluster) bool { return c.Name == node.cluster() }) {
 			continue

@@ -4,15 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/karmada-install/karmada-install/internal/config/privatefile"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/retry"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -37,24 +36,21 @@ func (c *Cluster) Start(ctx context.Context) (started []string, err error) {
 	return started, c.writeKubeconfig(ctx)
 }
 
-func (c *Cluster) refresh(ctx context.Context) error {
-	ids, err := c.fleet.Engine.output(ctx, "ps", "--all", "--quiet", "--filter", "label="+clusterLabel+"="+c.Name)
-	if c.nodes = nil; err == nil && ids != "" {
-		c.nodes, err = c.fleet.Engine.inspect(ctx, strings.Fields(ids)...)
-	}
+func (c *Cluster) refresh(ctx context.Context) (err error) {
+	c.nodes, err = c.fleet.Engine.containers(ctx, clusterLabel+"="+c.Name)
 	return err
 }
 
 func (c *Cluster) writeKubeconfig(ctx context.Context) error {
 	content, err := c.fleet.Engine.kubeconfig(ctx, c.Name)
 	if err != nil {
-		return fault.New("cannot get the kubeconfig of the kind cluster %s: %v", c.Name, err).WithCommand("See", c.logsCommand(c.controlPlane()))
+		return fault.New("cannot get the kubeconfig of the kind cluster %s: %v", c.Name, err).WithCommand("See", c.logsCommand())
 	}
 	return privatefile.Write(c.Source.Kubeconfig, []byte(content))
 }
 
-func (c *Cluster) logsCommand(node container) string {
-	return fmt.Sprint(c.fleet.Engine, " logs ", node.name())
+func (c *Cluster) logsCommand() string {
+	return fmt.Sprint(c.fleet.Engine, " logs ", c.controlPlane().name())
 }
 
 // AwaitReady waits until every node can run pods, and the API shows nothing from before a node's restart.
@@ -76,10 +72,11 @@ func (c *Cluster) AwaitReady(ctx context.Context, progress *engine.Progress) (*k
 			}
 			status.Desired++
 			node, _ := nodes.Get("", container.name())
-			if why := whyNotReady(node, pods.Items(), container.startedAt()); why == "" {
+			if awaited, why := whyNotReady(node, pods.Items(), container.startedAt()); why == "" {
 				status.Ready++
 			} else if status.Detail == "" {
-				status.Detail = "node " + container.name() + " " + why
+				status.Detail = "waiting for node " + container.name() + " to " + awaited
+				status.Problem = "node " + container.name() + " " + why
 				status.Hint = fault.CommandHint("See", fmt.Sprint(c.fleet.Engine, " exec ", container.name(), " journalctl --unit kubelet --lines 50"))
 			}
 		}
@@ -91,39 +88,40 @@ func (c *Cluster) AwaitReady(ctx context.Context, progress *engine.Progress) (*k
 // awaitAPI polls: an API server that is starting refuses even its admin for a moment, and a watch would take that as final.
 func (c *Cluster) awaitAPI(ctx context.Context, cluster *kube.Cluster, progress *engine.Progress) error {
 	const interval, pollsPerInspection = 250 * time.Millisecond, 20
-	polls := 0
-	return wait.PollUntilContextCancel(ctx, interval, true, func(ctx context.Context) (bool, error) {
+	return retry.Do(ctx, interval, interval, func(polls int) (again bool, err error) {
 		if cluster.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Timeout(5*time.Second).Do(ctx).Error() == nil {
-			return true, nil
+			return false, nil
 		}
-		logs := c.logsCommand(c.controlPlane())
-		if polls++; polls%pollsPerInspection == 0 && c.refresh(ctx) == nil && !c.controlPlane().runs() {
+		logs := c.logsCommand()
+		if polls%pollsPerInspection == 0 && c.refresh(ctx) == nil && !c.controlPlane().runs() {
 			return false, fault.New("the node %s has stopped", c.Name+controlPlaneSuffix).WithCommand("See", logs)
 		}
-		progress.Report(engine.Status{Detail: "the API server of " + c.Name + " does not answer yet", Hint: fault.CommandHint("See", logs)})
-		return false, nil
+		api := "the API server of " + c.Name
+		progress.Report(engine.Status{Detail: "waiting for " + api + " to start", Problem: api + " does not answer", Hint: fault.CommandHint("See", logs)})
+		return true, nil
 	})
 }
 
-// whyNotReady returns "" for a node that is ready. A cordon or a user's taint is for the preflight checks to judge.
-func whyNotReady(node *corev1.Node, pods []*corev1.Pod, started time.Time) string {
+// whyNotReady says what the node has yet to do, and what state it is in. Both are "" for a node that is ready.
+// The preflight checks deal with a cordon or a user's taint.
+func whyNotReady(node *corev1.Node, pods []*corev1.Pod, started time.Time) (awaited, why string) {
 	if node == nil {
-		return "has not registered yet"
+		return "register", "has not registered yet"
 	}
 	started = started.Truncate(time.Second) // as the API does
 	if kube.ReadyCondition(node).LastHeartbeatTime.Time.Before(started) {
-		return "has not reported since it started"
+		return "report its status", "has not reported since it started"
 	}
 	if why := kube.WhyStarting(node); why != "" {
-		return why
+		return "become Ready", why
 	}
 	fromBefore := func(status corev1.ContainerStatus) bool {
 		return status.State.Running != nil && status.State.Running.StartedAt.Time.Before(started)
 	}
 	for _, pod := range pods {
 		if pod.Spec.NodeName == node.Name && kube.PodReady(pod) && slices.ContainsFunc(pod.Status.ContainerStatuses, fromBefore) {
-			return "is restarting its pods"
+			return "restart its pods", "is restarting its pods"
 		}
 	}
-	return ""
+	return "", ""
 }

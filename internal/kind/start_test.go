@@ -25,7 +25,7 @@ func TestStatusFromBeforeARestartIsNotTrusted(t *testing.T) {
 			Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
 			ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: c.podStarted}}}},
 		}}
-		if got := whyNotReady(node, []*corev1.Pod{pod}, started); !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
+		if _, got := whyNotReady(node, []*corev1.Pod{pod}, started); !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}

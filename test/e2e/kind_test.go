@@ -137,7 +137,7 @@ func TestKindCreation(t *testing.T) {
 		e.docker("exec", workerNode, "systemctl", "disable", "pod-network")
 		e.docker("exec", workerNode, "rm", "/etc/cni/net.d/10-lab.conflist")
 		e.docker("stop", workerNode)
-		p := e.start("--yes", "--kind", "--wait-component-ready-timeout=45s")
+		p := e.start("--yes", "--kind", "--wait-component-ready-timeout=100s") // the cause is shown once the wait has taken 45 s
 		waitEvent(p, func(step event.Step) bool {
 			return step.State == event.StepRunning && strings.Contains(step.Detail, "cni plugin not initialized")
 		})

@@ -12,7 +12,6 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 )
 
@@ -107,8 +106,8 @@ func (c *Cache) fill(ctx context.Context, d *download, ref string, blob ocispec.
 	if err != nil {
 		return err
 	}
-	var retry failure.Retry
-	err = c.persist(ctx, ref, &retry, func() error {
+	retry := c.newRetry(ref)
+	err = retry.Do(ctx, func() error {
 		before := w.offset
 		err := remote.copyBlob(ctx, w, blob, w.offset)
 		if w.offset > before {

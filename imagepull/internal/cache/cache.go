@@ -15,6 +15,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // Options says where a cache gets its images.
@@ -44,16 +45,14 @@ type Cache struct {
 // Open returns the user's cache. The caller must Close it.
 func Open(ctx context.Context, options Options) (*Cache, error) {
 	base, err := os.UserCacheDir()
+	folder := filepath.Join(base, "karmada-install", "images")
+	if err == nil {
+		err = os.MkdirAll(folder, 0o700)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("no folder for the image cache: %w", err)
+		return nil, fmt.Errorf("cannot create the directory of the image cache: %w", err)
 	}
-	c := &Cache{
-		Options: options, folder: filepath.Join(base, "karmada-install", "images"),
-		resolved: map[string]func() (oci.Image, error){}, downloads: map[digest.Digest]*download{},
-	}
-	if err := os.MkdirAll(c.folder, 0o700); err != nil {
-		return nil, fmt.Errorf("no folder for the image cache: %w", err)
-	}
+	c := &Cache{Options: options, folder: folder, resolved: map[string]func() (oci.Image, error){}, downloads: map[digest.Digest]*download{}}
 	c.lifetime, c.stop = context.WithCancel(ctx)
 	return c, nil
 }
@@ -103,7 +102,7 @@ func (c *Cache) resolve(ctx context.Context, ref, arch string) (oci.Image, error
 	var top digest.Digest
 	var image oci.Image
 	var manifest []byte
-	err = c.persist(ctx, ref, new(failure.Retry), func() (err error) {
+	err = c.newRetry(ref).Do(ctx, func() (err error) {
 		top, image, manifest, err = remote.resolve(ctx, arch)
 		return err
 	})
@@ -116,19 +115,11 @@ func (c *Cache) resolve(ctx context.Context, ref, arch string) (oci.Image, error
 		return oci.Image{}, err
 	}
 	if config.Architecture != "" && config.Architecture != arch {
-		return oci.Image{}, failure.Mark(failure.Platform, fmt.Errorf("the image is for %s, not for %s", config.Architecture, arch))
+		return oci.Image{}, pullerror.Mark(pullerror.Platform, fmt.Errorf("the image is for %s, not for %s", config.Architecture, arch))
 	}
 	return image, c.remember(ref, top, image, manifest)
 }
 
-func (c *Cache) persist(ctx context.Context, ref string, retry *failure.Retry, try func() error) error {
-	for {
-		err := try()
-		if err == nil {
-			return nil
-		}
-		if err := retry.Wait(ctx, err, func(detail string) { c.OnRetry(ref, detail) }); err != nil {
-			return err
-		}
-	}
+func (c *Cache) newRetry(ref string) *failure.Retry {
+	return &failure.Retry{Show: func(detail string) { c.OnRetry(ref, detail) }}
 }

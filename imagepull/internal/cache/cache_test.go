@@ -27,8 +27,8 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/credentials"
-	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 func check(t *testing.T, err error) {
@@ -174,11 +174,11 @@ func TestWrongBytesNeverReadToTheEnd(t *testing.T) {
 
 func TestMissingTagAndPlatform(t *testing.T) {
 	f := newFixture(t)
-	if _, err := f.open().Resolve(t.Context(), f.ref+"0", "arm64"); err == nil || failure.Of(err) != failure.Missing {
+	if _, err := f.open().Resolve(t.Context(), f.ref+"0", "arm64"); err == nil || pullerror.Of(err) != pullerror.Missing {
 		t.Errorf("a missing tag gave %v", err)
 	}
 	_, err := f.open().Resolve(t.Context(), f.ref, "s390x")
-	if err == nil || failure.Of(err) != failure.Platform || !strings.Contains(err.Error(), "only for linux/arm64") {
+	if err == nil || pullerror.Of(err) != pullerror.Platform || !strings.Contains(err.Error(), "only for linux/arm64") {
 		t.Errorf("a missing platform gave %v", err)
 	}
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 const (
@@ -110,7 +111,7 @@ func choose(data []byte, arch string) (digest.Digest, error) {
 	if best != nil {
 		return best.Digest, best.Digest.Validate()
 	}
-	return "", failure.Mark(failure.Platform, fmt.Errorf("the image is not built for linux/%s, only for %s", arch, strings.Join(slices.Compact(offered), ", ")))
+	return "", pullerror.Mark(pullerror.Platform, fmt.Errorf("the image is not built for linux/%s, only for %s", arch, strings.Join(slices.Compact(offered), ", ")))
 }
 
 func (r *repository) manifest(ctx context.Context, identifier string) (target ocispec.Descriptor, data []byte, err error) {
@@ -194,13 +195,13 @@ func byStatus(err error) error {
 	case !ok:
 		return err
 	case answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden:
-		return failure.Mark(failure.Refused, answer)
+		return pullerror.Mark(pullerror.Refused, answer)
 	case answer.StatusCode == http.StatusNotFound:
-		return failure.Mark(failure.Missing, answer)
+		return pullerror.Mark(pullerror.Missing, answer)
 	case answer.StatusCode == http.StatusTooManyRequests:
-		return failure.Mark(failure.RateLimited, answer)
+		return pullerror.Mark(pullerror.RateLimited, answer)
 	case answer.StatusCode >= http.StatusInternalServerError:
-		return failure.Mark(failure.Busy, answer)
+		return pullerror.Mark(pullerror.Busy, answer)
 	default:
 		return answer
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
-	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // Try calls use with each login for the image, until the registry neither refuses nor limits one.
@@ -18,7 +18,7 @@ func (k *Keyring) Try(ctx context.Context, image string, use func(authn.AuthConf
 			break
 		}
 		if err != nil && refusal != nil {
-			return failure.Mark(failure.Refused, fmt.Errorf("%w; %w", refusal, err))
+			return pullerror.Mark(pullerror.Refused, fmt.Errorf("%w; %w", refusal, err))
 		}
 		if err == nil {
 			err = use(login)
@@ -26,9 +26,9 @@ func (k *Keyring) Try(ctx context.Context, image string, use func(authn.AuthConf
 		switch {
 		case err == nil:
 			return nil
-		case failure.Of(err) == failure.RateLimited:
+		case pullerror.Of(err) == pullerror.RateLimited:
 			limit = err
-		case failure.Of(err) != failure.Refused:
+		case pullerror.Of(err) != pullerror.Refused:
 			return err
 		// What the registry says to a login tells more than what it says to none.
 		case refusal == nil || login != (authn.AuthConfig{}):

@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/identity"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // largestManifest tells layers from documents worth reading.
@@ -49,17 +48,6 @@ func newGauge(image *progress.Image, abort context.CancelCauseFunc) *gauge {
 	return &gauge{
 		image: image, abort: abort, sized: make(chan struct{}),
 		inspected: map[digest.Digest]bool{}, complete: map[digest.Digest]bool{},
-	}
-}
-
-func (m *meter) run(ctx context.Context) {
-	for ticks := time.Tick(progress.Interval); ; {
-		select {
-		case <-ticks:
-			m.poll(ctx)
-		case <-ctx.Done():
-			return
-		}
 	}
 }
 
@@ -133,7 +121,7 @@ func (m *meter) readConfig(ctx context.Context, g *gauge) {
 	g.configured = true
 	// The runtime checks the platform only of an image that has an index.
 	if config.Architecture != "" && m.arch != "" && config.Architecture != m.arch {
-		g.abort(failure.Mark(failure.Platform, fmt.Errorf("the image is for %s, and the node is %s", config.Architecture, m.arch)))
+		g.abort(pullerror.Mark(pullerror.Platform, fmt.Errorf("the image is for %s, and the node is %s", config.Architecture, m.arch)))
 	}
 	chain := identity.ChainIDs(config.RootFS.DiffIDs)
 	for i, layer := range g.manifest.Layers[:min(len(chain), len(g.manifest.Layers))] {

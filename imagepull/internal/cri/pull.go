@@ -7,12 +7,14 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/credentials"
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // firstPatience is how long a pull may get nothing before it starts afresh. Old runtimes would wait for ever.
@@ -43,7 +45,7 @@ func (r *Runtime) PullAll(ctx context.Context, images []*progress.Image, options
 	var m *meter
 	if r.store != nil {
 		m = &meter{store: r.store, node: images[0].Node(), arch: options.Arch, gauges: map[*gauge]bool{}}
-		go m.run(ctx)
+		go wait.NonSlidingUntilWithContext(ctx, m.poll, progress.Interval)
 	}
 	var turns queue
 	group, ctx := errgroup.WithContext(ctx)
@@ -51,7 +53,7 @@ func (r *Runtime) PullAll(ctx context.Context, images []*progress.Image, options
 		p := &pull{runtime: r, image: image, meter: m, place: turns.join(), patience: firstPatience}
 		group.Go(func() error {
 			err := p.run(ctx, options.Keyring)
-			if err != nil && options.OnRefusal != nil && failure.Of(err) == failure.Refused {
+			if err != nil && options.OnRefusal != nil && pullerror.Of(err) == pullerror.Refused {
 				err = options.OnRefusal(ctx, image, err)
 			}
 			return failure.At(image, err)
@@ -87,45 +89,34 @@ func (p *pull) run(parent context.Context, keyring *credentials.Keyring) error {
 	return err
 }
 
-// tryLogins reads the logins again while the registry limits them all, so a `docker login` helps at once.
+// tryLogins reads the credentials again while all of them are rate limited, so a `docker login` helps at once.
 func (p *pull) tryLogins(ctx context.Context, keyring *credentials.Keyring) error {
-	var retry failure.Retry
-	for {
-		err := keyring.Try(ctx, p.image.Ref, func(login authn.AuthConfig) error { return p.persist(ctx, authOf(login)) })
-		if err == nil || failure.Of(err) != failure.RateLimited {
-			return err
-		}
-		if err := retry.Wait(ctx, err, p.showStall); err != nil {
-			return err
-		}
-	}
+	retry := failure.Retry{Show: p.image.Stall, LeftToCaller: func(class pullerror.Class) bool { return class != pullerror.RateLimited }}
+	return retry.Do(ctx, func() error {
+		return keyring.Try(ctx, p.image.Ref, func(login authn.AuthConfig) error { return p.retryWith(ctx, authOf(login)) })
+	})
 }
 
-func (p *pull) showStall(detail string) { p.image.Set(event.PullStalled, detail) }
-
-// persist tries one login until the image is there, or until waiting is not the best remedy.
-func (p *pull) persist(ctx context.Context, auth *runtimeapi.AuthConfig) error {
-	var retry failure.Retry
-	for {
-		before := p.image.Bytes()
-		err := p.attempt(ctx, auth)
-		if p.image.Bytes() > before {
-			retry.Progressed()
-		}
-		retry.Answered = retry.Answered || p.image.Sized()
-		switch {
-		case err == nil, failure.Of(err) == failure.RateLimited:
-			return err
-		case errors.Is(err, errNotItsTurn):
+// retryWith pulls with one set of credentials. It returns a rate limit at once, because others may not have it.
+func (p *pull) retryWith(ctx context.Context, auth *runtimeapi.AuthConfig) error {
+	retry := failure.Retry{Show: p.image.Stall, LeftToCaller: func(class pullerror.Class) bool { return class == pullerror.RateLimited }}
+	return retry.Do(ctx, func() error {
+		for {
+			before := p.image.Bytes()
+			err := p.attempt(ctx, auth)
+			if p.image.Bytes() > before {
+				retry.Progressed()
+			}
+			retry.Answered = retry.Answered || p.image.Sized()
+			if !errors.Is(err, errNotItsTurn) {
+				return err
+			}
 			p.image.Set(event.PullQueued, "")
-			err = p.place.awaitTurn(ctx)
-		default:
-			err = retry.Wait(ctx, err, p.showStall)
+			if err := p.place.awaitTurn(ctx); err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return err
-		}
-	}
+	})
 }
 
 func (p *pull) attempt(ctx context.Context, auth *runtimeapi.AuthConfig) error {

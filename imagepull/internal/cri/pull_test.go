@@ -14,10 +14,10 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/credentials"
-	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // criOnly is a runtime with no content API.
@@ -76,7 +76,7 @@ func TestBrokenTunnelSpeaksForItself(t *testing.T) {
 		_, _ = io.WriteString(stderr, "nc: bad address 'local:/run/cri.sock'")
 		return errors.New("exit code 1")
 	})
-	if err == nil || failure.Of(err) != failure.NoAccess || !strings.Contains(err.Error(), "bad address") {
+	if err == nil || pullerror.Of(err) != pullerror.NoAccess || !strings.Contains(err.Error(), "bad address") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -29,6 +29,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // connectTime bounds the wait for a runtime's first answer.
@@ -75,7 +76,7 @@ func Connect(ctx context.Context, tunnel Tunnel) (*Runtime, error) {
 	}
 	r.images = runtimeapi.NewImageServiceClient(r.conn)
 	if err := r.identify(ctx); err != nil {
-		err = failure.Mark(failure.NoAccess, r.explain(err))
+		err = pullerror.Mark(pullerror.NoAccess, r.explain(err))
 		r.Close()
 		return nil, err
 	}
@@ -161,7 +162,7 @@ func (r *Runtime) explain(err error) error {
 	if !unavailable || r.conn.GetState() == connectivity.Ready {
 		return err
 	}
-	return failure.Mark(failure.NoAccess, fmt.Errorf("no connection to the container runtime: %w", cmp.Or(r.dialer.lastError(), err)))
+	return pullerror.Mark(pullerror.NoAccess, fmt.Errorf("no connection to the container runtime: %w", cmp.Or(r.dialer.lastError(), err)))
 }
 
 // inKubernetes scopes calls to the containerd namespace that the CRI uses.

@@ -1,64 +1,80 @@
+// Package failure retries the pulls that can still succeed, and explains those that cannot.
 package failure
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	"github.com/karmada-install/karmada-install/internal/engine/retry"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 const firstPause, longestPause = 500 * time.Millisecond, 30 * time.Second
 
-// Retry decides whether a failed attempt is worth another, and waits for it.
-//
-// A registry that has answered is retried for as long as it takes. One that never has may be
-// a typing mistake, so it gets a few tries only.
+// ErrSilent ends a download that has received nothing for too long.
+var ErrSilent = pullerror.Mark(pullerror.Dropped, errors.New("the registry stopped sending"))
+
+// Retry repeats a pull. A registry that has answered is retried without limit.
+// One that never has may be a typing mistake, so it gets only a few attempts.
 type Retry struct {
-	// Answered is set once the registry has sent anything of the image.
+	// Show is called before each pause.
+	Show func(detail string)
+	// LeftToCaller, if set, selects the errors that Do returns at once.
+	LeftToCaller func(pullerror.Class) bool
+	// Answered is set once the registry has sent any part of the image.
 	Answered bool
 
-	failures int
-	dropped  bool
+	progressed, dropped bool
 }
 
-// Progressed starts the back-off afresh, after an attempt that got somewhere.
-func (r *Retry) Progressed() { r.Answered, r.failures = true, 0 }
+// Progressed restarts the back-off. An attempt calls it if it received new bytes.
+func (r *Retry) Progressed() { r.Answered, r.progressed = true, true }
 
-// Wait returns nil when it is time to try again, and else the error to give up with. show is told of the wait.
-func (r *Retry) Wait(ctx context.Context, err error, show func(detail string)) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+// Do calls attempt until it succeeds, or until another attempt is of no use.
+func (r *Retry) Do(ctx context.Context, attempt func() error) error {
+	err := attempt()
+	// Each round is one back-off, which begins with the failure that ended the round before.
+	for again := true; again && err != nil; {
+		r.progressed = false
+		_ = retry.Do(ctx, firstPause, longestPause, func(failures int) (bool, error) {
+			if failures > 1 {
+				if err = attempt(); err == nil || r.progressed {
+					return false, nil
+				}
+			}
+			if again = ctx.Err() == nil && r.shouldRetry(pullerror.Of(err), failures); again {
+				r.Show(retryDetail(err))
+			}
+			return again, nil
+		})
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 	}
-	r.failures++
-	if !r.worthwhile(Of(err)) {
-		return err
-	}
-	detail := "retrying after: " + Words(err)
-	if Of(err) == RateLimited { // first, since a row shows only the start
-		detail = "rate limit: run `docker login`, or use --image-pull-secrets or --private-image-registry; " + detail
-	}
-	show(detail)
-	pause := min(firstPause<<min(r.failures-1, 10), longestPause)
-	select {
-	case <-time.After(wait.Jitter(pause, 0.2)):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return err
 }
 
-func (r *Retry) worthwhile(class Class) bool {
+func (r *Retry) shouldRetry(class pullerror.Class, failures int) bool {
 	const few, several = 3, 8
-	switch class {
-	case Busy, RateLimited:
+	switch {
+	case class.Permanent() || r.LeftToCaller != nil && r.LeftToCaller(class):
+		return false
+	case class == pullerror.Busy || class == pullerror.RateLimited:
 		r.Answered = true
 		return true
-	case Dropped, Unreachable:
-		r.dropped = r.dropped || class == Dropped
-		return r.Answered || r.failures < few || r.dropped && r.failures < several
-	case NoAccess, Unknown:
-		return r.failures < few
+	case class == pullerror.Dropped || class == pullerror.Unreachable:
+		r.dropped = r.dropped || class == pullerror.Dropped
+		return r.Answered || failures < few || r.dropped && failures < several
 	default:
-		return false
+		return failures < few
 	}
+}
+
+func retryDetail(err error) string {
+	detail := "retrying after: " + pullerror.Message(err)
+	if pullerror.Of(err) == pullerror.RateLimited { // the advice comes first, because a row shows only the start
+		return "rate limit: run `docker login`, or use --image-pull-secrets or --private-image-registry; " + detail
+	}
+	return detail
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // noBytes is the detail of an image that the kubelet is pulling.
@@ -28,16 +29,8 @@ func PullAll(ctx context.Context, site pod.Site, images []*progress.Image) error
 // Pull brings one image onto the site's node.
 func Pull(ctx context.Context, site pod.Site, image *progress.Image) error {
 	// Each try is a new pod, which escapes the kubelet's back-off of up to five minutes.
-	var retry failure.Retry
-	for {
-		err := attempt(ctx, site, image)
-		if err == nil || failure.Of(err) == failure.NoAccess {
-			return failure.At(image, err)
-		}
-		if err := retry.Wait(ctx, err, func(detail string) { image.Set(event.PullStalled, detail) }); err != nil {
-			return failure.At(image, err)
-		}
-	}
+	retry := failure.Retry{Show: image.Stall, LeftToCaller: func(class pullerror.Class) bool { return class == pullerror.NoAccess }}
+	return failure.At(image, retry.Do(ctx, func() error { return attempt(ctx, site, image) }))
 }
 
 func attempt(ctx context.Context, site pod.Site, image *progress.Image) error {
@@ -61,7 +54,7 @@ func Show(image *progress.Image, state pod.State) {
 	case state.Pulled:
 		image.Set(event.PullCached, "")
 	case state.Trouble != "":
-		image.Set(event.PullStalled, state.Trouble)
+		image.Stall(state.Trouble)
 	case state.Pulling:
 		image.Set(event.PullDownloading, noBytes)
 	}

@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // State is how far the kubelet is with a pod. Events tell it up to a second before the pod's status does.
@@ -33,10 +32,8 @@ const sandboxTries = 4
 // silenceLimit is how long a kubelet may report nothing before that is shown.
 const silenceLimit = 45 * time.Second
 
-var pullFailure = regexp.MustCompile(`(?s)^Failed to pull image "[^"]*": (.*)`)
-
 // Await watches a pod until reached says so, or until the pod cannot go on.
-// Errors of the pod rather than of its image have the class failure.NoAccess.
+// Errors of the pod rather than of its image have the class pullerror.NoAccess.
 func (s Site) Await(ctx context.Context, name string, reached func(State) bool) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -65,7 +62,7 @@ func (s Site) Await(ctx context.Context, name string, reached func(State) bool) 
 		return failed != nil, nil
 	}, pods, events, kube.Every(5*time.Second))
 	if err != nil {
-		return failure.Mark(failure.NoAccess, err)
+		return pullerror.Mark(pullerror.NoAccess, err)
 	}
 	return failed
 }
@@ -88,15 +85,15 @@ func read(pod *corev1.Pod, events []*corev1.Event) State {
 		case "Started":
 			state.Started = true
 		case "Failed":
-			if match := pullFailure.FindStringSubmatch(e.Message); match != nil {
-				state.err = errors.New(match[1])
+			if strings.HasPrefix(e.Message, "Failed to pull image") {
+				state.err = errors.New(pullerror.Clean(e.Message))
 			}
 		case "FailedMount":
 			if strings.Contains(e.Message, "hostPath type check failed") {
 				state.blocked(e.Message)
 			}
 		case "FailedCreatePodSandBox":
-			state.Trouble = failure.Words(errors.New(e.Message))
+			state.Trouble = pullerror.Clean(e.Message)
 			if sandboxFailures += max(e.Count, 1); sandboxFailures >= sandboxTries {
 				state.blocked(e.Message)
 			}
@@ -113,7 +110,7 @@ func (s *State) readStatus(pod *corev1.Pod, ours string) {
 		s.blocked("the pod ended: " + cmp.Or(pod.Status.Message, pod.Status.Reason, string(pod.Status.Phase)))
 	}
 	if reason := pod.Status.Reason; strings.HasPrefix(reason, "OutOf") || reason == "Evicted" {
-		s.err = failure.Mark(failure.NodeFull, errors.New(cmp.Or(pod.Status.Message, reason)))
+		s.err = pullerror.Mark(pullerror.NodeFull, errors.New(cmp.Or(pod.Status.Message, reason)))
 		return
 	}
 	for _, container := range pod.Status.ContainerStatuses {
@@ -141,4 +138,4 @@ func (s *State) readWaiting(waiting *corev1.ContainerStateWaiting) {
 	}
 }
 
-func (s *State) blocked(why string) { s.err = failure.Mark(failure.NoAccess, errors.New(why)) }
+func (s *State) blocked(why string) { s.err = pullerror.Mark(pullerror.NoAccess, errors.New(why)) }

@@ -25,7 +25,7 @@ func TestReadFollowsOnlyOurContainer(t *testing.T) {
 	add("spec.containers{pull}", "Pulling", `Pulling image "r.example/a"`)
 	add("spec.containers{pull}", "Failed", `Failed to pull image "r.example/a": errors:`+"\ndenied")
 	add("spec.containers{pull}", "Failed", "Error: ErrImagePull")
-	if state := read(pod, events); !state.Pulling || state.Pulled || fmt.Sprint(state.err) != "errors:\ndenied" {
+	if state := read(pod, events); !state.Pulling || state.Pulled || fmt.Sprint(state.err) != "errors: denied" {
 		t.Errorf("a failed pull gave %+v", state)
 	}
 }

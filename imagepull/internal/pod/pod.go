@@ -13,11 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
-	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
+	"github.com/karmada-install/karmada-install/internal/engine/retry"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
 // Label marks what we leave on a node. On a pod, its value is the role, which is also the container's name.
@@ -27,6 +26,9 @@ const ownerLabel = "karmada-install.io/pull-owner"
 
 // CleanupTime bounds tidying up, which goes on after an interrupt.
 const CleanupTime = 10 * time.Second
+
+// createAttempts take about 11 seconds.
+const createAttempts = 17
 
 // Site is where pods go, and what lets them in.
 type Site struct {
@@ -94,18 +96,15 @@ func (s Site) Create(ctx context.Context, pod *corev1.Pod) error {
 	// An interrupt must not overtake the request, or the pod could appear after its removal.
 	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*CleanupTime)
 	defer cancel()
-	// A new namespace gets its service account, and a quota its status, a moment later.
-	tooEarly := func(err error) bool {
-		text := err.Error()
-		return ctx.Err() == nil && (apierrors.IsConflict(err) ||
-			strings.Contains(text, `serviceaccount "default" not found`) || strings.Contains(text, "status unknown for quota"))
-	}
-	err := retry.OnError(wait.Backoff{Duration: 20 * time.Millisecond, Factor: 1.5, Steps: 15}, tooEarly, func() error {
+	err := retry.Do(ctx, 20*time.Millisecond, time.Second, func(attempt int) (bool, error) {
 		_, err := s.Cluster.CoreV1().Pods(s.Namespace).Create(sending, pod, metav1.CreateOptions{})
-		return err
+		// A new namespace gets its service account, and a quota its status, a moment later.
+		tooEarly := err != nil && (apierrors.IsConflict(err) ||
+			strings.Contains(err.Error(), `serviceaccount "default" not found`) || strings.Contains(err.Error(), "status unknown for quota"))
+		return tooEarly && attempt < createAttempts, err
 	})
 	if err != nil && !apierrors.IsAlreadyExists(err) { // a request whose reply was cut is sent again
-		return failure.Mark(failure.NoAccess, fmt.Errorf("the cluster refused our pod: %w", err))
+		return pullerror.Mark(pullerror.NoAccess, fmt.Errorf("the cluster refused our pod: %w", err))
 	}
 	return nil
 }

@@ -43,6 +43,9 @@ func (i *Image) Set(state event.PullState, detail string) {
 	i.node.change(func() { i.state, i.detail, i.measured = state, detail, false })
 }
 
+// Stall shows that the image makes no progress, and why.
+func (i *Image) Stall(why string) { i.Set(event.PullStalled, why) }
+
 // Measure shows the image as downloading. From here on its bytes decide whether it is stalled or unpacking.
 func (i *Image) Measure() {
 	i.node.change(func() {

@@ -4,11 +4,13 @@ package progress
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
@@ -41,6 +43,16 @@ func NewNode(name string, emit event.Sink) *Node {
 	return &Node{Name: name, emit: emit, layers: map[digest.Digest]*layer{}}
 }
 
+// StartQueued returns a Node whose images are all queued for one route. It reports until ctx ends.
+func StartQueued(ctx context.Context, name string, refs []string, route config.Route, emit event.Sink) *Node {
+	n := NewNode(name, emit)
+	for _, ref := range refs {
+		n.Add(ref, route, event.PullQueued)
+	}
+	go n.Report(ctx)
+	return n
+}
+
 // Add opens and announces the row of an image.
 func (n *Node) Add(ref string, route config.Route, state event.PullState) *Image {
 	row := &Image{Ref: ref, node: n, route: route, state: state, fetched: make(chan struct{})}
@@ -52,13 +64,7 @@ func (n *Node) Add(ref string, route config.Route, state event.PullState) *Image
 func (n *Node) Pending() []*Image {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	var pending []*Image
-	for _, row := range n.rows {
-		if !row.arrived() {
-			pending = append(pending, row)
-		}
-	}
-	return pending
+	return slices.DeleteFunc(slices.Clone(n.rows), (*Image).arrived)
 }
 
 // Advance records that the node has the first bytes of a layer. The next report carries it.
@@ -83,21 +89,12 @@ func (n *Node) Silence() time.Duration {
 
 // Report sends the byte counts as they change, until ctx ends.
 func (n *Node) Report(ctx context.Context) {
-	for ticks := time.Tick(Interval); ; {
-		select {
-		case <-ticks:
-			n.change(func() {})
-		case <-ctx.Done():
-			return
-		}
-	}
+	wait.NonSlidingUntilWithContext(ctx, func(context.Context) { n.change(func() {}) }, Interval)
 }
 
 func (n *Node) silence() time.Duration {
-	for _, row := range n.rows {
-		if row.receiving() {
-			return time.Since(n.lastMoved)
-		}
+	if slices.ContainsFunc(n.rows, (*Image).receiving) {
+		return time.Since(n.lastMoved)
 	}
 	return 0
 }

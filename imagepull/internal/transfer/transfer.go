@@ -11,7 +11,6 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/failure"
 	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
-	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // ImagesAtOnce keeps the link busy, and yet lets images finish one after another.
@@ -60,20 +59,16 @@ func All(ctx context.Context, rows []*progress.Image, source oci.Source, arch st
 }
 
 func persist(ctx context.Context, row *progress.Image, send func() error) error {
-	var retry failure.Retry
-	for {
+	retry := failure.Retry{Show: row.Stall}
+	return retry.Do(ctx, func() error {
 		row.Measure()
 		before := row.Bytes()
 		err := send()
 		if err == nil {
 			row.Done()
-			return nil
-		}
-		if row.Bytes() > before {
+		} else if row.Bytes() > before {
 			retry.Progressed()
 		}
-		if err := retry.Wait(ctx, err, func(detail string) { row.Set(event.PullStalled, detail) }); err != nil {
-			return err
-		}
-	}
+		return err
+	})
 }

@@ -1,9 +1,8 @@
-package failure
+package pullerror
 
 import (
 	"errors"
 	"testing"
-	"testing/synctest"
 )
 
 func TestOf(t *testing.T) {
@@ -44,32 +43,25 @@ func TestOf(t *testing.T) {
 	}
 }
 
-func TestWordsDropSignedQueries(t *testing.T) {
+func TestMessageDropsSignedQueries(t *testing.T) {
 	err := errors.New("rpc error: code = Unknown desc = Get \"https://cdn.example/blob?Signature=s3cret&x=1\": EOF\nat https://cdn.example/b?token=s3cret: reset")
-	if got, want := Words(err), `Get "https://cdn.example/blob": EOF at https://cdn.example/b: reset`; got != want {
+	if got, want := Message(err), `Get "https://cdn.example/blob": EOF at https://cdn.example/b: reset`; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
-func TestRetry(t *testing.T) {
-	const forever = 100
-	for _, c := range []struct {
-		class    Class
-		answered bool
-		tries    int
-	}{
-		{Busy, false, forever}, {RateLimited, false, forever}, {Dropped, true, forever}, {Unreachable, true, forever},
-		{Dropped, false, 8}, {Unreachable, false, 3}, {Unknown, true, 3}, {NoAccess, true, 3},
-		{Missing, true, 1}, {Refused, true, 1}, {Certificate, true, 1}, {Platform, true, 1}, {DiskFull, true, 1},
+func TestMessagesOfTheKubelet(t *testing.T) {
+	const prefix = `Failed to pull image "i:v": rpc error: code = NotFound desc = failed to pull and unpack image "i:v": failed to resolve reference "i:v": `
+	for cause, permanent := range map[string]bool{
+		"i:v: not found": true, "manifest unknown": true, "pull access denied": true, "401 Unauthorized": true, "403 Forbidden": true,
+		"authorization failed": true, "x509: unknown authority": true, "no match for platform": true, "no space left on device": true,
+		"i/o timeout": false, "connection refused": false, "EOF": false, "429 Too Many Requests": false,
 	} {
-		synctest.Test(t, func(t *testing.T) {
-			retry, tries := Retry{Answered: c.answered}, 1
-			for tries < forever && retry.Wait(t.Context(), Mark(c.class, errors.New("no")), func(string) {}) == nil {
-				tries++
-			}
-			if tries != c.tries {
-				t.Errorf("%+v: %d tries", c, tries)
-			}
-		})
+		if got := OfMessage(prefix + cause).Permanent(); got != permanent {
+			t.Errorf("%s: permanent is %t", cause, got)
+		}
+		if got := Clean(prefix + cause); got != cause {
+			t.Errorf("got %q, want %q", got, cause)
+		}
 	}
 }

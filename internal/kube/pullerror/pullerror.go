@@ -1,5 +1,5 @@
-// Package failure tells the pull errors that time mends from those it does not, and explains the latter.
-package failure
+// Package pullerror classifies the errors of image pulls, as registries, container runtimes and kubelets word them.
+package pullerror
 
 import (
 	"errors"
@@ -19,21 +19,26 @@ const (
 	RateLimited
 	// Dropped is a connection that broke or timed out.
 	Dropped
-	// Unreachable is a registry that could not be looked up or dialled.
+	// Unreachable is a registry that could not be resolved or connected to.
 	Unreachable
 	Missing
 	Refused
 	Certificate
 	Platform
 	DiskFull
-	// NoAccess is our own way to the node failing, which says nothing about the image.
+	// NoAccess is a failure to reach the node. It says nothing about the image.
 	NoAccess
 	// NodeFull is a kubelet that has no room for one more pod.
 	NodeFull
 )
 
-// Runtimes and kubelets pass errors on as text, so text is all there is to go by. The first match wins.
-var signs = []struct {
+// Permanent reports whether a retry would fail in the same way.
+func (c Class) Permanent() bool {
+	return c == Missing || c == Refused || c == Certificate || c == Platform || c == DiskFull || c == NodeFull
+}
+
+// Runtimes and kubelets report errors only as text. The first match wins.
+var patterns = []struct {
 	class   Class
 	pattern *regexp.Regexp
 }{
@@ -43,7 +48,7 @@ var signs = []struct {
 	{RateLimited, regexp.MustCompile(`too ?many ?requests|(status|code)\b.*\s429([\s,]|$)`)},
 	{Busy, regexp.MustCompile(`qps exceeded|(status|code)\b.*\s(408|5\d\d)([\s,]|$)|internal server error|bad gateway|service unavailable|gateway time-?out`)},
 	{Refused, regexp.MustCompile(`unauthorized|forbidden|\bdenied\b|statuscode: 40[13]|unable to retrieve auth token|authorization failed|authentication required|no basic auth credentials`)},
-	// containerd lost something of its own, which is no word on the image.
+	// containerd lost some of its own data, which says nothing about the image.
 	{Unknown, regexp.MustCompile(`content digest \S+ not found|(lease|snapshot \S*) does not exist`)},
 	{Missing, regexp.MustCompile(`not found|(manifest|name|blob)[ _]unknown|statuscode: 404`)},
 	{Unreachable, regexp.MustCompile(`no such host|connection refused|no route to host|is unreachable|server misbehaving|registry ?(is )?unavailable|dial (tcp|udp)`)},
@@ -54,12 +59,10 @@ var (
 	// An image or a URL may be called anything, "forbidden" included, and a file's mode is not a registry's refusal.
 	misleading = regexp.MustCompile(`\S+/\S+|permission denied`)
 	// Registries redirect to signed URLs, whose query is a credential.
-	urlQuery  = regexp.MustCompile(`(https?://[^\s"?]+)\?[^\s"]*[^\s":]`)
-	rpcPrefix = regexp.MustCompile(`rpc error: code = \w+ desc = |failed to pull and unpack image "[^"]*": `)
+	urlQuery = regexp.MustCompile(`(https?://[^\s"?]+)\?[^\s"]*[^\s":]`)
+	// gRPC adds its code, and the kubelet and containerd each repeat the image's name.
+	prefixes = regexp.MustCompile(`(?i)rpc error: code = \w+ desc = |failed to (pull image|pull and unpack image|resolve reference|resolve image) "[^"]*": `)
 )
-
-// ErrSilent ends a download that has got nothing for too long.
-var ErrSilent = Mark(Dropped, errors.New("the registry stopped sending"))
 
 type classified struct {
 	error
@@ -76,17 +79,25 @@ func Of(err error) Class {
 	if marked, ok := errors.AsType[classified](err); ok {
 		return marked.class
 	}
-	text := misleading.ReplaceAllString(strings.ToLower(Words(err)), "")
-	for _, sign := range signs {
-		if sign.pattern.MatchString(text) {
-			return sign.class
+	return OfMessage(err.Error())
+}
+
+// OfMessage returns the class of a message, such as that of a pod's event.
+func OfMessage(message string) Class {
+	text := misleading.ReplaceAllString(strings.ToLower(Clean(message)), "")
+	for _, known := range patterns {
+		if known.pattern.MatchString(text) {
+			return known.class
 		}
 	}
 	return Unknown
 }
 
-// Words is an error's text on one line, without gRPC's wrapping and without the queries of URLs.
-func Words(err error) string {
-	text := rpcPrefix.ReplaceAllString(err.Error(), "")
+// Clean returns a message on one line, without the prefixes that add nothing and without the queries of URLs.
+func Clean(message string) string {
+	text := prefixes.ReplaceAllString(message, "")
 	return strings.Join(strings.Fields(urlQuery.ReplaceAllString(text, "$1")), " ")
 }
+
+// Message is the error's text after Clean.
+func Message(err error) string { return Clean(err.Error()) }
