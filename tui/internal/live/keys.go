@@ -122,21 +122,11 @@ func (p *page) showsImages() bool {
 // shownSteps are those of the check or of the pull while that is under way, and after them all the rest.
 func (p *page) shownSteps() []*model.Step {
 	if p.run.Phase != nil && !model.Timed(p.run.Phase.Name) {
-		return stepsWhere(&p.run, func(s *model.Step) bool { return s.Phase == p.run.Phase.Name })
+		return p.run.StepsWhere(func(s *model.Step) bool { return s.Phase == p.run.Phase.Name })
 	}
 	return timedSteps(&p.run)
 }
 
 func timedSteps(run *model.Run) []*model.Step {
-	return stepsWhere(run, func(s *model.Step) bool { return model.Timed(s.Phase) })
-}
-
-func stepsWhere(run *model.Run, keep func(*model.Step) bool) []*model.Step {
-	var kept []*model.Step
-	for _, step := range run.Steps {
-		if keep(step) {
-			kept = append(kept, step)
-		}
-	}
-	return kept
+	return run.StepsWhere(func(s *model.Step) bool { return model.Timed(s.Phase) })
 }

@@ -155,11 +155,5 @@ func (p *page) succeeded() bool { return p.run.Result != nil && p.run.Result.OK 
 
 // overdue lists the steps that are past their timeout and wait for the user's word.
 func (p *page) overdue() []*model.Step {
-	var late []*model.Step
-	for _, step := range p.run.Steps {
-		if step.Overdue != nil && step.Active() {
-			late = append(late, step)
-		}
-	}
-	return late
+	return p.run.StepsWhere(func(s *model.Step) bool { return s.Overdue != nil && s.Active() })
 }

@@ -102,6 +102,11 @@ func (r *Run) findPhase(name string) *Phase {
 // FindStep returns nil for a step that the run does not have.
 func (r *Run) FindStep(id string) *Step { return r.steps[id] }
 
+// StepsWhere returns the steps that keep accepts, in order.
+func (r *Run) StepsWhere(keep func(*Step) bool) []*Step {
+	return slices.DeleteFunc(slices.Clone(r.Steps), func(step *Step) bool { return !keep(step) })
+}
+
 // Work names the timed part of the run: the install, the upgrade, the join.
 func (r *Run) Work() string {
 	for _, phase := range r.Phases {

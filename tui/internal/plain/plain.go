@@ -1,7 +1,8 @@
-// Package plain tells a run line by line, for logs and pipes.
+// Package plain prints a run as lines of text, for logs and pipes.
 package plain
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"iter"
@@ -12,47 +13,75 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
-const progressEvery = 5 * time.Second
+// progressInterval is the time between two reports on the pulls and steps that are still running.
+// A step that ends sooner gets only the line with its result.
+const progressInterval = 15 * time.Second
 
 type printer struct {
 	w   io.Writer
 	run model.Run
-	// said holds the last line about each image and step, so that none is repeated.
-	said         map[string]string
-	lastProgress time.Time
+	// now is the time of the last event, plus the time spent waiting for the next one.
+	now, lastProgress time.Time
+	// printed holds the last text about each subject, so that no line is repeated.
+	printed map[string]string
+	// hinted holds the time at which each step's hint was last printed.
+	hinted map[*model.Step]time.Time
+	// pulling is set if the current phase has pulls.
+	pulling bool
+	// arrived lists the images that have reached a node and are not printed yet.
+	arrived []*model.Image
 }
 
-// Print reads events to their end. A write error loses lines, never the run.
+// Print reads all events. It ignores write errors, so that they cannot stop the run.
 func Print(w io.Writer, events iter.Seq[event.Event]) {
-	p := printer{w: w, said: map[string]string{}}
-	for e := range events {
-		p.run.Apply(e)
-		p.tell(e)
+	queue := make(chan event.Event)
+	go func() {
+		defer close(queue)
+		for e := range events {
+			queue <- e
+		}
+	}()
+	p := printer{w: w, printed: map[string]string{}, hinted: map[*model.Step]time.Time{}}
+	for {
+		select {
+		case e, open := <-queue:
+			if !open {
+				p.completeImages()
+				p.summary()
+				return
+			}
+			p.event(e)
+		case <-time.After(time.Second): // events are sent only on a change, so a long wait has none
+			p.now = p.now.Add(time.Second)
+		}
+		p.progress()
 	}
-	p.summary()
 }
 
-func (p *printer) tell(e event.Event) {
+func (p *printer) event(e event.Event) {
+	if _, isPull := e.Body.(event.Pull); !isPull {
+		p.completeImages()
+	}
+	p.run.Apply(e)
+	p.now = e.Time
 	switch body := e.Body.(type) {
 	case event.Run:
-		clear(p.said)
+		clear(p.printed)
+		clear(p.hinted)
 		p.line(text.Join(": ", "karmada-install "+p.run.Command, p.run.Target))
 	case event.Phase:
-		p.lastProgress = e.Time
+		p.lastProgress, p.pulling = e.Time, false
 		p.line("\n" + heading(p.run.Phase.Name))
 	case event.Pull:
-		p.image(p.run.Pulls.Image(body.Image), p.run.Pulls.Copy(body.Image, body.Node))
-		p.pullProgress()
+		p.pull(p.run.Pulls.Image(body.Image), p.run.Pulls.Copy(body.Image, body.Node))
 	case event.Step:
 		p.step(p.run.FindStep(text.Line(body.ID)))
 	case event.Notice:
 		notice := p.run.Notices[len(p.run.Notices)-1]
-		p.line(row(text.Line(string(notice.Level)), notice.Text))
-		if notice.Hint != "" {
-			p.line(row("", notice.Hint))
-		}
+		p.once("notice", row(text.Line(string(notice.Level)), notice.Text+"\n"+notice.Hint))
 	}
 }
 
@@ -63,48 +92,68 @@ func heading(phase string) string {
 	return "==> " + text.Title(phase)
 }
 
-func (p *printer) image(image *model.Image, changed *model.Copy) {
-	sum := image.Sum(p.run.Latest)
-	switch {
-	case changed.State == event.PullFailed || changed.State == event.PullStalled:
+func (p *printer) pull(image *model.Image, changed *model.Copy) {
+	p.pulling = true
+	if model.Present(changed.State) {
+		p.arrived = append(p.arrived, image)
+	}
+	// Nodes first list their images as cached or queued, one node after another. Until then no image is known to be complete.
+	if changed.State != event.PullCached && changed.State != event.PullQueued {
+		p.completeImages()
+	}
+	if changed.State == event.PullFailed || changed.State == event.PullStalled {
 		p.once("copy "+image.Name+" "+changed.Node, row(string(changed.State), text.Join(": ", image.Name+" on "+changed.Node, changed.Detail)))
-	case sum.Present == sum.Of && sum.Of < p.run.Pulls.Nodes():
-		// Other nodes may yet announce this image, so the line speaks for this node alone.
-		p.once("image "+image.Name, row(string(changed.State), image.Name+" on "+changed.Node))
-	case sum.Present == sum.Of:
-		p.once("image "+image.Name, row(string(sum.State), image.Name+" ("+text.Join(", ", text.Count(sum.Of, "node"), sum.Amount())+")"))
-	case changed.State == event.PullDownloading:
-		p.once("image "+image.Name, row("pulling", image.Name))
 	}
 }
 
-func (p *printer) pullProgress() {
-	if p.run.Latest.Sub(p.lastProgress) < progressEvery {
-		return
+func (p *printer) completeImages() {
+	for _, image := range p.arrived {
+		if sum := image.Sum(p.now); sum.Present == sum.Of {
+			p.once("image "+image.Name, row(string(sum.State), image.Name+" ("+text.Join(", ", text.Count(sum.Of, "node"), sum.Amount())+")"))
+		}
 	}
-	p.lastProgress = p.run.Latest
-	if sum := p.run.Pulls.Sum(p.run.Latest); sum.Present < sum.Of && sum.State != event.PullQueued {
-		p.line(row("progress", text.Join(", ", fmt.Sprintf("%d of %d pulls done", sum.Present, sum.Of), sum.Amount(), sum.Speed())))
-	}
+	p.arrived = nil
 }
 
 func (p *printer) step(step *model.Step) {
-	replicas := ""
-	if step.Desired > 0 {
-		replicas = fmt.Sprintf("%d/%d ready", step.Ready, step.Desired)
-	}
-	elapsed := text.Elapsed(step.Elapsed(p.run.Latest))
-	switch step.State {
-	case event.StepWaiting:
-	case event.StepRunning, event.StepPaused:
-		if step.Detail != "" {
-			p.once("step "+step.ID, row(string(step.State), step.Title+": "+step.Detail+"\n"+step.Hint))
+	switch {
+	case step.State == event.StepWaiting:
+	case step.Active():
+		// Only an abnormal wait has a hint.
+		if step.Hint != "" && p.isNew("hint "+step.ID, step.Hint) {
+			p.hinted[step] = p.now
+			p.line(row("waiting", text.Join(": ", step.Title, step.Detail)+"\n"+step.Hint))
 		}
-	case event.StepSkipped:
+	case step.State == event.StepSkipped:
 		p.line(row("skipped", text.Join(": ", step.Title, step.Detail)))
 	default:
-		p.line(row(string(step.State), step.Title+" ("+text.Join(", ", replicas, elapsed)+")"))
+		p.line(row(string(step.State), step.Title+figures(step, step.Elapsed(p.now))))
 	}
+}
+
+// progress shows that long pulls and steps are still running.
+func (p *printer) progress() {
+	if p.run.Phase == nil || p.run.Result != nil || p.now.Sub(p.lastProgress) < progressInterval {
+		return
+	}
+	p.lastProgress = p.now
+	p.completeImages()
+	if sum := p.run.Pulls.Sum(p.now); p.pulling && sum.Present < sum.Of {
+		done := text.Join(", ", fmt.Sprintf("%d of %d pulls done", sum.Present, sum.Of), sum.Amount(), sum.Speed())
+		p.line(row("progress", done+" ("+text.Elapsed(p.run.Phase.Elapsed(p.now))+")"))
+	}
+	for _, step := range p.run.StepsWhere((*model.Step).Active) {
+		if p.now.Sub(cmp.Or(p.hinted[step], step.Began)) >= progressInterval {
+			p.line(row(string(step.State), text.Join(": ", step.Title, step.Detail)+figures(step, p.now.Sub(step.Began))))
+		}
+	}
+}
+
+func figures(step *model.Step, elapsed time.Duration) string {
+	if step.Desired == 0 {
+		return " (" + text.Elapsed(elapsed) + ")"
+	}
+	return fmt.Sprintf(" (%d/%d ready, %s)", step.Ready, step.Desired, text.Elapsed(elapsed))
 }
 
 func (p *printer) summary() {
@@ -120,10 +169,7 @@ func (p *printer) summary() {
 		}
 		facts = append(facts, model.Fact{Label: "Hint", Value: result.Error.Hint})
 	}
-	width := 0
-	for _, fact := range facts {
-		width = max(width, len(fact.Label)+1)
-	}
+	width := theme.Widest(facts, func(f model.Fact) string { return f.Label + ":" })
 	for _, fact := range facts {
 		if fact.Value != "" {
 			p.line(hang(fmt.Sprintf("  %-*s ", width, fact.Label+":"), fact.Value))
@@ -134,9 +180,15 @@ func (p *printer) summary() {
 	}
 }
 
+// isNew records the latest text about a subject, and reports whether it differs from the one before.
+func (p *printer) isNew(subject, latest string) bool {
+	before := p.printed[subject]
+	p.printed[subject] = latest
+	return latest != before
+}
+
 func (p *printer) once(subject, line string) {
-	if p.said[subject] != line {
-		p.said[subject] = line
+	if p.isNew(subject, line) {
 		p.line(line)
 	}
 }
@@ -145,7 +197,7 @@ func (p *printer) line(line string) { _, _ = fmt.Fprintln(p.w, line) }
 
 func row(state, what string) string { return hang(fmt.Sprintf("  %-9s", state), what) }
 
-// hang indents the later lines of a value, so that none can pass for a line of ours.
+// hang indents the later lines of a value, so that text from a cluster cannot imitate a line of the log.
 func hang(label, value string) string {
 	return label + strings.ReplaceAll(strings.TrimRight(value, "\n"), "\n", "\n"+strings.Repeat(" ", len(label)))
 }
