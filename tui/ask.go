@@ -12,6 +12,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"golang.org/x/term"
 
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/tui/internal/prompt"
 	"github.com/karmada-install/karmada-install/tui/internal/screen"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
@@ -20,10 +21,10 @@ import (
 
 // The questions below need a terminal on stdin and stderr. Ctrl+C or Esc gives a fault.Interrupted error.
 
-// Confirm asks a yes-or-no question, below a detail that stays in the scrollback. Enter alone says no.
+// Confirm asks a yes-or-no question, below a detail that stays in the scrollback. The default is no.
 func Confirm(ctx context.Context, question, detail string) (bool, error) {
 	if detail != "" {
-		screen.Print(strings.TrimRight(text.Harmless(detail), "\n") + "\n")
+		screen.Print(strings.TrimRight(printable.Text(detail), "\n") + "\n")
 	}
 	yes := false
 	field := huh.NewConfirm().Title(text.Line(question)).Value(&yes).WithButtonAlignment(lipgloss.Left)
@@ -58,7 +59,7 @@ func PickMany(ctx context.Context, title string, choices []Choice) ([]int, error
 		}
 		return cmp.Or(strings.Join(labels, ", "), "none; choose at least one with the space bar")
 	}
-	// Asking again beats a validator, whose error huh would show from the start, in place of the keys.
+	// A validator is not used, because huh would show its error from the start, in place of the key help.
 	for len(picked) == 0 {
 		field := huh.NewMultiSelect[int]().Title(text.Line(title)).Options(options(choices)...).Value(&picked)
 		if err := prompt.Ask(ctx, title, field, answer); err != nil {
@@ -71,7 +72,7 @@ func PickMany(ctx context.Context, title string, choices []Choice) ([]int, error
 
 // Watch redraws each text as it arrives, until the user leaves or texts is closed. The last stays in the scrollback.
 func Watch(ctx context.Context, title string, texts <-chan string) error {
-	return prompt.Watch(ctx, title, texts, fullScreen(term.IsTerminal(int(os.Stdin.Fd()))))
+	return prompt.Watch(ctx, title, texts, screen.FullWindow(term.IsTerminal(int(os.Stdin.Fd()))))
 }
 
 var errNoChoice = errors.New("there is nothing to choose from")
@@ -83,11 +84,4 @@ func options(choices []Choice) []huh.Option[int] {
 		all = append(all, huh.NewOption(strings.TrimSpace(theme.Left(text.Line(choice.Label), width)+"  "+text.Line(choice.Note)), i))
 	}
 	return all
-}
-
-func fullScreen(readKeys bool) screen.Mode {
-	if readKeys {
-		return screen.Full
-	}
-	return screen.Passive
 }

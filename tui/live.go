@@ -9,7 +9,7 @@ import (
 	"github.com/karmada-install/karmada-install/tui/internal/live"
 )
 
-// View says who watches a run: Keys if someone can answer, Guided if they came through the wizard.
+// View holds the options of a live view: Keys if the user can answer, Guided if the wizard started the run.
 type View = live.Options
 
 // Live draws an operation on stderr, and leaves its summary or its error in the scrollback.

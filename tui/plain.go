@@ -1,5 +1,5 @@
 // Package tui is everything that karmada-install draws: the wizard, and every view of the event stream.
-// It knows config and events, never a cluster.
+// It uses only the config and events, and never connects to a cluster.
 package tui
 
 import (
@@ -7,12 +7,12 @@ import (
 	"iter"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/tui/internal/plain"
-	"github.com/karmada-install/karmada-install/tui/internal/text"
 )
 
-// Plain tells a run line by line, and ends with its summary or its error. It reads events to their end.
+// Plain prints a run as lines of text, and ends with its summary or its error. It reads all events.
 func Plain(w io.Writer, events iter.Seq[event.Event]) { plain.Print(w, events) }
 
-// Harmless spells out control characters and escape codes. Line breaks and tabs stay.
-func Harmless(s string) string { return text.Harmless(s) }
+// Harmless escapes control characters, so that a terminal prints them as text. Line breaks and tabs stay.
+func Harmless(s string) string { return printable.Text(s) }

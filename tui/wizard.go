@@ -6,17 +6,17 @@ import (
 	"github.com/karmada-install/karmada-install/tui/internal/wizard"
 )
 
-// What the wizard is given, and what it gives back.
+// The input and the output of the wizard.
 type (
-	// Host is how the wizard learns of clusters.
+	// Host gives the wizard access to clusters.
 	Host = wizard.Host
-	// Start is what the wizard opens with.
+	// Start is the initial state of the wizard.
 	Start = wizard.Start
-	// Context is one of the kubeconfig's.
+	// Context is a context of the kubeconfig.
 	Context = wizard.Context
 	// Facts describe a cluster.
 	Facts = wizard.Facts
-	// StorageClass is one of a cluster's.
+	// StorageClass is a StorageClass of a cluster.
 	StorageClass = wizard.StorageClass
 	// Install is a Karmada found on a cluster.
 	Install = wizard.Install

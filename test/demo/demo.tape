@@ -1,4 +1,4 @@
-# One take gives both films: vhs makes the GIF of the terminal in which asciinema records.
+# One run gives both recordings: vhs makes the GIF of the terminal in which asciinema records.
 Output assets/demo.gif
 
 Set Shell bash

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Films the demo command into assets/demo.cast and assets/demo.gif.
+# Records the demo command into assets/demo.cast and assets/demo.gif.
 # Run from the repository's root, after make build.
 set -euo pipefail
 
 for tool in vhs ttyd ffmpeg chromium asciinema gifsicle; do
-	command -v "$tool" >/dev/null || { echo "Filming needs $tool; see docs/wizard.md." >&2; exit 1; }
+	command -v "$tool" >/dev/null || { echo "Recording the demo needs $tool; see docs/wizard.md." >&2; exit 1; }
 done
 if [ "$(id -u)" = 0 ]; then
 	export VHS_NO_SANDBOX=true # Chromium does not start as root otherwise
@@ -12,7 +12,7 @@ fi
 
 env -u CI -u NO_COLOR PATH="$PWD/bin:$PATH" LC_ALL=C.UTF-8 vhs --quiet test/demo/demo.tape
 
-# vhs leaves out the frames that it had no time to take, which speeds the film up. The cast knows the true length.
+# vhs leaves out the frames that it had no time to take, which speeds the GIF up. The cast has the true length.
 seconds=$(tail -n 1 assets/demo.cast | sed -E 's/^\[([0-9.]+).*/\1/')
 mapfile -t timing < <(gifsicle --info assets/demo.gif | awk -v seconds="$seconds" '
 	/delay/ { total += delay[frames++] = $NF + 0 }

@@ -12,7 +12,7 @@ bin/lab up --nodes 2
 trap 'bin/lab down; rm -rf "$taken"' EXIT
 bin/lab throttle "$rate"
 
-# The install runs in a home folder of its own, on a private mount, so that no path in it is this machine's.
+# The install runs in a home directory of its own, on a private mount, so that no path in it is this machine's.
 cp bin/karmada-install "$(bin/lab kubeconfig host)" "$taken"
 bin/lab run unshare --mount bash -euc '
 	cd "$1"

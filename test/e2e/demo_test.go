@@ -48,7 +48,7 @@ func TestCoreSmallWindowTakesNoAnswer(t *testing.T) {
 	term.resize(40, 14).sees("Which cluster").press(keyCtrlC).exits(130)
 }
 
-func TestDemoWalksByItself(t *testing.T) {
+func TestDemoRunsWithoutKeys(t *testing.T) {
 	newTerminal(t, withoutCluster(t, "demo", "--yes", "--speed", "1000")).exits(0).sees("running and verified")
 }
 
@@ -58,11 +58,11 @@ func TestCoreTerminalIsNeverQueried(t *testing.T) {
 		t.Errorf("sent %q, which a silent terminal leaves unanswered for seconds", query)
 	}
 	if !strings.Contains(term.raw.String(), "38;5;") {
-		t.Error("the frames have no colour, so TERM was not put back")
+		t.Error("the frames have no colour, so TERM was not restored")
 	}
 }
 
-func TestBareTerminal(t *testing.T) {
+func TestTerminalWithoutColourOrUnicode(t *testing.T) {
 	term := newTerminal(t, withoutCluster(t, "demo", "--speed", "1000"), "NO_COLOR=1", "LC_ALL=C")
 	raw := term.sees("+ Done").press(keyEnter).exits(0).raw.String()
 	if strings.ContainsFunc(raw, func(r rune) bool { return r > unicode.MaxASCII }) || regexp.MustCompile(`\x1b\[[0-9;]*\b[349][0-8]\b[0-9;]*m`).MatchString(raw) {
@@ -70,14 +70,14 @@ func TestBareTerminal(t *testing.T) {
 	}
 }
 
-func TestReplayOfOddFiles(t *testing.T) {
+func TestReplayOfInvalidFiles(t *testing.T) {
 	write := func(content []byte) string {
 		path := filepath.Join(t.TempDir(), "run.jsonl")
 		must(t, os.WriteFile(path, content, 0o600))
 		return path
 	}
 	cut := write(assets.DemoRecording[:len(assets.DemoRecording)/2])
-	newTerminal(t, withoutCluster(t, "replay", cut, "--speed", "1000")).sees("cut off here").press("q").exits(0)
+	newTerminal(t, withoutCluster(t, "replay", cut, "--speed", "1000")).sees("The recording ends here").press("q").exits(0)
 	newTerminal(t, withoutCluster(t, "replay", cut, "--speed", "0.1")).sees("RECORDING").press(" ").sees("paused").press(keyCtrlC).exits(130)
 
 	huge := write(nil)

@@ -115,7 +115,7 @@ func (term *terminal) resize(columns, rows uint16) *terminal {
 	return term
 }
 
-// exits waits for an exit code, and checks that the terminal was given back as it was found.
+// exits waits for an exit code, and checks that the terminal was restored.
 func (term *terminal) exits(code int) *terminal {
 	term.t.Helper()
 	select {

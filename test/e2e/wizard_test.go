@@ -49,7 +49,7 @@ func TestCoreWizardInstalls(t *testing.T) {
 
 	term := e.onTerminal(e.flags("--record", "run.jsonl")...)
 	term.sees("a-silent-one", "› ✓ host").press(keyEnter).throughSetup().sees("--context=host", "relay pod")
-	term.press("s").sees("as which file?").press(keyEnter).sees("Saved as karmada-install.yaml")
+	term.press("s").sees("answers be saved to?").press(keyEnter).sees("Saved as karmada-install.yaml")
 	if namespaces := e.kubectl(host, "get", "namespaces", "-o", "name"); strings.Contains(namespaces, "karmada") {
 		t.Fatalf("the wizard made a namespace before it was confirmed:\n%s", namespaces)
 	}
@@ -67,9 +67,9 @@ func TestCoreWizardInstalls(t *testing.T) {
 	t.Run("the recording replays", func(t *testing.T) {
 		e.in(t).onTerminal("replay", "run.jsonl", "--speed", "1000").sees("RECORDING", "running and verified").press("q").exits(0)
 	})
-	t.Run("a second visit finds the install and can remove it", func(t *testing.T) {
+	t.Run("a second run finds the install and can remove it", func(t *testing.T) {
 		term := e.in(t).onTerminal().sees("› ✓ host", lab.KarmadaVersion).press(keyEnter).sees("is running in karmada-system", "Join a member", "Upgrade")
-		term.press(keyEnd, keyEnter).sees("What becomes of").press(keyEnter).sees("Yes", "No").press("y")
+		term.press(keyEnd, keyEnter).sees("What should happen to").press(keyEnter).sees("Yes", "No").press("y")
 		term.sees("✓ Done").press(keyEnter).exits(0)
 		if left := e.in(t).kubectl(host, "get", "deployments", "-n", "karmada-system", "-o", "name"); strings.TrimSpace(left) != "" {
 			t.Errorf("still there:\n%s", left)
@@ -79,26 +79,26 @@ func TestCoreWizardInstalls(t *testing.T) {
 
 func TestWizardFailsRetriesAndResumes(t *testing.T) {
 	e := newLab(t, lab.Options{})
-	e.writeFile("picky.yaml", `apiVersion: config.karmada.io/v1alpha1
+	e.writeFile("bad-flag.yaml", `apiVersion: config.karmada.io/v1alpha1
 kind: KarmadaInitConfig
 spec:
   components:
     karmadaScheduler:
       extraArgs: [{name: no-such-flag}]
 `)
-	term := e.onTerminal(e.flags("--config", "picky.yaml", "--record", "run.jsonl")...)
+	term := e.onTerminal(e.flags("--config", "bad-flag.yaml", "--record", "run.jsonl")...)
 	term.sees("› ✓ host").press(keyEnter).throughSetup().press(keyEnter)
-	term.sees("Install failed at: Scheduler", "no-such-flag", "retry")
+	term.sees(`Install failed at the step "Scheduler"`, "no-such-flag", "retry")
 	term.press("l").sees("Events", "Log", "no-such-flag").press("l").sees("retry").press("r")
 	e.awaitRecorded(`"type":"result"`, 2)
-	term.sees("Install failed at: Scheduler", "retry").press("q").exits(1).sees("Cause", "no-such-flag")
+	term.sees(`Install failed at the step "Scheduler"`, "retry").press("q").exits(1).sees("Cause", "no-such-flag")
 
 	term = e.onTerminal(e.flags("--karmada-scheduler-extra-args=--v=2")...)
 	term.sees("unfinished").press(keyEnter).sees("› Resume").press(keyEnter).sees("Enter: Apply").press(keyEnter)
 	term.sees("running and verified").press(keyEnter).exits(0)
 }
 
-// awaitRecorded waits until run.jsonl has so many lines that match.
+// awaitRecorded waits until run.jsonl has the wanted number of matches.
 func (e *env) awaitRecorded(pattern string, want int) {
 	e.t.Helper()
 	e.eventually("the recording has "+pattern, func() error {
@@ -115,14 +115,14 @@ func TestOverdueStepWaitsForTheUser(t *testing.T) {
 	resume := e.stop(lab.SchedulerService(host))
 	term := e.onTerminal(e.flags("--wait-component-ready-timeout", "3", "--pull-via", "none", "--record", "run.jsonl")...)
 	term.sees("› ✓ host").press(keyEnter).throughSetup().press(keyEnter)
-	term.sees("Past its time limit", "wait longer", "/ 3s").press("w")
+	term.sees("Timeout exceeded", "wait longer", "/ 3s").press("w")
 	e.awaitRecorded(`"type":"step".*"timeoutSeconds"`, 1)
 	resume()
-	// Steps past their limit keep trying, so the run ends with no further key.
+	// Steps that exceed their timeout keep waiting, so the run ends with no further key.
 	term.sees("running and verified").press(keyEnter).exits(0)
 }
 
-func TestInterruptsGiveTheTerminalBack(t *testing.T) {
+func TestInterruptsRestoreTheTerminal(t *testing.T) {
 	e := newLab(t, lab.Options{})
 	e.throttle("1mbit")
 	t.Run("Ctrl+C in the wizard's pull", func(t *testing.T) {
@@ -134,7 +134,7 @@ func TestInterruptsGiveTheTerminalBack(t *testing.T) {
 	})
 }
 
-func TestWizardLendsTheTerminalToALoginPlugin(t *testing.T) {
+func TestWizardLetsACredentialPluginUseTheTerminal(t *testing.T) {
 	e := newLab(t, lab.Options{})
 	e.kubectl(host, "create", "serviceaccount", "visitor")
 	e.kubectl(host, "create", "clusterrolebinding", "visitor", "--clusterrole=cluster-admin", "--serviceaccount=default:visitor")

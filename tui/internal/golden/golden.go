@@ -1,4 +1,4 @@
-// Package golden compares the frames that a test draws with the files in its testdata folder.
+// Package golden compares the frames that a test draws with the files in its testdata directory.
 package golden
 
 import (
@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/google/go-cmp/cmp"
 
@@ -50,7 +51,7 @@ func Fits(t *testing.T, frame string, size theme.Size) {
 		t.Fatalf("%d lines in a window of %v:\n%s", len(lines), size, frame)
 	}
 	for _, line := range lines {
-		if theme.Width(line) > size.Width || strings.ContainsFunc(colorCode.ReplaceAllString(line, ""), unicode.IsControl) {
+		if lipgloss.Width(line) > size.Width || strings.ContainsFunc(colorCode.ReplaceAllString(line, ""), unicode.IsControl) {
 			t.Fatalf("in a window of %v, this line is too wide or holds a control character: %q", size, line)
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
-// Script is a made-up stream of events, for tests of the views.
+// Script is an invented stream of events, for tests of the views.
 type Script []event.Event
 
-// Time is so many seconds into a script.
+// Time is the time at a given second of a script.
 func Time(seconds float64) time.Time {
 	return time.Date(2026, 1, 2, 3, 4, 0, 0, time.UTC).Add(time.Duration(seconds * float64(time.Second)))
 }
@@ -72,7 +72,7 @@ func Pulling(nodes int, sized bool) Script {
 	return script
 }
 
-// Installing is an install with three steps under way at 50 seconds.
+// Installing is an install with three steps running at 50 seconds.
 func Installing() Script {
 	script := Pulling(1, true)
 	for _, image := range Images[2:] {
@@ -107,7 +107,7 @@ var Unschedulable = event.Error{
 	Hint:  "Free some memory, add a node, or lower the component's requests.",
 }
 
-// Failed is an install that ran out of time.
+// Failed is an install that timed out.
 func Failed() Script {
 	return Installing().At(50.5, event.Step{ID: "crds", State: event.StepDone, ElapsedSeconds: 2.5}).At(168,
 		event.Step{ID: "aggregated", State: event.StepFailed, ElapsedSeconds: 120, Desired: 1, Detail: Unschedulable.Cause},

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -23,7 +24,7 @@ type chart struct {
 
 const (
 	clockWidth = len("skipped")
-	// While steps are to come the axis is at least this long, or the first would fill it from the start.
+	// The axis is at least this long until all steps have ended. Otherwise the first step would always fill it.
 	shortestAxis = 10 * time.Second
 )
 
@@ -53,12 +54,7 @@ func newChart(steps []*model.Step, now time.Time, width int) chart {
 	return c
 }
 
-func (c chart) end(step *model.Step) time.Time {
-	if step.Ended.IsZero() {
-		return c.now
-	}
-	return step.Ended
-}
+func (c chart) end(step *model.Step) time.Time { return cmp.Or(step.Ended, c.now) }
 
 func (c chart) row(step *model.Step) string {
 	title, clock := theme.Plain, text.Elapsed(step.Elapsed(c.now))
@@ -73,33 +69,29 @@ func (c chart) row(step *model.Step) string {
 		title, clock = theme.Muted, ""
 	}
 	return stepMark(step, c.now) + " " + title.Render(theme.Left(step.Title, c.title)) + " " +
-		theme.Muted.Render(theme.Right(replicasOf(step), c.replicas)) + "  " + c.lane(step) + " " +
+		theme.Muted.Render(theme.Right(replicasOf(step), c.replicas)) + "  " + c.timeBar(step) + " " +
 		title.UnsetBold().Render(theme.Right(clock, clockWidth)) + theme.Muted.Render(limitOf(step))
 }
 
-func (c chart) lane(step *model.Step) string {
+func (c chart) timeBar(step *model.Step) string {
 	if step.Began.IsZero() || c.bar == 0 {
 		return theme.Track(c.bar)
 	}
 	cell := func(at time.Time) int { return int(float64(at.Sub(c.began))/float64(c.span)*float64(c.bar) + 0.5) }
 	from := theme.Clamp(cell(step.Began), c.bar)
 	length := min(max(cell(c.end(step))-from, 1), c.bar-from)
-	return theme.Track(from) + laneStyle(step).Render(strings.Repeat("━", length)) + theme.Track(c.bar-from-length)
+	return theme.Track(from) + barStyle(step).Render(strings.Repeat("━", length)) + theme.Track(c.bar-from-length)
 }
 
-func laneStyle(step *model.Step) lipgloss.Style {
-	switch {
-	case step.State == event.StepDone:
-		return theme.Good
-	case step.State == event.StepFailed:
-		return theme.Bad
-	case step.State == event.StepPaused || step.Overdue != nil:
+var barStyles = map[event.StepState]*lipgloss.Style{
+	event.StepDone: &theme.Good, event.StepFailed: &theme.Bad, event.StepPaused: &theme.Warn, event.StepRunning: &theme.Accent,
+}
+
+func barStyle(step *model.Step) lipgloss.Style {
+	if step.IsOverdue() {
 		return theme.Warn
-	case step.State == event.StepRunning:
-		return theme.Accent
-	default:
-		return theme.Muted
 	}
+	return *cmp.Or(barStyles[step.State], &theme.Muted)
 }
 
 func replicasOf(step *model.Step) string {

@@ -18,15 +18,15 @@ import (
 func doneView(run *model.Run, room theme.Size) []string {
 	const fewestSteps = 5
 	lines := theme.Paragraphs(
-		slices.Concat(theme.Hang(theme.MarkDone+" ", theme.Good.Bold(true), run.Headline(), room.Width), times(run), outputs(run, room.Width)),
+		slices.Concat(theme.Wrap(theme.MarkDone+" ", theme.Good.Bold(true), run.Headline(), room.Width), times(run), outputs(run, room.Width)),
 		next(run, room.Width),
-		remarks(run, room.Width, func(n model.Notice) bool { return n.Level != event.LevelInfo }),
+		notices(run, room.Width, func(n model.Notice) bool { return n.Level != event.LevelInfo }),
 	)
 	return theme.Paragraphs(lines, timeline(run, room.Width, max(room.Height-len(lines)-2, fewestSteps)))
 }
 
 // summary is what stays in the scrollback. It puts what the user needs last, next to the prompt,
-// and leaves the wrapping of paths and commands to the terminal, so that they copy whole.
+// and leaves the wrapping of paths and commands to the terminal, so that they can be copied in one piece.
 func summary(run *model.Run, width int) string {
 	const unwrapped, widest = math.MaxInt32, 100
 	width--
@@ -34,7 +34,7 @@ func summary(run *model.Run, width int) string {
 	switch result := run.Result; {
 	case result == nil:
 	case result.OK:
-		ending = theme.Hang(theme.MarkDone+" ", theme.Good.Bold(true), run.Headline(), width)
+		ending = theme.Wrap(theme.MarkDone+" ", theme.Good.Bold(true), run.Headline(), width)
 	case result.Interrupted:
 		ending = append(ending, "  "+result.Error.Hint)
 	default:
@@ -43,20 +43,20 @@ func summary(run *model.Run, width int) string {
 	return strings.Join(theme.Paragraphs(
 		[]string{theme.Strong.Render("karmada-install") + " " + theme.Bold.Render(run.Command) + "  " + theme.Muted.Render(run.Target)},
 		timeline(run, min(width, widest), len(run.Steps)),
-		remarks(run, width, func(n model.Notice) bool { return n.Level != event.LevelInfo || !isPullBehind(run, n) }),
+		notices(run, width, func(n model.Notice) bool { return n.Level != event.LevelInfo || !isFromEndedPull(run, n) }),
 		slices.Concat(ending, times(run), outputs(run, unwrapped)),
 		next(run, unwrapped),
 	), "\n")
 }
 
-// isPullBehind reports a notice of a pull phase that the run went on from.
-func isPullBehind(run *model.Run, notice model.Notice) bool {
+// isFromEndedPull reports a notice of a pull phase that has already ended.
+func isFromEndedPull(run *model.Run, notice model.Notice) bool {
 	return notice.Phase != nil && notice.Phase.Name == event.PhasePull && notice.Phase != run.Phase
 }
 
 func explain(style lipgloss.Style, mark, headline string, problem *event.Error, width int) []string {
-	lines := theme.Hang(mark+" ", style.Bold(true), headline, width)
-	lines = append(lines, theme.Hang(theme.Muted.Render("  Cause  "), theme.Plain, problem.Cause, width)...)
+	lines := theme.Wrap(mark+" ", style.Bold(true), headline, width)
+	lines = append(lines, theme.Wrap(theme.Muted.Render("  Cause  "), theme.Plain, problem.Cause, width)...)
 	if problem.Hint != "" {
 		lines = append(lines, theme.Hint(theme.Muted.Render("  Hint   "), theme.Plain, problem.Hint, width)...)
 	}
@@ -65,8 +65,8 @@ func explain(style lipgloss.Style, mark, headline string, problem *event.Error, 
 
 func times(run *model.Run) []string {
 	var parts []string
-	for _, fact := range run.Times() {
-		parts = append(parts, theme.Muted.Render(fact.Label+" ")+theme.Bold.Render(fact.Value))
+	for _, field := range run.Times() {
+		parts = append(parts, theme.Muted.Render(field.Label+" ")+theme.Bold.Render(field.Value))
 	}
 	if parts == nil {
 		return nil
@@ -76,10 +76,10 @@ func times(run *model.Run) []string {
 
 func outputs(run *model.Run, width int) []string {
 	var lines []string
-	facts := run.Outputs()
-	labels := theme.Widest(facts, func(f model.Fact) string { return f.Label })
-	for _, fact := range facts {
-		lines = append(lines, theme.Hang("  "+theme.Muted.Render(theme.Left(fact.Label, labels))+"  ", theme.Plain, fact.Value, width)...)
+	fields := run.Outputs()
+	labels := theme.Widest(fields, func(f model.Field) string { return f.Label })
+	for _, field := range fields {
+		lines = append(lines, theme.Wrap("  "+theme.Muted.Render(theme.Left(field.Label, labels))+"  ", theme.Plain, field.Value, width)...)
 	}
 	return lines
 }
@@ -95,8 +95,8 @@ func next(run *model.Run, width int) []string {
 	return lines
 }
 
-// remarks leaves out a finding that the error repeats.
-func remarks(run *model.Run, width int, wanted func(model.Notice) bool) []string {
+// notices leaves out a notice that the error repeats.
+func notices(run *model.Run, width int, wanted func(model.Notice) bool) []string {
 	var lines []string
 	for _, notice := range run.Notices {
 		repeated := run.Result != nil && run.Result.Error != nil && strings.Contains(run.Result.Error.Cause, notice.Text)
@@ -107,8 +107,8 @@ func remarks(run *model.Run, width int, wanted func(model.Notice) bool) []string
 	return lines
 }
 
-// timeline keeps the longest steps, if there are more than most.
-func timeline(run *model.Run, width, most int) []string {
+// timeline keeps the longest steps, if there are more steps than limit.
+func timeline(run *model.Run, width, limit int) []string {
 	steps := slices.DeleteFunc(timedSteps(run), func(s *model.Step) bool { return s.Began.IsZero() })
 	if len(steps) == 0 {
 		return nil
@@ -118,9 +118,9 @@ func timeline(run *model.Run, width, most int) []string {
 	longest := slices.SortedStableFunc(slices.Values(steps), func(a, b *model.Step) int {
 		return cmp.Compare(b.Elapsed(run.Latest), a.Elapsed(run.Latest))
 	})
-	if len(steps) > most {
-		longest = longest[:most]
-		lines[0] += theme.Muted.Render(fmt.Sprintf("  the %d longest of %d steps", most, len(steps)))
+	if len(steps) > limit {
+		longest = longest[:limit]
+		lines[0] += theme.Muted.Render(fmt.Sprintf("  the %d longest of %d steps", limit, len(steps)))
 	}
 	for _, step := range steps {
 		if slices.Contains(longest, step) {

@@ -9,12 +9,6 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
-// feed is where the view gets its events and its clock: a running operation, or a recording.
-type feed interface {
-	// poll gives the events since the last poll, the run's own time, and whether there will be no more.
-	poll(wall time.Time) (events []event.Event, now time.Time, ended bool)
-}
-
 // Start begins an operation. Its events end with a Result, also when ctx is cancelled.
 type Start func(ctx context.Context) (iter.Seq[event.Event], event.Controls)
 
@@ -47,12 +41,12 @@ func begin(ctx context.Context, start Start) *attempt {
 	return a
 }
 
-func (a *attempt) poll(wall time.Time) ([]event.Event, time.Time, bool) {
+// poll returns the events since the last poll.
+func (a *attempt) poll() (events []event.Event, ended bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	events := a.pending
-	a.pending = nil
-	return events, wall, a.ended
+	events, a.pending = a.pending, nil
+	return events, a.ended
 }
 
 // The range of a replay's speed.
@@ -61,11 +55,11 @@ const (
 	MaxSpeed = 1000
 )
 
-// player releases a recording's events as its own clock passes them.
+// player returns a recording's events as its own clock passes them.
 type player struct {
 	read func() (event.Event, bool)
 	stop func()
-	// next is the first event that is not yet released, if there is more.
+	// next is the first event that is not yet returned, if there is more.
 	next event.Event
 	more bool
 
@@ -83,15 +77,16 @@ func newPlayer(recording iter.Seq[event.Event], speed float64) *player {
 	return p
 }
 
-// mostPerFrame bounds memory, and the wait for a key, where very many events are due at once.
-const mostPerFrame = 10_000
+// maxEventsPerFrame limits memory use and the delay of key presses when very many events are due at once.
+const maxEventsPerFrame = 10_000
 
+// poll returns the events that have become due, and the time within the recording.
 func (p *player) poll(wall time.Time) (events []event.Event, now time.Time, ended bool) {
 	if !p.paused && !p.polled.IsZero() {
 		p.now = p.now.Add(time.Duration(float64(wall.Sub(p.polled)) * p.speed))
 	}
 	p.polled = wall
-	for ; p.more && len(events) < mostPerFrame; p.next, p.more = p.read() {
+	for ; p.more && len(events) < maxEventsPerFrame; p.next, p.more = p.read() {
 		if p.next.Time.After(p.now) {
 			if !p.skipping {
 				break

@@ -7,12 +7,13 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
-const inspectLimit = 20 * time.Second
+const inspectTimeout = 20 * time.Second
 
 // inspector shows the events and the log tail of one step's component.
 type inspector struct {
@@ -33,15 +34,10 @@ type inspected struct {
 	err   error
 }
 
-func (m inspected) deliver() {
-	m.to.fetching, m.to.found, m.to.err = false, m.found, m.err
-	m.to.scroll = theme.Scroll(theme.Stride("end"))
-}
-
 func (i *inspector) fetch() tea.Cmd {
 	i.fetching = true
 	return func() tea.Msg {
-		ctx, cancel := context.WithTimeout(i.ctx, inspectLimit)
+		ctx, cancel := context.WithTimeout(i.ctx, inspectTimeout)
 		defer cancel()
 		found, err := i.controls.Inspect(ctx, i.step.ID)
 		return inspected{to: i, found: found, err: err}
@@ -52,22 +48,22 @@ func (i *inspector) press(key string) tea.Cmd {
 	if key == "r" && !i.fetching {
 		return i.fetch()
 	}
-	i.scroll += theme.Scroll(theme.Stride(key))
+	i.scroll += theme.Scroll(theme.RowsForKey(key))
 	return nil
 }
 
-// view keeps the newest events in sight, and scrolls the log below them.
+// view keeps the newest events visible, and scrolls the log below them.
 func (i *inspector) view(room theme.Size, now time.Time, overdue bool) []string {
 	status := theme.Muted.Render(text.Join(theme.Dot, string(i.step.State), replicasOf(i.step)))
 	if overdue {
-		status = theme.Warn.Render("a step is past its time limit")
+		status = theme.Warn.Render("a step has exceeded its timeout")
 	}
-	lines := []string{theme.Spread(stepMark(i.step, now)+" "+theme.Bold.Render(i.step.Title), status, room.Width), ""}
+	lines := []string{theme.LeftAndRight(stepMark(i.step, now)+" "+theme.Bold.Render(i.step.Title), status, room.Width), ""}
 	switch {
 	case i.fetching:
-		return append(lines, theme.Muted.Render("Asking the cluster…"))
+		return append(lines, theme.Muted.Render("Reading events and logs…"))
 	case i.err != nil:
-		return append(lines, theme.Hang(theme.MarkFailed+" ", theme.Plain, text.Harmless(i.err.Error()), room.Width)...)
+		return append(lines, theme.Wrap(theme.MarkFailed+" ", theme.Plain, printable.Text(i.err.Error()), room.Width)...)
 	case len(i.found.Events)+len(i.found.Log) == 0:
 		return append(lines, theme.Muted.Render("This step has no events and no log to show."))
 	}
@@ -88,7 +84,7 @@ func quote(untrusted []string, width int) []string {
 	}
 	var lines []string
 	for _, line := range untrusted {
-		wrapped := theme.Hang("  ", theme.Plain, theme.Cut(text.Harmless(line), longest), width)
+		wrapped := theme.Wrap("  ", theme.Plain, theme.Truncate(printable.Text(line), longest), width)
 		wrapped[0] = theme.Faint.Render("│") + wrapped[0][1:]
 		lines = append(lines, wrapped...)
 	}

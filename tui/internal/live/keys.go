@@ -22,26 +22,26 @@ func (p *page) press(key string) tea.Cmd {
 	switch {
 	case key == "q" && (p.ended || p.player != nil), key == "enter" && p.ended && p.succeeded():
 		return tea.Quit
-	case key == "q":
+	case key == "q" && p.canAct():
 		p.giveUp(leave)
 	case key == "r" && p.canAct() && p.failed():
 		p.afterEnd = retry
-	case key == "r":
+	case key == "r" && p.canAct():
 		p.giveUp(retry)
 	case key == "w" && p.canAct():
 		for _, step := range p.overdue() {
 			p.attempt.controls.WaitLonger(step.ID)
 		}
 	default:
-		return p.browse(key)
+		return p.navigate(key)
 	}
 	return nil
 }
 
-func (p *page) browse(key string) tea.Cmd {
+func (p *page) navigate(key string) tea.Cmd {
 	switch {
 	case p.succeeded() || p.run.Preparing():
-		p.scroll += theme.Scroll(theme.Stride(key))
+		p.scroll += theme.Scroll(theme.RowsForKey(key))
 	case p.showsImages():
 		p.images.press(key, &p.run.Pulls)
 	case key == "l" || key == "enter":
@@ -50,16 +50,13 @@ func (p *page) browse(key string) tea.Cmd {
 			return p.inspector.fetch()
 		}
 	default:
-		p.steps.move(theme.Stride(key), p.shownSteps())
+		p.steps.move(theme.RowsForKey(key), p.shownSteps())
 	}
 	return nil
 }
 
-// giveUp ends an overdue run, and notes what is to follow.
+// giveUp ends an overdue run, and records what to do next.
 func (p *page) giveUp(then choice) {
-	if !p.canAct() {
-		return
-	}
 	for _, step := range p.overdue() {
 		p.afterEnd = then
 		p.attempt.controls.GiveUp(step.ID)
@@ -73,42 +70,41 @@ func (p *page) keys() []theme.Key {
 	case !p.Keys:
 		return []theme.Key{{Press: "ctrl+c", Does: "stop"}}
 	case p.inspector != nil:
-		return []theme.Key{{Press: "↑↓", Does: "scroll"}, {Press: "r", Does: "refresh"}, {Press: "esc", Does: "back"}}
+		return []theme.Key{theme.KeyScroll, {Press: "r", Does: "refresh"}, theme.KeyBack}
 	case p.ended && p.succeeded():
-		return []theme.Key{{Press: "↑↓", Does: "scroll"}, {Press: "enter", Does: "finish"}}
+		return []theme.Key{theme.KeyScroll, {Press: "enter", Does: "finish"}}
 	}
-	return append(p.browsingKeys(), p.decidingKeys()...)
+	return append(p.navigationKeys(), p.actionKeys()...)
 }
 
-func (p *page) browsingKeys() []theme.Key {
-	move := theme.Key{Press: "↑↓", Does: "select"}
+func (p *page) navigationKeys() []theme.Key {
 	switch {
 	case p.run.Preparing() || p.succeeded():
-		return []theme.Key{{Press: "↑↓", Does: "scroll"}}
+		return []theme.Key{theme.KeyScroll}
 	case p.showsImages():
-		return []theme.Key{move, {Press: "enter", Does: "nodes"}}
+		return []theme.Key{theme.KeySelect, {Press: "enter", Does: "show nodes"}}
 	case p.player != nil:
-		return []theme.Key{move}
+		return []theme.Key{theme.KeySelect}
 	default:
-		return []theme.Key{move, {Press: "l", Does: "events and log"}}
+		return []theme.Key{theme.KeySelect, {Press: "l", Does: "events and log"}}
 	}
 }
 
-func (p *page) decidingKeys() []theme.Key {
-	quit, again := theme.Key{Press: "q", Does: "quit"}, theme.Key{Press: "r", Does: "retry"}
+func (p *page) actionKeys() []theme.Key {
+	again := theme.Key{Press: "r", Does: "retry"}
 	switch {
 	case p.player != nil && p.ended:
-		return []theme.Key{quit}
+		return []theme.Key{theme.KeyQuit}
 	case p.player != nil:
 		pause := theme.Key{Press: "space", Does: "pause"}
 		if p.player.paused {
 			pause.Does = "play"
 		}
-		return []theme.Key{{Press: "+/-", Does: "speed"}, {Press: "s", Does: "skip"}, pause, quit}
+		return []theme.Key{{Press: "+/-", Does: "speed"}, {Press: "s", Does: "skip"}, pause, theme.KeyQuit}
 	case p.failed():
-		return []theme.Key{again, quit}
+		return []theme.Key{again, theme.KeyQuit}
 	case len(p.overdue()) > 0:
-		return []theme.Key{{Press: "w", Does: "wait longer"}, again, quit}
+		return []theme.Key{{Press: "w", Does: "wait longer"}, again, theme.KeyQuit}
 	default:
 		return []theme.Key{{Press: "ctrl+c", Does: "stop"}}
 	}
@@ -119,7 +115,7 @@ func (p *page) showsImages() bool {
 	return p.run.In(event.PhasePull) && (len(p.run.Pulls.Images) > 0 || len(p.shownSteps()) == 0)
 }
 
-// shownSteps are those of the check or of the pull while that is under way, and after them all the rest.
+// shownSteps are those of the check or of the pull during those phases, and all other steps afterwards.
 func (p *page) shownSteps() []*model.Step {
 	if p.run.Phase != nil && !model.Timed(p.run.Phase.Name) {
 		return p.run.StepsWhere(func(s *model.Step) bool { return s.Phase == p.run.Phase.Name })

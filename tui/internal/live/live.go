@@ -14,15 +14,15 @@ import (
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
-// Options say who is watching.
+// Options configure a live view.
 type Options struct {
-	// Keys is set if someone can answer.
+	// Keys is set if the user can answer with the keyboard.
 	Keys bool
-	// Guided continues the wizard: it keeps its rail, and stays on the last screen.
+	// Guided is set if the wizard started the run. The view keeps the wizard's stages, and stays on the last screen.
 	Guided bool
 }
 
-// page is the state of the view. Run and Replay differ only in their feed.
+// page is the state of the view. Run and Replay differ only in the source of the events.
 type page struct {
 	Options
 	ctx     context.Context
@@ -37,7 +37,7 @@ type page struct {
 	steps     stepList
 	scroll    theme.Scroll
 	inspector *inspector
-	// afterEnd is what the user chose while the run was still winding down.
+	// afterEnd is what the user chose while the run was still stopping.
 	afterEnd    choice
 	interrupted bool
 }
@@ -53,7 +53,7 @@ const (
 // Run shows an operation until it has ended, and leaves its summary in the scrollback unless the user wants a retry.
 func Run(ctx context.Context, start Start, options Options) (again bool, err error) {
 	p := &page{Options: options, ctx: ctx, attempt: begin(ctx, start)}
-	err = screen.Run(ctx, p, p.mode())
+	err = screen.Run(ctx, p, screen.FullWindow(p.Keys))
 	p.attempt.cancel()
 	if !p.ended {
 		screen.Print(theme.Muted.Render("Stopping and cleaning up…"))
@@ -71,7 +71,7 @@ func Run(ctx context.Context, start Start, options Options) (again bool, err err
 func Replay(ctx context.Context, recording iter.Seq[event.Event], speed float64, options Options) error {
 	p := replayPage(recording, speed, options)
 	defer p.player.stop()
-	if err := screen.Run(ctx, p, p.mode()); err != nil {
+	if err := screen.Run(ctx, p, screen.FullWindow(p.Keys)); err != nil {
 		return err
 	}
 	if p.ended {
@@ -89,36 +89,23 @@ func replayPage(recording iter.Seq[event.Event], speed float64, options Options)
 	return p
 }
 
-func (p *page) mode() screen.Mode {
-	if p.Keys {
-		return screen.Full
-	}
-	return screen.Passive
-}
-
-func (p *page) feed() feed {
-	if p.player != nil {
-		return p.player
-	}
-	return p.attempt
-}
-
 func (p *page) Init() tea.Cmd { return func() tea.Msg { return screen.Tick(time.Now()) } }
 
 func (p *page) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case screen.Tick:
 		p.advance(time.Time(msg))
-		if p.ended && !p.lingers() {
+		if p.ended && !p.staysOpen() {
 			return tea.Quit
 		}
 		return screen.NextTick()
 	case screen.Interrupt:
-		// The terminal goes back before the clean-up, during which a second signal ends the process at once.
+		// The terminal is restored before the clean-up, during which a second signal ends the process at once.
 		p.interrupted, p.afterEnd = true, leave
 		return tea.Quit
 	case inspected:
-		msg.deliver()
+		msg.to.fetching, msg.to.found, msg.to.err = false, msg.found, msg.err
+		msg.to.scroll = theme.Scroll(theme.RowsForKey("end"))
 	case tea.KeyMsg:
 		return p.press(msg.String())
 	}
@@ -127,7 +114,12 @@ func (p *page) Update(msg tea.Msg) tea.Cmd {
 
 func (p *page) advance(wall time.Time) {
 	var events []event.Event
-	events, p.now, p.ended = p.feed().poll(wall)
+	if p.player != nil {
+		events, p.now, p.ended = p.player.poll(wall)
+	} else {
+		p.now = wall
+		events, p.ended = p.attempt.poll()
+	}
 	for _, e := range events {
 		p.run.Apply(e)
 	}
@@ -136,8 +128,8 @@ func (p *page) advance(wall time.Time) {
 	}
 }
 
-// lingers reports whether a run that has ended stays on screen until a key is pressed.
-func (p *page) lingers() bool {
+// staysOpen reports whether a run that has ended stays on screen until a key is pressed.
+func (p *page) staysOpen() bool {
 	switch result := p.run.Result; {
 	case !p.Keys || p.afterEnd != stay:
 		return false
@@ -153,7 +145,4 @@ func (p *page) failed() bool { return p.run.Result != nil && !p.run.Result.OK }
 
 func (p *page) succeeded() bool { return p.run.Result != nil && p.run.Result.OK }
 
-// overdue lists the steps that are past their timeout and wait for the user's word.
-func (p *page) overdue() []*model.Step {
-	return p.run.StepsWhere(func(s *model.Step) bool { return s.Overdue != nil && s.Active() })
-}
+func (p *page) overdue() []*model.Step { return p.run.StepsWhere((*model.Step).IsOverdue) }

@@ -46,7 +46,7 @@ func TestKeysOfAnOverdueStep(t *testing.T) {
 	}
 }
 
-func TestStrayKeysLeaveAHealthyRunAlone(t *testing.T) {
+func TestOtherKeysDoNotAffectAHealthyRun(t *testing.T) {
 	p := showing(golden.Installing(), 50, guided, "q", "r", "w", "esc")
 	if calls := p.attempt.controls.(*fakeControls).calls; len(calls) > 0 || p.afterEnd != stay {
 		t.Errorf("called %q, then %v", calls, p.afterEnd)
@@ -58,7 +58,7 @@ func TestRetryAndInterruptLeaveTheScreen(t *testing.T) {
 		t.Error("r after a failure must ask for a retry")
 	}
 	if p := showing(overdueScript(), 171, guided, "r"); !quits(p.Update(screen.Interrupt{})) || p.afterEnd != leave {
-		t.Error("an interrupt must leave at once, and call off a retry")
+		t.Error("an interrupt must leave at once, and cancel a retry")
 	}
 }
 

@@ -30,9 +30,9 @@ func (l *imageList) rows(pulls *model.Pulls) []pullRow {
 		if image != l.open {
 			continue
 		}
-		// Among a hundred nodes, the one in trouble must not need finding.
-		troubled := func(c *model.Copy) int { return max(model.Urgency(c.State), model.Urgency(event.PullDownloading)) }
-		for _, c := range slices.SortedStableFunc(slices.Values(image.Copies), func(a, b *model.Copy) int { return troubled(b) - troubled(a) }) {
+		// Stalled and failed nodes come first, so that they are easy to find among many.
+		urgency := func(c *model.Copy) int { return max(model.Urgency(c.State), model.Urgency(event.PullDownloading)) }
+		for _, c := range slices.SortedStableFunc(slices.Values(image.Copies), func(a, b *model.Copy) int { return urgency(b) - urgency(a) }) {
 			rows = append(rows, pullRow{image: image, copy: c})
 		}
 	}
@@ -44,7 +44,7 @@ func (l *imageList) press(key string, pulls *model.Pulls) {
 	if len(rows) == 0 {
 		return
 	}
-	l.cursor = theme.Clamp(l.cursor+theme.Stride(key), len(rows))
+	l.cursor = theme.Clamp(l.cursor+theme.RowsForKey(key), len(rows))
 	image := rows[l.cursor].image
 	switch {
 	case key == "left", key == "esc", key == "enter" && l.open == image:
@@ -64,7 +64,7 @@ func (p *page) pullView(room theme.Size) []string {
 	if !p.Keys {
 		cursor = slices.IndexFunc(rows, func(r pullRow) bool { return !model.Present(r.image.Sum(p.now).State) })
 	}
-	heading := []string{theme.Spread(pullTitle(pulls), p.phaseClocks(), room.Width), ""}
+	heading := []string{theme.LeftAndRight(pullTitle(pulls), p.phaseClocks(), room.Width), ""}
 	if len(rows) > 0 {
 		heading = append(heading, "  "+table.total(pulls.Sum(p.now)), "")
 	}
@@ -78,32 +78,29 @@ func (p *page) pullView(room theme.Size) []string {
 		}
 		return theme.Window(lines, cursor, height)
 	}
-	if alert := p.alert(room.Width); alert != nil {
-		return stack(room, heading, list, alert, len(alert))
-	}
 	const reserve = 2
-	return stack(room, heading, list, p.pullPanel(rows, cursor, room.Width), reserve)
+	return p.stack(room, heading, list, p.pullPanel(rows, cursor, room.Width), reserve)
 }
 
 func pullTitle(pulls *model.Pulls) string {
 	title := theme.Bold.Render("Pull")
 	if len(pulls.Images) == 0 {
-		return title + theme.Muted.Render("  looking at the nodes")
+		return title + theme.Muted.Render("  checking the nodes")
 	}
-	what := "  " + text.Count(len(pulls.Images), "image") + " onto " + text.Count(pulls.Nodes(), "node")
+	what := "  " + text.Count(len(pulls.Images), "image") + " to " + text.Count(pulls.Nodes(), "node")
 	if routes := pulls.Routes(); len(routes) > 0 {
 		what += " via " + strings.Join(routes, ", ")
 	}
 	return title + theme.Muted.Render(what)
 }
 
-// pullPanel tells of trouble first, then of the selected row, then the latest remarks.
+// pullPanel shows stalled and failed pulls, then the selected row, then the latest notices.
 func (p *page) pullPanel(rows []pullRow, cursor, width int) []string {
 	var lines []string
 	for _, image := range p.run.Pulls.Images {
 		if sum := image.Sum(p.now); model.Urgency(sum.State) >= model.Urgency(event.PullStalled) {
 			reason := cmp.Or(sum.Detail, string(sum.State))
-			lines = append(lines, theme.Hang(pullMark(sum.State, p.now)+" ", theme.Plain, shortName(image.Name)+": "+reason, width)...)
+			lines = append(lines, theme.Wrap(pullMark(sum.State, p.now)+" ", theme.Plain, shortName(image.Name)+": "+reason, width)...)
 		}
 	}
 	if p.Keys && len(rows) > 0 {
@@ -113,7 +110,7 @@ func (p *page) pullPanel(rows []pullRow, cursor, width int) []string {
 		} else if sum := rows[cursor].image.Sum(p.now); model.Urgency(sum.State) < model.Urgency(event.PullStalled) {
 			about = text.Join(theme.Dot, about, sum.Detail)
 		}
-		lines = append(lines, theme.Hang("  ", theme.Muted, about, width)...)
+		lines = append(lines, theme.Wrap("  ", theme.Muted, about, width)...)
 	}
 	return append(lines, p.recentNotices(width)...)
 }

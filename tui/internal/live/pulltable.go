@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -70,7 +71,7 @@ func (t pullTable) row(r pullRow, lastOfImage bool) string {
 	if lastOfImage {
 		branch = "└ "
 	}
-	name := theme.Muted.Render(theme.Left(theme.CutMiddle(r.copy.Node, t.name-2), t.name-2))
+	name := theme.Muted.Render(theme.Left(theme.TruncateMiddle(r.copy.Node, t.name-2), t.name-2))
 	return theme.Faint.Render(branch) + pullMark(r.copy.State, t.now) + " " + name + t.figures(r.copy.Sum(t.now))
 }
 
@@ -86,7 +87,7 @@ func (t pullTable) figures(sum model.Sum) string {
 	return " " + t.meter(sum, t.bar) + " " + theme.Muted.Render(theme.Right(amount, amountWidth)) + " " + theme.Right(status, statusWidth)
 }
 
-// meter is a bar only where the share is a measured one.
+// meter draws a bar only if the progress is measured.
 func (t pullTable) meter(sum model.Sum, width int) string {
 	switch {
 	case sum.Present == sum.Of:
@@ -100,11 +101,11 @@ func (t pullTable) meter(sum model.Sum, width int) string {
 
 func (t pullTable) total(sum model.Sum) string {
 	title := fmt.Sprintf("%d of %d ready", sum.Present, sum.Of)
-	sum.State = event.PullDownloading // one image's trouble is shown on its own row
+	sum.State = event.PullDownloading // a stalled or failed image is shown on its own row
 	if sum.Sized && sum.Total > 0 && sum.Present < sum.Of {
 		title = fmt.Sprintf("%d%%", int(100*min(float64(sum.Bytes)/float64(sum.Total), 1)))
 	}
-	return theme.Spread(theme.Bold.Render("Total"), theme.Bold.Render(title), t.name+2) + " " + t.meter(sum, t.bar) + " " +
+	return theme.LeftAndRight(theme.Bold.Render("Total"), theme.Bold.Render(title), t.name+2) + " " + t.meter(sum, t.bar) + " " +
 		theme.Bold.Render(theme.Right(sum.Amount(), amountWidth)+" "+theme.Right(sum.Speed(), statusWidth))
 }
 
@@ -117,34 +118,22 @@ func (t pullTable) step(step *model.Step) string {
 	return stepMark(step, t.now) + " " + theme.Left(step.Title, t.name) + " " + theme.Muted.Render(about)
 }
 
-func pullMark(state event.PullState, now time.Time) string {
-	switch state {
-	case event.PullDone, event.PullCached:
-		return theme.MarkDone
-	case event.PullFailed:
-		return theme.MarkFailed
-	case event.PullStalled:
-		return theme.MarkWarning
-	case event.PullQueued:
-		return theme.MarkWaiting
-	case model.PullStopped:
-		return theme.MarkSkipped
-	default:
-		return theme.Spinner(now)
+// A state that is missing from these maps is one of a running pull.
+var (
+	pullMarks = map[event.PullState]string{
+		event.PullDone: theme.MarkDone, event.PullCached: theme.MarkDone, event.PullFailed: theme.MarkFailed,
+		event.PullStalled: theme.MarkWarning, event.PullQueued: theme.MarkWaiting, model.PullStopped: theme.MarkSkipped,
 	}
+	pullStyles = map[event.PullState]*lipgloss.Style{
+		event.PullDone: &theme.Good, event.PullCached: &theme.Good, event.PullFailed: &theme.Bad,
+		event.PullStalled: &theme.Warn, event.PullQueued: &theme.Muted, model.PullStopped: &theme.Muted,
+	}
+)
+
+func pullMark(state event.PullState, now time.Time) string {
+	return cmp.Or(pullMarks[state], theme.Spinner(now))
 }
 
 func pullStyle(state event.PullState) lipgloss.Style {
-	switch state {
-	case event.PullDone, event.PullCached:
-		return theme.Good
-	case event.PullFailed:
-		return theme.Bad
-	case event.PullStalled:
-		return theme.Warn
-	case event.PullQueued, model.PullStopped:
-		return theme.Muted
-	default:
-		return theme.Accent
-	}
+	return *cmp.Or(pullStyles[state], &theme.Accent)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
-// stepList is the cursor among the steps. It follows the work until the user moves it.
+// stepList is the cursor among the steps. It follows the running steps until the user moves it.
 type stepList struct {
 	cursor int
 	moved  bool
@@ -25,7 +25,7 @@ func (l *stepList) index(steps []*model.Step) int {
 	}
 	for _, wanted := range []func(*model.Step) bool{
 		func(s *model.Step) bool { return s.State == event.StepFailed },
-		func(s *model.Step) bool { return s.Overdue != nil },
+		(*model.Step).IsOverdue,
 		(*model.Step).Active,
 		func(s *model.Step) bool { return !s.Passed() },
 	} {
@@ -64,11 +64,8 @@ func (p *page) stepsView(room theme.Size) []string {
 	if room.Height > len(steps)+6 {
 		heading = append(heading, "")
 	}
-	if alert := p.alert(room.Width); alert != nil {
-		return stack(room, heading, list, alert, len(alert))
-	}
 	const reserve = 3
-	return stack(room, heading, list, append(p.reasons(steps, room.Width), p.recentNotices(room.Width)...), reserve)
+	return p.stack(room, heading, list, append(p.reasons(steps, room.Width), p.recentNotices(room.Width)...), reserve)
 }
 
 func (p *page) stepsHeading(steps []*model.Step, width int) string {
@@ -87,12 +84,12 @@ func (p *page) stepsHeading(steps []*model.Step, width int) string {
 		title += theme.Muted.Render(fmt.Sprintf("  %d of %s done", passed, text.Count(len(steps), "step")))
 	}
 	if active > 1 {
-		title += theme.Muted.Render(fmt.Sprintf("%s%d at once", theme.Dot, active))
+		title += theme.Muted.Render(fmt.Sprintf("%s%d running", theme.Dot, active))
 	}
-	return theme.Spread(title, p.phaseClocks(), width)
+	return theme.LeftAndRight(title, p.phaseClocks(), width)
 }
 
-// phaseClocks keeps the time spent pulling apart from the time of the work itself.
+// phaseClocks shows the pull time separately from the time of the work itself.
 func (p *page) phaseClocks() string {
 	var pulling, working time.Duration
 	for _, phase := range p.run.Phases {
@@ -124,49 +121,44 @@ func (p *page) reasons(steps []*model.Step, width int) []string {
 		switch label := stepMark(step, p.now) + " " + step.Title + "  "; {
 		case reason == "":
 		case step == selected && (p.steps.moved || step.Active()):
-			lines = append(theme.Hint(theme.Cut(label, width/2), theme.Muted, reason, width), lines...)
+			lines = append(theme.Hint(theme.Truncate(label, width/2), theme.Muted, reason, width), lines...)
 		case step.Active():
-			lines = append(lines, theme.Hint(theme.Cut(label, width/2), theme.Muted, reason, width)...)
+			lines = append(lines, theme.Hint(theme.Truncate(label, width/2), theme.Muted, reason, width)...)
 		}
 	}
 	return lines
 }
 
 func reasonOf(step *model.Step) string {
-	switch step.State {
-	case event.StepPaused:
-		return "clock paused: " + cmp.Or(step.Detail, "waiting for an image")
-	case event.StepWaiting:
-		var needs []string
-		for _, need := range step.Needs {
-			if !need.Passed() {
-				needs = append(needs, need.Title)
-			}
-		}
-		if len(needs) > 0 {
-			return "starts after: " + strings.Join(needs, ", ")
-		}
-		return ""
-	default:
+	if step.State == event.StepPaused {
+		return "timeout paused: " + cmp.Or(step.Detail, "waiting for an image")
+	}
+	if step.State != event.StepWaiting {
 		return step.Detail
 	}
+	var needs []string
+	for _, need := range step.Needs {
+		if !need.Passed() {
+			needs = append(needs, need.Title)
+		}
+	}
+	if needs == nil {
+		return ""
+	}
+	return "starts after: " + strings.Join(needs, ", ")
 }
 
 func stepMark(step *model.Step, now time.Time) string {
 	switch {
-	case step.State == event.StepDone:
-		return theme.MarkDone
-	case step.State == event.StepFailed:
-		return theme.MarkFailed
-	case step.State == event.StepSkipped:
-		return theme.MarkSkipped
-	case step.Overdue != nil:
+	case step.IsOverdue():
 		return theme.MarkWarning
-	case step.State == event.StepPaused:
-		return theme.MarkPaused
 	case step.State == event.StepRunning:
 		return theme.Spinner(now)
 	default:
-		return theme.MarkWaiting
+		return cmp.Or(stepMarks[step.State], theme.MarkWaiting)
 	}
+}
+
+var stepMarks = map[event.StepState]string{
+	event.StepDone: theme.MarkDone, event.StepFailed: theme.MarkFailed, event.StepSkipped: theme.MarkSkipped, event.StepPaused: theme.MarkPaused,
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/tui/internal/model"
@@ -17,7 +16,7 @@ func (p *page) View(window theme.Size) string {
 	if p.followsWizard() {
 		frame.Title = ""
 	}
-	frame.Rail, frame.At = p.rail()
+	frame.Stages, frame.At = p.stages()
 	return frame.Draw(window, p.body)
 }
 
@@ -45,20 +44,18 @@ func (p *page) badge() string {
 	badge := theme.Badge(theme.Warn, "RECORDING")
 	switch {
 	case p.ended:
-		return badge
 	case p.player.paused:
-		return badge + theme.Warn.Render(" paused")
+		badge += theme.Warn.Render(" paused")
 	case p.player.speed != 1:
-		return badge + theme.Warn.Render(" "+strconv.FormatFloat(p.player.speed, 'g', 4, 64)+"× speed")
-	default:
-		return badge
+		badge += theme.Warn.Render(fmt.Sprintf(" %.4g× speed", p.player.speed))
 	}
+	return badge
 }
 
-// rail is the run's own phases, or the wizard's stages for the install that it started.
-func (p *page) rail() (stages []string, at int) {
+// stages returns the run's own phases, or the wizard's stages for the install that it started.
+func (p *page) stages() (stages []string, at int) {
 	if p.followsWizard() {
-		stages, at = theme.Stages, slices.Index(theme.Stages, "Install")
+		stages, at = theme.WizardStages, slices.Index(theme.WizardStages, "Install")
 		switch {
 		case p.run.Preparing():
 			at = slices.Index(stages, "Review")
@@ -78,7 +75,7 @@ func (p *page) rail() (stages []string, at int) {
 }
 
 func (p *page) checkView(room theme.Size) []string {
-	doing := "Checking before anything changes"
+	doing := "Running checks before making any change"
 	if p.run.In(event.PhaseKind) {
 		doing = "Creating or starting the kind clusters"
 	}
@@ -97,12 +94,12 @@ func (p *page) checkView(room theme.Size) []string {
 			elapsed = text.Elapsed(step.Elapsed(p.now))
 		}
 		label := stepMark(step, p.now) + " " + theme.Left(step.Title, titles) + " " + theme.Muted.Render(theme.Right(elapsed, 6)) + "  "
-		lines = append(lines, theme.Hang(label, theme.Muted, step.Detail, room.Width)...)
+		lines = append(lines, theme.Wrap(label, theme.Muted, step.Detail, room.Width)...)
 	}
 	if len(steps) > 0 {
 		lines = append(lines, "")
 	}
-	lines = append(lines, remarks(&p.run, room.Width, func(model.Notice) bool { return true })...)
+	lines = append(lines, notices(&p.run, room.Width, func(model.Notice) bool { return true })...)
 	return p.scroll.Show(lines, room.Height)
 }
 
@@ -112,11 +109,11 @@ func (p *page) alert(width int) []string {
 	case p.failed():
 		return explain(theme.Bad, theme.MarkFailed, p.run.Headline(), p.run.Result.Error, width)
 	case p.ended && p.run.Result == nil:
-		return []string{theme.MarkWarning + " " + theme.Bold.Render("The recording is cut off here.")}
+		return []string{theme.MarkWarning + " " + theme.Bold.Render("The recording ends here, before the run has finished.")}
 	case p.afterEnd != stay:
 		return []string{theme.Spinner(p.now) + " " + theme.Bold.Render("Stopping and cleaning up…")}
 	case len(late) > 0:
-		headline := fmt.Sprintf("Past its time limit, and still trying: %s", late[0].Title)
+		headline := fmt.Sprintf("Timeout exceeded, still waiting: %s", late[0].Title)
 		if len(late) > 1 {
 			headline += fmt.Sprintf(" and %d more", len(late)-1)
 		}
@@ -126,7 +123,7 @@ func (p *page) alert(width int) []string {
 	}
 }
 
-// recentNotices gives the remarks of the phase under way, the newest last.
+// recentNotices returns the last notices of the current phase, the newest last.
 func (p *page) recentNotices(width int) []string {
 	const most = 3
 	var lines []string
@@ -138,10 +135,13 @@ func (p *page) recentNotices(width int) []string {
 	return lines
 }
 
-// stack lays out a heading, a list that scrolls, and a panel below it.
-// The panel has at least reserve lines, so that the list keeps still while the panel's text comes and goes.
-func stack(room theme.Size, heading []string, list func(height int) []string, panel []string, reserve int) []string {
+// stack lays out a heading, a list that scrolls, and a panel below it. An alert replaces the panel.
+// The panel has at least reserve lines, so that the list does not move when the panel's text changes.
+func (p *page) stack(room theme.Size, heading []string, list func(height int) []string, panel []string, reserve int) []string {
 	const shortestList = 3
+	if alert := p.alert(room.Width); alert != nil {
+		panel, reserve = alert, len(alert)
+	}
 	free := room.Height - len(heading) - 1
 	rows := list(max(free-reserve, min(shortestList, free)))
 	panel = theme.Clip(panel, theme.Size{Width: room.Width, Height: free - len(rows)})

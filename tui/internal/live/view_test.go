@@ -99,11 +99,11 @@ func TestSummaries(t *testing.T) {
 	}
 }
 
-func TestUnknownSizesShowNoShare(t *testing.T) {
+func TestUnknownSizesShowNoPercentage(t *testing.T) {
 	oneUnsized := event.Pull{Node: "worker-1", Image: golden.Images[6], State: event.PullDownloading, Bytes: 5}
 	for _, script := range []golden.Script{golden.Pulling(3, false), golden.Pulling(3, true).At(10, oneUnsized)} {
 		if frame := showing(script, 10, guided).View(small); strings.Contains(frame, "%") {
-			t.Errorf("a percentage was invented:\n%s", frame)
+			t.Errorf("a percentage is shown without known sizes:\n%s", frame)
 		}
 	}
 }
@@ -117,8 +117,8 @@ func TestOnlyARunningStepsClockTicks(t *testing.T) {
 	}
 }
 
-// Any stream, however odd, must give frames that fit and that hold no escape code of its own.
-func TestRandomStreamsStayHarmless(t *testing.T) {
+// Any stream, even an invalid one, must give frames that fit and that hold no escape code of its own.
+func TestRandomStreamsGiveValidFrames(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	words := []string{"", "etcd", "pull", "check", "running", "done", "failed", "downloading", "节点一", "a\nb\tc", "\x1b[2J\a\r\u009b", strings.Repeat("long", 60)}
 	word := func() string { return words[random.IntN(len(words))] }

@@ -4,7 +4,7 @@ import "time"
 
 const (
 	meterWindow = 3 * time.Second
-	// A rate over a shorter span than this is noise.
+	// A rate over a shorter span than this is not accurate.
 	meterMinimum = 400 * time.Millisecond
 )
 
@@ -17,7 +17,7 @@ type reading struct {
 }
 
 func (m *meter) read(at time.Time, bytes int64) {
-	// A count that starts late or starts over says nothing of the speed so far.
+	// Earlier readings are useless if the count has only now started, or has restarted.
 	if n := len(m.readings); n > 0 && (m.readings[n-1].bytes == 0 || bytes < m.readings[n-1].bytes) {
 		m.readings = nil
 	}

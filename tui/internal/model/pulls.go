@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 )
@@ -11,8 +13,6 @@ import (
 // Pulls holds every image on every node, each in the order first seen.
 type Pulls struct {
 	Images []*Image
-	// routes counts the copies on each route, so that a fallback replaces the route it stands in for.
-	routes map[string]int
 	images map[string]*Image
 	nodes  map[string]*node
 }
@@ -41,27 +41,27 @@ type node struct {
 
 // Sum is the progress of any number of copies.
 type Sum struct {
-	// State is that of the copy most worth a look.
+	// State is that of the most urgent copy.
 	State        event.PullState
 	Detail       string
 	Present, Of  int
 	Bytes, Total int64
-	// Sized is set when every unfinished copy has a known size, so that Bytes of Total is a true share.
+	// Sized is set when every unfinished copy has a known size, so that Bytes of Total is exact.
 	Sized bool
 	// Rate is in bytes a second.
 	Rate int64
 }
 
-// PullStopped is the state of a pull that was under way when the run ended.
+// PullStopped is the state of a pull that was running when the run ended.
 const PullStopped event.PullState = "stopped"
 
-// byUrgency orders the states from the least to the most worth a look.
+// byUrgency orders the states from the least to the most urgent.
 var byUrgency = []event.PullState{
 	event.PullCached, event.PullDone, event.PullQueued, PullStopped, event.PullUnpacking,
 	event.PullDownloading, event.PullStalled, event.PullFailed,
 }
 
-// Urgency ranks a state: the higher, the more it is worth a look.
+// Urgency ranks a state: a higher one needs more attention.
 func Urgency(state event.PullState) int { return slices.Index(byUrgency, state) }
 
 // Present reports whether a state means that the image is on the node.
@@ -69,9 +69,7 @@ func Present(state event.PullState) bool { return state == event.PullDone || sta
 
 func (p *Pulls) apply(at time.Time, e event.Pull) {
 	c := p.Copy(e.Image, e.Node)
-	p.routes[c.Route]--
 	c.Route, c.Detail, c.State = text.Line(e.Route), text.Line(e.Detail), event.PullState(text.Line(string(e.State)))
-	p.routes[c.Route]++
 	c.Bytes, c.Total = max(e.Bytes, 0), max(e.Total, 0)
 	c.meter.read(at, c.Bytes)
 	if n := p.nodes[c.Node]; e.NodeTotal > 0 || e.NodeBytes > 0 {
@@ -94,7 +92,7 @@ func (p *Pulls) stop() {
 // Image returns an image by the name in its events.
 func (p *Pulls) Image(name string) *Image {
 	if p.images == nil {
-		p.images, p.nodes, p.routes = map[string]*Image{}, map[string]*node{}, map[string]int{}
+		p.images, p.nodes = map[string]*Image{}, map[string]*node{}
 	}
 	if p.images[name] == nil {
 		p.images[name] = &Image{Name: text.Line(name), byNode: map[string]*Copy{}}
@@ -122,14 +120,13 @@ func (p *Pulls) Nodes() int { return len(p.nodes) }
 
 // Routes lists the routes in use.
 func (p *Pulls) Routes() []string {
-	var used []string
-	for route, copies := range p.routes {
-		if route != "" && copies > 0 {
-			used = append(used, route)
+	used := sets.New[string]()
+	for _, n := range p.nodes {
+		for _, c := range n.copies {
+			used.Insert(c.Route)
 		}
 	}
-	slices.Sort(used)
-	return used
+	return sets.List(used.Delete(""))
 }
 
 // Sum covers the whole phase. It prefers a node's own totals to adding up its images.
@@ -183,7 +180,7 @@ func (s *Sum) add(more Sum) {
 	s.Sized = s.Sized && more.Sized
 }
 
-// Amount says how many bytes have come, and of how many where that is known. It is empty if nothing was measured.
+// Amount says how many bytes have arrived, and the total if it is known. It is empty if nothing was measured.
 func (s Sum) Amount() string {
 	switch {
 	case s.Sized && s.Total > 0 && s.Present < s.Of:
@@ -195,7 +192,7 @@ func (s Sum) Amount() string {
 	}
 }
 
-// Speed is empty while nothing moves.
+// Speed is empty while no bytes arrive.
 func (s Sum) Speed() string {
 	if s.Rate <= 0 || s.Present == s.Of {
 		return ""

@@ -1,5 +1,5 @@
-// Package model folds the event stream into the state that views draw.
-// All text is made harmless on the way in, so no view has to remember to.
+// Package model builds the state that views draw from the event stream.
+// It escapes control characters in all text, so that the views do not have to.
 package model
 
 import (
@@ -9,14 +9,15 @@ import (
 	"time"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 )
 
-// Run is all that is known of one run. The zero value is a run that has not begun.
+// Run is the state of one run. The zero value is a run that has not begun.
 type Run struct {
 	Command, Target string
 	Phases          []*Phase
-	// Phase is the one under way, or nil before the first.
+	// Phase is the current phase, or nil before the first.
 	Phase   *Phase
 	Steps   []*Step
 	Pulls   Pulls
@@ -28,10 +29,10 @@ type Run struct {
 	steps map[string]*Step
 }
 
-// mostNotices is far more than a run gives. It bounds the memory of a replay.
-const mostNotices = 1000
+// maxNotices is far more than a run sends. It limits the memory of a replay.
+const maxNotices = 1000
 
-// Notice remembers the phase it was given in, if any.
+// Notice includes the phase in which it was sent, if any.
 type Notice struct {
 	event.Notice
 	Phase *Phase
@@ -51,7 +52,7 @@ func (p *Phase) Elapsed(now time.Time) time.Duration {
 	return cmp.Or(p.Ended, now).Sub(p.Began)
 }
 
-// Apply takes the next event. A second Run event is a retry, and starts afresh.
+// Apply takes the next event. A second Run event is a retry, and resets the state.
 func (r *Run) Apply(e event.Event) {
 	if _, opens := e.Body.(event.Run); opens {
 		*r = Run{}
@@ -59,7 +60,11 @@ func (r *Run) Apply(e event.Event) {
 	r.Began, r.Latest = cmp.Or(r.Began, e.Time), e.Time
 	switch body := e.Body.(type) {
 	case event.Run:
-		r.announce(body)
+		r.Command, r.Target = text.Line(body.Command), text.Line(body.Target)
+		for _, name := range body.Phases {
+			r.phase(text.Line(name))
+		}
+		r.addSteps(body.Steps)
 	case event.Phase:
 		r.endPhase()
 		r.Phase = r.phase(text.Line(body.Name))
@@ -72,15 +77,15 @@ func (r *Run) Apply(e event.Event) {
 	case event.Step:
 		r.step(text.Line(body.ID)).apply(e.Time, body)
 	case event.Notice:
-		r.Notices = append(r.Notices[max(len(r.Notices)-mostNotices, 0):], Notice{Notice: HarmlessNotice(body), Phase: r.Phase})
+		r.Notices = append(r.Notices[max(len(r.Notices)-maxNotices, 0):], Notice{Notice: EscapeNotice(body), Phase: r.Phase})
 	case event.Result:
 		r.endPhase()
 		r.Pulls.stop()
-		r.Result = harmlessResult(body)
+		r.Result = escapeResult(body)
 	}
 }
 
-// In reports whether a phase is the one under way.
+// In reports whether a phase is the current one.
 func (r *Run) In(phase string) bool { return r.Phase != nil && r.Phase.Name == phase }
 
 // Preparing reports whether the run is still finding or checking its cluster.
@@ -117,15 +122,7 @@ func (r *Run) Work() string {
 	return ""
 }
 
-func (r *Run) announce(run event.Run) {
-	r.Command, r.Target = text.Line(run.Command), text.Line(run.Target)
-	for _, name := range run.Phases {
-		r.phase(text.Line(name))
-	}
-	r.addSteps(run.Steps)
-}
-
-// replaceSteps gives the phase under way other steps.
+// replaceSteps replaces the steps of the current phase.
 func (r *Run) replaceSteps(steps []event.StepInfo) {
 	replaced := func(step *Step) bool { return step.Phase == r.Phase.Name }
 	r.Steps = slices.DeleteFunc(r.Steps, replaced)
@@ -176,30 +173,30 @@ func (r *Run) step(id string) *Step {
 	return step
 }
 
-func harmlessResult(result event.Result) *event.Result {
+func escapeResult(result event.Result) *event.Result {
 	shown := result
-	shown.Summary, shown.Error = text.Line(result.Summary), harmlessError(result.Error)
+	shown.Summary, shown.Error = text.Line(result.Summary), escapeError(result.Error)
 	shown.Outputs, shown.Next = map[string]string{}, nil
 	for name, value := range result.Outputs {
-		shown.Outputs[text.Line(name)] = text.Harmless(value)
+		shown.Outputs[text.Line(name)] = printable.Text(value)
 	}
 	for _, command := range result.Next {
 		shown.Next = append(shown.Next, text.Line(command))
 	}
 	if !shown.OK && shown.Error == nil {
-		shown.Error = &event.Error{Cause: "the run gave no cause"}
+		shown.Error = &event.Error{Cause: "no cause was reported"}
 	}
 	return &shown
 }
 
-func harmlessError(e *event.Error) *event.Error {
+func escapeError(e *event.Error) *event.Error {
 	if e == nil {
 		return nil
 	}
-	return &event.Error{Step: text.Line(e.Step), Cause: text.Harmless(e.Cause), Hint: text.Harmless(e.Hint)}
+	return &event.Error{Step: text.Line(e.Step), Cause: printable.Text(e.Cause), Hint: printable.Text(e.Hint)}
 }
 
-// HarmlessNotice is a notice that is safe to draw.
-func HarmlessNotice(n event.Notice) event.Notice {
-	return event.Notice{Level: n.Level, Text: text.Harmless(n.Text), Hint: text.Harmless(n.Hint)}
+// EscapeNotice escapes the control characters in a notice.
+func EscapeNotice(n event.Notice) event.Notice {
+	return event.Notice{Level: n.Level, Text: printable.Text(n.Text), Hint: printable.Text(n.Hint)}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 )
 
@@ -24,7 +25,7 @@ type Step struct {
 	reported time.Time
 }
 
-// Elapsed reads the step's own clock, which stands still during a pause.
+// Elapsed is the time that counts towards the step's timeout, which leaves out pauses.
 func (s *Step) Elapsed(now time.Time) time.Duration {
 	if s.State == event.StepRunning {
 		return s.clock + max(now.Sub(s.reported), 0)
@@ -35,17 +36,20 @@ func (s *Step) Elapsed(now time.Time) time.Duration {
 // Active reports whether the step has begun and not ended.
 func (s *Step) Active() bool { return s.State == event.StepRunning || s.State == event.StepPaused }
 
-// Passed reports whether the steps that need this one may go ahead.
+// IsOverdue reports whether the step has exceeded its timeout and waits for the user's decision.
+func (s *Step) IsOverdue() bool { return s.Active() && s.Overdue != nil }
+
+// Passed reports whether the steps that need this one can start.
 func (s *Step) Passed() bool {
 	return s.State == event.StepDone || s.State == event.StepSkipped && !s.Stopped()
 }
 
-// Stopped reports whether the step was cut short because the run ended.
+// Stopped reports whether the step was stopped early because the run ended.
 func (s *Step) Stopped() bool { return s.State == event.StepSkipped && s.Detail == "stopped" }
 
 func (s *Step) apply(at time.Time, e event.Step) {
 	s.State, s.Ready, s.Desired = event.StepState(text.Line(string(e.State))), e.Ready, e.Desired
-	s.Detail, s.Hint, s.Overdue = text.Line(e.Detail), text.Harmless(e.Hint), harmlessError(e.Overdue)
+	s.Detail, s.Hint, s.Overdue = text.Line(e.Detail), printable.Text(e.Hint), escapeError(e.Overdue)
 	s.Timeout = cmp.Or(text.Seconds(e.TimeoutSeconds), s.Timeout)
 	s.clock, s.reported = text.Seconds(e.ElapsedSeconds), at
 	if s.State == event.StepWaiting {

@@ -74,7 +74,11 @@ func (p *printer) event(e event.Event) {
 		p.line(text.Join(": ", "karmada-install "+p.run.Command, p.run.Target))
 	case event.Phase:
 		p.lastProgress, p.pulling = e.Time, false
-		p.line("\n" + heading(p.run.Phase.Name))
+		heading := "\n==> " + text.Title(p.run.Phase.Name)
+		if p.run.In(event.PhasePull) {
+			heading += " (no time limit)"
+		}
+		p.line(heading)
 	case event.Pull:
 		p.pull(p.run.Pulls.Image(body.Image), p.run.Pulls.Copy(body.Image, body.Node))
 	case event.Step:
@@ -83,13 +87,6 @@ func (p *printer) event(e event.Event) {
 		notice := p.run.Notices[len(p.run.Notices)-1]
 		p.once("notice", row(text.Line(string(notice.Level)), notice.Text+"\n"+notice.Hint))
 	}
-}
-
-func heading(phase string) string {
-	if phase == event.PhasePull {
-		return "==> Pull (no time limit)"
-	}
-	return "==> " + text.Title(phase)
 }
 
 func (p *printer) pull(image *model.Image, changed *model.Copy) {
@@ -127,7 +124,7 @@ func (p *printer) step(step *model.Step) {
 	case step.State == event.StepSkipped:
 		p.line(row("skipped", text.Join(": ", step.Title, step.Detail)))
 	default:
-		p.line(row(string(step.State), step.Title+figures(step, step.Elapsed(p.now))))
+		p.line(row(string(step.State), step.Title+readyAndTime(step, step.Elapsed(p.now))))
 	}
 }
 
@@ -144,12 +141,12 @@ func (p *printer) progress() {
 	}
 	for _, step := range p.run.StepsWhere((*model.Step).Active) {
 		if p.now.Sub(cmp.Or(p.hinted[step], step.Began)) >= progressInterval {
-			p.line(row(string(step.State), text.Join(": ", step.Title, step.Detail)+figures(step, p.now.Sub(step.Began))))
+			p.line(row(string(step.State), text.Join(": ", step.Title, step.Detail)+readyAndTime(step, p.now.Sub(step.Began))))
 		}
 	}
 }
 
-func figures(step *model.Step, elapsed time.Duration) string {
+func readyAndTime(step *model.Step, elapsed time.Duration) string {
 	if step.Desired == 0 {
 		return " (" + text.Elapsed(elapsed) + ")"
 	}
@@ -162,17 +159,17 @@ func (p *printer) summary() {
 	if result == nil {
 		return
 	}
-	facts := slices.Concat(p.run.Times(), p.run.Outputs())
+	fields := slices.Concat(p.run.Times(), p.run.Outputs())
 	if !result.OK {
 		if !result.Interrupted {
-			facts = append(facts, model.Fact{Label: "Cause", Value: result.Error.Cause})
+			fields = append(fields, model.Field{Label: "Cause", Value: result.Error.Cause})
 		}
-		facts = append(facts, model.Fact{Label: "Hint", Value: result.Error.Hint})
+		fields = append(fields, model.Field{Label: "Hint", Value: result.Error.Hint})
 	}
-	width := theme.Widest(facts, func(f model.Fact) string { return f.Label + ":" })
-	for _, fact := range facts {
-		if fact.Value != "" {
-			p.line(hang(fmt.Sprintf("  %-*s ", width, fact.Label+":"), fact.Value))
+	width := theme.Widest(fields, func(f model.Field) string { return f.Label + ":" })
+	for _, field := range fields {
+		if field.Value != "" {
+			p.line(indentAfter(fmt.Sprintf("  %-*s ", width, field.Label+":"), field.Value))
 		}
 	}
 	if len(result.Next) > 0 {
@@ -195,9 +192,9 @@ func (p *printer) once(subject, line string) {
 
 func (p *printer) line(line string) { _, _ = fmt.Fprintln(p.w, line) }
 
-func row(state, what string) string { return hang(fmt.Sprintf("  %-9s", state), what) }
+func row(state, what string) string { return indentAfter(fmt.Sprintf("  %-9s", state), what) }
 
-// hang indents the later lines of a value, so that text from a cluster cannot imitate a line of the log.
-func hang(label, value string) string {
+// indentAfter indents the later lines of a value, so that text from a cluster cannot imitate a line of the log.
+func indentAfter(label, value string) string {
 	return label + strings.ReplaceAll(strings.TrimRight(value, "\n"), "\n", "\n"+strings.Repeat(" ", len(label)))
 }

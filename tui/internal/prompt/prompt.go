@@ -58,7 +58,7 @@ func (p *page) Update(msg tea.Msg) tea.Cmd {
 	return cmd
 }
 
-// leaves reports Ctrl+C, and an Esc that the field has no use for.
+// leaves reports Ctrl+C, and an Esc that the field does not use.
 func (p *page) leaves(msg tea.Msg) bool {
 	if pressed, ok := msg.(tea.KeyMsg); ok {
 		return pressed.Type == tea.KeyEsc && !key.Matches(pressed, p.field.KeyBinds()...)

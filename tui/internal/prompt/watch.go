@@ -6,6 +6,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/tui/internal/screen"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
@@ -47,7 +48,7 @@ func (w *watch) receive() tea.Msg {
 func (w *watch) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case newText:
-		w.latest = strings.TrimRight(text.Harmless(string(msg)), "\n")
+		w.latest = strings.TrimRight(printable.Text(string(msg)), "\n")
 		return w.receive
 	case screen.Interrupt:
 		w.interrupted = true
@@ -56,13 +57,13 @@ func (w *watch) Update(msg tea.Msg) tea.Cmd {
 		if msg.String() == "q" || msg.Type == tea.KeyEsc {
 			return tea.Quit
 		}
-		w.scroll += theme.Scroll(theme.Stride(msg.String()))
+		w.scroll += theme.Scroll(theme.RowsForKey(msg.String()))
 	}
 	return nil
 }
 
 func (w *watch) View(window theme.Size) string {
-	frame := theme.Frame{Title: w.title, Target: "live", Keys: []theme.Key{{Press: "↑↓", Does: "scroll"}, {Press: "q", Does: "quit"}}}
+	frame := theme.Frame{Title: w.title, Target: "live", Keys: []theme.Key{theme.KeyScroll, theme.KeyQuit}}
 	if w.passive {
 		frame.Keys = []theme.Key{{Press: "ctrl+c", Does: "quit"}}
 	}
@@ -70,6 +71,6 @@ func (w *watch) View(window theme.Size) string {
 		if w.latest == "" {
 			return []string{theme.Muted.Render("Waiting for the cluster…")}
 		}
-		return w.scroll.Show(theme.Hang("", theme.Plain, w.latest, room.Width), room.Height)
+		return w.scroll.Show(theme.Wrap("", theme.Plain, w.latest, room.Width), room.Height)
 	})
 }

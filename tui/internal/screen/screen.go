@@ -1,4 +1,4 @@
-// Package screen puts a page on the terminal, and gives the terminal back however the page ends.
+// Package screen shows a page on the terminal, and always restores the terminal afterwards.
 package screen
 
 import (
@@ -17,7 +17,7 @@ import (
 
 func init() { termquery.End() }
 
-// Page is a bubbletea model that changes in place and is told its size.
+// Page is a bubbletea model that changes in place and is given the window size.
 type Page interface {
 	Init() tea.Cmd
 	Update(tea.Msg) tea.Cmd
@@ -27,12 +27,12 @@ type Page interface {
 // Interrupt is sent for Ctrl+C, and when the context ends. The page decides when to quit.
 type Interrupt struct{}
 
-// Tick is the beat of animations.
+// Tick advances animations.
 type Tick time.Time
 
 // NextTick asks for one Tick.
 func NextTick() tea.Cmd {
-	return tea.Tick(theme.Beat, func(now time.Time) tea.Msg { return Tick(now) })
+	return tea.Tick(theme.FrameInterval, func(now time.Time) tea.Msg { return Tick(now) })
 }
 
 // ErrInterrupted is the error of a page that the user left without an answer.
@@ -50,7 +50,15 @@ const (
 	Inline
 )
 
-// Run shows a page on stderr until it quits. Signals are left to ctx's owner.
+// FullWindow is Full or Passive.
+func FullWindow(readKeys bool) Mode {
+	if readKeys {
+		return Full
+	}
+	return Passive
+}
+
+// Run shows a page on stderr until it quits. The caller handles signals, by cancelling ctx.
 func Run(ctx context.Context, page Page, mode Mode) error {
 	options := []tea.ProgramOption{tea.WithOutput(os.Stderr), tea.WithoutSignalHandler()}
 	if mode != Inline {
@@ -70,7 +78,7 @@ func Run(ctx context.Context, page Page, mode Mode) error {
 // Print leaves text in the scrollback.
 func Print(text string) { _, _ = fmt.Fprintln(os.Stderr, theme.TerminalOf(os.Environ()).Adapt(text)) }
 
-// Size is that of the window, or 80 by 24 if the terminal does not say.
+// Size is that of the window, or 80 by 24 if the terminal does not report it.
 func Size() theme.Size {
 	width, height, err := term.GetSize(int(os.Stderr.Fd()))
 	if err != nil || width == 0 || height == 0 {
@@ -97,7 +105,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.size = theme.Size{Width: msg.Width, Height: msg.Height}
 	case Tick:
 		// Keys that nobody reads are echoed over the frame, so repaint all of it once a second.
-		if m.mode == Passive && time.Time(msg).Nanosecond() < int(theme.Beat) {
+		if m.mode == Passive && time.Time(msg).Nanosecond() < int(theme.FrameInterval) {
 			return m, tea.Batch(tea.WindowSize(), m.page.Update(msg))
 		}
 	case tea.KeyMsg:
@@ -111,7 +119,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, m.page.Update(msg)
 }
 
-// smallest is the least window that shows a question together with its keys.
+// smallest is the smallest window that shows a question together with its keys.
 var smallest = theme.Size{Width: 40, Height: 14}
 
 // tooSmall keeps a key from answering a question that the user cannot see.

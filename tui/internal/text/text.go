@@ -1,4 +1,4 @@
-// Package text makes words and figures fit to show on a terminal.
+// Package text formats text and numbers for a terminal.
 package text
 
 import (
@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -16,13 +15,10 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
 )
 
-// Harmless spells out everything that a terminal would obey, except line breaks and tabs.
-func Harmless(s string) string { return printable.Text(s) }
-
 var breaksToSpaces = strings.NewReplacer("\n", " ", "\t", " ")
 
-// Line is Harmless for text that must stay on one line.
-func Line(s string) string { return breaksToSpaces.Replace(Harmless(strings.TrimSpace(s))) }
+// Line escapes control characters, and puts a text on one line.
+func Line(s string) string { return breaksToSpaces.Replace(printable.Text(strings.TrimSpace(s))) }
 
 // Bytes gives a size in the decimal units that registries use.
 func Bytes(n int64) string {
@@ -36,7 +32,7 @@ func Bytes(n int64) string {
 	return fmt.Sprintf("%.1f %sB", value, prefix)
 }
 
-// Seconds turns an event's figure into a duration, whatever a recording claims.
+// Seconds converts an event's seconds to a duration between zero and one year.
 func Seconds(s float64) time.Duration {
 	const year = 365 * 24 * 60 * 60
 	return time.Duration(math.Round(min(max(s, 0), year)*1000)) * time.Millisecond
@@ -53,7 +49,7 @@ func Elapsed(d time.Duration) string {
 	return fmt.Sprintf("%dh%02dm", int(d.Hours()), int(d.Minutes())%60)
 }
 
-// Limit gives a timeout as short as it can be said: 45s, 2m, 2m30s.
+// Limit formats a timeout in its shortest form: 45s, 2m, 2m30s.
 func Limit(d time.Duration) string {
 	switch {
 	case d < time.Minute:
@@ -75,11 +71,8 @@ func Count(n int, noun string) string {
 
 // Title starts a word with a capital.
 func Title(s string) string {
-	first, size := utf8.DecodeRuneInString(s)
-	if size == 0 {
-		return s
-	}
-	return string(unicode.ToUpper(first)) + s[size:]
+	_, size := utf8.DecodeRuneInString(s)
+	return strings.ToUpper(s[:size]) + s[size:]
 }
 
 // Join joins the parts that are not empty.

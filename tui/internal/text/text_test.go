@@ -6,12 +6,14 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 )
 
-func TestWording(t *testing.T) {
+func TestFormats(t *testing.T) {
 	for _, c := range [][2]string{
-		{Harmless("\x1b[31mred\a\r\nnext\rover\t节点"), `\x1b[31mred\a` + "\nnext" + `\rover` + "\t节点"},
-		{Harmless("\u009b2J \xff \u202eevil"), `\u009b2J \xff \u202eevil`},
+		{printable.Text("\x1b[31mred\a\r\nnext\rover\t节点"), `\x1b[31mred\a` + "\nnext" + `\rover` + "\t节点"},
+		{printable.Text("\u009b2J \xff \u202eevil"), `\u009b2J \xff \u202eevil`},
 		{Line(" a\nb\tc\n"), "a b c"},
 		{Bytes(999), "999 B"},
 		{Bytes(23_400_000), "23.4 MB"},
@@ -28,11 +30,11 @@ func TestWording(t *testing.T) {
 	}
 }
 
-func FuzzHarmless(f *testing.F) {
+func FuzzPrintableText(f *testing.F) {
 	f.Add("\x1b]52;c;YQ==\a\xc2\r\r\n")
 	f.Fuzz(func(t *testing.T, s string) {
-		shown := Harmless(s)
-		if !utf8.ValidString(shown) || Harmless(shown) != shown || strings.ContainsFunc(Line(s), unicode.IsControl) {
+		shown := printable.Text(s)
+		if !utf8.ValidString(shown) || printable.Text(shown) != shown || strings.ContainsFunc(Line(s), unicode.IsControl) {
 			t.Fatalf("%q became %q", s, shown)
 		}
 	})

@@ -19,7 +19,7 @@ func Command(command string, indent, width int) []string {
 	if command == "" {
 		return nil
 	}
-	if indent+Width(command) <= width {
+	if indent+lipgloss.Width(command) <= width {
 		return []string{spaces(indent) + Accent.Render(command)}
 	}
 	command, comment, _ := strings.Cut(command, "  # ")
@@ -30,15 +30,15 @@ func Command(command string, indent, width int) []string {
 		lines = append(lines, prefix+Accent.Render(line)+Muted.Render(mark))
 		prefix, line = nextPrefix, ""
 	}
-	fits := func(more string) bool { return Width(prefix+line+more) <= room }
+	fits := func(more string) bool { return lipgloss.Width(prefix+line+more) <= room }
 	for _, word := range shellWord.FindAllString(command, -1) {
-		if indent+2+Width(word) > room {
+		if indent+2+lipgloss.Width(word) > room {
 			word = withTilde(word)
 		}
 		if line != "" && fits(" "+word) {
 			line += " "
 		} else if line != "" {
-			next(` \`, spaces(min(indent+2, room-Width(word))))
+			next(` \`, spaces(min(indent+2, room-lipgloss.Width(word))))
 		}
 		quote := ""
 		for _, r := range word {
@@ -57,12 +57,12 @@ func Command(command string, indent, width int) []string {
 	}
 	next("", "")
 	if comment != "" {
-		lines = append(lines, Hang(spaces(indent)+Muted.Render("# "), Muted, comment, width)...)
+		lines = append(lines, Wrap(spaces(indent)+Muted.Render("# "), Muted, comment, width)...)
 	}
 	return lines
 }
 
-// withTilde shortens a path, which may save it from being split.
+// withTilde shortens a path, so that it may fit on one line.
 func withTilde(word string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(word, home+"/") {
 		return "~" + strings.TrimPrefix(word, home)
@@ -70,17 +70,17 @@ func withTilde(word string) string {
 	return word
 }
 
-// Hint is Hang for a text with commands, each on an indented line of its own.
+// Hint is Wrap for a text with commands, each on an indented line of its own.
 func Hint(label string, style lipgloss.Style, hint string, width int) []string {
 	text, command, found := strings.Cut(hint, ":\n  ")
 	command, rest, more := strings.Cut(command, "\n")
 	if !found || more && !strings.Contains(rest, ":\n  ") {
-		return Hang(label, style, hint, width)
+		return Wrap(label, style, hint, width)
 	}
 	const deepest = 9
-	lines := append(Hang(label, style, text+":", width), Command(command, min(Width(label), deepest), width)...)
+	lines := append(Wrap(label, style, text+":", width), Command(command, min(lipgloss.Width(label), deepest), width)...)
 	if more {
-		lines = append(lines, Hint(spaces(Width(label)), style, rest, width)...)
+		lines = append(lines, Hint(spaces(lipgloss.Width(label)), style, rest, width)...)
 	}
 	return lines
 }

@@ -3,34 +3,44 @@ package theme
 import (
 	"slices"
 	"strings"
+
+	"github.com/charmbracelet/lipgloss"
 )
 
-// Frame is what surrounds every full screen: a title, a rail of stages, and the keys.
+// Frame is what surrounds every full screen: a title, a row of stages, and the key help.
 type Frame struct {
 	Title  string
 	Target string
 	// Badge, if set, follows the title.
-	Badge string
-	Rail  []string
+	Badge  string
+	Stages []string
 	// At is the index of the current stage; those before it are done.
 	At     int
 	Failed bool
 	Keys   []Key
 }
 
-// Key is one item of the key help. If the line is too short, the first items go first.
+// Key is one item of the key help. If the line is too short, the first items are left out.
 type Key struct{ Press, Does string }
 
-// Stages is the rail of the wizard and of the install that it starts.
-var Stages = []string{"Cluster", "Setup", "Review", "Pull", "Install", "Done"}
+// Keys that many screens have.
+var (
+	KeySelect = Key{Press: "↑↓", Does: "select"}
+	KeyScroll = Key{Press: "↑↓", Does: "scroll"}
+	KeyBack   = Key{Press: "esc", Does: "back"}
+	KeyQuit   = Key{Press: "q", Does: "quit"}
+)
+
+// WizardStages are the stages of the wizard and of the install that it starts.
+var WizardStages = []string{"Cluster", "Setup", "Review", "Pull", "Install", "Done"}
 
 const (
 	margin = 1
-	// Beyond this width, the eye loses a row between its name and its figures.
+	// Rows that are wider than this are hard to read.
 	widest = 132
 )
 
-// Draw fills the window exactly. The body is told how much room it has.
+// Draw fills the window exactly. body gets the size that is left for it.
 func (f Frame) Draw(window Size, body func(Size) []string) string {
 	width := max(min(window.Width, widest)-2*margin, 1)
 	rule := Faint.Render(strings.Repeat("─", width))
@@ -46,7 +56,7 @@ func (f Frame) Draw(window Size, body func(Size) []string) string {
 		if !continued {
 			line = spaces(margin) + line
 		}
-		lines[i] = Cut(strings.TrimRight(line, " "), window.Width)
+		lines[i] = Truncate(strings.TrimRight(line, " "), window.Width)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -59,20 +69,20 @@ func (f Frame) head(width int) []string {
 	if f.Badge != "" {
 		title += "  " + f.Badge
 	}
-	head := []string{Spread(title, Muted.Render(CutMiddle(f.Target, width-Width(title)-2)), width)}
-	if len(f.Rail) == 0 {
+	head := []string{LeftAndRight(title, Muted.Render(TruncateMiddle(f.Target, width-lipgloss.Width(title)-2)), width)}
+	if len(f.Stages) == 0 {
 		return head
 	}
-	rail := f.rail(Faint.Render(" ── "))
-	if Width(rail) > width {
-		rail = f.rail(" ")
+	stages := f.stageRow(Faint.Render(" ── "))
+	if lipgloss.Width(stages) > width {
+		stages = f.stageRow(" ")
 	}
-	return append(head, rail)
+	return append(head, stages)
 }
 
-func (f Frame) rail(link string) string {
-	stages := make([]string, len(f.Rail))
-	for i, name := range f.Rail {
+func (f Frame) stageRow(separator string) string {
+	stages := make([]string, len(f.Stages))
+	for i, name := range f.Stages {
 		switch {
 		case i < f.At:
 			stages[i] = MarkDone + " " + name
@@ -84,7 +94,7 @@ func (f Frame) rail(link string) string {
 			stages[i] = Strong.Render("● " + name)
 		}
 	}
-	return strings.Join(stages, link)
+	return strings.Join(stages, separator)
 }
 
 func (f Frame) keys(width int) string {
@@ -92,7 +102,7 @@ func (f Frame) keys(width int) string {
 	for i, key := range f.Keys {
 		items[i] = Bold.Render(key.Press) + " " + Muted.Render(key.Does)
 	}
-	for len(items) > 1 && Width(strings.Join(items, Dot)) > width {
+	for len(items) > 1 && lipgloss.Width(strings.Join(items, Dot)) > width {
 		items = items[1:]
 	}
 	return strings.Join(items, Faint.Render(Dot))

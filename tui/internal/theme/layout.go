@@ -12,60 +12,55 @@ import (
 // Size is in cells.
 type Size struct{ Width, Height int }
 
-// Width counts the cells of a line.
-func Width(line string) int { return ansi.StringWidth(line) }
+// Truncate shortens a line that is wider than width.
+func Truncate(line string, width int) string { return ansi.Truncate(line, max(width, 0), "…") }
 
-// Cut shortens a line that is wider than width.
-func Cut(line string, width int) string { return ansi.Truncate(line, max(width, 0), "…") }
-
-// CutMiddle shortens a name whose two ends tell it from others, such as an ARN or a node's name.
-func CutMiddle(name string, width int) string {
-	over := Width(name) - width
+// TruncateMiddle shortens a name whose start and end both matter, such as an ARN or a node's name.
+func TruncateMiddle(name string, width int) string {
+	over := lipgloss.Width(name) - width
 	if over <= 0 || width < 8 {
-		return Cut(name, width)
+		return Truncate(name, width)
 	}
 	head := width / 3
-	return Cut(ansi.Truncate(name, head, "")+ansi.TruncateLeft(name, head+over+1, "…"), width)
+	return Truncate(ansi.Truncate(name, head, "")+ansi.TruncateLeft(name, head+over+1, "…"), width)
 }
 
 // Left makes a line exactly width wide.
 func Left(line string, width int) string {
-	line = Cut(line, width)
-	return line + spaces(width-Width(line))
+	return renderer.PlaceHorizontal(width, lipgloss.Left, Truncate(line, width))
 }
 
 // Right is Left, with the padding in front.
 func Right(line string, width int) string {
-	line = Cut(line, width)
-	return spaces(width-Width(line)) + line
+	return renderer.PlaceHorizontal(width, lipgloss.Right, Truncate(line, width))
 }
 
-// Spread puts one text at each end of a line. The left one gives way.
-func Spread(left, right string, width int) string {
+// LeftAndRight puts one text at each end of a line. The left one is truncated if needed.
+func LeftAndRight(left, right string, width int) string {
 	if right == "" {
-		return Cut(left, width)
+		return Truncate(left, width)
 	}
-	return Left(left, width-Width(right)-2) + "  " + right
+	return Left(left, width-lipgloss.Width(right)-2) + "  " + right
 }
 
 // spaces is blank for a count below one.
 func spaces(count int) string { return strings.Repeat(" ", max(count, 0)) }
 
-// Widest measures the widest of some items.
+// Widest returns the width of the widest item.
 func Widest[T any](items []T, text func(T) string) int {
 	widest := 0
 	for _, item := range items {
-		widest = max(widest, Width(text(item)))
+		widest = max(widest, lipgloss.Width(text(item)))
 	}
 	return widest
 }
 
-// Hang wraps text beside a label. It breaks at spaces, and inside a word only if that cannot fit.
-func Hang(label string, style lipgloss.Style, text string, width int) []string {
-	indent := Width(label)
+// Wrap wraps text and indents it by the width of a label. It breaks at spaces, and inside a word only if that cannot fit.
+func Wrap(label string, style lipgloss.Style, text string, width int) []string {
+	indent := lipgloss.Width(label)
 	var lines []string
 	for paragraph := range strings.SplitSeq(strings.TrimRight(strings.ReplaceAll(text, "\t", "    "), "\n"), "\n") {
-		for _, line := range wrap(paragraph, max(width-indent, 8)) {
+		for _, line := range wrapWords(paragraph, max(width-indent, 8)) {
 			lines = append(lines, label+style.Render(line))
 			label = spaces(indent)
 		}
@@ -73,16 +68,16 @@ func Hang(label string, style lipgloss.Style, text string, width int) []string {
 	return lines
 }
 
-// wrap takes unstyled text. Unlike ansi.Wrap it leaves hyphens alone, which flags and Kubernetes names are full of,
-// and breaks a long path after a slash.
-func wrap(paragraph string, width int) []string {
+// wrapWords takes unstyled text. Unlike ansi.Wrap, it does not break at hyphens, which are common in flags and Kubernetes names.
+// It breaks a long path after a slash.
+func wrapWords(paragraph string, width int) []string {
 	var lines []string
 	line := ""
 	for _, word := range strings.SplitAfter(paragraph, " ") {
-		if line != "" && Width(line+strings.TrimRight(word, " ")) > width {
+		if line != "" && lipgloss.Width(line+strings.TrimRight(word, " ")) > width {
 			lines, line = append(lines, strings.TrimRight(line, " ")), ""
 		}
-		for line += word; Width(strings.TrimRight(line, " ")) > width; {
+		for line += word; lipgloss.Width(strings.TrimRight(line, " ")) > width; {
 			head := ansi.Truncate(line, width, "")
 			if slash := strings.LastIndex(head, "/"); slash > 0 {
 				head = head[:slash+1]
@@ -121,8 +116,8 @@ func (s *Scroll) Show(lines []string, height int) []string {
 	return shown
 }
 
-// Stride is how many rows a key moves a cursor or a Scroll, and zero for any other key.
-func Stride(key string) int {
+// RowsForKey is how many rows a key moves a cursor or a Scroll, and zero for any other key.
+func RowsForKey(key string) int {
 	const page, far = 10, 1 << 20
 	return map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -page, "pgdown": page, "home": -far, "end": far}[key]
 }
@@ -139,13 +134,13 @@ func Clip(lines []string, size Size) []string {
 		return nil
 	}
 	kept := slices.Clone(lines[:size.Height])
-	kept[size.Height-1] = Cut(kept[size.Height-1]+"…", size.Width)
+	kept[size.Height-1] = Truncate(kept[size.Height-1]+"…", size.Width)
 	return kept
 }
 
 // TrimRight drops the padding of a styled line.
 func TrimRight(line string) string {
-	return ansi.Truncate(line, Width(strings.TrimRight(ansi.Strip(line), " ")), "")
+	return ansi.Truncate(line, lipgloss.Width(strings.TrimRight(ansi.Strip(line), " ")), "")
 }
 
 // Paragraphs puts a blank line between the blocks that have any lines.

@@ -1,18 +1,17 @@
 package theme
 
-import "github.com/karmada-install/karmada-install/internal/engine/event"
+import (
+	"cmp"
 
-// Notice draws a remark behind the mark of its level, with its hint below. Its text must be harmless already.
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+)
+
+var levelMarks = map[event.Level]string{event.LevelWarning: MarkWarning, event.LevelError: MarkFailed}
+
+// Notice draws a notice after the mark of its level, with its hint below. Its text must already be escaped.
 func Notice(notice event.Notice, width int) []string {
-	mark := markInfo
-	switch notice.Level {
-	case event.LevelWarning:
-		mark = MarkWarning
-	case event.LevelError:
-		mark = MarkFailed
-	case event.LevelInfo:
-	}
-	lines := Hang(mark+" ", Plain, notice.Text, width)
+	mark := cmp.Or(levelMarks[notice.Level], markInfo)
+	lines := Wrap(mark+" ", Plain, notice.Text, width)
 	if notice.Hint != "" {
 		lines = append(lines, Hint("  ", Muted, notice.Hint, width)...)
 	}

@@ -1,5 +1,5 @@
-// Package theme holds what all screens share: colours, glyphs, layout and the frame around them.
-// Views draw in 256 colours and Unicode; Terminal.Adapt takes away what a terminal lacks.
+// Package theme holds what all screens share: colours, symbols, layout and the frame around them.
+// Views draw in 256 colours and Unicode; Terminal.Adapt converts that for simpler terminals.
 package theme
 
 import (
@@ -7,20 +7,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/bubbles/spinner"
 	"github.com/charmbracelet/huh"
 	"github.com/charmbracelet/lipgloss"
 	"github.com/muesli/termenv"
 )
 
-var canvas = func() *lipgloss.Renderer {
-	renderer := lipgloss.NewRenderer(io.Discard)
-	renderer.SetColorProfile(termenv.ANSI256)
-	return renderer
+var renderer = func() *lipgloss.Renderer {
+	r := lipgloss.NewRenderer(io.Discard)
+	r.SetColorProfile(termenv.ANSI256)
+	return r
 }()
 
-// Every colour is a mid-tone that reads on light and on dark, so the terminal is never asked which it is.
+// Every colour is readable on light and dark backgrounds, so the terminal is never queried for its background.
 var (
-	Plain  = canvas.NewStyle()
+	Plain  = renderer.NewStyle()
 	Bold   = Plain.Bold(true)
 	Accent = Plain.Foreground(lipgloss.Color("33"))
 	Good   = Plain.Foreground(lipgloss.Color("35"))
@@ -45,14 +46,12 @@ var (
 // Dot separates the items of a line.
 const Dot = " · "
 
-// Beat is the time between two frames of an animation.
-const Beat = 100 * time.Millisecond
+// FrameInterval is the time between two frames of an animation.
+const FrameInterval = 100 * time.Millisecond
 
-var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-
-// Spinner is the mark of work under way.
+// Spinner is the mark of running work.
 func Spinner(now time.Time) string {
-	return Accent.Render(string(spinner[now.Nanosecond()/int(Beat)]))
+	return Accent.Render(spinner.MiniDot.Frames[now.Nanosecond()/int(FrameInterval)])
 }
 
 // Cursor is the two cells before a row of a list.
@@ -63,12 +62,12 @@ func Cursor(here bool) string {
 	return "  "
 }
 
-// Badge is a label that cannot be missed.
+// Badge is a highlighted label.
 func Badge(style lipgloss.Style, label string) string {
 	return style.Reverse(true).Bold(true).Render(" " + label + " ")
 }
 
-// Bar draws a share from 0 to 1. It is full only at 1.
+// Bar draws a fraction from 0 to 1. It is full only at 1.
 func Bar(style lipgloss.Style, share float64, width int) string {
 	halves := int(min(max(share, 0), 1) * float64(2*width))
 	filled := strings.Repeat("━", halves/2) + strings.Repeat("╸", halves%2)
@@ -78,7 +77,7 @@ func Bar(style lipgloss.Style, share float64, width int) string {
 // Track is the empty part of a bar.
 func Track(width int) string { return Faint.Render(strings.Repeat("┄", max(width, 0))) }
 
-// Form dresses huh's fields like the rest.
+// Form styles huh's fields like the other screens.
 func Form() *huh.Theme {
 	theme := huh.ThemeBase()
 	theme.Focused = huh.FieldStyles{

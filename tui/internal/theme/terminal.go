@@ -14,7 +14,7 @@ type Terminal struct {
 	Unicode bool
 }
 
-// TerminalOf reads the environment, and asks the terminal nothing.
+// TerminalOf reads the environment, and does not query the terminal.
 func TerminalOf(environ []string) Terminal {
 	env := map[string]string{}
 	for _, pair := range environ {
@@ -25,16 +25,16 @@ func TerminalOf(environ []string) Terminal {
 	isUTF8 := strings.Contains(locale, "utf-8") || strings.Contains(locale, "utf8")
 	terminal := Terminal{
 		Colors: colorprofile.Env(environ),
-		// The Linux console speaks UTF-8, but its font has few of our glyphs.
+		// The Linux console supports UTF-8, but its font lacks most of the symbols.
 		Unicode: runtime.GOOS == "windows" || isUTF8 && env["TERM"] != "linux",
 	}
-	if env["NO_COLOR"] != "" { // colorprofile heeds only values that read as true
+	if env["NO_COLOR"] != "" { // colorprofile ignores values that do not parse as true
 		terminal.Colors = min(terminal.Colors, colorprofile.ASCII)
 	}
 	return terminal
 }
 
-// Each glyph has a stand-in of the same width, so that a frame keeps its layout.
+// Each symbol has a replacement of the same width, so that a frame keeps its layout.
 var toASCII = strings.NewReplacer(
 	"✓", "+", "✗", "x", "‖", "=", "○", "o", "●", "*", "–", "-", "•", "*", "·", "-", "›", ">", "…", "~",
 	"━", "#", "╸", "#", "┄", ".", "─", "-", "│", "|", "┃", "|", "├", "|", "└", "`",

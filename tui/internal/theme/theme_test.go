@@ -29,7 +29,7 @@ func TestWrappingFitsAndLosesNothing(t *testing.T) {
 		for range random.IntN(12) {
 			text += pieces[random.IntN(len(pieces))]
 		}
-		lines := wrap(text, width)
+		lines := wrapWords(text, width)
 		if squeeze := strings.NewReplacer(" ", "").Replace; squeeze(strings.Join(lines, "")) != squeeze(text) {
 			t.Fatalf("%q became %q", text, lines)
 		}

@@ -89,15 +89,15 @@ func presetOf(c config.Config) string {
 	}
 }
 
-// coreOf lists the components that a preset sizes. Addons keep their own count.
+// coreOf lists the components whose replicas a preset sets. Addons keep their own count.
 func coreOf(c config.Config) []config.Name {
 	c.Addons = nil
 	return c.Enabled()
 }
 
-// over changes only what was answered differently from base, so every flag that the wizard has no question for survives.
+// applyTo changes only the settings whose answers differ from base, so settings without a question are kept.
 // The answers must have passed their checks.
-func (a answers) over(base config.Config) config.Config {
+func (a answers) applyTo(base config.Config) config.Config {
 	c, was := base.Clone(), answersOf(base)
 	if version := config.Tag(strings.TrimSpace(a.version)); version != was.version {
 		c.MoveTo(version)
@@ -105,10 +105,10 @@ func (a answers) over(base config.Config) config.Config {
 	if members, err := strconv.ParseInt(a.kindMembers, 10, 32); err == nil {
 		c.HostCluster.KindMembers = int32(members)
 	}
-	a.size(&c, was)
-	a.store(&c, was)
-	a.expose(&c, was)
-	a.fetch(&c, was)
+	a.applyReplicas(&c, was)
+	a.applyStorage(&c, was)
+	a.applyAccess(&c, was)
+	a.applyImages(&c, was)
 	if !slices.Equal(slices.Sorted(slices.Values(a.addons)), slices.Sorted(slices.Values(was.addons))) {
 		c.Addons = slices.DeleteFunc(slices.Clone(config.Addons), func(addon config.Addon) bool { return !slices.Contains(a.addons, string(addon)) })
 	}
@@ -117,11 +117,11 @@ func (a answers) over(base config.Config) config.Config {
 		c.Images.PullVia = config.Route(a.route)
 		_ = c.Timeout.Set(a.timeout)
 	}
-	_ = c.Validate() // for its tidying; the review reports answers that do not go together
+	_ = c.Validate() // this normalizes the values; the review reports answers that conflict
 	return c
 }
 
-func (a answers) size(c *config.Config, was answers) {
+func (a answers) applyReplicas(c *config.Config, was answers) {
 	for _, name := range coreOf(*c) {
 		typed, before := a.replicas, was.replicas
 		if name == config.NameEtcd {
@@ -138,7 +138,7 @@ func (a answers) size(c *config.Config, was answers) {
 	}
 }
 
-func (a answers) store(c *config.Config, was answers) {
+func (a answers) applyStorage(c *config.Config, was answers) {
 	etcd := &c.Etcd.Local
 	class, isVolume := strings.CutPrefix(a.storage, storageVolume)
 	if isVolume && a.preset == presetCustom {
@@ -153,7 +153,7 @@ func (a answers) store(c *config.Config, was answers) {
 	}
 }
 
-func (a answers) expose(c *config.Config, was answers) {
+func (a answers) applyAccess(c *config.Config, was answers) {
 	api := &c.Components.APIServer
 	switch {
 	case a.access == accessURL:
@@ -163,7 +163,7 @@ func (a answers) expose(c *config.Config, was answers) {
 	}
 }
 
-func (a answers) fetch(c *config.Config, was answers) {
+func (a answers) applyImages(c *config.Config, was answers) {
 	images := &c.Images
 	if a.source != was.source {
 		images.Bundle, images.PrivateRegistry.Registry, images.KubeMirrorCountry = "", "", ""

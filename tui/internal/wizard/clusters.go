@@ -13,7 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
-// cluster is a context, or the kind cluster that could be made.
+// cluster is a context, or the kind cluster that could be created.
 type cluster struct {
 	Context
 	isNew   bool
@@ -87,8 +87,8 @@ func (v *clusters) press(key tea.KeyMsg) tea.Cmd {
 		v.filter.Reset()
 		v.filter.Blur()
 		v.cursor = slices.Index(v.all, selected)
-	case theme.Stride(name) != 0 && (!typing || key.Type != tea.KeyRunes):
-		v.cursor = theme.Clamp(v.cursor+theme.Stride(name), len(v.shown()))
+	case theme.RowsForKey(name) != 0 && (!typing || key.Type != tea.KeyRunes):
+		v.cursor = theme.Clamp(v.cursor+theme.RowsForKey(name), len(v.shown()))
 	case typing:
 		v.filter, _ = v.filter.Update(key)
 		v.cursor = 0
@@ -149,7 +149,7 @@ func (v *clusters) signIn(c *cluster) tea.Cmd {
 	})
 }
 
-// withTerminal is work for which bubbletea lets go of the terminal.
+// withTerminal is work during which bubbletea releases the terminal.
 type withTerminal func() error
 
 func (work withTerminal) Run() error     { return work() }

@@ -11,11 +11,11 @@ import (
 )
 
 func (v *clusters) frame() theme.Frame {
-	keys := []theme.Key{keyMove, {Press: "/", Does: "filter"}, keyNext, {Press: "q", Does: "quit"}}
+	keys := []theme.Key{theme.KeySelect, {Press: "/", Does: "filter"}, keyNext, theme.KeyQuit}
 	if v.filter.Focused() {
-		keys = []theme.Key{keyMove, keyNext, {Press: "esc", Does: "clear filter"}, keyQuit}
+		keys = []theme.Key{theme.KeySelect, keyNext, {Press: "esc", Does: "clear filter"}, keyCtrlC}
 	}
-	return theme.Frame{Rail: theme.Stages, At: atCluster, Keys: keys}
+	return theme.Frame{Stages: theme.WizardStages, At: atCluster, Keys: keys}
 }
 
 const (
@@ -30,7 +30,7 @@ func (v *clusters) body(room theme.Size) []string {
 	nameWidth := min(max(theme.Widest(v.all, (*cluster).label), 24), room.Width-4-2-versionWidth-nodesWidth-2-karmadaWidth)
 	lines := []string{"", theme.Bold.Render("Which cluster will host Karmada?"), ""}
 	if v.filter.Focused() {
-		lines[2] = theme.Spread(v.filter.View(), theme.Muted.Render(fmt.Sprintf("%d of %d", len(shown), len(v.all))), room.Width)
+		lines[2] = theme.LeftAndRight(v.filter.View(), theme.Muted.Render(fmt.Sprintf("%d of %d", len(shown), len(v.all))), room.Width)
 	}
 	if len(shown) == 0 {
 		return append(lines, theme.Muted.Render("    No context matches."))
@@ -40,7 +40,7 @@ func (v *clusters) body(room theme.Size) []string {
 	selected := v.selected()
 	rows := make([]string, len(shown))
 	for i, c := range shown {
-		name := theme.Left(theme.CutMiddle(c.label(), nameWidth), nameWidth)
+		name := theme.Left(theme.TruncateMiddle(c.label(), nameWidth), nameWidth)
 		if c == selected {
 			name = theme.Strong.Render(name)
 		}
@@ -55,11 +55,11 @@ func (v *clusters) describe(c *cluster) (mark, columns string) {
 	version := theme.Left(text.Line(c.facts.Version), versionWidth-1) + " "
 	switch {
 	case c.isNew:
-		return theme.Accent.Render("+"), theme.Muted.Render("made on this machine")
+		return theme.Accent.Render("+"), theme.Muted.Render("runs on this machine")
 	case c.probing:
-		return theme.Spinner(v.now), theme.Muted.Render("asking…")
+		return theme.Spinner(v.now), theme.Muted.Render("connecting…")
 	case c.err != nil:
-		return theme.MarkFailed, theme.Muted.Render("cannot be used")
+		return theme.MarkFailed, theme.Muted.Render("not available")
 	case c.facts.Login != "":
 		return theme.MarkWaiting, version + theme.Muted.Render("signs in when chosen")
 	}
@@ -79,19 +79,19 @@ func (v *clusters) describe(c *cluster) (mark, columns string) {
 
 func (v *clusters) about(c *cluster, width int) []string {
 	if c.isNew {
-		return theme.Hang("  ", theme.Muted, "Creates a kind cluster in Docker or Podman, once you confirm, and installs Karmada on it.", width)
+		return theme.Wrap("  ", theme.Muted, "After you confirm, a kind cluster is created in Docker or Podman, and Karmada is installed on it.", width)
 	}
-	lines := theme.Hang("  ", theme.Muted, text.Join(theme.Dot, c.label(), text.Line(c.Server)), width)
+	lines := theme.Wrap("  ", theme.Muted, text.Join(theme.Dot, c.label(), text.Line(c.Server)), width)
 	switch {
 	case v.awaited == c:
 		lines = append(lines, "  Waiting for the cluster to answer…")
 	case c.err != nil && !c.probing:
-		lines = append(lines, theme.Hang("  ", theme.Bad, text.Line(fault.From(c.err).Cause), width)...)
-		lines = append(lines, theme.Muted.Render("  Enter asks again."))
+		lines = append(lines, theme.Wrap("  ", theme.Bad, text.Line(fault.From(c.err).Cause), width)...)
+		lines = append(lines, theme.Muted.Render("  Press Enter to try again."))
 	case c.facts.Login != "":
-		lines = append(lines, theme.Muted.Render("  Enter runs "+text.Line(c.facts.Login)+" to sign in."))
+		lines = append(lines, theme.Muted.Render("  Press Enter to sign in with "+text.Line(c.facts.Login)+"."))
 	case len(c.facts.Foreign) > 0:
-		lines = append(lines, theme.Hang("  ", theme.Muted, "Another tool installed the Karmada in "+text.Line(strings.Join(c.facts.Foreign, ", "))+". The Custom preset asks for a namespace.", width)...)
+		lines = append(lines, theme.Wrap("  ", theme.Muted, "Another tool installed Karmada in "+text.Line(strings.Join(c.facts.Foreign, ", "))+". To use another namespace, choose the Custom preset.", width)...)
 	}
 	return lines
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
-// existing shows the Karmada found on a cluster, and offers what fits its state.
+// existing shows the Karmada found on a cluster, and offers the actions for its state.
 type existing struct {
 	*wizard
 	cluster *cluster
@@ -22,7 +22,7 @@ type existing struct {
 	shown, cursor int
 }
 
-type offer struct {
+type action struct {
 	label, note string
 	open        func() view
 }
@@ -34,29 +34,33 @@ func newExisting(w *wizard, c *cluster) *existing {
 
 func (e *existing) install() *Install { return &e.cluster.facts.Installs[e.shown] }
 
-func (e *existing) offers() []offer {
+func (e *existing) actions() []action {
 	install := e.install()
-	apply := func() view { return newReview(e.wizard, e.cluster, install.Settings, true) }
-	change := offer{"Change settings", "Replicas, API access, images, addons", func() view { return e.cluster.setup(e.wizard, install) }}
-	upgrade := offer{"Upgrade", "Move to a newer Karmada", e.upgradeForm}
-	join := offer{"Join a member", "Put another cluster under this Karmada", e.joinForm}
-	var offers []offer
+	apply := func() view {
+		return &review{wizard: e.wizard, cluster: e.cluster, settings: install.Settings, existing: true}
+	}
+	change := action{"Change settings", "Replicas, API access, images, addons", func() view { return e.cluster.setup(e.wizard, install) }}
+	upgrade := action{"Upgrade", "Upgrade to a newer Karmada version", e.upgradeForm}
+	join := action{"Join a member", "Add a member cluster to this Karmada", e.joinForm}
+	var actions []action
 	switch {
 	case !install.Verified:
-		offers = []offer{{"Resume", "Carry on where the install stopped", apply}, change}
+		actions = []action{{"Resume", "Continue the install from where it stopped", apply}, change}
 	case !healthy(install):
-		offers = []offer{{"Repair", "Apply the stored settings again, and verify", apply}, change, upgrade}
+		actions = []action{{"Repair", "Apply the stored settings again, and verify", apply}, change, upgrade}
 	default:
-		offers = []offer{join, upgrade, change}
+		actions = []action{join, upgrade, change}
 	}
-	return append(offers,
-		offer{"Install another", "A second Karmada, in another namespace", e.anotherForm},
-		offer{"Uninstall", "Remove this Karmada; asks again first", e.uninstallForm})
+	return append(actions,
+		action{"Install another", "Install a second Karmada in another namespace", e.anotherForm},
+		action{"Uninstall", "Remove this Karmada, after you confirm", e.uninstallForm})
 }
 
 func healthy(install *Install) bool {
-	return !slices.ContainsFunc(install.Workloads, func(w Workload) bool { return w.Ready < max(w.Desired, 1) })
+	return !slices.ContainsFunc(install.Workloads, notReady)
 }
+
+func notReady(w Workload) bool { return w.Ready < max(w.Desired, 1) }
 
 func (e *existing) update(msg tea.Msg) tea.Cmd {
 	key, pressed := msg.(tea.KeyMsg)
@@ -65,7 +69,7 @@ func (e *existing) update(msg tea.Msg) tea.Cmd {
 	}
 	switch name := key.String(); name {
 	case "enter":
-		return e.open(e.offers()[e.cursor].open())
+		return e.open(e.actions()[e.cursor].open())
 	case "tab":
 		e.shown, e.cursor = (e.shown+1)%len(e.cluster.facts.Installs), 0
 	case "esc":
@@ -73,17 +77,17 @@ func (e *existing) update(msg tea.Msg) tea.Cmd {
 	case "q":
 		return tea.Quit
 	default:
-		e.cursor = theme.Clamp(e.cursor+theme.Stride(name), len(e.offers()))
+		e.cursor = theme.Clamp(e.cursor+theme.RowsForKey(name), len(e.actions()))
 	}
 	return nil
 }
 
 func (e *existing) frame() theme.Frame {
-	keys := []theme.Key{keyMove, keyNext, keyBack, {Press: "q", Does: "quit"}}
+	keys := []theme.Key{theme.KeySelect, keyNext, theme.KeyBack, theme.KeyQuit}
 	if len(e.cluster.facts.Installs) > 1 {
 		keys = slices.Insert(keys, 1, theme.Key{Press: "tab", Does: "other install"})
 	}
-	return theme.Frame{Target: e.cluster.label(), Rail: theme.Stages, At: atCluster, Keys: keys}
+	return theme.Frame{Target: e.cluster.label(), Stages: theme.WizardStages, At: atCluster, Keys: keys}
 }
 
 func (e *existing) body(room theme.Size) []string {
@@ -96,18 +100,18 @@ func (e *existing) body(room theme.Size) []string {
 	}
 	heading := mark + " " + theme.Bold.Render(text.Line(fmt.Sprintf("Karmada %s %s in %s", install.Version, state, install.Namespace)))
 	if count := len(e.cluster.facts.Installs); count > 1 {
-		heading = theme.Spread(heading, theme.Muted.Render(fmt.Sprintf("%d of %d", e.shown+1, count)), room.Width)
+		heading = theme.LeftAndRight(heading, theme.Muted.Render(fmt.Sprintf("%d of %d", e.shown+1, count)), room.Width)
 	}
 	var rows []string
-	for i, offer := range e.offers() {
-		label := theme.Left(offer.label, len("Change settings  "))
+	for i, action := range e.actions() {
+		label := theme.Left(action.label, len("Change settings  "))
 		if i == e.cursor {
 			label = theme.Strong.Render(label)
 		}
-		rows = append(rows, theme.Cursor(i == e.cursor)+label+theme.Muted.Render(offer.note))
+		rows = append(rows, theme.Cursor(i == e.cursor)+label+theme.Muted.Render(action.note))
 	}
 	workloads := theme.Clip(workloadGrid(install.Workloads), theme.Size{Width: room.Width, Height: room.Height - len(rows) - 6})
-	return append([]string{""}, theme.Paragraphs([]string{heading}, workloads, []string{theme.Bold.Render("What now?")}, rows)...)
+	return append([]string{""}, theme.Paragraphs([]string{heading}, workloads, []string{theme.Bold.Render("What do you want to do?")}, rows)...)
 }
 
 func workloadGrid(workloads []Workload) []string {
@@ -117,7 +121,7 @@ func workloadGrid(workloads []Workload) []string {
 		row := ""
 		for _, w := range pair {
 			mark := theme.MarkDone
-			if w.Ready < max(w.Desired, 1) {
+			if notReady(w) {
 				mark = theme.MarkWarning
 			}
 			row += "  " + mark + " " + theme.Left(text.Line(w.Name), names) + theme.Muted.Render(fmt.Sprintf(" %d/%d ", w.Ready, w.Desired))
@@ -127,11 +131,11 @@ func workloadGrid(workloads []Workload) []string {
 	return rows
 }
 
-// commandForm ends the wizard in another command, which checks and confirms as it always does.
+// commandForm ends the wizard and starts another command, which checks and confirms as it always does.
 func (e *existing) commandForm(name string, arguments func() []string, questions ...*question) view {
 	settings := e.install().Settings
 	return &form{
-		wizard: e.wizard, look: theme.Frame{Title: name, Target: e.cluster.label()}, questions: questions,
+		wizard: e.wizard, header: theme.Frame{Title: name, Target: e.cluster.label()}, questions: questions,
 		finish: func() tea.Cmd {
 			return e.decide(Decision{Settings: settings, Command: append([]string{name}, arguments()...)})
 		},
@@ -141,7 +145,7 @@ func (e *existing) commandForm(name string, arguments func() []string, questions
 func (e *existing) upgradeForm() view {
 	version := config.DefaultVersion
 	return e.commandForm("upgrade", func() []string { return []string{"--karmada-version=" + strings.TrimSpace(version)} }, &question{
-		title: "Upgrade from " + text.Line(e.install().Version) + " to which version?", help: "Enter starts the upgrade's checks.",
+		title: "Upgrade from " + text.Line(e.install().Version) + " to which version?", help: "Press Enter to start the checks for the upgrade.",
 		value: &version, check: checkVersion,
 	})
 }
@@ -150,8 +154,8 @@ func (e *existing) uninstallForm() view {
 	const keep, purge = "keep", "purge"
 	data := keep
 	return e.commandForm("uninstall", func() []string { return map[string][]string{purge: {"--purge-data"}}[data] }, &question{
-		title: "What becomes of Karmada's data?", value: &data,
-		options: []option{{keep, "Keep it", "A later install finds it again"}, {purge, "Delete it", "Every object stored in Karmada is lost"}},
+		title: "What should happen to Karmada's data?", value: &data,
+		options: []option{{keep, "Keep it", "A later install uses it again"}, {purge, "Delete it", "Every object stored in Karmada is lost"}},
 	})
 }
 
@@ -165,12 +169,12 @@ func (e *existing) joinForm() view {
 		return arguments
 	}
 	return e.commandForm("join", arguments,
-		&question{label: "Name", title: "What will Karmada call the member?", value: &name, check: checkName},
+		&question{label: "Name", title: "Which name should the member have in Karmada?", value: &name, check: checkName},
 		&question{label: "Kubeconfig", title: "Which file is the member's kubeconfig?", value: &kubeconfig, check: checkFile},
-		&question{label: "Context", title: "Which of its contexts?", help: "Leave it empty for the file's current one.", value: &context},
-		&question{label: "Mode", title: "Who connects to whom?", help: "Enter joins the member.", value: &mode, options: []option{
-			{"push", "Push", "Karmada calls the member's API server"},
-			{"pull", "Pull", "An agent in the member calls Karmada"},
+		&question{label: "Context", title: "Which context in that kubeconfig?", help: "Leave it empty to use the current context.", value: &context},
+		&question{label: "Mode", title: "Which sync mode?", help: "Press Enter to join the member.", value: &mode, options: []option{
+			{"push", "Push", "Karmada connects to the member's API server"},
+			{"pull", "Pull", "An agent in the member connects to Karmada"},
 		}})
 }
 
@@ -179,7 +183,7 @@ func (e *existing) anotherForm() view {
 	namespace := facts.Settings.Namespace()
 	check := func(typed string) error {
 		if slices.ContainsFunc(facts.Installs, func(i Install) bool { return i.Namespace == typed }) {
-			return errors.New("that namespace holds a Karmada already")
+			return errors.New("Karmada is already installed in that namespace")
 		}
 		return checkName(typed)
 	}
@@ -187,7 +191,7 @@ func (e *existing) anotherForm() view {
 		namespace = fmt.Sprintf("karmada-%d", len(facts.Installs)+1)
 	}
 	return &form{
-		wizard: e.wizard, look: theme.Frame{Target: e.cluster.label(), Rail: theme.Stages, At: atSetup},
+		wizard: e.wizard, header: theme.Frame{Target: e.cluster.label(), Stages: theme.WizardStages, At: atSetup},
 		questions: []*question{{title: "In which namespace?", value: &namespace, check: check}},
 		finish: func() tea.Cmd {
 			if typed := strings.TrimSpace(namespace); typed != facts.Settings.Namespace() {
@@ -204,7 +208,7 @@ func checkName(typed string) error {
 		return errEmpty
 	}
 	if len(validation.IsDNS1123Label(typed)) > 0 {
-		return errors.New("a name has up to 63 lower-case letters, digits and inner hyphens")
+		return errors.New("use up to 63 lower-case letters, digits and hyphens, with no hyphen at the start or end")
 	}
 	return nil
 }

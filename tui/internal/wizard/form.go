@@ -13,8 +13,8 @@ import (
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
-// question is a choice if it has options, of several if it has values, and otherwise a line of text.
-// It writes straight into its value, so going back loses nothing, not even half an answer.
+// question is a text input, a single choice if it has options, or a multiple choice if it also has values.
+// It writes directly to its value, so going back keeps even an unfinished answer.
 type question struct {
 	label, title, help string
 	// when, if set, says whether the question applies.
@@ -47,18 +47,19 @@ func (q *question) summary() string {
 	}
 }
 
-// form asks its questions one at a time, between those answered and those to come.
-// huh draws and edits the field; moving between fields is ours, because huh cannot leave an invalid one.
+// form asks its questions one at a time, and lists the others above and below.
+// huh draws and edits the field; form moves between fields itself, because huh cannot leave an invalid one.
 type form struct {
 	*wizard
-	look      theme.Frame
+	// header is the frame without its keys.
+	header    theme.Frame
 	questions []*question
 	finish    func() tea.Cmd
 
 	at    int
 	field huh.Field
 	width int
-	// refused is set once Enter was turned down. Until then, a field that is still empty is no mistake.
+	// refused is set once Enter was pressed on an invalid answer. Until then, an empty field shows no error.
 	refused bool
 }
 
@@ -123,14 +124,14 @@ func newField(q *question) huh.Field {
 }
 
 func (f *form) frame() theme.Frame {
-	frame := f.look
+	frame := f.header
 	switch q := f.questions[f.at]; {
 	case q.values != nil:
-		frame.Keys = []theme.Key{keyMove, {Press: "space", Does: "toggle"}}
+		frame.Keys = []theme.Key{theme.KeySelect, {Press: "space", Does: "toggle"}}
 	case q.options != nil:
-		frame.Keys = []theme.Key{keyMove}
+		frame.Keys = []theme.Key{theme.KeySelect}
 	}
-	frame.Keys = append(frame.Keys, keyNext, keyBack, keyQuit)
+	frame.Keys = append(frame.Keys, keyNext, theme.KeyBack, keyCtrlC)
 	return frame
 }
 
@@ -158,9 +159,9 @@ func (f *form) body(room theme.Size) []string {
 
 func (f *form) current(room theme.Size) []string {
 	q, width := f.questions[f.at], room.Width-2
-	lines := theme.Hang("", theme.Bold, q.title, width)
+	lines := theme.Wrap("", theme.Bold, q.title, width)
 	if q.help != "" {
-		lines = append(lines, theme.Hang("", theme.Muted, q.help, width)...)
+		lines = append(lines, theme.Wrap("", theme.Muted, q.help, width)...)
 	}
 	lines = append(lines, "")
 	if q.options == nil && f.width != width {
@@ -168,12 +169,12 @@ func (f *form) current(room theme.Size) []string {
 	}
 	rows := strings.Split(f.field.View(), "\n")[:max(len(q.options), 1)]
 	for i := range q.options {
-		rows[i] = theme.Cut(theme.TrimRight(rows[i]), width)
+		rows[i] = theme.Truncate(theme.TrimRight(rows[i]), width)
 	}
 	chosen := slices.IndexFunc(q.options, func(o option) bool { return q.value != nil && o.value == *q.value })
 	lines = append(lines, theme.Window(rows, chosen, room.Height-len(lines))...)
 	if err := q.problem(); err != nil && (f.refused || *q.value != "") {
-		lines = append(lines, theme.Hang(theme.MarkFailed+" ", theme.Bad, text.Line(fault.From(err).Cause), width)...)
+		lines = append(lines, theme.Wrap(theme.MarkFailed+" ", theme.Bad, text.Line(fault.From(err).Cause), width)...)
 	}
 	for i, line := range lines {
 		lines[i] = theme.Accent.Render("┃") + " " + line

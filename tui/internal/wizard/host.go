@@ -7,12 +7,12 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
-// Host is all that the wizard knows of the world. Only Save changes anything.
-// The wizard makes every text harmless before it draws it.
+// Host gives the wizard access to clusters and files. Only Save changes anything.
+// The wizard escapes control characters in every text that it draws.
 type Host interface {
-	// Probe looks at a context, and never uses the terminal.
+	// Probe reads the facts of a context, and never uses the terminal.
 	Probe(ctx context.Context, name string) (Facts, error)
-	// SignIn runs a context's login program, which has the terminal meanwhile.
+	// SignIn runs a context's credential plugin, which may use the terminal.
 	SignIn(ctx context.Context, name string) error
 	// Review runs the preflight checks for a config, and says what installing it would do.
 	Review(ctx context.Context, settings config.Config) Review
@@ -20,20 +20,20 @@ type Host interface {
 	Save(settings config.Config, path string) error
 }
 
-// Start is what the wizard opens with.
+// Start is the initial state of the wizard.
 type Start struct {
 	Contexts []Context
 	// Kind holds the settings for a new kind cluster.
 	Kind config.Config
-	// Selected names the context under the cursor. If there is none such, that is the kind cluster.
+	// Selected names the context under the cursor. If no context has this name, the new kind cluster is selected.
 	Selected string
-	// Demo labels the screens as a recording, and walks through them until a key is pressed.
+	// Demo labels the screens as a recording, and advances through them until a key is pressed.
 	Demo bool
-	// Passive reads no keys, which only a demo can do without.
+	// Passive reads no keys. It is only for a demo.
 	Passive bool
 }
 
-// Context is one of the kubeconfig's.
+// Context is a context of the kubeconfig.
 type Context struct {
 	Name   string `json:"name"`
 	Server string `json:"server"`
@@ -42,20 +42,20 @@ type Context struct {
 // Facts describe a cluster that answered.
 type Facts struct {
 	Version string `json:"version"`
-	// Login, if set, names a program that must sign in before more than the version can be known.
+	// Login, if set, names a credential plugin that must run before anything but the version can be read.
 	Login          string         `json:"login,omitempty"`
 	Nodes          int            `json:"nodes"`
 	StorageClasses []StorageClass `json:"storageClasses,omitempty"`
-	// LoadBalancers is set if some Service has been given one.
+	// LoadBalancers is set if any Service has a load balancer.
 	LoadBalancers bool      `json:"loadBalancers,omitempty"`
 	Installs      []Install `json:"-"`
-	// Foreign lists the namespaces with a Karmada that something else installed.
+	// Foreign lists the namespaces with a Karmada that another tool installed.
 	Foreign []string `json:"foreign,omitempty"`
-	// Settings are those of a new install: the defaults that suit the cluster, under the user's file and flags.
+	// Settings are those of a new install: the defaults for this cluster, overridden by the user's file and flags.
 	Settings config.Config `json:"-"`
 }
 
-// StorageClass is one of the cluster's.
+// StorageClass is a StorageClass of the cluster.
 type StorageClass struct {
 	Name        string `json:"name"`
 	Provisioner string `json:"provisioner"`
@@ -68,10 +68,10 @@ type Install struct {
 	Version   string
 	// Verified is false for an install that never finished.
 	Verified bool
-	// HoldsData is set once the storage is fixed.
+	// HoldsData is set once the storage can no longer be changed.
 	HoldsData bool
 	Workloads []Workload
-	// Settings are the stored ones, under the user's file and flags.
+	// Settings are the stored ones, overridden by the user's file and flags.
 	Settings config.Config
 }
 
@@ -81,12 +81,12 @@ type Workload struct {
 	Ready, Desired int
 }
 
-// Review is what the user reads before confirming. A finding at the error level forbids the install.
+// Review is what the user reads before confirming. A finding at the error level blocks the install.
 type Review struct {
 	Findings []event.Notice
-	// Creates lists what is made besides the components, such as "5 Secrets".
+	// Creates lists what is created besides the components, such as "5 Secrets".
 	Creates []string
-	// Pull says how much is pulled; Route, which way it takes and with what privileges.
+	// Pull says how much is pulled. Route says how, and with which privileges.
 	Pull  string
 	Route []string
 	// Command does the same without questions.

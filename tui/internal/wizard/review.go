@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/lipgloss"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
@@ -27,10 +28,6 @@ type review struct {
 	cancel context.CancelFunc
 	saved  string
 	scroll theme.Scroll
-}
-
-func newReview(w *wizard, c *cluster, settings config.Config, existing bool) *review {
-	return &review{wizard: w, cluster: c, settings: settings, existing: existing}
 }
 
 func (r *review) update(msg tea.Msg) tea.Cmd {
@@ -54,7 +51,7 @@ func (r *review) update(msg tea.Msg) tea.Cmd {
 	case name == "enter" && r.found != nil && !r.refused():
 		return r.decide(Decision{Settings: r.settings})
 	default:
-		r.scroll += theme.Scroll(theme.Stride(name))
+		r.scroll += theme.Scroll(theme.RowsForKey(name))
 		return nil
 	}
 }
@@ -79,9 +76,9 @@ func (r *review) refused() bool {
 func (r *review) saveForm() *form {
 	path := "karmada-install.yaml"
 	failures := map[string]error{}
-	f := &form{wizard: r.wizard, look: theme.Frame{Target: r.cluster.label(), Rail: theme.Stages, At: atReview}}
+	f := &form{wizard: r.wizard, header: theme.Frame{Target: r.cluster.label(), Stages: theme.WizardStages, At: atReview}}
 	f.questions = []*question{{
-		title: "Save these answers as which file?", help: "Use it with: karmada-install install --config FILE", value: &path,
+		title: "Which file should the answers be saved to?", help: "Use it with: karmada-install install --config FILE", value: &path,
 		check: func(typed string) error {
 			if typed == "" {
 				return errEmpty
@@ -101,7 +98,7 @@ func (r *review) saveForm() *form {
 }
 
 func (r *review) frame() theme.Frame {
-	keys := []theme.Key{{Press: "↑↓", Does: "scroll"}}
+	keys := []theme.Key{theme.KeyScroll}
 	if !r.demo {
 		keys = append(keys, theme.Key{Press: "s", Does: "save"})
 	}
@@ -110,8 +107,8 @@ func (r *review) frame() theme.Frame {
 	} else if r.found != nil {
 		keys = append(keys, theme.Key{Press: "enter", Does: strings.ToLower(r.verb())})
 	}
-	keys = append(keys, keyBack, theme.Key{Press: "q", Does: "quit"})
-	return theme.Frame{Target: r.cluster.label(), Rail: theme.Stages, At: atReview, Failed: r.refused(), Keys: keys}
+	keys = append(keys, theme.KeyBack, theme.KeyQuit)
+	return theme.Frame{Target: r.cluster.label(), Stages: theme.WizardStages, At: atReview, Failed: r.refused(), Keys: keys}
 }
 
 func (r *review) verb() string {
@@ -127,9 +124,9 @@ func (r *review) verb() string {
 
 const sectionWidth = len("Command  ")
 
-// body pins the target above and the verdict below, and scrolls the rest between them.
+// body keeps the cluster at the top and the status line at the bottom, and scrolls the rest between them.
 func (r *review) body(room theme.Size) []string {
-	target, verdict := r.target(room.Width), r.verdict()
+	target, statusLine := r.target(room.Width), r.statusLine()
 	sections := [][]string{section("Checks", r.findings(room.Width-sectionWidth))}
 	if r.found != nil {
 		sections = append(sections, r.plan(room.Width-sectionWidth)...)
@@ -140,16 +137,16 @@ func (r *review) body(room theme.Size) []string {
 		lines = theme.Paragraphs(sections...)
 	}
 	lines = r.scroll.Show(lines, height)
-	return slices.Concat(target, []string{""}, lines, make([]string, height-len(lines)+1), []string{verdict})
+	return slices.Concat(target, []string{""}, lines, make([]string, height-len(lines)+1), []string{statusLine})
 }
 
 func (r *review) target(width int) []string {
 	c, width := r.cluster, width-sectionWidth
-	lines := theme.Hang("", theme.Strong.Reverse(true), " "+c.label()+" ", width)
+	lines := theme.Wrap("", theme.Strong.Reverse(true), " "+c.label()+" ", width)
 	about := "namespace " + text.Line(r.settings.Namespace())
 	if !c.isNew {
 		server := theme.Muted.Render(text.Line(c.Server))
-		if beside := lines[len(lines)-1] + "  " + server; theme.Width(beside) <= width {
+		if beside := lines[len(lines)-1] + "  " + server; lipgloss.Width(beside) <= width {
 			lines[len(lines)-1] = beside
 		} else {
 			lines = append(lines, server)
@@ -164,15 +161,15 @@ func (r *review) findings(width int) []string {
 		return []string{theme.Spinner(r.now) + " Running the preflight checks…"}
 	}
 	var lines []string
+	if !r.refused() {
+		lines = []string{theme.MarkDone + " The preflight checks passed."}
+	}
 	for _, level := range []event.Level{event.LevelError, event.LevelWarning, event.LevelInfo} {
 		for _, finding := range r.found.Findings {
 			if finding.Level == level {
-				lines = append(lines, theme.Notice(model.HarmlessNotice(finding), width)...)
+				lines = append(lines, theme.Notice(model.EscapeNotice(finding), width)...)
 			}
 		}
-	}
-	if !r.refused() {
-		lines = append([]string{theme.MarkDone + " Nothing stands in the way."}, lines...)
 	}
 	return lines
 }
@@ -186,29 +183,26 @@ func (r *review) plan(width int) [][]string {
 		}
 		components = append(components, component)
 	}
-	wrapped := func(plain, muted string) []string {
-		var lines []string
-		if plain != "" {
-			lines = theme.Hang("", theme.Plain, text.Line(plain), width)
+	wrap := func(style lipgloss.Style, paragraph string) []string {
+		if paragraph == "" {
+			return nil
 		}
-		if muted != "" {
-			lines = append(lines, theme.Hang("", theme.Muted, text.Line(muted), width)...)
-		}
-		return lines
+		return theme.Wrap("", style, text.Line(paragraph), width)
 	}
+	karmada := "Karmada " + r.settings.KarmadaVersion + ": " + strings.Join(components, ", ")
 	sections := [][]string{
-		section("Creates", wrapped("Karmada "+r.settings.KarmadaVersion+": "+strings.Join(components, ", "), strings.Join(r.found.Creates, ", "))),
-		section("Pull", wrapped(r.found.Pull, strings.Join(r.found.Route, " "))),
+		section("Creates", append(wrap(theme.Plain, karmada), wrap(theme.Muted, strings.Join(r.found.Creates, ", "))...)),
+		section("Pull", append(wrap(theme.Plain, r.found.Pull), wrap(theme.Muted, strings.Join(r.found.Route, " "))...)),
 		commandSection(text.Line(r.found.Command), width),
 	}
 	return slices.DeleteFunc(sections, func(lines []string) bool { return len(lines) == 0 })
 }
 
-func (r *review) verdict() string {
+func (r *review) statusLine() string {
 	note := theme.Muted.Render("Nothing has changed yet.")
 	switch {
 	case r.demo:
-		note = theme.Muted.Render("a real install, recorded with the default answers")
+		note = theme.Muted.Render("This is a real install, recorded with the default answers.")
 	case r.saved != "":
 		note = theme.MarkDone + " Saved as " + text.Line(r.saved)
 	}
@@ -216,7 +210,7 @@ func (r *review) verdict() string {
 	case r.found == nil:
 		return note
 	case r.refused():
-		return theme.MarkFailed + " " + theme.Bad.Bold(true).Render("Mend the above first.") + "  " + note
+		return theme.MarkFailed + " " + theme.Bad.Bold(true).Render("Fix the errors above first.") + "  " + note
 	default:
 		return theme.Badge(theme.Good, "Enter: "+r.verb()) + "  " + note
 	}

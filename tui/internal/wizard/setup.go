@@ -1,6 +1,7 @@
 package wizard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -26,7 +27,7 @@ type setup struct {
 	existing Install
 }
 
-// setup returns the form for a new install, or for changing one, with the answers it had when last left.
+// setup returns the form for a new install, or for changing one, with the answers given earlier.
 func (c *cluster) setup(w *wizard, existing *Install) *setup {
 	key, base := "", c.facts.Settings
 	if existing != nil {
@@ -37,9 +38,12 @@ func (c *cluster) setup(w *wizard, existing *Install) *setup {
 		if existing != nil {
 			s.existing = *existing
 		}
-		s.form = form{wizard: w, look: theme.Frame{Target: c.label(), Rail: theme.Stages, At: atSetup}}
-		s.questions = slices.Concat(s.joining(base.HostCluster), s.sizing(existing == nil), s.storing(), s.exposing(), s.fetching(), s.extras())
-		s.finish = func() tea.Cmd { return w.open(newReview(w, c, s.over(base), existing != nil)) }
+		s.form = form{wizard: w, header: theme.Frame{Target: c.label(), Stages: theme.WizardStages, At: atSetup}}
+		s.questions = slices.Concat(s.memberQuestions(base.HostCluster), s.sizeQuestions(existing == nil),
+			s.storageQuestions(), s.accessQuestions(), s.imageQuestions(), s.otherQuestions())
+		s.finish = func() tea.Cmd {
+			return w.open(&review{wizard: w, cluster: c, settings: s.applyTo(base), existing: existing != nil})
+		}
 		c.setups[key] = s
 	}
 	return c.setups[key]
@@ -47,16 +51,16 @@ func (c *cluster) setup(w *wizard, existing *Install) *setup {
 
 func (s *setup) isCustom() bool { return s.preset == presetCustom }
 
-// joining is asked only where the host is a kind cluster.
-func (s *setup) joining(host config.HostCluster) []*question {
+// memberQuestions are asked only if the host is a kind cluster.
+func (s *setup) memberQuestions(host config.HostCluster) []*question {
 	if !host.Kind {
 		return nil
 	}
 	return []*question{{
 		label: "Members", title: "How many member clusters?", value: &s.kindMembers,
-		help: "Each is a kind cluster, created beside the host and joined. Members that exist stay.",
+		help: "Each member is a new kind cluster that is joined to Karmada. Existing members are kept.",
 		options: including([]option{
-			{"0", "None", "Join clusters of your own later"},
+			{"0", "None", "Join your own clusters later"},
 			{"1", "One", "member1"},
 			{"2", "Two", "member1 and member2: enough to try propagation"},
 			{"3", "Three", "member1, member2 and member3"},
@@ -64,7 +68,7 @@ func (s *setup) joining(host config.HostCluster) []*question {
 	}}
 }
 
-func (s *setup) sizing(isNew bool) []*question {
+func (s *setup) sizeQuestions(isNew bool) []*question {
 	production := "Three replicas of each component"
 	if s.facts.Nodes < productionReplicas {
 		production += ", on only " + text.Count(s.facts.Nodes, "node")
@@ -83,7 +87,7 @@ func (s *setup) sizing(isNew bool) []*question {
 		label: "Replicas", title: "How many replicas of each component?", value: &s.replicas, when: s.isCustom,
 		check: func(typed string) error { _, err := parseReplicas(typed); return err },
 	}, {
-		label: "etcd members", title: "How many etcd members?", help: "An odd number: three survive the loss of one, five of two.",
+		label: "etcd members", title: "How many etcd members?", help: "Use an odd number. Three members tolerate one failure, and five tolerate two.",
 		value: &s.etcdReplicas, when: func() bool { return s.isCustom() && s.choosesStorage() },
 		check: func(typed string) error {
 			replicas, err := parseReplicas(typed)
@@ -93,33 +97,33 @@ func (s *setup) sizing(isNew bool) []*question {
 			return checkWith(func(c *config.Config, _ string) { c.Etcd.Local.Replicas = replicas })(typed)
 		},
 	}, {
-		label: "Version", title: "Which Karmada version?", help: "A release tag. Supported are " + config.SupportedVersions + ".",
+		label: "Version", title: "Which Karmada version?", help: "Use a release tag. Supported versions: " + config.SupportedVersions + ".",
 		value: &s.version, when: func() bool { return !s.existing.Verified }, check: checkVersion,
 	}}
 }
 
 func (s *setup) choosesStorage() bool { return !s.existing.HoldsData && s.storage != storageExternal }
 
-func (s *setup) storing() []*question {
+func (s *setup) storageQuestions() []*question {
 	var options []option
 	for _, class := range s.facts.StorageClasses {
 		note := text.Line(class.Provisioner)
 		if class.Default {
-			note = "The cluster's default" + theme.Dot + note
+			note = "Default" + theme.Dot + note
 		}
-		options = append(options, option{storageVolume + class.Name, "Volume of class " + text.Line(class.Name), note})
+		options = append(options, option{storageVolume + class.Name, "StorageClass " + text.Line(class.Name), note})
 	}
 	help := "It cannot be changed once etcd holds data."
 	if options == nil {
-		help += " The cluster shows no storage class."
+		help += " No StorageClass was found in the cluster."
 	}
 	options = append(options,
-		option{string(config.HostPath), "A folder on the node", "hostPath: lasts as long as the node"},
-		option{string(config.EmptyDir), "Nowhere lasting", "emptyDir: lost with the pod"})
+		option{string(config.HostPath), "Node directory (hostPath)", "Data is lost if the node is lost"},
+		option{string(config.EmptyDir), "Temporary (emptyDir)", "Data is lost if the pod is deleted"})
 	return []*question{{
 		label: "Storage", title: "Where does etcd keep Karmada's data?", help: help,
 		value: &s.storage, when: s.choosesStorage,
-		options: including(options, s.storage, strings.TrimSpace("Volume "+strings.TrimPrefix(s.storage, storageVolume))),
+		options: including(options, s.storage, "StorageClass "+cmp.Or(strings.TrimPrefix(s.storage, storageVolume), "(default)")),
 	}, {
 		label: "Volume size", title: "How large is each etcd volume?", value: &s.volumeSize,
 		when: func() bool { return s.isCustom() && s.choosesStorage() && strings.HasPrefix(s.storage, storageVolume) },
@@ -129,32 +133,32 @@ func (s *setup) storing() []*question {
 	}}
 }
 
-func (s *setup) exposing() []*question {
-	balancer := "No Service on this cluster has one yet"
+func (s *setup) accessQuestions() []*question {
+	balancer := "No Service in this cluster has a load balancer yet"
 	if s.facts.LoadBalancers {
-		balancer = "This cluster hands them out"
+		balancer = "This cluster provides load balancers"
 	}
 	return []*question{{
 		label: "API access", title: "How will you reach the Karmada API?", help: "This becomes the address in the kubeconfig.", value: &s.access,
 		options: including([]option{
 			{string(corev1.ServiceTypeNodePort), "NodePort", "A port on a node's address"},
 			{string(corev1.ServiceTypeLoadBalancer), "LoadBalancer", balancer},
-			{accessURL, "A URL of my own", "For a proxy or NAT in front of the Service"},
+			{accessURL, "Custom URL", "For a proxy or NAT in front of the Service"},
 		}, s.access, s.access),
 	}, {
-		label: "URL", title: "At which URL?", help: "Such as https://karmada.example.com:443. Its host goes into the certificate.",
+		label: "URL", title: "Which URL?", help: "For example, https://karmada.example.com:443. Its host name is added to the certificate.",
 		value: &s.url, when: func() bool { return s.access == accessURL },
 		check: checkWith(func(c *config.Config, typed string) { c.Components.APIServer.AdvertiseURL = typed }),
 	}}
 }
 
-func (s *setup) fetching() []*question {
+func (s *setup) imageQuestions() []*question {
 	return []*question{{
 		label: "Images", title: "Where do the images come from?", value: &s.source,
 		options: []option{
 			{sourcePublic, "Public registries", "docker.io and registry.k8s.io"},
 			{sourceChina, "Mirror in China", "Aliyun for etcd and Kubernetes, docker.io for the rest"},
-			{sourcePrivate, "Private registry", "One registry that holds them all"},
+			{sourcePrivate, "Private registry", "One registry that has all the images"},
 			{sourceBundle, "Offline bundle", "A file from: karmada-install images save"},
 		},
 	}, {
@@ -168,38 +172,38 @@ func (s *setup) fetching() []*question {
 		options: []option{
 			{string(config.RouteAuto), "auto", "The best route that the cluster allows"},
 			{string(config.RouteCRI), "cri", "Through each node's container runtime"},
-			{string(config.RouteKindLoad), "kind-load", "From this machine into kind's nodes"},
-			{string(config.RouteKubelet), "kubelet", "With unprivileged pods; shows no bytes"},
-			{string(config.RouteNone), "none", "Not beforehand: each pod pulls its own"},
+			{string(config.RouteKindLoad), "kind-load", "From this machine into the kind nodes"},
+			{string(config.RouteKubelet), "kubelet", "With unprivileged pods; shows no download progress"},
+			{string(config.RouteNone), "none", "No pull phase; images are pulled when the pods start"},
 		},
 	}}
 }
 
-func (s *setup) extras() []*question {
+func (s *setup) otherQuestions() []*question {
 	return []*question{{
 		label: "Addons", title: "Any addons?", help: "They can also be added later.", values: &s.addons,
 		options: []option{
 			{string(config.Descheduler), "descheduler", "Moves replicas that a member cannot schedule"},
 			{string(config.Search), "search", "Queries resources across members"},
-			{string(config.MetricsAdapter), "metrics-adapter", "Feeds FederatedHPA with members' metrics"},
+			{string(config.MetricsAdapter), "metrics-adapter", "Provides member metrics to FederatedHPA"},
 		},
 	}, {
-		label: "Timeout", title: "How long may each step take?", help: "Seconds, or a duration such as 5m. 0 waits forever. Pulling has no limit.",
+		label: "Timeout", title: "How long may each step take?", help: "Seconds, or a duration such as 5m. 0 means no timeout. Image pulls never time out.",
 		value: &s.timeout, when: s.isCustom, check: func(typed string) error { return new(config.Timeout).Set(typed) },
 	}}
 }
 
-// including makes room for a value that came from a flag or a file, and that the wizard would not have offered.
+// including adds an option for a value from a flag or a file, if the wizard does not offer that value.
 func including(options []option, value, label string) []option {
 	if slices.ContainsFunc(options, func(o option) bool { return o.value == value }) {
 		return options
 	}
-	return append([]option{{value, text.Line(label), "As given"}}, options...)
+	return append([]option{{value, text.Line(label), "From your settings"}}, options...)
 }
 
-var errEmpty = errors.New("this needs an answer")
+var errEmpty = errors.New("a value is required")
 
-// checkWith judges one answer by the config's own rules, on a config that is otherwise sound.
+// checkWith validates one answer by setting it in a default config.
 func checkWith(set func(c *config.Config, typed string)) func(string) error {
 	return func(typed string) error {
 		if typed == "" {
@@ -216,7 +220,7 @@ func checkWith(set func(c *config.Config, typed string)) func(string) error {
 	}
 }
 
-// flagName opens a config's error, and means nothing to someone who is answering a question.
+// flagName starts a validation error. It is removed, because the user typed an answer and not a flag.
 var flagName = regexp.MustCompile(`^--[a-z-]+: `)
 
 func checkVersion(typed string) error { return config.CheckVersion(config.Tag(typed)) }
@@ -234,7 +238,7 @@ func checkFile(path string) error {
 func parseReplicas(typed string) (int32, error) {
 	replicas, err := strconv.ParseInt(strings.TrimSpace(typed), 10, 32)
 	if err != nil || replicas < 1 {
-		return 0, errors.New("this needs a whole number, 1 or more")
+		return 0, errors.New("use a whole number, 1 or more")
 	}
 	return int32(replicas), nil
 }

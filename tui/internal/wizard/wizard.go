@@ -1,4 +1,4 @@
-// Package wizard asks what to install and where. It changes nothing: it ends in a Decision.
+// Package wizard asks what to install and where. It changes nothing, and returns a Decision.
 package wizard
 
 import (
@@ -18,14 +18,14 @@ type view interface {
 	body(theme.Size) []string
 }
 
-// wizard is a stack of views: Esc takes the top one off, and finds the one below as it was left.
+// wizard is a stack of views: Esc closes the top view and returns to the previous one, which keeps its state.
 type wizard struct {
 	ctx      context.Context
 	host     Host
 	demo     bool
 	now      time.Time
 	views    []view
-	tour     *tour
+	autoplay *autoplay
 	decision *Decision
 }
 
@@ -33,11 +33,8 @@ type wizard struct {
 func Run(ctx context.Context, host Host, start Start) (Decision, error) {
 	probing, stop := context.WithCancel(ctx)
 	defer stop()
-	w, mode := newWizard(probing, host, start), screen.Full
-	if start.Passive {
-		mode = screen.Passive
-	}
-	if err := screen.Run(ctx, w, mode); err != nil {
+	w := newWizard(probing, host, start)
+	if err := screen.Run(ctx, w, screen.FullWindow(!start.Passive)); err != nil {
 		return Decision{}, err
 	}
 	if w.decision == nil || ctx.Err() != nil {
@@ -49,7 +46,7 @@ func Run(ctx context.Context, host Host, start Start) (Decision, error) {
 func newWizard(ctx context.Context, host Host, start Start) *wizard {
 	w := &wizard{ctx: ctx, host: host, demo: start.Demo}
 	if start.Demo {
-		w.tour = &tour{}
+		w.autoplay = &autoplay{}
 	}
 	w.views = []view{newClusters(w, start)}
 	return w
@@ -60,7 +57,7 @@ func (w *wizard) Init() tea.Cmd { return tea.Batch(screen.NextTick(), w.views[0]
 // opened is the first message that a view gets.
 type opened struct{}
 
-// answer is the outcome of slow work. It is delivered wherever the user has gone meanwhile.
+// answer is the result of background work. It is applied even if the user has moved to another view.
 type answer func() tea.Cmd
 
 func (w *wizard) Update(msg tea.Msg) tea.Cmd {
@@ -72,14 +69,14 @@ func (w *wizard) Update(msg tea.Msg) tea.Cmd {
 		return tea.Quit
 	case screen.Tick:
 		w.now = time.Time(msg)
-		if w.tour != nil && w.tour.due(w.top(), w.now) {
+		if w.autoplay != nil && w.autoplay.due(w.top(), w.now) {
 			return tea.Batch(screen.NextTick(), w.top().update(tea.KeyMsg{Type: tea.KeyEnter}))
 		}
 		return screen.NextTick()
 	case answer:
 		return msg()
 	case tea.KeyMsg:
-		w.tour = nil
+		w.autoplay = nil
 	}
 	return w.top().update(msg)
 }
@@ -89,8 +86,8 @@ func (w *wizard) View(window theme.Size) string {
 	if w.demo {
 		frame.Badge = theme.Badge(theme.Warn, "RECORDING")
 	}
-	if w.tour != nil {
-		frame.Badge += theme.Muted.Render(" any key takes over")
+	if w.autoplay != nil {
+		frame.Badge += theme.Muted.Render(" press any key to take control")
 	}
 	return frame.Draw(window, w.top().body)
 }
@@ -112,7 +109,7 @@ func (w *wizard) decide(decision Decision) tea.Cmd {
 	return tea.Quit
 }
 
-// The places on the rail.
+// Indexes into theme.WizardStages.
 const (
 	atCluster = iota
 	atSetup
@@ -120,16 +117,14 @@ const (
 )
 
 var (
-	keyMove = theme.Key{Press: "↑↓", Does: "select"}
-	keyNext = theme.Key{Press: "enter", Does: "next"}
-	keyBack = theme.Key{Press: "esc", Does: "back"}
-	keyQuit = theme.Key{Press: "ctrl+c", Does: "quit"}
+	keyNext  = theme.Key{Press: "enter", Does: "next"}
+	keyCtrlC = theme.Key{Press: "ctrl+c", Does: "quit"}
 )
 
-// tour presses Enter for the viewer of a demo, once there has been time to read.
-type tour struct{ since time.Time }
+// autoplay presses Enter for the viewer of a demo, once there has been time to read.
+type autoplay struct{ since time.Time }
 
-func (t *tour) due(on view, now time.Time) bool {
+func (a *autoplay) due(on view, now time.Time) bool {
 	pause := 1300 * time.Millisecond
 	switch on.(type) {
 	case *clusters:
@@ -137,12 +132,12 @@ func (t *tour) due(on view, now time.Time) bool {
 	case *review:
 		pause *= 4
 	}
-	if t.since.IsZero() {
-		t.since = now
+	if a.since.IsZero() {
+		a.since = now
 	}
-	if now.Sub(t.since) < pause {
+	if now.Sub(a.since) < pause {
 		return false
 	}
-	t.since = now
+	a.since = now
 	return true
 }

@@ -109,7 +109,7 @@ func TestAnInvalidAnswerBlocksOnlyTheWayForward(t *testing.T) {
 		enter(1).shows("› Production").enter(1).shows("› latest")
 }
 
-func TestEnterWaitsForTheChecksAndHeedsThem(t *testing.T) {
+func TestEnterWaitsForTheChecksAndAnErrorBlocksIt(t *testing.T) {
 	s := start(t, refusing(), "staging", "staging").enter(toReview - 1)
 	checks := s.Update(golden.Key("enter"))
 	s.enter(1)
@@ -136,7 +136,7 @@ func TestSavingNeverReplacesAFile(t *testing.T) {
 	}
 }
 
-func TestOffersOnAnExistingInstall(t *testing.T) {
+func TestActionsOnAnExistingInstall(t *testing.T) {
 	for _, c := range []struct {
 		context    string
 		keys, want []string

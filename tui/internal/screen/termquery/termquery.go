@@ -1,8 +1,8 @@
 // Package termquery stops bubbletea's init from asking the terminal for its background colour,
-// which holds up every command for five seconds on a terminal that does not answer.
+// which delays every command for five seconds on a terminal that does not answer.
 //
-// The question is skipped while TERM is dumb. This package imports only os, so Go initialises it before
-// bubbletea; one that imported lipgloss to set the answer would come too late.
+// The query is skipped while TERM is dumb. This package imports only os, so Go initialises it before
+// bubbletea; a package that imported lipgloss to set the colour would be initialised too late.
 package termquery
 
 import "os"
@@ -11,7 +11,7 @@ var term, wasSet = os.LookupEnv("TERM")
 
 func init() { _ = os.Setenv("TERM", "dumb") }
 
-// End puts TERM back. Call it from the init of a package that imports bubbletea.
+// End restores TERM. Call it from the init of a package that imports bubbletea.
 func End() {
 	if wasSet {
 		_ = os.Setenv("TERM", term)
