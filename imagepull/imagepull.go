@@ -22,54 +22,54 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
-// nodesAtOnce bounds our connections and memory, and the load on the registry.
+// nodesAtOnce limits the connections, the memory use, and the load on the registry.
 const nodesAtOnce = 32
 
 // Request says which images go where.
 type Request struct {
 	Cluster *kube.Cluster
-	// Namespace takes our short-lived pods and holds the pull secrets. It must exist for Run.
+	// Namespace holds the short-lived pods and the pull secrets. It must exist for Run.
 	Namespace string
-	// Pods are the workloads to come. Each one's images go to every node that could run it.
+	// Pods are the workloads to be installed. Each one's images go to every node that could run it.
 	Pods     []corev1.PodSpec
 	Settings config.Images
-	// Shell is an image of the plan that has Alpine's BusyBox, and so can be the relay.
+	// Shell is one of the pods' images that has Alpine's BusyBox, and so can be the relay.
 	Shell string
-	// Owner tells this run's pods from those of runs that may go on beside it. It is empty under the install's lock.
+	// Owner distinguishes this run's pods from those of concurrent runs. It is empty under the install's lock.
 	Owner string
 }
 
 // Run returns once every image is on its nodes. It has no deadline. Its errors are faults with a hint.
 func Run(ctx context.Context, req Request, emit event.Sink) error {
 	if req.Settings.PullVia == config.RouteNone {
-		emit.Infof("Images are not pulled ahead (--pull-via none); a step's clock pauses while its image is pulled.")
+		emit.Infof("Images are not pulled in advance (--pull-via none). The time of a pull does not count toward a step's timeout.")
 		return nil
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	nodes := kube.Watch[*corev1.Node](ctx, req.Cluster.CoreV1().Nodes(), kube.Selector{})
-	if err := pod.Sweep(ctx, req.Cluster, req.Namespace, req.Owner); err != nil && ctx.Err() == nil {
-		emit.Warnf("Cannot clear the pods of earlier pulls: %v", err)
+	if err := pod.DeleteLeftovers(ctx, req.Cluster, req.Namespace, req.Owner); err != nil && ctx.Err() == nil {
+		emit.Warnf("Cannot delete the pods of earlier pulls: %v", err)
 	}
 	if err := kube.Synced(ctx, nodes); err != nil {
-		return fault.New("cannot list the nodes: %v", err).Hintf("Pulling ahead needs to list and watch nodes; --pull-via none does without.")
+		return fault.New("cannot list the nodes: %v", err).Hintf("Pulling in advance needs permission to list and watch nodes. --pull-via none does not.")
 	}
-	s, err := newSurvey(ctx, req, nodes.Items())
+	plan, err := newPullPlan(ctx, req, nodes.Items())
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	p := &phase{survey: s, nodes: nodes, emit: emit}
+	defer plan.close()
+	p := &phase{pullPlan: plan, nodes: nodes, emit: emit}
 	return p.run(ctx)
 }
 
 // phase is one Run.
 type phase struct {
-	*survey
+	*pullPlan
 	nodes   *kube.WatchCache[*corev1.Node]
 	emit    event.Sink
 	keyring *credentials.Keyring
-	said    sync.Map
+	warned  sync.Map
 	// source is where kind load gets its images.
 	source func() (oci.Source, error)
 }
@@ -78,11 +78,11 @@ func (p *phase) run(ctx context.Context) error {
 	for _, notice := range p.notices() {
 		p.emit(notice)
 	}
-	accounts := map[*target]*progress.Node{}
+	trackers := map[*target]*progress.Node{}
 	for _, t := range p.targets {
-		accounts[t] = t.announce(p.Settings.PullVia, p.emit)
+		trackers[t] = t.newTracker(p.Settings.PullVia, p.emit)
 	}
-	if len(p.lacking()) == 0 {
+	if len(p.incomplete()) == 0 {
 		return nil
 	}
 	p.keyring = readPullSecrets(ctx, p.Request, p.emit)
@@ -90,83 +90,83 @@ func (p *phase) run(ctx context.Context) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(nodesAtOnce)
-	for _, t := range p.lacking() {
-		group.Go(func() error { return p.fill(ctx, t, accounts[t]) })
+	for _, t := range p.incomplete() {
+		group.Go(func() error { return p.pullToNode(ctx, t, trackers[t]) })
 	}
 	return group.Wait()
 }
 
-// fill brings a node its images, unless it drops out of the cluster first.
-func (p *phase) fill(parent context.Context, t *target, account *progress.Node) error {
+// pullToNode brings a node its images, unless the node becomes unusable first.
+func (p *phase) pullToNode(parent context.Context, t *target, tracker *progress.Node) error {
 	if parent.Err() != nil {
 		return parent.Err()
 	}
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	go account.Report(ctx)
-	go func() { cancel(p.awaitLoss(ctx, t)) }()
+	go tracker.Report(ctx)
+	go func() { cancel(p.awaitUnusable(ctx, t)) }()
 
-	err := p.tryRoutes(ctx, t, account)
+	err := p.tryRoutes(ctx, t, tracker)
 	switch {
 	case err == nil:
 		return nil
 	case parent.Err() != nil:
 		return parent.Err()
 	case ctx.Err() != nil:
-		p.goOnWithout(t, account, context.Cause(ctx).Error())
+		p.skipNode(t, tracker, context.Cause(ctx).Error())
 		return nil
 	case pullerror.Of(err) == pullerror.NodeFull:
-		p.goOnWithout(t, account, "has no room for another pod")
+		p.skipNode(t, tracker, "has no room for another pod")
 		return nil
 	default:
 		return failure.Explain("onto "+t.node.Name, err)
 	}
 }
 
-func (p *phase) goOnWithout(t *target, account *progress.Node, why string) {
-	for _, image := range account.Pending() {
+func (p *phase) skipNode(t *target, tracker *progress.Node, why string) {
+	for _, image := range tracker.Pending() {
 		image.Set(event.PullFailed, "the node "+why)
 	}
-	p.emit.Warnf("Going on without %s, which now %s.", t.node.Name, why)
+	p.emit.Warnf("Continuing without %s, which now %s.", t.node.Name, why)
 }
 
-// awaitLoss returns why the node can no longer run any of the pods.
-func (p *phase) awaitLoss(ctx context.Context, t *target) error {
+// awaitUnusable returns why the node can no longer run any of the pods.
+func (p *phase) awaitUnusable(ctx context.Context, t *target) error {
 	return kube.Until(ctx, func() (bool, error) {
 		node, found := p.nodes.Get("", t.node.Name)
 		if !found {
 			return false, errors.New("is deleted")
 		}
-		if why := whyNone(node, p.Pods); why != "" {
+		if why := whyUnusable(node, p.Pods); why != "" {
 			return false, errors.New(why)
 		}
 		return false, nil
 	}, p.nodes)
 }
 
-func (p *phase) tryRoutes(ctx context.Context, t *target, account *progress.Node) error {
+func (p *phase) tryRoutes(ctx context.Context, t *target, tracker *progress.Node) error {
 	for i := 0; ; i++ {
 		r := t.routes[i]
-		err := r.fill(ctx, p, t, account)
-		if err == nil || ctx.Err() != nil || i == len(t.routes)-1 || !r.yieldsOn(err) {
+		err := r.pull(ctx, p, t, tracker)
+		if err == nil || ctx.Err() != nil || i == len(t.routes)-1 || !r.fallsBackOn(err) {
 			return err
 		}
 		next := t.routes[i+1]
-		p.warnOnce(r.how(), "On %s, falling back from %s to %s: %s", t.node.Name, r.how(), next.how(), pullerror.Message(err))
-		for _, image := range account.Pending() {
+		p.warnOnce(r.description(), "On %s, falling back from %s to %s: %s", t.node.Name, r.description(), next.description(), pullerror.Message(err))
+		for _, image := range tracker.Pending() {
 			image.Queue(next.name())
 		}
 	}
 }
 
-// warnOnce keeps a hundred nodes with one problem to one notice.
+// warnOnce sends one notice for a problem that many nodes have.
 func (p *phase) warnOnce(topic, format string, args ...any) {
-	if _, said := p.said.LoadOrStore(topic, true); !said {
+	if _, warned := p.warned.LoadOrStore(topic, true); !warned {
 		p.emit.Warnf(format, args...)
 	}
 }
 
-// readPullSecrets passes over a Secret that it cannot use, as the kubelet does.
+// readPullSecrets skips a Secret that it cannot use, as the kubelet does.
 func readPullSecrets(ctx context.Context, req Request, emit event.Sink) *credentials.Keyring {
 	var keyring credentials.Keyring
 	for _, ref := range req.pullSecrets() {

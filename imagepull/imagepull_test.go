@@ -89,7 +89,7 @@ func TestRelayImages(t *testing.T) {
 		"one that is there":                  {shell: hub, listed: hub, want: []string{hub}},
 		"the user's alone":                   {shell: hub, listed: hub, chosen: "mine", want: []string{"mine"}},
 	} {
-		s := survey{Request: Request{Shell: c.shell, Settings: config.Images{RelayImage: c.chosen}}}
+		s := pullPlan{Request: Request{Shell: c.shell, Settings: config.Images{RelayImage: c.chosen}}}
 		if got := s.relayImages(&target{listed: map[string]bool{c.listed: c.listed != ""}}); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
@@ -102,13 +102,13 @@ func TestPreview(t *testing.T) {
 		settings config.Images
 		kind     fault.Kind
 	}{
-		"root on the node":      {},
-		"n2 is cordoned":        {},
-		"need no privileges":    {settings: config.Images{PullVia: config.RouteKubelet}},
-		"n1 is not a kind node": {config.Images{PullVia: config.RouteKindLoad}, fault.Refused},
-		"cannot load a bundle":  {config.Images{PullVia: config.RouteKubelet, Bundle: "b.tar"}, fault.Usage},
-		"defeats a bundle":      {config.Images{PullPolicy: corev1.PullAlways, Bundle: "b.tar"}, fault.Usage},
-		"cannot use --cri-sock": {config.Images{CRISocket: filepath.Join(t.TempDir(), "absent")}, fault.Refused},
+		"root on the node":             {},
+		"n2 is cordoned":               {},
+		"need no privileges":           {settings: config.Images{PullVia: config.RouteKubelet}},
+		"n1 is not a kind node":        {config.Images{PullVia: config.RouteKindLoad}, fault.Refused},
+		"cannot load a bundle":         {config.Images{PullVia: config.RouteKubelet, Bundle: "b.tar"}, fault.Usage},
+		"cannot be used with a bundle": {config.Images{PullPolicy: corev1.PullAlways, Bundle: "b.tar"}, fault.Usage},
+		"cannot use --cri-sock":        {config.Images{CRISocket: filepath.Join(t.TempDir(), "absent")}, fault.Refused},
 	} {
 		notices, err := Preview(t.Context(), Request{Cluster: &kube.Cluster{Interface: client}, Pods: []corev1.PodSpec{podOf("a")}, Shell: "a", Settings: c.settings})
 		var kind fault.Kind

@@ -26,7 +26,7 @@ type PreloadRequest struct {
 }
 
 // Preload downloads the images, and loads them into the nodes before those are Ready. It only saves time:
-// it stops at the first problem, and Run goes on from whatever it has done. Its events are those of the download.
+// it stops at the first problem, and Run continues from there. Its events are those of the download.
 func Preload(ctx context.Context, req PreloadRequest, emit event.Sink) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

@@ -25,10 +25,10 @@ func Preview(ctx context.Context, req Request) ([]event.Notice, error) {
 	for i := range list.Items {
 		nodes[i] = &list.Items[i]
 	}
-	s, err := newSurvey(ctx, req, nodes)
+	p, err := newPullPlan(ctx, req, nodes)
 	if err != nil {
 		return nil, err
 	}
-	defer s.close()
-	return s.notices(), nil
+	defer p.close()
+	return p.notices(), nil
 }

@@ -20,42 +20,42 @@ import (
 
 type viaKindLoad struct{ container *kind.Node }
 
-func (viaKindLoad) name() config.Route { return config.RouteKindLoad }
-func (viaKindLoad) how() string        { return "kind load" }
+func (viaKindLoad) name() config.Route  { return config.RouteKindLoad }
+func (viaKindLoad) description() string { return "kind load" }
 
-func (r viaKindLoad) why() string {
-	return "this machine's " + string(r.container.Engine) + " runs the cluster, so each image is fetched at most once, here"
+func (r viaKindLoad) reason() string {
+	return "this machine's " + string(r.container.Engine) + " runs the cluster, so each image is downloaded at most once"
 }
 
-// The node may have mirrors and logins that this machine lacks.
-func (viaKindLoad) yieldsOn(err error) bool { return pullerror.Of(err) != pullerror.Platform }
+// The node may have mirrors and credentials that this machine lacks.
+func (viaKindLoad) fallsBackOn(err error) bool { return pullerror.Of(err) != pullerror.Platform }
 
-func (r viaKindLoad) fill(ctx context.Context, p *phase, t *target, account *progress.Node) error {
+func (r viaKindLoad) pull(ctx context.Context, p *phase, t *target, tracker *progress.Node) error {
 	source, err := p.source()
 	if err != nil {
 		return err
 	}
-	return kindload.LoadAll(ctx, r.container, account.Pending(), source, t.arch(), t.rebuilt)
+	return kindload.LoadAll(ctx, r.container, tracker.Pending(), source, t.arch(), t.rebuilt)
 }
 
 // findRebuilt compares the engine's images with those on its kind nodes, since a developer rebuilds under one tag.
-func (s *survey) findRebuilt(ctx context.Context) {
-	if !s.allows(config.RouteKindLoad) || s.Settings.Bundle != "" || s.Settings.PullPolicy == corev1.PullAlways {
+func (p *pullPlan) findRebuilt(ctx context.Context) {
+	if !p.allows(config.RouteKindLoad) || p.Settings.Bundle != "" || p.Settings.PullPolicy == corev1.PullAlways {
 		return
 	}
 	var inEngine map[string]string
-	for _, t := range s.targets {
+	for _, t := range p.targets {
 		engine, isKind := kind.EngineOf(t.node)
 		if !isKind {
 			continue
 		}
 		if inEngine == nil {
-			inEngine = engine.ImageIDs(ctx, s.taggedImages())
+			inEngine = engine.ImageIDs(ctx, p.taggedImages())
 		}
 		if len(inEngine) == 0 {
 			return
 		}
-		container, err := s.finder.Find(ctx, t.node)
+		container, err := p.finder.Find(ctx, t.node)
 		if err != nil {
 			continue
 		}
@@ -68,9 +68,9 @@ func (s *survey) findRebuilt(ctx context.Context) {
 	}
 }
 
-// taggedImages lists each image once, but for those that a digest pins.
-func (s *survey) taggedImages() (images []string) {
-	for _, t := range s.targets {
+// taggedImages lists each image once, except those that are pinned by digest.
+func (p *pullPlan) taggedImages() (images []string) {
+	for _, t := range p.targets {
 		for _, image := range t.images {
 			if !strings.Contains(image, "@") && !slices.Contains(images, image) {
 				images = append(images, image)
@@ -80,7 +80,7 @@ func (s *survey) taggedImages() (images []string) {
 	return images
 }
 
-// prepareSource has the first node that asks open the cache for all. The caller must call done.
+// prepareSource opens the cache on first use, once for all nodes. The caller must call done.
 func (p *phase) prepareSource(ctx context.Context) (done func()) {
 	var opened *cache.Cache
 	p.source = sync.OnceValues(func() (source oci.Source, err error) {
@@ -97,7 +97,7 @@ func (p *phase) prepareSource(ctx context.Context) (done func()) {
 	}
 }
 
-// perlRelay joins its standard streams to a Unix socket. A kind node has no nc or socat, but Debian always has this much Perl.
+// perlRelay joins its standard streams to a Unix socket. A kind node has no nc or socat, but Debian always has these Perl modules.
 const perlRelay = `use IO::Socket::UNIX; use IO::Select;
 my $socket = IO::Socket::UNIX->new(Peer => $ARGV[0]) or die "$ARGV[0]: $!\n";
 my $inputs = IO::Select->new(\*STDIN, $socket);
@@ -114,11 +114,13 @@ type viaKindExec struct {
 	container *kind.Node
 }
 
-func (r viaKindExec) how() string { return "the CRI, through " + string(r.container.Engine) + " exec" }
-func (viaKindExec) why() string   { return "this machine runs the cluster, so no pod is needed" }
+func (r viaKindExec) description() string {
+	return "the CRI, through " + string(r.container.Engine) + " exec"
+}
+func (viaKindExec) reason() string { return "this machine runs the cluster, so no pod is needed" }
 
-func (r viaKindExec) fill(ctx context.Context, p *phase, t *target, account *progress.Node) error {
-	return r.fillOver(ctx, func(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) error {
+func (r viaKindExec) pull(ctx context.Context, p *phase, t *target, tracker *progress.Node) error {
+	return r.pullOverTunnel(ctx, func(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) error {
 		return r.container.Stream(ctx, stdin, stdout, stderr, "perl", "-e", perlRelay, "/run/containerd/containerd.sock")
-	}, p, t, account)
+	}, p, t, tracker)
 }

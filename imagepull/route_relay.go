@@ -25,84 +25,84 @@ const smallRelay = "docker.io/library/alpine:3.24.1"
 
 type viaRelay struct{ viaRuntime }
 
-func (viaRelay) how() string { return "the CRI, through a relay pod" }
+func (viaRelay) description() string { return "the CRI, through a relay pod" }
 
-func (viaRelay) why() string {
-	return "that shows true byte counts. The pod mounts the runtime's socket, which amounts to root on the node, " +
-		"and is removed afterwards; --pull-via kubelet does without"
+func (viaRelay) reason() string {
+	return "that shows exact byte counts. The pod mounts the runtime's socket, which is equal to root on the node, " +
+		"and is deleted afterwards; --pull-via kubelet needs no such access"
 }
 
-// mostRelays bounds how often a lost relay is replaced.
-const mostRelays = 5
+// maxRelays bounds how often a lost relay is replaced.
+const maxRelays = 5
 
-func (r viaRelay) fill(ctx context.Context, p *phase, t *target, account *progress.Node) error {
+func (r viaRelay) pull(ctx context.Context, p *phase, t *target, tracker *progress.Node) error {
 	socket := relay.FindSocket(ctx, p.Cluster, t.node)
 	for started := 1; ; started++ {
-		runtime, done, err := p.startRelay(ctx, t, socket, account)
+		runtime, done, err := p.startRelay(ctx, t, socket, tracker)
 		if err != nil {
 			return err
 		}
-		err = r.fillThrough(ctx, runtime, p, t, account)
-		if err == nil || ctx.Err() != nil || pullerror.Of(err) != pullerror.NoAccess || started == mostRelays {
+		err = r.pullWithRuntime(ctx, runtime, p, t, tracker)
+		if err == nil || ctx.Err() != nil || pullerror.Of(err) != pullerror.NoAccess || started == maxRelays {
 			done()
 			return err
 		}
-		for _, image := range account.Pending() {
+		for _, image := range tracker.Pending() {
 			image.Stall("replacing the relay after: " + pullerror.Message(err))
 		}
-		// If the API server is down, a patient client returns from this once it is back.
+		// If the API server is down, a client with retries waits here until it is back.
 		_, _ = p.Cluster.CoreV1().Nodes().Get(ctx, t.node.Name, metav1.GetOptions{})
 		done()
 	}
 }
 
 // startRelay tries each of the relay's images. Unless there is an error, the caller must call done.
-func (p *phase) startRelay(ctx context.Context, t *target, socket string, account *progress.Node) (runtime *cri.Runtime, done func(), err error) {
+func (p *phase) startRelay(ctx context.Context, t *target, socket string, tracker *progress.Node) (runtime *cri.Runtime, done func(), err error) {
 	images := p.relayImages(t)
 	for i := 0; i < len(images); i++ {
-		if runtime, done, err = openRelay(ctx, t.site(p.Request), images[i], socket, account); err == nil || ctx.Err() != nil || pullerror.Of(err) == pullerror.NodeFull {
+		if runtime, done, err = openRelay(ctx, t.placement(p.Request), images[i], socket, tracker); err == nil || ctx.Err() != nil || pullerror.Of(err) == pullerror.NodeFull {
 			return runtime, done, err
 		}
-		// The login may be in this machine's Docker config, which only a running relay can pass on.
+		// The credentials may be in this machine's Docker config, which only a running relay can pass on.
 		if pullerror.Of(err) == pullerror.Refused && p.Settings.RelayImage == "" && !slices.Contains(images, smallRelay) {
 			images = append(images, smallRelay)
 		}
 	}
-	if _, ofPlan := errors.AsType[*failure.ImageError](err); !ofPlan {
+	if _, isNeeded := errors.AsType[*failure.ImageError](err); !isNeeded {
 		err = pullerror.Mark(pullerror.NoAccess, err)
 	}
 	return nil, nil, err
 }
 
 // relayImages lists what to start the relay from, best first. The kubelet pulls it with no byte count,
-// so the best is one that is there, and the next a small one, where we use Docker Hub anyway.
-func (s *survey) relayImages(t *target) []string {
+// so the best is one that the node has. The next is a small one, if Docker Hub is used anyway.
+func (p *pullPlan) relayImages(t *target) []string {
 	switch {
-	case s.Settings.RelayImage != "":
-		return []string{s.Settings.RelayImage}
-	case t.has(s.Shell):
-		return []string{s.Shell}
+	case p.Settings.RelayImage != "":
+		return []string{p.Settings.RelayImage}
+	case t.has(p.Shell):
+		return []string{p.Shell}
 	case t.has(smallRelay):
 		return []string{smallRelay}
-	case s.Shell == "" || s.bundle != nil:
+	case p.Shell == "" || p.bundle != nil:
 		return nil
-	case strings.HasPrefix(kube.FullImageName(s.Shell), "docker.io/"):
-		return []string{smallRelay, s.Shell}
+	case strings.HasPrefix(kube.FullImageName(p.Shell), "docker.io/"):
+		return []string{smallRelay, p.Shell}
 	default:
-		return []string{s.Shell}
+		return []string{p.Shell}
 	}
 }
 
-func openRelay(ctx context.Context, site pod.Site, image, socket string, account *progress.Node) (runtime *cri.Runtime, done func(), err error) {
-	pending := account.Pending()
+func openRelay(ctx context.Context, placement pod.Placement, image, socket string, tracker *progress.Node) (runtime *cri.Runtime, done func(), err error) {
+	pending := tracker.Pending()
 	own := slices.IndexFunc(pending, func(row *progress.Image) bool { return kube.FullImageName(row.Ref) == kube.FullImageName(image) })
 	observe := func(state pod.State) {
 		for i, row := range pending {
 			switch {
 			case i == own:
 				kubelet.Show(row, state)
-			case state.Trouble != "":
-				row.Stall(state.Trouble)
+			case state.Problem != "":
+				row.Stall(state.Problem)
 			case state.Pulling && !state.Pulled:
 				row.Set(event.PullQueued, "waiting for the relay's image, "+image)
 			default:
@@ -116,7 +116,7 @@ func openRelay(ctx context.Context, site pod.Site, image, socket string, account
 	}
 	retry := failure.Retry{Show: func(detail string) { pending[own].Stall(detail) }, LeftToCaller: ofRelay}
 	err = retry.Do(ctx, func() (err error) {
-		runtime, done, err = relay.Open(ctx, site, image, socket, observe)
+		runtime, done, err = relay.Open(ctx, placement, image, socket, observe)
 		return err
 	})
 	switch {

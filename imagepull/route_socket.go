@@ -17,16 +17,16 @@ import (
 
 type viaSocket struct{ viaRuntime }
 
-func (viaSocket) how() string { return "the CRI, through --cri-socket" }
-func (viaSocket) why() string { return "the socket is that node's, so no pod is needed" }
+func (viaSocket) description() string { return "the CRI, through --cri-socket" }
+func (viaSocket) reason() string      { return "the socket is that node's, so no pod is needed" }
 
-func (r viaSocket) fill(ctx context.Context, p *phase, t *target, account *progress.Node) error {
-	return r.fillOver(ctx, cri.Socket(p.Settings.CRISocket), p, t, account)
+func (r viaSocket) pull(ctx context.Context, p *phase, t *target, tracker *progress.Node) error {
+	return r.pullOverTunnel(ctx, cri.Socket(p.Settings.CRISocket), p, t, tracker)
 }
 
 // socketOwner names the node whose runtime is behind --cri-socket.
-func (s *survey) socketOwner(ctx context.Context, nodes []*corev1.Node) (string, error) {
-	path := s.Settings.CRISocket
+func (p *pullPlan) socketOwner(ctx context.Context, nodes []*corev1.Node) (string, error) {
+	path := p.Settings.CRISocket
 	runtime, err := cri.Connect(ctx, cri.Socket(path))
 	if err != nil {
 		return "", fault.Refusef("cannot use --cri-socket %s: %v", path, err).
@@ -37,9 +37,9 @@ func (s *survey) socketOwner(ctx context.Context, nodes []*corev1.Node) (string,
 	if err != nil {
 		return "", fault.Refusef("cannot use --cri-socket %s: %v", path, err)
 	}
-	// One of its pods is proof. Static pods never match, for their mirrors have other UIDs.
+	// Any of its pods identifies the node. Static pods never match, because their mirror pods have other UIDs.
 	for _, sandbox := range running {
-		pod, err := s.Cluster.CoreV1().Pods(sandbox.GetNamespace()).Get(ctx, sandbox.GetName(), metav1.GetOptions{})
+		pod, err := p.Cluster.CoreV1().Pods(sandbox.GetNamespace()).Get(ctx, sandbox.GetName(), metav1.GetOptions{})
 		if err == nil && string(pod.UID) == sandbox.GetUid() {
 			return pod.Spec.NodeName, nil
 		}

@@ -38,13 +38,13 @@ type SaveRequest struct {
 // Save downloads the images and writes a bundle. The file appears whole or not at all.
 // Its events name a platform where others name a node.
 func Save(ctx context.Context, req SaveRequest, emit event.Sink) error {
-	// Made first, so that a wrong path fails before the downloads.
-	draft, err := os.CreateTemp(filepath.Dir(req.Path), "."+filepath.Base(req.Path)+".*")
+	// It is created first, so that a wrong path fails before the downloads.
+	temporary, err := os.CreateTemp(filepath.Dir(req.Path), "."+filepath.Base(req.Path)+".*")
 	if err != nil {
-		return fault.Refusef("cannot write %s: %v", req.Path, errors.Unwrap(err)).Hintf("Choose a folder that exists and that you may write to.")
+		return fault.Refusef("cannot write %s: %v", req.Path, errors.Unwrap(err)).Hintf("Choose a directory that exists and that you can write to.")
 	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
+	defer os.Remove(temporary.Name())
+	defer temporary.Close()
 
 	source, err := cache.Open(ctx, cache.Options{Keyring: new(credentials.Keyring), OnRetry: warnOfRetries(emit)})
 	if err != nil {
@@ -56,10 +56,10 @@ func Save(ctx context.Context, req SaveRequest, emit event.Sink) error {
 		return err
 	}
 
-	out := bufio.NewWriterSize(draft, 1<<20)
+	out := bufio.NewWriterSize(temporary, 1<<20)
 	err = bundle.Write(ctx, out, bundle.Contents{KarmadaVersion: req.KarmadaVersion, CRDs: req.CRDs, Images: images, Source: source})
-	if err = errors.Join(err, out.Flush(), draft.Chmod(0o644), draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), req.Path)
+	if err = errors.Join(err, out.Flush(), temporary.Chmod(0o644), temporary.Sync(), temporary.Close()); err == nil {
+		err = os.Rename(temporary.Name(), req.Path)
 	}
 	if err != nil {
 		return fault.New("cannot write %s: %s", req.Path, pullerror.Message(err)).Hintf("The images are cached, so a second try is quick.")
@@ -70,18 +70,18 @@ func Save(ctx context.Context, req SaveRequest, emit event.Sink) error {
 func download(ctx context.Context, req SaveRequest, source oci.Source, emit event.Sink) ([]oci.Image, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	var accounts []*progress.Node
+	var trackers []*progress.Node
 	for _, arch := range req.Architectures {
-		accounts = append(accounts, progress.StartQueued(ctx, "linux/"+arch, req.Images, "save", emit))
+		trackers = append(trackers, progress.StartQueued(ctx, "linux/"+arch, req.Images, "save", emit))
 	}
 
-	saved := make([][]oci.Image, len(accounts))
+	saved := make([][]oci.Image, len(trackers))
 	group, ctx := errgroup.WithContext(ctx)
-	for i, account := range accounts {
+	for i, tracker := range trackers {
 		group.Go(func() (err error) {
-			saved[i], err = transfer.All(ctx, account.Pending(), source, req.Architectures[i], readLayers)
+			saved[i], err = transfer.All(ctx, tracker.Pending(), source, req.Architectures[i], readLayers)
 			if err != nil && ctx.Err() == nil {
-				return failure.Explain("for "+account.Name, err)
+				return failure.Explain("for "+tracker.Name, err)
 			}
 			return err
 		})
@@ -105,11 +105,11 @@ func readLayers(ctx context.Context, source oci.Source, image oci.Image) error {
 	return nil
 }
 
-// warnOfRetries tells once for each image that its download to this machine is being tried again.
+// warnOfRetries warns once for each image whose download to this machine is retried.
 func warnOfRetries(emit event.Sink) func(image, detail string) {
-	var told sync.Map
+	var warned sync.Map
 	return func(image, detail string) {
-		if _, before := told.LoadOrStore(image, true); !before {
+		if _, before := warned.LoadOrStore(image, true); !before {
 			emit.Warnf("%s: %s", image, detail)
 		}
 	}

@@ -18,7 +18,7 @@ type target struct {
 	images      []string
 	tolerations []corev1.Toleration
 	// listed holds the full names of the images that the API shows on the node.
-	// An absent name proves nothing: the status lags and is cut short.
+	// An absent name proves nothing: the status is delayed and truncated.
 	listed map[string]bool
 	// rebuilt are the images of which the engine that runs this kind node may have another build.
 	rebuilt []string
@@ -33,7 +33,7 @@ func newTarget(node *corev1.Node, pods []corev1.PodSpec) *target {
 		if !kube.CouldRun(node, &pods[i]) {
 			continue
 		}
-		// Those of any pod that could run here will do for ours.
+		// The tolerations of any pod that could run here also suit the pods that pull.
 		t.tolerations = pods[i].Tolerations
 		for _, container := range slices.Concat(pods[i].InitContainers, pods[i].Containers) {
 			if !slices.ContainsFunc(t.images, func(image string) bool { return kube.FullImageName(image) == kube.FullImageName(container.Image) }) {
@@ -61,9 +61,9 @@ func (t *target) arch() string { return t.node.Status.NodeInfo.Architecture }
 // missing lists the images that the node is not known to have.
 func (t *target) missing() []string { return slices.DeleteFunc(slices.Clone(t.images), t.has) }
 
-// announce opens the node's account.
-func (t *target) announce(asked config.Route, emit event.Sink) *progress.Node {
-	account := progress.NewNode(t.node.Name, emit)
+// newTracker reports the first state of each of the node's images.
+func (t *target) newTracker(asked config.Route, emit event.Sink) *progress.Node {
+	tracker := progress.NewNode(t.node.Name, emit)
 	if len(t.routes) > 0 {
 		asked = t.routes[0].name()
 	}
@@ -72,23 +72,23 @@ func (t *target) announce(asked config.Route, emit event.Sink) *progress.Node {
 		if t.has(image) {
 			state = event.PullCached
 		}
-		account.Add(image, asked, state)
+		tracker.Add(image, asked, state)
 	}
-	return account
+	return tracker
 }
 
-func (t *target) site(req Request) pod.Site {
-	namesNoUser := func(spec corev1.PodSpec) bool {
+func (t *target) placement(req Request) pod.Placement {
+	setsNoUser := func(spec corev1.PodSpec) bool {
 		return spec.SecurityContext != nil && spec.SecurityContext.RunAsUser == nil
 	}
-	return pod.Site{
+	return pod.Placement{
 		Cluster: req.Cluster, Namespace: req.Namespace, Owner: req.Owner, Node: t.node,
-		Tolerations: t.tolerations, PullSecrets: req.pullSecrets(), AssignsUsers: slices.ContainsFunc(req.Pods, namesNoUser),
+		Tolerations: t.tolerations, PullSecrets: req.pullSecrets(), AssignsUsers: slices.ContainsFunc(req.Pods, setsNoUser),
 	}
 }
 
-// whyNone says why a node could run none of the pods, or returns "" if it could run one.
-func whyNone(node *corev1.Node, pods []corev1.PodSpec) (why string) {
+// whyUnusable says why a node could run none of the pods, or returns "" if it could run one.
+func whyUnusable(node *corev1.Node, pods []corev1.PodSpec) (why string) {
 	for i := range pods {
 		if why = kube.WhyNotOn(node, &pods[i]); why == "" {
 			break

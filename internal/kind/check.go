@@ -81,7 +81,7 @@ func (f *Fleet) freePort(wanted int32) (int32, error) {
 			return port, nil
 		}
 	}
-	return 0, fault.Refusef("no port from %d to %d is free on this machine", config.DefaultPort, lastNodePort).Hintf("Name a free NodePort with --port.")
+	return 0, fault.Refusef("no port from %d to %d is free on this machine", config.DefaultPort, lastNodePort).Hintf("Choose a free NodePort with --port.")
 }
 
 // whyTaken also counts the port of a stopped cluster, which could otherwise never start again.

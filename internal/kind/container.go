@@ -39,7 +39,7 @@ type portMap map[string][]struct{ HostPort string }
 func (c container) name() string    { return strings.TrimPrefix(c.Name, "/") }
 func (c container) cluster() string { return c.Config.Labels[clusterLabel] }
 func (c container) role() string    { return c.Config.Labels[roleLabel] }
-func (c container) runs() bool      { return c.State.Running && !c.State.Paused }
+func (c container) running() bool   { return c.State.Running && !c.State.Paused }
 
 // startedAt is zero where the engine does not say.
 func (c container) startedAt() time.Time {

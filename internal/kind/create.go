@@ -16,7 +16,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-// With one control-plane node there is nobody to elect. An election only delays each start by 15 seconds,
+// With one control-plane node leader election is not needed. An election only delays each start by 15 seconds,
 // and ends both programs whenever a busy machine misses a renewal.
 const noLeaderElection = `kind: ClusterConfiguration
 controllerManager:
@@ -27,8 +27,8 @@ scheduler:
     leader-elect: "false"
 `
 
-// kind lets kube-proxy write its rules once a second. A request that beats the rule for a new pod is lost, and waits five seconds.
-const promptRoutes = `kind: KubeProxyConfiguration
+// kind lets kube-proxy write its rules once a second. A request that arrives before the rule for a new pod is lost, and waits five seconds.
+const fastKubeProxySync = `kind: KubeProxyConfiguration
 iptables:
   minSyncPeriod: 100ms
 `
@@ -43,7 +43,7 @@ type Observer struct {
 // Create creates the cluster, in place of an interrupted one. It tells the observer of each of kind's stages.
 func (c *Cluster) Create(ctx context.Context, plan Plan, observer Observer) error {
 	if c.Interrupted() {
-		observer.Stage("removing what an interrupted run left")
+		observer.Stage("removing the nodes of an interrupted run")
 		if err := c.Delete(ctx); err != nil {
 			return err
 		}
@@ -52,18 +52,18 @@ func (c *Cluster) Create(ctx context.Context, plan Plan, observer Observer) erro
 	if err != nil {
 		return err
 	}
-	c.proof = proof{APIPort: port}
-	if err := c.saveProof(); err != nil {
+	c.identity = identity{APIPort: port}
+	if err := c.saveIdentity(); err != nil {
 		return err
 	}
 	var kubeconfig []byte
-	err = withScratchKubeconfig(func(scratch string) error {
-		provider := c.fleet.Engine.provider(cluster.ProviderWithLogger(stages{Observer: observer}))
+	err = withTempKubeconfig(func(temporary string) error {
+		provider := c.fleet.Engine.provider(cluster.ProviderWithLogger(stageLogger{Observer: observer}))
 		err := interruptibly(ctx, func() error {
-			return provider.Create(c.Name, cluster.CreateWithV1Alpha4Config(c.layout(plan)), cluster.CreateWithKubeconfigPath(scratch))
+			return provider.Create(c.Name, cluster.CreateWithV1Alpha4Config(c.kindConfig(plan)), cluster.CreateWithKubeconfigPath(temporary))
 		})
 		if err == nil {
-			kubeconfig, err = os.ReadFile(scratch)
+			kubeconfig, err = os.ReadFile(temporary)
 		}
 		return err
 	})
@@ -72,7 +72,7 @@ func (c *Cluster) Create(ctx context.Context, plan Plan, observer Observer) erro
 	}
 	if err != nil {
 		if c.refresh(ctx) == nil && !c.Exists() { // kind removes what it made
-			_ = c.forget()
+			_ = c.removeFromRecord()
 		}
 		return fault.New("cannot create the kind cluster %s: %v", c.Name, err).
 			Hintf("Common causes are too little memory and low inotify limits: see https://kind.sigs.k8s.io/docs/user/known-issues.")
@@ -80,30 +80,30 @@ func (c *Cluster) Create(ctx context.Context, plan Plan, observer Observer) erro
 	if err := c.refresh(ctx); err != nil {
 		return err
 	}
-	c.proof.ContainerID = c.controlPlane().ID
-	if err := c.saveProof(); err != nil {
+	c.identity.ContainerID = c.controlPlane().ID
+	if err := c.saveIdentity(); err != nil {
 		return err
 	}
 	return privatefile.Write(c.Source.Kubeconfig, kubeconfig)
 }
 
-func (c *Cluster) layout(plan Plan) *v1alpha4.Cluster {
-	layout := &v1alpha4.Cluster{
+func (c *Cluster) kindConfig(plan Plan) *v1alpha4.Cluster {
+	kindConfig := &v1alpha4.Cluster{
 		Nodes:                []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole, Image: plan.Image.Ref}},
-		Networking:           v1alpha4.Networking{APIServerPort: c.proof.APIPort},
-		KubeadmConfigPatches: []string{noLeaderElection, promptRoutes},
+		Networking:           v1alpha4.Networking{APIServerPort: c.identity.APIPort},
+		KubeadmConfigPatches: []string{noLeaderElection, fastKubeProxySync},
 	}
 	if c.Member == "" {
-		layout.Nodes[0].ExtraPortMappings = []v1alpha4.PortMapping{{ContainerPort: plan.Port, HostPort: plan.Port, ListenAddress: loopback}}
+		kindConfig.Nodes[0].ExtraPortMappings = []v1alpha4.PortMapping{{ContainerPort: plan.Port, HostPort: plan.Port, ListenAddress: loopback}}
 		for range c.fleet.settings.KindWorkers {
-			layout.Nodes = append(layout.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole, Image: plan.Image.Ref})
+			kindConfig.Nodes = append(kindConfig.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole, Image: plan.Image.Ref})
 		}
 	}
-	return layout
+	return kindConfig
 }
 
-// withScratchKubeconfig gives kind a file to edit. It removes a cluster's entry even when a creation fails.
-func withScratchKubeconfig(use func(path string) error) error {
+// withTempKubeconfig gives kind a file to edit. It removes a cluster's entry even when a creation fails.
+func withTempKubeconfig(use func(path string) error) error {
 	dir, err := os.MkdirTemp("", "karmada-install-")
 	if err != nil {
 		return err
@@ -112,14 +112,14 @@ func withScratchKubeconfig(use func(path string) error) error {
 	return use(filepath.Join(dir, "config"))
 }
 
-// stages passes on the start of each of kind's stages.
-type stages struct {
+// stageLogger passes on the start of each of kind's stages.
+type stageLogger struct {
 	log.NoopLogger
 	log.NoopInfoLogger
 	Observer
 }
 
-func (s stages) V(level log.Level) log.InfoLogger {
+func (s stageLogger) V(level log.Level) log.InfoLogger {
 	if level > 0 {
 		return log.NoopInfoLogger{}
 	}
@@ -128,7 +128,7 @@ func (s stages) V(level log.Level) log.InfoLogger {
 
 var stageStart = regexp.MustCompile(`^ • ([[:print:]]+)`)
 
-func (s stages) Infof(format string, args ...any) {
+func (s stageLogger) Infof(format string, args ...any) {
 	match := stageStart.FindStringSubmatch(fmt.Sprintf(format, args...))
 	if match == nil || strings.HasPrefix(match[1], "Ensuring node image") {
 		return

@@ -8,7 +8,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-// Delete deletes a cluster that we created, with its data and its kubeconfig. It refuses any other.
+// Delete deletes a cluster that karmada-install created, with its data and its kubeconfig. It refuses any other.
 func (c *Cluster) Delete(ctx context.Context) error {
 	if err := c.refresh(ctx); err != nil {
 		return err
@@ -16,17 +16,17 @@ func (c *Cluster) Delete(ctx context.Context) error {
 	if c.Exists() && !c.Ours() {
 		return fault.Refusef("the kind cluster %s is not the one that karmada-install created", c.Name)
 	}
-	err := withScratchKubeconfig(func(scratch string) error {
-		return interruptibly(ctx, func() error { return c.fleet.Engine.provider().Delete(c.Name, scratch) })
+	err := withTempKubeconfig(func(temporary string) error {
+		return interruptibly(ctx, func() error { return c.fleet.Engine.provider().Delete(c.Name, temporary) })
 	})
 	if err != nil {
-		return fault.New("cannot delete the kind cluster %s: %v", c.Name, err).WithCommand("Try it by hand", c.RemoveCommand())
+		return fault.New("cannot delete the kind cluster %s: %v", c.Name, err).WithCommand("To delete it manually", c.RemoveCommand())
 	}
 	c.nodes = nil
 	if err := os.RemoveAll(c.Source.Kubeconfig); err != nil {
 		return err
 	}
-	return c.forget()
+	return c.removeFromRecord()
 }
 
 // RemoveFiles removes the named files from the directory of each install on the host.

@@ -1,4 +1,4 @@
-// Package kind finds, enters and creates kind clusters, under docker, podman or nerdctl.
+// Package kind finds and creates kind clusters, and runs commands in their nodes, under docker, podman or nerdctl.
 package kind
 
 import (
@@ -36,7 +36,7 @@ var (
 	errNoEngine = errors.New("none is installed")
 )
 
-// chosenEngine is "" unless the user has named one that we know.
+// chosenEngine is "" unless the user has named a supported one.
 func chosenEngine() Engine {
 	if chosen := Engine(os.Getenv(engineVariable)); slices.Contains(allEngines, chosen) {
 		return chosen
@@ -44,7 +44,7 @@ func chosenEngine() Engine {
 	return ""
 }
 
-// engineNamed returns the command for the engine in a provider ID. The cluster's word never names a program.
+// engineNamed returns the command for the engine in a provider ID. Text from the cluster is never run as a program.
 func engineNamed(name string) (Engine, bool) {
 	switch engine := Engine(name); {
 	case engine == docker || engine == podman:
@@ -58,7 +58,7 @@ func engineNamed(name string) (Engine, bool) {
 	}
 }
 
-// installedEngines lists them in kind's own order. One that is installed may well not be running.
+// installedEngines lists them in kind's own order. One that is installed may not be running.
 func installedEngines(ctx context.Context) []Engine {
 	return slices.DeleteFunc(slices.Clone(allEngines), func(e Engine) bool {
 		return !e.installed() || e == docker && chosenEngine() != docker && dockerIsAnAlias(ctx)
@@ -93,7 +93,7 @@ func (e Engine) Command(ctx context.Context, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, string(e), args...)
 }
 
-// output runs the engine, and puts the end of its complaint into the error.
+// output runs the engine, and puts the end of its stderr into the error.
 func (e Engine) output(ctx context.Context, args ...string) (string, error) {
 	out, err := e.Command(ctx, args...).Output()
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
@@ -125,14 +125,14 @@ func interruptible[T any](ctx context.Context, call func() (T, error)) (T, error
 	}()
 	select {
 	case err := <-done:
-		return value, plain(err)
+		return value, commandError(err)
 	case <-ctx.Done():
 		return *new(T), context.Cause(ctx)
 	}
 }
 
-// plain replaces kind's account of a failed command, a long command line, with the end of what it printed.
-func plain(err error) error {
+// commandError replaces kind's error for a failed command, a long command line, with the end of what it printed.
+func commandError(err error) error {
 	failed := kindexec.RunErrorForError(err)
 	if failed == nil {
 		return err

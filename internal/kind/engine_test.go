@@ -19,10 +19,10 @@ import (
 // install makes shell scripts the only engines on the PATH.
 func install(t *testing.T, scripts map[Engine]string) {
 	t.Helper()
-	folder := t.TempDir()
-	t.Setenv("PATH", folder)
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
 	for engine, script := range scripts {
-		if err := os.WriteFile(filepath.Join(folder, string(engine)), []byte("#!/bin/sh\n"+script), 0o700); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, string(engine)), []byte("#!/bin/sh\n"+script), 0o700); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -88,9 +88,9 @@ func TestChooseEngine(t *testing.T) {
 	}
 }
 
-func TestOnlyTheClusterThatWeCreatedIsOurs(t *testing.T) {
+func TestOnlyTheRecordedClusterIsDeleted(t *testing.T) {
 	install(t, map[Engine]string{docker: fakeEngine("Docker version 28", controlPlaneJSON("karmada", "a", false))})
-	for proof, want := range map[string][2]bool{
+	for identity, want := range map[string][2]bool{
 		`"other": {"containerID": "a"}`:                     {false, false},
 		`"karmada": {}`:                                     {false, false},
 		`"karmada": {"apiPort": 38211, "containerID": "a"}`: {true, false},
@@ -98,16 +98,16 @@ func TestOnlyTheClusterThatWeCreatedIsOurs(t *testing.T) {
 		`"karmada": {"apiPort": 38211}`:                     {true, true},
 		`"karmada": {"apiPort": 38212}`:                     {false, false},
 	} {
-		fleet := newTestFleet(t, `{"engine": "docker", "clusters": {`+proof+`}}`)
+		fleet := newTestFleet(t, `{"engine": "docker", "clusters": {`+identity+`}}`)
 		if err := fleet.Inspect(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 		host := fleet.Host()
 		if got := [2]bool{host.Ours(), host.Interrupted()}; got != want {
-			t.Errorf("%s: ours and interrupted are %v", proof, got)
+			t.Errorf("%s: ours and interrupted are %v", identity, got)
 		}
 		if !want[0] && host.Delete(t.Context()) == nil {
-			t.Errorf("%s: it was deleted", proof)
+			t.Errorf("%s: it was deleted", identity)
 		}
 		if ports := host.controlPlane().nodePorts(); !slices.Equal(ports, []int32{32443}) {
 			t.Errorf("its NodePorts are %v", ports)
@@ -126,7 +126,7 @@ func TestChooseImage(t *testing.T) {
 	} {
 		install(t, map[Engine]string{docker: fmt.Sprintf("case $1 in info) echo %s x86_64 ;; image | run) echo %s ;; esac", c.cgroups, c.inside)})
 		image, err := docker.chooseImage(t.Context(), c.given)
-		if refused := strings.Contains(fmt.Sprint(err), "refuses cgroup v1"); refused != (c.want == "") || !refused && (image.Ref != c.want || image.Arch != "amd64") {
+		if refused := strings.Contains(fmt.Sprint(err), "does not support cgroup v1"); refused != (c.want == "") || !refused && (image.Ref != c.want || image.Arch != "amd64") {
 			t.Errorf("%s: got %+v and %v", name, image, err)
 		}
 	}

@@ -25,7 +25,7 @@ const (
 
 // Fleet is the kind clusters of one install: the host and its members, whether or not they exist yet.
 type Fleet struct {
-	// Clusters has the host first. Beside the members that are asked for, it has those of earlier runs.
+	// Clusters has the host first. Besides the requested members, it has those of earlier runs.
 	Clusters []*Cluster
 	// Engine is set by Inspect.
 	Engine Engine
@@ -48,9 +48,9 @@ type Cluster struct {
 	Requested bool
 	Source    kube.Source
 
-	fleet *Fleet
-	nodes []container
-	proof proof
+	fleet    *Fleet
+	nodes    []container
+	identity identity
 }
 
 // NewFleet asks no engine. The settings must have been through SetTarget.
@@ -78,7 +78,7 @@ func (f *Fleet) Host() *Cluster { return f.Clusters[0] }
 // Members are the other clusters.
 func (f *Fleet) Members() []*Cluster { return f.Clusters[1:] }
 
-// Lock keeps other runs on this machine out, which would take a cluster that is being created for an interrupted one.
+// Lock blocks other runs on this machine. They would mistake a cluster that is being created for an interrupted one.
 func (f *Fleet) Lock() (unlock func(), err error) {
 	if err := os.MkdirAll(f.dir, 0o700); err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (f *Fleet) Lock() (unlock func(), err error) {
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
-		return nil, fault.Refusef("another run is working on the kind cluster %s", f.Host().Name).Hintf("Wait for it to end.")
+		return nil, fault.Refusef("another run is working on the kind cluster %s", f.Host().Name).Hintf("Wait for it to finish.")
 	}
 	return func() { _ = lock.Unlock() }, nil
 }
@@ -101,7 +101,7 @@ func (f *Fleet) Inspect(ctx context.Context) (err error) {
 		return err
 	}
 	for _, c := range f.Clusters {
-		c.nodes, c.proof = nodesOf(c.Name, f.all), f.record.Clusters[c.Name]
+		c.nodes, c.identity = nodesOf(c.Name, f.all), f.record.Clusters[c.Name]
 	}
 	return nil
 }
@@ -122,7 +122,7 @@ func (f *Fleet) chooseEngine(ctx context.Context) (Engine, []container, error) {
 			return "", nil, context.Cause(ctx)
 		case err != nil && engine == f.record.Engine:
 			return "", nil, fault.Refusef("the kind cluster %s is in %s, which does not answer: %v", host, engine, err).
-				Hintf("Start %s, and run the same command again. If that cluster is gone for good, remove %s.", engine, filepath.Join(f.dir, recordFile))
+				Hintf("Start %s, and run the same command again. If that cluster no longer exists, remove %s.", engine, filepath.Join(f.dir, recordFile))
 		case err != nil:
 			firstFailure = cmp.Or(firstFailure, err)
 		default:
@@ -167,7 +167,7 @@ func (f *Fleet) CheckRunning(ctx context.Context, namespace string) error {
 	switch {
 	case !host.Exists() || host.Interrupted():
 		return fault.Refusef("the kind cluster %s has not been created yet", host.Name).WithCommand("To create it", install)
-	case !host.controlPlane().runs():
+	case !host.controlPlane().running():
 		return fault.Refusef("the kind cluster %s is stopped", host.Name).WithCommand("To start it", install)
 	case noKubeconfig != nil:
 		return fault.Refusef("the kind cluster %s has no kubeconfig at %s", host.Name, host.Source.Kubeconfig).WithCommand("To write it", install)
@@ -178,13 +178,13 @@ func (f *Fleet) CheckRunning(ctx context.Context, namespace string) error {
 // Exists reports whether the engine has any node of the cluster.
 func (c *Cluster) Exists() bool { return len(c.nodes) > 0 }
 
-// Ours reports whether the cluster that exists is one that we created.
-func (c *Cluster) Ours() bool { return c.proof.matches(c.controlPlane()) }
+// Ours reports whether the cluster that exists was created by karmada-install.
+func (c *Cluster) Ours() bool { return c.identity.matches(c.controlPlane()) }
 
-// Interrupted reports a cluster whose creation we began and did not finish. Nothing was ever installed on it.
-func (c *Cluster) Interrupted() bool { return c.Ours() && c.proof.ContainerID == "" }
+// Interrupted reports a cluster whose creation began and did not finish. Nothing was ever installed on it.
+func (c *Cluster) Interrupted() bool { return c.Ours() && c.identity.ContainerID == "" }
 
-// Usable reports whether the cluster is complete and, if it is a member, ours.
+// Usable reports whether the cluster is complete and, if it is a member, was created by karmada-install.
 func (c *Cluster) Usable() bool {
 	return c.Exists() && !c.Interrupted() && (c.Member == "" || c.Ours())
 }

@@ -17,7 +17,7 @@ import (
 // cgroupV1Image is the default where kind's own is too new.
 const cgroupV1Image = "kindest/node:v1.34.3"
 
-// needsCgroupV2 is the first Kubernetes whose kubelet refuses cgroup v1.
+// needsCgroupV2 is the first Kubernetes whose kubelet does not support cgroup v1.
 var needsCgroupV2 = version.MajorMinor(1, 35)
 
 // NodeImage is the image that new nodes run.
@@ -47,16 +47,16 @@ func (e Engine) chooseImage(ctx context.Context, given string) (NodeImage, error
 		Ref: cmp.Or(given, defaults.Image), cgroupV1: strings.TrimPrefix(cgroups, "v") == "1",
 		Arch: platforms.Normalize(platforms.Platform{OS: "linux", Architecture: arch}).Architecture,
 	}
-	if err := e.judge(ctx, &image); err == nil || given != "" {
+	if err := e.checkImage(ctx, &image); err == nil || given != "" {
 		return image, err
 	}
 	image.Ref = cgroupV1Image
-	image.Note = "This " + string(e) + " uses cgroup v1, which Kubernetes 1.35 and later refuse, so the nodes run " + image.Ref + "."
-	return image, e.judge(ctx, &image)
+	image.Note = "This " + string(e) + " uses cgroup v1, which Kubernetes 1.35 and later do not support, so the nodes run " + image.Ref + "."
+	return image, e.checkImage(ctx, &image)
 }
 
-// judge refuses an image whose kubelet would not start. Only for an absent image does the tag count.
-func (e Engine) judge(ctx context.Context, image *NodeImage) error {
+// checkImage refuses an image whose kubelet would not start. The tag is used only if the engine does not have the image.
+func (e Engine) checkImage(ctx context.Context, image *NodeImage) error {
 	image.Present = e.imageID(ctx, image.Ref) != ""
 	if !image.cgroupV1 {
 		return nil
@@ -69,7 +69,7 @@ func (e Engine) judge(ctx context.Context, image *NodeImage) error {
 		}
 	}
 	if parsed, err := version.ParseGeneric(kubernetes); err == nil && parsed.AtLeast(needsCgroupV2) {
-		return fault.Refusef("%s has Kubernetes %s, which refuses cgroup v1, and this %s uses cgroup v1", image.Ref, kubernetes, e).
+		return fault.Refusef("%s has Kubernetes %s, which does not support cgroup v1, and this %s uses cgroup v1", image.Ref, kubernetes, e).
 			Hintf("Use --kind-image %s, or switch this machine to cgroup v2.", cgroupV1Image)
 	}
 	return nil

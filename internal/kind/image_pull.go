@@ -15,8 +15,8 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// stallTime is how long a download may be silent before that is said.
-const stallTime = 30 * time.Second
+// stallAfter is how long a download may be silent before that is reported.
+const stallAfter = 30 * time.Second
 
 // Pull has the engine download the node image, so that its mirrors and proxies apply.
 func (e Engine) Pull(ctx context.Context, image NodeImage, report func(string)) error {
@@ -30,7 +30,7 @@ func (e Engine) Pull(ctx context.Context, image NodeImage, report func(string)) 
 			return fault.New("cannot download the node image %s: %v", image.Ref, err).Hintf("Check --kind-image, and that %s reaches its registry.", e)
 		}
 	}
-	return e.judge(ctx, &image)
+	return e.checkImage(ctx, &image)
 }
 
 // pullWithProgress uses Docker's HTTP API, which Podman serves too. Any failure is left for the command to report.
@@ -56,7 +56,7 @@ func (e Engine) pullWithProgress(ctx context.Context, ref string, report func(st
 		return
 	}
 	defer response.Body.Close()
-	stall := time.AfterFunc(stallTime, func() { report(fmt.Sprintf("%s has sent no news of %s for %s", e, ref, stallTime)) })
+	stall := time.AfterFunc(stallAfter, func() { report(fmt.Sprintf("%s has reported no progress on %s for %s", e, ref, stallAfter)) })
 	defer stall.Stop()
 	var layers pullProgress
 	var reported time.Time
@@ -65,7 +65,7 @@ func (e Engine) pullWithProgress(ctx context.Context, ref string, report func(st
 		if decoder.Decode(&message) != nil {
 			return
 		}
-		stall.Reset(stallTime)
+		stall.Reset(stallAfter)
 		if text := layers.add(message); text != "" && time.Since(reported) >= time.Second {
 			reported = time.Now()
 			report(text)

@@ -48,11 +48,11 @@ func (f *Finder) Find(ctx context.Context, node *corev1.Node) (*Node, error) {
 	if i < 0 {
 		return nil, fmt.Errorf("this machine's %s has no container %s", engine, name)
 	}
-	// Most kind clusters are called "kind", so the name alone could be that of a local namesake.
+	// Most kind clusters are called "kind", so the name alone could match another cluster on this machine.
 	found := &Node{Engine: engine, container: containers[i]}
 	machineID, err := found.Output(ctx, "cat", "/etc/machine-id")
 	if err != nil {
-		return nil, fmt.Errorf("cannot enter the container %s: %w", name, err)
+		return nil, fmt.Errorf("cannot run a command in the container %s: %w", name, err)
 	}
 	if strings.TrimSpace(machineID) != node.Status.NodeInfo.MachineID {
 		return nil, fmt.Errorf("this machine's container %s belongs to another cluster of the same name", name)
@@ -90,15 +90,15 @@ func (c *Cluster) WorkloadNodes(ctx context.Context) (found []*Node, err error) 
 func (n *Node) Output(ctx context.Context, name string, args ...string) (string, error) {
 	var out bytes.Buffer
 	err := n.container.CommandContext(ctx, name, args...).SetStdout(&out).Run()
-	return out.String(), plain(err)
+	return out.String(), commandError(err)
 }
 
 // Feed runs a command on the node with the given input.
 func (n *Node) Feed(ctx context.Context, input io.Reader, name string, args ...string) error {
-	return plain(n.container.CommandContext(ctx, name, args...).SetStdin(input).Run())
+	return commandError(n.container.CommandContext(ctx, name, args...).SetStdin(input).Run())
 }
 
-// Stream runs a long command on the node. It goes round kind's library, which keeps all output in memory.
+// Stream runs a long command on the node. It does not use kind's library, which keeps all output in memory.
 func (n *Node) Stream(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer, command ...string) error {
 	cmd := n.Engine.Command(ctx, append([]string{"exec", "-i", n.container.String()}, command...)...)
 	cmd.Stdout, cmd.Stderr = stdout, stderr

@@ -10,8 +10,8 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Images maps each name in a node's containerd to the digest that it stands for.
-// Beside its tags, an image is named by its ID, and by the digest that it was pulled at.
+// Images maps each name in a node's containerd to its digest.
+// Besides its tags, an image is named by its ID, and by the digest that it was pulled at.
 type Images map[string]string
 
 // Images lists what the node has. It makes sure that the given images are named by their ID,
@@ -40,7 +40,7 @@ func (n *Node) Images(ctx context.Context, refs []string) (Images, error) {
 // Digest is "" for an image that the node lacks.
 func (i Images) Digest(ref string) string { return i[kube.FullImageName(ref)] }
 
-// Is reports whether a reference stands for the image with that ID, as an engine or a pod's status gives it.
+// Is reports whether a reference points to the image with that ID, as an engine or a pod's status gives it.
 func (i Images) Is(ref, id string) bool {
 	digest := i.Digest(ref)
 	return digest != "" && (digest == id || digest == i[id])

@@ -14,21 +14,21 @@ import (
 
 const recordFile = "clusters.json"
 
-// record says which kind clusters we created. kind's library cannot label a container, so it is a file on this machine.
+// record says which kind clusters karmada-install created. kind's library cannot label a container, so it is a file on this machine.
 type record struct {
-	Engine   Engine           `json:"engine"`
-	Clusters map[string]proof `json:"clusters"`
+	Engine   Engine              `json:"engine"`
+	Clusters map[string]identity `json:"clusters"`
 }
 
-// proof tells our cluster from a later one of the same name.
-type proof struct {
+// identity distinguishes the created cluster from a later one of the same name.
+type identity struct {
 	// APIPort is random, and saved before the first container exists, so that it identifies an interrupted creation.
 	APIPort int32 `json:"apiPort"`
 	// ContainerID is that of the control-plane node. It is saved once the cluster is complete.
 	ContainerID string `json:"containerID,omitempty"`
 }
 
-func (p proof) matches(controlPlane container) bool {
+func (p identity) matches(controlPlane container) bool {
 	if p.ContainerID != "" {
 		return p.ContainerID == controlPlane.ID
 	}
@@ -42,7 +42,7 @@ func readRecord(dir string) (record, error) {
 		err = json.Unmarshal(data, &r)
 	}
 	if r.Clusters == nil {
-		r.Clusters = map[string]proof{}
+		r.Clusters = map[string]identity{}
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return r, fault.Refusef("cannot read %s: %v", path, err).
@@ -51,15 +51,15 @@ func readRecord(dir string) (record, error) {
 	return r, nil
 }
 
-func (c *Cluster) saveProof() error {
-	return c.fleet.updateRecord(func(clusters map[string]proof) { clusters[c.Name] = c.proof })
+func (c *Cluster) saveIdentity() error {
+	return c.fleet.updateRecord(func(clusters map[string]identity) { clusters[c.Name] = c.identity })
 }
 
-func (c *Cluster) forget() error {
-	return c.fleet.updateRecord(func(clusters map[string]proof) { delete(clusters, c.Name) })
+func (c *Cluster) removeFromRecord() error {
+	return c.fleet.updateRecord(func(clusters map[string]identity) { delete(clusters, c.Name) })
 }
 
-func (f *Fleet) updateRecord(change func(clusters map[string]proof)) error {
+func (f *Fleet) updateRecord(change func(clusters map[string]identity)) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.record.Engine = f.Engine

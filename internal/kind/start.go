@@ -18,7 +18,7 @@ import (
 // Start starts every node that is stopped or paused, and writes the kubeconfig. It returns their names.
 func (c *Cluster) Start(ctx context.Context) (started []string, err error) {
 	for _, node := range c.nodes {
-		if node.runs() {
+		if node.running() {
 			continue
 		}
 		verb := "start"
@@ -93,7 +93,7 @@ func (c *Cluster) awaitAPI(ctx context.Context, cluster *kube.Cluster, progress 
 			return false, nil
 		}
 		logs := c.logsCommand()
-		if polls%pollsPerInspection == 0 && c.refresh(ctx) == nil && !c.controlPlane().runs() {
+		if polls%pollsPerInspection == 0 && c.refresh(ctx) == nil && !c.controlPlane().running() {
 			return false, fault.New("the node %s has stopped", c.Name+controlPlaneSuffix).WithCommand("See", logs)
 		}
 		api := "the API server of " + c.Name

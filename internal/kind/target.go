@@ -38,10 +38,10 @@ func SetTarget(c *config.Config) error {
 	if err != nil {
 		return fault.Usagef("--kind needs a home directory for the cluster's kubeconfig: %v", err)
 	}
-	// A file of our own, so that kind leaves ~/.kube/config alone.
+	// A separate file, so that kind leaves ~/.kube/config alone.
 	kubeconfig := filepath.Join(home, ".karmada", Context(name), hostFile)
 	if cmp.Or(host.Kubeconfig, kubeconfig) != kubeconfig || cmp.Or(host.Context, Context(name)) != Context(name) || host.APIEndpoint != "" {
-		return fault.Usagef("--kind makes its own host cluster, and the settings name another").
+		return fault.Usagef("--kind creates its own host cluster, and the settings name another").
 			Hintf("Leave out either --kind, or --kubeconfig and --context.")
 	}
 	host.Kubeconfig, host.Context = kubeconfig, Context(name)
@@ -83,5 +83,5 @@ func Discover(ctx context.Context) (string, error) {
 	case 1:
 		return names[0], nil
 	}
-	return "", fault.Usagef("there is no current context, and --kind has made several hosts: %s", fault.Abridge(names)).Hintf("Choose one with --kind-name.")
+	return "", fault.Usagef("there is no current context, and --kind has created several hosts: %s", fault.Abridge(names)).Hintf("Choose one with --kind-name.")
 }

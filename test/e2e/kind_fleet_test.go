@@ -78,7 +78,7 @@ func TestKindFleet(t *testing.T) {
 		e.docker("start", node2)
 		e.wantReached(e.run("--yes", "--kind").wantText("Members that are Ready: member1, member2", "by-ip is no longer at https://"+was))
 		if now := e.addressOf(node2); now != was {
-			t.Fatalf("the test staged nothing: %s has %s, and not the host's %s", node2, now, was)
+			t.Fatalf("the addresses did not change: %s has %s, and not the host's %s", node2, now, was)
 		}
 		if report := e.wantHealthy(); len(report.Warnings) > 0 {
 			t.Errorf("status warns: %q", report.Warnings)

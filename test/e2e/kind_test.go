@@ -13,11 +13,11 @@ import (
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
-// wantReached fails unless the run's own word on the address holds at once.
+// wantReached fails unless the address that the run printed works at once.
 func (e *env) wantReached(out *outcome) {
 	e.t.Helper()
 	if strings.Contains(out.stdout+out.stderr, "cannot reach its address") {
-		e.t.Fatalf("the address was given up on: %s", out)
+		e.t.Fatalf("the run could not reach the address: %s", out)
 	}
 	e.kubectl(karmada, "get", "clusters")
 }
@@ -96,7 +96,7 @@ func TestKindCreation(t *testing.T) {
 		if e.docker("info", "--format={{.CgroupVersion}}") != "1" {
 			t.Skip("this machine has cgroup v2, on which every node image runs")
 		}
-		e.tryInstall("--kind", "--kind-image=kindest/node:v1.35.0").wantCode(3).wantText("refuses cgroup v1")
+		e.tryInstall("--kind", "--kind-image=kindest/node:v1.35.0").wantCode(3).wantText("does not support cgroup v1")
 		e.docker("run", "--name=edit", "--entrypoint=sh", lab.NodeImage, "-c", "echo v1.35.1 >/kind/version")
 		e.docker("commit", "edit", "kindest/node:v1.30.0")
 		e.docker("rm", "--volumes", "edit")
@@ -111,14 +111,14 @@ func TestKindCreation(t *testing.T) {
 	p.signal(os.Interrupt)
 	p.wait().wantCode(130)
 
-	out := e.install(flags...).wantText("removing what an interrupted run left")
+	out := e.install(flags...).wantText("removing the nodes of an interrupted run")
 	e.wantContainers(controlPlaneNode + " " + workerNode)
 	e.wantReached(out)
 	if address := e.restConfig(karmada).Host; address != "https://127.0.0.1:31000" {
 		t.Errorf("Karmada is at %s", address)
 	}
 
-	t.Run("a rerun restarts nothing, and refuses another shape", func(t *testing.T) {
+	t.Run("a rerun restarts nothing, and refuses other workers or ports", func(t *testing.T) {
 		e := e.in(t)
 		before := e.podIdentities()
 		e.run("--yes", "--kind")
@@ -128,7 +128,7 @@ func TestKindCreation(t *testing.T) {
 		e.tryInstall("--kind-name=second", "--port=31000").wantCode(3).wantText("the kind cluster karmada maps it")
 	})
 
-	t.Run("the control-plane node is passed over for its taint", func(t *testing.T) {
+	t.Run("the control-plane node is skipped because of its taint", func(t *testing.T) {
 		e.in(t).run("images", "pull", "--addons=search").wantText(controlPlaneNode + " has the taint node-role.kubernetes.io/control-plane")
 	})
 

@@ -29,10 +29,10 @@ func TestBundleInstallsWithTheRegistryStopped(t *testing.T) {
 
 	whole, err := os.ReadFile(filepath.Join(e.home, "karmada.tar"))
 	must(t, err)
-	install(e.writeFile("cut.tar", string(whole[:len(whole)/2])), relay...).wantCode(3).wantText("cut short")
+	install(e.writeFile("cut.tar", string(whole[:len(whole)/2])), relay...).wantCode(3).wantText("truncated")
 	whole[len(whole)/2] ^= 1
 	install(e.writeFile("altered.tar", string(whole)), relay...).wantCode(3).wantText("checksum")
-	install("karmada.tar").wantCode(3).wantText("no way into node1", "--relay-image", "--cri-socket")
+	install("karmada.tar").wantCode(3).wantText("no route can load the bundle's images onto node1", "--relay-image", "--cri-socket")
 	install("karmada.tar", append(relay, "--addons", "search")...).wantCode(3).wantText("the bundle has no", "karmada-search")
 	install("karmada.tar", append(relay, "--karmada-version", lab.PreviousVersion)...).wantCode(2).wantText(lab.KarmadaVersion, lab.PreviousVersion)
 	if namespaces := e.kubectl(host, "get", "namespaces", "-o", "name"); strings.Contains(namespaces, "karmada") {
@@ -81,7 +81,7 @@ func TestBundleThroughTheSocket(t *testing.T) {
 	wantHonestBytes(e.startOnNode("node1", args...).wait().wantCode(0))
 	e.wantImagesOn("node1", s.ref("etcd"), s.ref("karmada-webhook"), pinned)
 	e.wantNoTraceOfPull(s.namespace, "node1")
-	// Only our labels keep the content from the garbage collector now.
+	// Only the installer's labels keep the content from the garbage collector now.
 	e.onNode("node1", "sh", "-ec", "ctr -n k8s.io leases create --id sweep; ctr -n k8s.io leases delete --sync sweep")
 	if incomplete := e.onNode("node1", "ctr", "-n", "k8s.io", "images", "check"); strings.Contains(incomplete, "incomplete") || strings.Contains(incomplete, "false") {
 		t.Errorf("content was collected:\n%s", incomplete)

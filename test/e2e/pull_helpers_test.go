@@ -62,7 +62,7 @@ func (s *imageSet) unpinned() []string {
 }
 
 // enlarge gives the API server's image one layer of about 8 MB, and returns its digest.
-// That image is among the first, so its download never steps back for others.
+// That image is among the first, so its download never waits for others.
 func (s *imageSet) enlarge() string {
 	s.t.Helper()
 	image := s.randomImage(8<<20, runtime.GOARCH)
@@ -149,7 +149,7 @@ func wantHonestBytes(out *outcome) {
 	}
 }
 
-// A blobTap sits before the registry and meddles with the requests for one blob.
+// A blobTap is in front of the registry, and changes the answers to the requests for one blob.
 type blobTap struct {
 	mu     sync.Mutex
 	ranges []string

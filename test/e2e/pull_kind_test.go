@@ -16,7 +16,7 @@ func TestKindRoutes(t *testing.T) {
 	e.createKindCluster("nodes: [{role: control-plane}, {role: worker}]")
 	e.kubectl(host, "taint", "node", controlPlaneNode, "node-role.kubernetes.io/control-plane-")
 
-	t.Run("one download feeds every node, and a second cluster needs none", func(t *testing.T) {
+	t.Run("one download serves every node, and a second cluster needs none", func(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
 		resume := make(chan struct{})
 		tap := s.tapBlob(s.enlarge(), blobPause(resume))
@@ -89,7 +89,7 @@ func TestKindRoutes(t *testing.T) {
 		})
 	}
 
-	t.Run("a local namesake of a remote cluster is left alone", func(t *testing.T) {
+	t.Run("a local cluster with the name of a remote one is left alone", func(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
 		s.onNode(workerNode, "sh", "-c", "rm /etc/machine-id; echo another >/etc/machine-id")
 		s.tryPull("--pull-via", "kind-load").wantCode(3).wantText("another cluster of the same name")

@@ -75,6 +75,6 @@ func TestPullLeavesOutAFullNode(t *testing.T) {
 	e.kubectl(host, "wait", "pod/filler", "--for=condition=Ready", "--timeout=4m")
 	for _, route := range []string{"auto", "kubelet"} {
 		s := e.newImageSet(lab.Registry)
-		s.pull("--pull-via", route).wantText("Going on without node2, which now has no room")
+		s.pull("--pull-via", route).wantText("Continuing without node2, which now has no room")
 	}
 }

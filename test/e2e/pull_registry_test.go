@@ -23,7 +23,7 @@ import (
 func TestPullRegistryFaults(t *testing.T) {
 	e := newLab(t, lab.Options{})
 
-	// containerd gets over the first few by itself.
+	// containerd retries the first few by itself.
 	busy := append(slices.Repeat([]blobFault{blobStatus(http.StatusTooManyRequests)}, 15), slices.Repeat([]blobFault{blobStatus(http.StatusBadGateway)}, 4)...)
 
 	t.Run("cri retries and resumes", func(t *testing.T) {
@@ -62,7 +62,7 @@ func TestPullRegistryFaults(t *testing.T) {
 			}
 			s.wantNoTraceOfPull(s.namespace, "node1")
 		}
-		t.Run(route+" names what cannot mend", func(t *testing.T) {
+		t.Run(route+" names a permanent failure", func(t *testing.T) {
 			s := e.in(t).newImageSet(lab.Registry)
 			fails(s, s.registry+"/karmada-scheduler:v0", "not found", "--karmada-version")
 			fails(s, strings.TrimPrefix(s.serveTLS(s.RegistryHandler()), "https://")+"/app:v1", "x509", "trust")
@@ -84,7 +84,7 @@ func TestPullRegistryFaults(t *testing.T) {
 		}
 	})
 
-	// Last, for the node stays full.
+	// This is last, because the node stays full.
 	t.Run("a full disk", func(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
 		s.enlarge()
@@ -149,7 +149,7 @@ func TestPullPrivateRegistry(t *testing.T) {
 		wantNoSecret(out, password)
 	})
 
-	t.Run("a login that only the kubelet has", func(t *testing.T) {
+	t.Run("credentials that only the kubelet has", func(t *testing.T) {
 		s := withSecret(t, password)
 		s.eventually("the service account exists", func() error {
 			patch := `{"imagePullSecrets": [{"name": "login"}]}`

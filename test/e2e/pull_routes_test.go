@@ -16,7 +16,7 @@ import (
 func TestCorePullRoutes(t *testing.T) {
 	e := newLab(t, lab.Options{})
 
-	t.Run("cri shows true bytes", func(t *testing.T) {
+	t.Run("cri shows exact bytes", func(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
 		resume := make(chan struct{})
 		s.tapBlob(s.enlarge(), blobPause(resume))
@@ -96,7 +96,7 @@ func TestPullAccess(t *testing.T) {
 		wantPulled(out, "node2", s.ref("kube-apiserver"), "kubelet", event.PullDone)
 	})
 
-	t.Run("a node that drops out holds nothing up", func(t *testing.T) {
+	t.Run("a node that is cordoned during the pull delays nothing", func(t *testing.T) {
 		s := e.in(t).newImageSet(lab.Registry)
 		s.enlarge()
 		s.throttle("100kbit", "node2")
@@ -104,7 +104,7 @@ func TestPullAccess(t *testing.T) {
 		waitEvent(p, func(pull event.Pull) bool { return pull.Node == "node2" && pull.State == event.PullDownloading })
 		s.kubectl(host, "cordon", "node2")
 		defer s.kubectl(host, "uncordon", "node2")
-		p.wait().wantCode(0).wantText("Going on without node2")
+		p.wait().wantCode(0).wantText("Continuing without node2")
 		s.wantImagesOn("node1", s.refs...)
 		s.wantNoTraceOfPull(s.namespace, "node1", "node2")
 	})
@@ -127,7 +127,7 @@ func TestPullInterruptions(t *testing.T) {
 		s.wantNoTraceOfPull(s.namespace, "node1")
 	})
 
-	t.Run("after a kill the next run resumes and clears up", func(t *testing.T) {
+	t.Run("after a kill the next run resumes and cleans up", func(t *testing.T) {
 		s, tap, p, _ := partway(t)
 		p.signal(syscall.SIGKILL)
 		p.wait()
@@ -140,14 +140,14 @@ func TestPullInterruptions(t *testing.T) {
 		}
 	})
 
-	t.Run("a stall is shown and outlasted", func(t *testing.T) {
+	t.Run("a stall is shown, and the pull continues", func(t *testing.T) {
 		_, _, p, resume := partway(t)
 		waitEvent(p, func(pull event.Pull) bool { return pull.State == event.PullStalled && pull.Bytes >= 3<<20 })
 		close(resume)
 		wantHonestBytes(p.wait().wantCode(0))
 	})
 
-	t.Run("a restart of the API server is outlasted", func(t *testing.T) {
+	t.Run("the pull survives a restart of the API server", func(t *testing.T) {
 		s, tap, p, _ := partway(t)
 		s.stop(lab.APIServerService(host))()
 		wantPulled(p.wait().wantCode(0), "node1", s.ref("kube-apiserver"), "cri", event.PullDone)

@@ -105,7 +105,7 @@ func TestRoundTrip(t *testing.T) {
 	}
 }
 
-func TestEveryCutAndEveryChangedByteIsRefused(t *testing.T) {
+func TestEveryTruncationAndEveryChangedByteIsRefused(t *testing.T) {
 	data := sample(t)
 	for i := range data {
 		if _, err := read(io.NewSectionReader(bytes.NewReader(data), 0, int64(i))); err == nil {
@@ -126,7 +126,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	data := sample(t)
 	for want, content := range map[string][]byte{
 		"not a bundle": []byte("some text"),
-		"cut short":    data[:len(data)/2],
+		"truncated":    data[:len(data)/2],
 		"format 7":     bytes.Replace(data, []byte(`"format":1`), []byte(`"format":7`), 1),
 	} {
 		path := filepath.Join(t.TempDir(), "bundle.tar")
@@ -137,7 +137,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	}
 }
 
-// FuzzRead also mends the checksum, so that the fuzzer gets past it.
+// FuzzRead also corrects the checksum, so that the fuzzer gets past it.
 func FuzzRead(f *testing.F) {
 	data := sample(f)
 	f.Add(data[:len(data)-trailerSize])

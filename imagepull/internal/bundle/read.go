@@ -21,13 +21,13 @@ import (
 
 // Limits that keep a damaged file from costing time or memory.
 const (
-	mostEntries = 10_000
-	mostImages  = 200
+	maxEntries = 10_000
+	maxImages  = 200
 )
 
 var (
 	errNotBundle = errors.New("it is not a bundle")
-	errCut       = errors.New("it is cut short or damaged")
+	errTruncated = errors.New("it is truncated or damaged")
 	errAltered   = errors.New("it does not match its checksum, so it was altered or damaged")
 )
 
@@ -42,7 +42,7 @@ type Bundle struct {
 	files map[string]*io.SectionReader
 }
 
-// Open reads a bundle's table of contents, which takes no time and finds a cut file. Verify finds an altered one.
+// Open reads a bundle's table of contents, which takes no time and finds a truncated file. Verify finds an altered one.
 // Errors of both are refusals. The caller must Close the bundle.
 func Open(path string) (*Bundle, error) {
 	// Opening a pipe could block, and a bundle has to be read more than once.
@@ -131,20 +131,20 @@ func read(whole *io.SectionReader) (*Bundle, error) {
 	if first, err := b.next(archive); err != nil || first != headerName {
 		return nil, errNotBundle
 	}
-	// The format comes first, for a newer one may differ in all the rest.
+	// The format comes first, because a newer one may differ in all the rest.
 	if err := b.readHeader(); err != nil {
 		return nil, err
 	}
 	for entries := 1; b.files[checksumName] == nil; entries++ {
-		if entries > mostEntries {
-			return nil, fmt.Errorf("it has more than %d entries", mostEntries)
+		if entries > maxEntries {
+			return nil, fmt.Errorf("it has more than %d entries", maxEntries)
 		}
 		if _, err := b.next(archive); err != nil {
-			return nil, errCut
+			return nil, errTruncated
 		}
 	}
 	if _, at, _ := b.files[checksumName].Outer(); at-512+trailerSize > whole.Size() || b.files[crdsName] == nil {
-		return nil, errCut
+		return nil, errTruncated
 	}
 	return b, b.readImages()
 }
@@ -165,7 +165,7 @@ func (b *Bundle) readHeader() error {
 	data, err := b.document(headerName)
 	switch {
 	case err != nil || json.Unmarshal(data, &h) != nil || h.Format < 1:
-		return errCut
+		return errTruncated
 	case h.Format > format:
 		return fmt.Errorf("it has format %d, and this karmada-install reads up to %d", h.Format, format)
 	}
@@ -176,14 +176,14 @@ func (b *Bundle) readHeader() error {
 func (b *Bundle) readImages() error {
 	var index ocispec.Index
 	if data, err := b.document(ocispec.ImageIndexFile); err != nil || json.Unmarshal(data, &index) != nil {
-		return errCut
+		return errTruncated
 	}
-	if len(index.Manifests) > mostImages {
-		return fmt.Errorf("it has more than %d images", mostImages)
+	if len(index.Manifests) > maxImages {
+		return fmt.Errorf("it has more than %d images", maxImages)
 	}
 	for _, entry := range index.Manifests {
 		if entry.Digest.Validate() != nil || entry.Platform == nil {
-			return errCut
+			return errTruncated
 		}
 		manifest, err := b.document(oci.BlobPath(entry.Digest))
 		if err != nil {
@@ -195,7 +195,7 @@ func (b *Bundle) readImages() error {
 		}
 		for _, blob := range image.Blobs() {
 			if file := b.files[oci.BlobPath(blob.Digest)]; file == nil || file.Size() != blob.Size {
-				return errCut
+				return errTruncated
 			}
 		}
 		b.Images = append(b.Images, image)
@@ -204,8 +204,8 @@ func (b *Bundle) readImages() error {
 }
 
 func (b *Bundle) document(name string) ([]byte, error) {
-	if file := b.files[name]; file == nil || file.Size() > oci.LargestDocument {
-		return nil, errCut
+	if file := b.files[name]; file == nil || file.Size() > oci.MaxDocumentSize {
+		return nil, errTruncated
 	}
 	return io.ReadAll(b.section(name))
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 )
 
-// format is the version of the layout that we write, and the newest that we read.
+// format is the version of the layout that Write uses, and the newest that Open reads.
 const format = 1
 
 const (

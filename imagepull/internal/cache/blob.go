@@ -70,14 +70,14 @@ func (c *Cache) Open(ctx context.Context, image oci.Image, blob ocispec.Descript
 	if d == nil {
 		d = &download{changed: make(chan struct{})}
 		c.downloads[blob.Digest] = d
-		c.running.Go(func() { c.finish(d, blob, c.fill(c.lifetime, d, image.Name, blob)) })
+		c.running.Go(func() { c.finish(d, blob, c.fetch(c.lifetime, d, image.Name, blob)) })
 	}
-	return &follower{ctx: ctx, file: file, download: d}, nil
+	return &blobReader{ctx: ctx, file: file, download: d}, nil
 }
 
 func (c *Cache) finish(d *download, blob ocispec.Descriptor, err error) {
 	if err != nil {
-		// The next reader tries afresh.
+		// The next reader starts a new download.
 		c.mu.Lock()
 		delete(c.downloads, blob.Digest)
 		c.mu.Unlock()
@@ -85,13 +85,13 @@ func (c *Cache) finish(d *download, blob ocispec.Descriptor, err error) {
 	d.update(func() { d.readable, d.ended, d.err = blob.Size, true, err })
 }
 
-func (c *Cache) fill(ctx context.Context, d *download, ref string, blob ocispec.Descriptor) error {
+func (c *Cache) fetch(ctx context.Context, d *download, ref string, blob ocispec.Descriptor) error {
 	file, err := os.OpenFile(c.blobPath(blob.Digest), os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	w := &filler{file: file, download: d, size: blob.Size, verifier: blob.Digest.Verifier()}
+	w := &blobWriter{file: file, download: d, size: blob.Size, verifier: blob.Digest.Verifier()}
 	if w.offset, err = io.Copy(w.verifier, io.LimitReader(file, blob.Size)); err != nil {
 		return err
 	}
@@ -121,8 +121,8 @@ func (c *Cache) fill(ctx context.Context, d *download, ref string, blob ocispec.
 	return err
 }
 
-// filler appends to a download.
-type filler struct {
+// blobWriter appends to a download.
+type blobWriter struct {
 	file     *os.File
 	download *download
 	verifier digest.Verifier
@@ -130,7 +130,7 @@ type filler struct {
 	size     int64
 }
 
-func (w *filler) Write(p []byte) (int, error) {
+func (w *blobWriter) Write(p []byte) (int, error) {
 	n, err := w.file.WriteAt(p, w.offset)
 	_, _ = w.verifier.Write(p[:n])
 	w.offset += int64(n)
@@ -139,15 +139,15 @@ func (w *filler) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// follower reads a download as far as it has got, and waits for more.
-type follower struct {
+// blobReader reads a download as far as it has arrived, and waits for more.
+type blobReader struct {
 	ctx      context.Context
 	file     *os.File
 	download *download
 	offset   int64
 }
 
-func (f *follower) Read(p []byte) (int, error) {
+func (f *blobReader) Read(p []byte) (int, error) {
 	available, err := f.download.await(f.ctx, f.offset)
 	if err != nil {
 		return 0, err
@@ -163,4 +163,4 @@ func (f *follower) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (f *follower) Close() error { return f.file.Close() }
+func (f *blobReader) Close() error { return f.file.Close() }

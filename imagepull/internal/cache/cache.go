@@ -31,8 +31,8 @@ type Options struct {
 type Cache struct {
 	Options
 
-	folder string
-	// lifetime is that of the downloads, which belong to no one reader.
+	dir string
+	// lifetime is that of the downloads, which all readers share.
 	lifetime context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
@@ -45,14 +45,14 @@ type Cache struct {
 // Open returns the user's cache. The caller must Close it.
 func Open(ctx context.Context, options Options) (*Cache, error) {
 	base, err := os.UserCacheDir()
-	folder := filepath.Join(base, "karmada-install", "images")
+	dir := filepath.Join(base, "karmada-install", "images")
 	if err == nil {
-		err = os.MkdirAll(folder, 0o700)
+		err = os.MkdirAll(dir, 0o700)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot create the directory of the image cache: %w", err)
 	}
-	c := &Cache{Options: options, folder: folder, resolved: map[string]func() (oci.Image, error){}, downloads: map[digest.Digest]*download{}}
+	c := &Cache{Options: options, dir: dir, resolved: map[string]func() (oci.Image, error){}, downloads: map[digest.Digest]*download{}}
 	c.lifetime, c.stop = context.WithCancel(ctx)
 	return c, nil
 }
@@ -96,7 +96,7 @@ func (c *Cache) resolve(ctx context.Context, ref, arch string) (oci.Image, error
 	if err != nil {
 		return oci.Image{}, err
 	}
-	if known, image, found := c.recall(ref, ref, arch); found && !remote.movedFrom(ctx, known) {
+	if known, image, found := c.loadRecord(ref, ref, arch); found && !remote.movedFrom(ctx, known) {
 		return image, nil
 	}
 	var top digest.Digest
@@ -117,7 +117,7 @@ func (c *Cache) resolve(ctx context.Context, ref, arch string) (oci.Image, error
 	if config.Architecture != "" && config.Architecture != arch {
 		return oci.Image{}, pullerror.Mark(pullerror.Platform, fmt.Errorf("the image is for %s, not for %s", config.Architecture, arch))
 	}
-	return image, c.remember(ref, top, image, manifest)
+	return image, c.saveRecord(ref, top, image, manifest)
 }
 
 func (c *Cache) newRetry(ref string) *failure.Retry {

@@ -38,7 +38,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// fixture is a registry with one image of one layer, and an empty cache folder.
+// fixture is a registry with one image of one layer, and an empty cache directory.
 type fixture struct {
 	*testing.T
 	server *httptest.Server
@@ -199,9 +199,9 @@ func savedArchive(t testing.TB, layers string) []byte {
 	return saved.Bytes()
 }
 
-func TestIngest(t *testing.T) {
-	c := &Cache{folder: t.TempDir()}
-	data, err := c.ingest(bytes.NewReader(savedArchive(t, `"a/layer.tar", "b/layer.tar", "c/layer.tar"`)))
+func TestImportArchive(t *testing.T) {
+	c := &Cache{dir: t.TempDir()}
+	data, err := c.importArchive(bytes.NewReader(savedArchive(t, `"a/layer.tar", "b/layer.tar", "c/layer.tar"`)))
 	check(t, err)
 	image, err := oci.NewImage("app", "amd64", ocispec.Descriptor{Digest: digest.FromBytes(data)}, data)
 	check(t, err)
@@ -210,7 +210,7 @@ func TestIngest(t *testing.T) {
 	if diff := cmp.Diff([]ocispec.Descriptor{plain, zipped, plain}, image.Manifest.Layers); diff != "" {
 		t.Error(diff)
 	}
-	if _, err := c.ingest(bytes.NewReader(savedArchive(t, `"absent/layer.tar"`))); err == nil {
+	if _, err := c.importArchive(bytes.NewReader(savedArchive(t, `"absent/layer.tar"`))); err == nil {
 		t.Error("took an archive that lacks a layer")
 	}
 }
@@ -218,15 +218,15 @@ func TestIngest(t *testing.T) {
 func FuzzIngest(f *testing.F) {
 	f.Add(savedArchive(f, `"a/layer.tar", "c/layer.tar"`))
 	f.Fuzz(func(t *testing.T, saved []byte) {
-		c := &Cache{folder: t.TempDir()}
-		data, err := c.ingest(bytes.NewReader(saved))
+		c := &Cache{dir: t.TempDir()}
+		data, err := c.importArchive(bytes.NewReader(saved))
 		if err != nil {
 			return
 		}
 		image, err := oci.NewImage("app", "amd64", ocispec.Descriptor{Digest: digest.FromBytes(data)}, data)
 		check(t, err)
 		check(t, c.put(image.Target.Digest, data))
-		if !c.holds(image) {
+		if !c.hasAllBlobs(image) {
 			t.Error("the manifest names a blob that was not stored")
 		}
 	})

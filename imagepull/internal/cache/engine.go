@@ -23,7 +23,7 @@ import (
 )
 
 // fromEngine takes an image that the local engine has, as `kind load docker-image` does, so that images
-// built on this machine work. Whatever goes wrong, the registry is still there to ask.
+// built on this machine work. After any failure, the registry is asked instead.
 func (c *Cache) fromEngine(ctx context.Context, ref, arch string) (oci.Image, bool) {
 	if c.Engine == "" {
 		return oci.Image{}, false
@@ -33,7 +33,7 @@ func (c *Cache) fromEngine(ctx context.Context, ref, arch string) (oci.Image, bo
 	if err != nil || !sameArch {
 		return oci.Image{}, false
 	}
-	if _, image, found := c.recall(id, ref, arch); found && c.holds(image) {
+	if _, image, found := c.loadRecord(id, ref, arch); found && c.hasAllBlobs(image) {
 		return image, true
 	}
 	manifest, err := c.export(ctx, ref)
@@ -43,11 +43,11 @@ func (c *Cache) fromEngine(ctx context.Context, ref, arch string) (oci.Image, bo
 	}
 	target := ocispec.Descriptor{MediaType: ocispec.MediaTypeImageManifest, Digest: digest.FromBytes(manifest)}
 	image, err := oci.NewImage(ref, arch, target, manifest)
-	return image, err == nil && c.remember(id, target.Digest, image, manifest) == nil
+	return image, err == nil && c.saveRecord(id, target.Digest, image, manifest) == nil
 }
 
-// holds reports whether all of an image is in the cache. What an engine exported, no registry can supply.
-func (c *Cache) holds(image oci.Image) bool {
+// hasAllBlobs reports whether all of an image is in the cache. A registry cannot supply the blobs that an engine exported.
+func (c *Cache) hasAllBlobs(image oci.Image) bool {
 	return !slices.ContainsFunc(image.Blobs(), func(blob ocispec.Descriptor) bool {
 		file, err := os.Open(c.blobPath(blob.Digest))
 		if err != nil {
@@ -70,16 +70,16 @@ func (c *Cache) export(ctx context.Context, ref string) (manifest []byte, err er
 	if err := save.Start(); err != nil {
 		return nil, err
 	}
-	manifest, err = c.ingest(saved)
+	manifest, err = c.importArchive(saved)
 	// The archive has ended, and each of its files is checked by digest, so the exit status adds nothing.
 	cancel()
 	_ = save.Wait()
 	return manifest, err
 }
 
-// ingest stores the files of a `docker save` archive as blobs, and returns a manifest for them.
-// It goes by manifest.json, which names one platform's files. The index beside it may name absent ones.
-func (c *Cache) ingest(saved io.Reader) ([]byte, error) {
+// importArchive stores the files of a `docker save` archive as blobs, and returns a manifest for them.
+// It reads manifest.json, which names one platform's files. The index beside it may name absent ones.
+func (c *Cache) importArchive(saved io.Reader) ([]byte, error) {
 	files, links := map[string]ocispec.Descriptor{}, map[string]string{}
 	var listing []struct {
 		Config string
@@ -93,7 +93,7 @@ func (c *Cache) ingest(saved io.Reader) ([]byte, error) {
 		switch {
 		case err != nil:
 		case entry.Name == "manifest.json":
-			err = json.NewDecoder(io.LimitReader(archive, oci.LargestDocument)).Decode(&listing)
+			err = json.NewDecoder(io.LimitReader(archive, oci.MaxDocumentSize)).Decode(&listing)
 		case entry.Typeflag == tar.TypeSymlink:
 			links[entry.Name] = path.Join(path.Dir(entry.Name), entry.Linkname)
 		case entry.Typeflag == tar.TypeReg:
@@ -124,7 +124,7 @@ func (c *Cache) ingest(saved io.Reader) ([]byte, error) {
 func (c *Cache) store(content io.Reader) (ocispec.Descriptor, error) {
 	buffered := bufio.NewReader(content)
 	blob := ocispec.Descriptor{MediaType: layerType(buffered)}
-	file, err := os.CreateTemp(c.folder, "export-")
+	file, err := os.CreateTemp(c.dir, "export-")
 	if err != nil {
 		return blob, err
 	}

@@ -29,17 +29,17 @@ import (
 )
 
 const (
-	// patience is how long a registry may send nothing before the request starts afresh.
-	patience = time.Minute
-	// recheckTime is how long a registry has to say whether a cached tag has moved.
-	recheckTime = 5 * time.Second
+	// idleTimeout is how long a registry may send nothing before the request is sent again.
+	idleTimeout = time.Minute
+	// recheckTimeout is how long a registry has to say whether a cached tag has moved.
+	recheckTimeout = 5 * time.Second
 )
 
 var manifestTypes = strings.Join([]string{
 	string(types.OCIImageIndex), string(types.DockerManifestList), string(types.OCIManifestSchema1), string(types.DockerManifestSchema2),
 }, ",")
 
-// repository is one image's place in a registry. It speaks HTTP itself, because the library cannot resume a blob.
+// repository is one image's place in a registry. It sends its own HTTP requests, because the library cannot resume a blob.
 type repository struct {
 	ref  string
 	repo name.Repository
@@ -58,12 +58,12 @@ func newRepository(ref string, keyring *credentials.Keyring) (*repository, error
 	return &repository{ref, repo, identifier, keyring}, err
 }
 
-// movedFrom reports whether the registry says that the tag now stands for another digest. Offline, it has not.
+// movedFrom reports whether the registry says that the tag now points to another digest. Offline, it has not.
 func (r *repository) movedFrom(ctx context.Context, known digest.Digest) (moved bool) {
 	if r.identifier == known.String() {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, recheckTime)
+	ctx, cancel := context.WithTimeout(ctx, recheckTimeout)
 	defer cancel()
 	_ = r.request(ctx, http.MethodHead, "manifests/"+r.identifier, http.Header{"Accept": {manifestTypes}}, func(response *http.Response) error {
 		moved = response.Header.Get("Docker-Content-Digest") != known.String()
@@ -72,7 +72,7 @@ func (r *repository) movedFrom(ctx context.Context, known digest.Digest) (moved 
 	return moved
 }
 
-// resolve finds the manifest for an architecture. top is the digest that the reference itself stands for.
+// resolve finds the manifest for an architecture. top is the digest that the reference itself points to.
 func (r *repository) resolve(ctx context.Context, arch string) (top digest.Digest, image oci.Image, manifest []byte, err error) {
 	target, manifest, err := r.manifest(ctx, r.identifier)
 	if top = target.Digest; err == nil && types.MediaType(target.MediaType).IsIndex() {
@@ -117,14 +117,14 @@ func choose(data []byte, arch string) (digest.Digest, error) {
 func (r *repository) manifest(ctx context.Context, identifier string) (target ocispec.Descriptor, data []byte, err error) {
 	err = r.request(ctx, http.MethodGet, "manifests/"+identifier, http.Header{"Accept": {manifestTypes}}, func(response *http.Response) (err error) {
 		target.MediaType, _, _ = strings.Cut(response.Header.Get("Content-Type"), ";")
-		data, err = io.ReadAll(io.LimitReader(response.Body, oci.LargestDocument+1))
+		data, err = io.ReadAll(io.LimitReader(response.Body, oci.MaxDocumentSize+1))
 		return err
 	})
 	target.Digest = digest.FromBytes(data)
 	switch asked := digest.Digest(identifier); {
 	case err != nil:
-	case len(data) > oci.LargestDocument:
-		err = fmt.Errorf("the manifest is larger than %d MiB", oci.LargestDocument>>20)
+	case len(data) > oci.MaxDocumentSize:
+		err = fmt.Errorf("the manifest is larger than %d MiB", oci.MaxDocumentSize>>20)
 	case asked.Validate() == nil && asked.Algorithm().FromBytes(data) != asked:
 		err = fmt.Errorf("the registry's manifest does not match the digest %s", asked)
 	}
@@ -148,18 +148,18 @@ func (r *repository) copyBlob(ctx context.Context, to io.Writer, blob ocispec.De
 	})
 }
 
-// request hands a good response to use. It logs in anew each time, for a token may not outlast a slow download.
+// request passes a successful response to use. It authenticates each time, because a token may expire during a slow download.
 func (r *repository) request(ctx context.Context, method, path string, header http.Header, use func(*http.Response) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(patience, func() { cancel(failure.ErrSilent) })
+	watchdog := time.AfterFunc(idleTimeout, func() { cancel(failure.ErrSilent) })
 	defer watchdog.Stop()
 
 	repo := r.repo
-	err := r.keyring.Try(ctx, r.ref, func(login authn.AuthConfig) error {
+	err := r.keyring.Try(ctx, r.ref, func(auth authn.AuthConfig) error {
 		authenticator := authn.Anonymous
-		if login != (authn.AuthConfig{}) {
-			authenticator = authn.FromConfig(login)
+		if auth != (authn.AuthConfig{}) {
+			authenticator = authn.FromConfig(auth)
 		}
 		authorized, err := transport.NewWithContext(ctx, repo.Registry, authenticator, remote.DefaultTransport, []string{repo.Scope(transport.PullScope)})
 		if err != nil {
@@ -188,7 +188,7 @@ func (r *repository) request(ctx context.Context, method, path string, header ht
 	return err
 }
 
-// byStatus classes a registry's answer by its status, which is surer than its words.
+// byStatus classifies a registry's answer by its status code, which is more reliable than its text.
 func byStatus(err error) error {
 	answer, ok := errors.AsType[*transport.Error](err)
 	switch {
@@ -213,6 +213,6 @@ type watchedBody struct {
 }
 
 func (b watchedBody) Read(p []byte) (int, error) {
-	b.watchdog.Reset(patience)
+	b.watchdog.Reset(idleTimeout)
 	return b.ReadCloser.Read(p)
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
-// Try calls use with each login for the image, until the registry neither refuses nor limits one.
+// Try calls use with each set of credentials for the image, until the registry neither refuses nor limits one.
 func (k *Keyring) Try(ctx context.Context, image string, use func(authn.AuthConfig) error) error {
 	var refusal, limit error
-	for login, err := range k.logins(ctx, image) {
+	for auth, err := range k.candidates(ctx, image) {
 		if err != nil && limit != nil {
 			break
 		}
@@ -21,7 +21,7 @@ func (k *Keyring) Try(ctx context.Context, image string, use func(authn.AuthConf
 			return pullerror.Mark(pullerror.Refused, fmt.Errorf("%w; %w", refusal, err))
 		}
 		if err == nil {
-			err = use(login)
+			err = use(auth)
 		}
 		switch {
 		case err == nil:
@@ -30,8 +30,8 @@ func (k *Keyring) Try(ctx context.Context, image string, use func(authn.AuthConf
 			limit = err
 		case pullerror.Of(err) != pullerror.Refused:
 			return err
-		// What the registry says to a login tells more than what it says to none.
-		case refusal == nil || login != (authn.AuthConfig{}):
+		// The answer to credentials says more than the answer to an anonymous request.
+		case refusal == nil || auth != (authn.AuthConfig{}):
 			refusal = err
 		}
 	}

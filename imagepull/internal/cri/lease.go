@@ -13,8 +13,8 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/pod"
 )
 
-// leaseLife frees the space if we are killed and never run again.
-const leaseLife = 24 * time.Hour
+// leaseExpiration frees the space if the installer is killed and never run again.
+const leaseExpiration = 24 * time.Hour
 
 // leaseOf names the lease that keeps an image's partial layers from containerd's garbage collector between tries,
 // and lists what its pull has fetched so far.
@@ -27,22 +27,22 @@ func (s *store) leases() leases.Manager {
 	return leasesproxy.NewLeaseManager(leasesapi.NewLeasesClient(s.conn))
 }
 
-// hold returns a context whose calls put what they store under the image's lease.
-func (s *store) hold(ctx context.Context, ref string) (context.Context, error) {
+// withLease returns a context whose calls put what they store under the image's lease.
+func (s *store) withLease(ctx context.Context, ref string) (context.Context, error) {
 	id := leaseOf(ref).ID
-	_, err := s.leases().Create(ctx, leases.WithID(id), leases.WithLabel(pod.Label, "true"), leases.WithExpiration(leaseLife))
+	_, err := s.leases().Create(ctx, leases.WithID(id), leases.WithLabel(pod.Label, "true"), leases.WithExpiration(leaseExpiration))
 	if err != nil && !errdefs.IsAlreadyExists(err) {
 		return nil, err
 	}
 	return leases.WithLease(ctx, id), nil
 }
 
-// release deletes our leases, those of earlier runs included. Any that it misses expire.
-func (s *store) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pod.CleanupTime)
+// deleteLeases deletes the installer's leases, those of earlier runs included. Any that it misses expire.
+func (s *store) deleteLeases(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pod.CleanupTimeout)
 	defer cancel()
-	ours, _ := s.leases().List(ctx, `labels."`+pod.Label+`"`)
-	for _, lease := range ours {
+	held, _ := s.leases().List(ctx, `labels."`+pod.Label+`"`)
+	for _, lease := range held {
 		_ = s.leases().Delete(ctx, lease)
 	}
 }

@@ -31,11 +31,11 @@ import (
 // LoadAll uploads the images that the node lacks, blob by blob. That skips what is there, and resumes.
 func (r *Runtime) LoadAll(ctx context.Context, images []*progress.Image, source oci.Source, arch string) error {
 	if r.store == nil {
-		return fmt.Errorf("only containerd takes images from a bundle, and the node runs %s", r.Name)
+		return fmt.Errorf("only containerd can load images from a bundle, and the node runs %s", r.Name)
 	}
 	// containerd's helpers would log to the terminal.
 	ctx = log.WithLogger(inKubernetes(ctx), logrus.NewEntry(&logrus.Logger{Out: io.Discard}))
-	defer r.store.release(ctx)
+	defer r.store.deleteLeases(ctx)
 	images, err := r.absent(ctx, images)
 	if len(images) == 0 {
 		return err
@@ -48,7 +48,7 @@ func (r *Runtime) LoadAll(ctx context.Context, images []*progress.Image, source 
 }
 
 func (r *Runtime) load(ctx context.Context, node *progress.Node, source oci.Source, image oci.Image) error {
-	ctx, err := r.store.hold(ctx, image.Name)
+	ctx, err := r.store.withLease(ctx, image.Name)
 	if err != nil {
 		return err
 	}
@@ -69,11 +69,11 @@ func (r *Runtime) load(ctx context.Context, node *progress.Node, source oci.Sour
 		return err
 	}
 	// The CRI learns of the image from an event, a moment later, and has no watch.
-	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, connectTime, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, connectTimeout, true, func(ctx context.Context) (bool, error) {
 		return r.has(ctx, image.Name)
 	})
 	if wait.Interrupted(err) {
-		return errors.New("containerd took the image, but its CRI does not list it")
+		return errors.New("containerd imported the image, but its CRI does not list it")
 	}
 	return err
 }
@@ -105,7 +105,7 @@ func (s *store) unpack(ctx context.Context, source oci.Source, image oci.Image) 
 	return identity.ChainID(chain), nil
 }
 
-// link sets the labels that the garbage collector follows from an image, once our lease is gone.
+// link sets the labels that the garbage collector follows from an image, once the lease is gone.
 func (s *store) link(ctx context.Context, image oci.Image, snapshot digest.Digest) error {
 	const gc = "containerd.io/gc.ref."
 	children := map[string]string{gc + "content.config": image.Manifest.Config.Digest.String()}

@@ -16,8 +16,8 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
-// largestManifest tells layers from documents worth reading.
-const largestManifest = 1 << 20
+// maxManifestSize separates the blobs that may be manifests from layers.
+const maxManifestSize = 1 << 20
 
 // meter reads a node's content store, which is the only place where a CRI pull shows its bytes.
 // containerd has no events for downloads, so it polls, once for all of the node's images.
@@ -26,16 +26,16 @@ type meter struct {
 	node  *progress.Node
 	arch  string
 
-	mu     sync.Mutex
-	gauges map[*gauge]bool
+	mu           sync.Mutex
+	measurements map[*measurement]bool
 }
 
-// gauge is what is known of one image's pull. The meter's lock guards it.
-type gauge struct {
+// measurement is what is known of one image's pull. The meter's lock guards it.
+type measurement struct {
 	image *progress.Image
 	// sized is closed once the manifest is known.
 	sized chan struct{}
-	// abort stops the pull for good.
+	// abort stops the pull, with no retry.
 	abort context.CancelCauseFunc
 
 	inspected  map[digest.Digest]bool
@@ -44,23 +44,23 @@ type gauge struct {
 	complete   map[digest.Digest]bool
 }
 
-func newGauge(image *progress.Image, abort context.CancelCauseFunc) *gauge {
-	return &gauge{
+func newMeasurement(image *progress.Image, abort context.CancelCauseFunc) *measurement {
+	return &measurement{
 		image: image, abort: abort, sized: make(chan struct{}),
 		inspected: map[digest.Digest]bool{}, complete: map[digest.Digest]bool{},
 	}
 }
 
-// follow measures a gauge until stop is called. That takes a last reading, for a pull may be quicker than a poll.
-func (m *meter) follow(ctx context.Context, g *gauge) (stop func()) {
+// follow updates a measurement until stop is called. That takes a last reading, because a pull may be quicker than a poll.
+func (m *meter) follow(ctx context.Context, g *measurement) (stop func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.gauges[g] = true
+	m.measurements[g] = true
 	return func() {
 		m.poll(ctx)
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		delete(m.gauges, g)
+		delete(m.measurements, g)
 	}
 }
 
@@ -78,7 +78,7 @@ func (m *meter) poll(ctx context.Context) {
 		id := digest.Digest(status.Ref[strings.LastIndexAny(status.Ref, "-@")+1:])
 		offsets[id] = max(offsets[id], status.Offset)
 	}
-	for g := range m.gauges {
+	for g := range m.measurements {
 		if g.manifest == nil {
 			m.findManifest(ctx, g)
 		}
@@ -90,7 +90,7 @@ func (m *meter) poll(ctx context.Context) {
 }
 
 // findManifest looks among what the image's lease holds. That needs no access to the registry from here.
-func (m *meter) findManifest(ctx context.Context, g *gauge) {
+func (m *meter) findManifest(ctx context.Context, g *measurement) {
 	resources, _ := m.store.leases().ListResources(ctx, leaseOf(g.image.Ref))
 	for _, resource := range resources {
 		id := digest.Digest(resource.ID)
@@ -112,8 +112,8 @@ func (m *meter) findManifest(ctx context.Context, g *gauge) {
 }
 
 // readConfig checks the architecture, and counts the layers that are already unpacked:
-// those are never fetched, and their blobs may be long gone.
-func (m *meter) readConfig(ctx context.Context, g *gauge) {
+// those are never fetched, and their blobs may have been deleted.
+func (m *meter) readConfig(ctx context.Context, g *measurement) {
 	var config ocispec.Image
 	if g.configured || !m.readJSON(ctx, g.manifest.Config.Digest, &config) {
 		return
@@ -132,7 +132,7 @@ func (m *meter) readConfig(ctx context.Context, g *gauge) {
 	}
 }
 
-func (m *meter) readLayers(ctx context.Context, g *gauge, offsets map[digest.Digest]int64) {
+func (m *meter) readLayers(ctx context.Context, g *measurement, offsets map[digest.Digest]int64) {
 	for _, layer := range g.manifest.Layers {
 		offset, downloading := offsets[layer.Digest]
 		if !downloading && !g.complete[layer.Digest] {
@@ -146,10 +146,10 @@ func (m *meter) readLayers(ctx context.Context, g *gauge, offsets map[digest.Dig
 	}
 }
 
-// readJSON reports whether the blob is there. One that is no such document leaves into as it is.
+// readJSON reports whether the blob is there. A blob of another type leaves into unchanged.
 func (m *meter) readJSON(ctx context.Context, id digest.Digest, into any) bool {
 	info, err := m.store.content.Info(ctx, id)
-	if err != nil || info.Size > largestManifest {
+	if err != nil || info.Size > maxManifestSize {
 		return err == nil
 	}
 	data, err := content.ReadBlob(ctx, m.store.content, ocispec.Descriptor{Digest: id, Size: info.Size})

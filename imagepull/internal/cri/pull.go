@@ -17,8 +17,8 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
-// firstPatience is how long a pull may get nothing before it starts afresh. Old runtimes would wait for ever.
-const firstPatience = 90 * time.Second
+// firstIdleTimeout is how long a pull may receive nothing before it is started again. Old runtimes would wait forever.
+const firstIdleTimeout = 90 * time.Second
 
 var errNotItsTurn = errors.New("other images are downloading")
 
@@ -27,7 +27,7 @@ type PullOptions struct {
 	// Arch is the node's architecture.
 	Arch    string
 	Keyring *credentials.Keyring
-	// OnRefusal, if set, takes over an image whose registry refused every login.
+	// OnRefusal, if set, takes over an image whose registry refused all credentials.
 	OnRefusal func(ctx context.Context, image *progress.Image, refusal error) error
 }
 
@@ -36,7 +36,7 @@ func (r *Runtime) PullAll(ctx context.Context, images []*progress.Image, options
 	ctx, stop := context.WithCancel(inKubernetes(ctx))
 	defer stop()
 	if r.store != nil {
-		defer r.store.release(ctx)
+		defer r.store.deleteLeases(ctx)
 	}
 	images, err := r.absent(ctx, images)
 	if len(images) == 0 {
@@ -44,13 +44,13 @@ func (r *Runtime) PullAll(ctx context.Context, images []*progress.Image, options
 	}
 	var m *meter
 	if r.store != nil {
-		m = &meter{store: r.store, node: images[0].Node(), arch: options.Arch, gauges: map[*gauge]bool{}}
+		m = &meter{store: r.store, node: images[0].Node(), arch: options.Arch, measurements: map[*measurement]bool{}}
 		go wait.NonSlidingUntilWithContext(ctx, m.poll, progress.Interval)
 	}
 	var turns queue
 	group, ctx := errgroup.WithContext(ctx)
 	for _, image := range images {
-		p := &pull{runtime: r, image: image, meter: m, place: turns.join(), patience: firstPatience}
+		p := &pull{runtime: r, image: image, meter: m, entry: turns.join(), idleTimeout: firstIdleTimeout}
 		group.Go(func() error {
 			err := p.run(ctx, options.Keyring)
 			if err != nil && options.OnRefusal != nil && pullerror.Of(err) == pullerror.Refused {
@@ -64,22 +64,22 @@ func (r *Runtime) PullAll(ctx context.Context, images []*progress.Image, options
 
 // pull is one image's pull, over all of its tries.
 type pull struct {
-	runtime  *Runtime
-	image    *progress.Image
-	meter    *meter
-	gauge    *gauge
-	place    *place
-	patience time.Duration
+	runtime     *Runtime
+	image       *progress.Image
+	meter       *meter
+	measurement *measurement
+	entry       *queueEntry
+	idleTimeout time.Duration
 }
 
 func (p *pull) run(parent context.Context, keyring *credentials.Keyring) error {
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
-	defer p.place.leave()
-	p.gauge = newGauge(p.image, abort)
-	err := p.tryLogins(ctx, keyring)
+	defer p.entry.leave()
+	p.measurement = newMeasurement(p.image, abort)
+	err := p.tryCredentials(ctx, keyring)
 	if ctx.Err() != nil && parent.Err() == nil {
-		// The meter turned the image down. Left on the node, it would pass as cached next time.
+		// The meter rejected the image. If it stayed on the node, the next run would count it as cached.
 		_, _ = p.runtime.images.RemoveImage(parent, &runtimeapi.RemoveImageRequest{Image: &runtimeapi.ImageSpec{Image: p.image.Ref}})
 		return context.Cause(ctx)
 	}
@@ -89,11 +89,11 @@ func (p *pull) run(parent context.Context, keyring *credentials.Keyring) error {
 	return err
 }
 
-// tryLogins reads the credentials again while all of them are rate limited, so a `docker login` helps at once.
-func (p *pull) tryLogins(ctx context.Context, keyring *credentials.Keyring) error {
+// tryCredentials reads the credentials again while all of them are rate limited, so a `docker login` helps at once.
+func (p *pull) tryCredentials(ctx context.Context, keyring *credentials.Keyring) error {
 	retry := failure.Retry{Show: p.image.Stall, LeftToCaller: func(class pullerror.Class) bool { return class != pullerror.RateLimited }}
 	return retry.Do(ctx, func() error {
-		return keyring.Try(ctx, p.image.Ref, func(login authn.AuthConfig) error { return p.retryWith(ctx, authOf(login)) })
+		return keyring.Try(ctx, p.image.Ref, func(auth authn.AuthConfig) error { return p.retryWith(ctx, authOf(auth)) })
 	})
 }
 
@@ -112,7 +112,7 @@ func (p *pull) retryWith(ctx context.Context, auth *runtimeapi.AuthConfig) error
 				return err
 			}
 			p.image.Set(event.PullQueued, "")
-			if err := p.place.awaitTurn(ctx); err != nil {
+			if err := p.entry.awaitTurn(ctx); err != nil {
 				return err
 			}
 		}
@@ -127,12 +127,12 @@ func (p *pull) attempt(ctx context.Context, auth *runtimeapi.AuthConfig) error {
 		return p.runtime.explain(err)
 	}
 
-	leased, err := p.meter.store.hold(ctx, p.image.Ref)
+	leased, err := p.meter.store.withLease(ctx, p.image.Ref)
 	if err != nil {
 		return p.runtime.explain(err)
 	}
-	defer p.meter.follow(ctx, p.gauge)()
-	if p.place.hasTurn() {
+	defer p.meter.follow(ctx, p.measurement)()
+	if p.entry.hasTurn() {
 		p.image.Measure()
 	}
 	leased, cancel := context.WithCancel(leased)
@@ -147,30 +147,30 @@ func (p *pull) attempt(ctx context.Context, auth *runtimeapi.AuthConfig) error {
 
 // supervise waits for an attempt's end, or ends it.
 //
-// Every image starts at once, and those without a turn step back as soon as their manifest is in.
-// So a wrong tag fails in seconds however slow the link, and the node's total is known from the start.
+// Every image starts at once, and those without a turn pause as soon as their manifest has arrived.
+// So a wrong tag fails in seconds even on a slow link, and the node's total is known from the start.
 func (p *pull) supervise(returned <-chan error) error {
-	sized, fetched, began := p.gauge.sized, p.image.Fetched(), time.Now()
+	sized, fetched, began := p.measurement.sized, p.image.Fetched(), time.Now()
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case err := <-returned:
 			return err
 		case <-sized:
 			sized = nil
-			p.place.weigh(p.image.Total())
-		case <-p.place.changed:
+			p.entry.setSize(p.image.Total())
+		case <-p.entry.changed:
 		case <-fetched:
 			sized, fetched = nil, nil
-			p.place.leave()
+			p.entry.leave()
 		case <-ticks:
-			if min(time.Since(began), p.image.Node().Silence()) > p.patience {
-				p.patience *= 2
+			if min(time.Since(began), p.image.Node().Silence()) > p.idleTimeout {
+				p.idleTimeout *= 2
 				return failure.ErrSilent
 			}
 			continue
 		}
 		switch {
-		case p.place.hasTurn():
+		case p.entry.hasTurn():
 			p.image.Measure()
 		case sized == nil:
 			return errNotItsTurn
@@ -180,15 +180,15 @@ func (p *pull) supervise(returned <-chan error) error {
 	}
 }
 
-func authOf(login authn.AuthConfig) *runtimeapi.AuthConfig {
-	if login == (authn.AuthConfig{}) {
+func authOf(auth authn.AuthConfig) *runtimeapi.AuthConfig {
+	if auth == (authn.AuthConfig{}) {
 		return nil
 	}
 	// `az acr login` stores a placeholder name beside its token, and containerd would send that name with no password.
-	if login.IdentityToken != "" && login.Password == "" {
-		login.Username = ""
+	if auth.IdentityToken != "" && auth.Password == "" {
+		auth.Username = ""
 	}
 	return &runtimeapi.AuthConfig{
-		Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
+		Username: auth.Username, Password: auth.Password, IdentityToken: auth.IdentityToken, RegistryToken: auth.RegistryToken,
 	}
 }

@@ -71,7 +71,7 @@ func TestRuntimeWithoutContentAPIShowsStatesAndNoBytes(t *testing.T) {
 	}
 }
 
-func TestBrokenTunnelSpeaksForItself(t *testing.T) {
+func TestBrokenTunnelGivesItsOwnError(t *testing.T) {
 	_, err := Connect(t.Context(), func(_ context.Context, _ io.Reader, _, stderr io.Writer) error {
 		_, _ = io.WriteString(stderr, "nc: bad address 'local:/run/cri.sock'")
 		return errors.New("exit code 1")

@@ -10,14 +10,14 @@ import (
 )
 
 // queue says which of a node's images may download. The largest go first, and the smallest waits until
-// only one other is left. So it is the smallest, and that alone, which unpacks once the link is idle.
+// only one other is left. So only the smallest still has to be unpacked once the link is idle.
 type queue struct {
-	mu     sync.Mutex
-	places []*place
+	mu      sync.Mutex
+	entries []*queueEntry
 }
 
-// place is one image's. Until its size is known it ranks last, in the order of joining.
-type place struct {
+// queueEntry is one image's position. Until its size is known it ranks last, in the order of joining.
+type queueEntry struct {
 	queue *queue
 	size  int64
 	turn  bool
@@ -25,48 +25,48 @@ type place struct {
 	changed chan struct{}
 }
 
-func (q *queue) join() *place {
-	p := &place{queue: q, changed: make(chan struct{}, 1)}
-	q.change(func() { q.places = append(q.places, p) })
-	return p
+func (q *queue) join() *queueEntry {
+	e := &queueEntry{queue: q, changed: make(chan struct{}, 1)}
+	q.change(func() { q.entries = append(q.entries, e) })
+	return e
 }
 
 func (q *queue) change(update func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	update()
-	slices.SortStableFunc(q.places, func(a, b *place) int { return cmp.Compare(b.size, a.size) })
-	turns := min(transfer.ImagesAtOnce, max(len(q.places)-1, 2))
-	for rank, p := range q.places {
-		if turn := rank < turns; turn != p.turn {
-			p.turn = turn
+	slices.SortStableFunc(q.entries, func(a, b *queueEntry) int { return cmp.Compare(b.size, a.size) })
+	turns := min(transfer.ImagesAtOnce, max(len(q.entries)-1, 2))
+	for rank, e := range q.entries {
+		if turn := rank < turns; turn != e.turn {
+			e.turn = turn
 			select {
-			case p.changed <- struct{}{}:
+			case e.changed <- struct{}{}:
 			default:
 			}
 		}
 	}
 }
 
-func (p *place) weigh(size int64) { p.queue.change(func() { p.size = size }) }
+func (e *queueEntry) setSize(size int64) { e.queue.change(func() { e.size = size }) }
 
 // leave frees the link for another image. One that has left never waits again.
-func (p *place) leave() {
-	p.queue.change(func() {
-		p.queue.places, p.turn = slices.DeleteFunc(p.queue.places, func(other *place) bool { return other == p }), true
+func (e *queueEntry) leave() {
+	e.queue.change(func() {
+		e.queue.entries, e.turn = slices.DeleteFunc(e.queue.entries, func(other *queueEntry) bool { return other == e }), true
 	})
 }
 
-func (p *place) hasTurn() bool {
-	p.queue.mu.Lock()
-	defer p.queue.mu.Unlock()
-	return p.turn
+func (e *queueEntry) hasTurn() bool {
+	e.queue.mu.Lock()
+	defer e.queue.mu.Unlock()
+	return e.turn
 }
 
-func (p *place) awaitTurn(ctx context.Context) error {
-	for !p.hasTurn() {
+func (e *queueEntry) awaitTurn(ctx context.Context) error {
+	for !e.hasTurn() {
 		select {
-		case <-p.changed:
+		case <-e.changed:
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -11,14 +11,14 @@ func TestTheLargestImagesHaveTheTurnsAndNoneIsLeftOut(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
 		var q queue
-		var waiting []*place
+		var waiting []*queueEntry
 		for range 1 + random.IntN(10) {
 			waiting = append(waiting, q.join())
 		}
 		for i, size := range random.Perm(len(waiting)) {
-			waiting[i].weigh(int64(size))
+			waiting[i].setSize(int64(size))
 		}
-		slices.SortFunc(waiting, func(a, b *place) int { return cmp.Compare(b.size, a.size) })
+		slices.SortFunc(waiting, func(a, b *queueEntry) int { return cmp.Compare(b.size, a.size) })
 		for len(waiting) > 0 {
 			turns := []int{0, 1, 2, 2, 3}[min(len(waiting), 4)]
 			for rank, p := range waiting {

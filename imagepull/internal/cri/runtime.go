@@ -1,5 +1,5 @@
 // Package cri is the route that talks to a node's container runtime. It pulls through the CRI, so the
-// node's mirrors and settings hold, and reads the bytes from containerd's content store on the same socket.
+// node's mirrors and settings apply, and reads the bytes from containerd's content store on the same socket.
 package cri
 
 import (
@@ -32,18 +32,18 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
-// connectTime bounds the wait for a runtime's first answer.
-const connectTime = 30 * time.Second
+// connectTimeout bounds the wait for a runtime's first answer.
+const connectTimeout = 30 * time.Second
 
 // Runtime is a connection to one node's container runtime.
 type Runtime struct {
 	// Name is the runtime's own, such as containerd or cri-o.
 	Name string
 
-	conn   *grpc.ClientConn
-	dialer *dialer
-	hangUp context.CancelFunc
-	images runtimeapi.ImageServiceClient
+	conn        *grpc.ClientConn
+	dialer      *dialer
+	closeTunnel context.CancelFunc
+	images      runtimeapi.ImageServiceClient
 	// store is nil unless the runtime is containerd.
 	store *store
 }
@@ -58,8 +58,8 @@ type store struct {
 
 // Connect reaches a runtime through a tunnel. The caller must Close it.
 func Connect(ctx context.Context, tunnel Tunnel) (*Runtime, error) {
-	lifetime, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	r := &Runtime{dialer: &dialer{tunnel: tunnel, lifetime: lifetime}, hangUp: hangUp}
+	lifetime, closeTunnel := context.WithCancel(context.WithoutCancel(ctx))
+	r := &Runtime{dialer: &dialer{tunnel: tunnel, lifetime: lifetime}, closeTunnel: closeTunnel}
 	var err error
 	r.conn, err = grpc.NewClient("passthrough:///runtime",
 		grpc.WithContextDialer(r.dialer.dial),
@@ -67,11 +67,11 @@ func Connect(ctx context.Context, tunnel Tunnel) (*Runtime, error) {
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16<<20)),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 300 * time.Millisecond, Multiplier: 1.6, MaxDelay: 3 * time.Second},
-			MinConnectTimeout: connectTime,
+			MinConnectTimeout: connectTimeout,
 		}),
 	)
 	if err != nil {
-		hangUp()
+		closeTunnel()
 		return nil, err
 	}
 	r.images = runtimeapi.NewImageServiceClient(r.conn)
@@ -86,12 +86,12 @@ func Connect(ctx context.Context, tunnel Tunnel) (*Runtime, error) {
 // Close ends the connection and its tunnel.
 func (r *Runtime) Close() {
 	_ = r.conn.Close()
-	r.hangUp()
+	r.closeTunnel()
 	r.dialer.running.Wait()
 }
 
 func (r *Runtime) identify(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, connectTime)
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	version, err := runtimeapi.NewRuntimeServiceClient(r.conn).Version(ctx, &runtimeapi.VersionRequest{})
 	if err != nil {
@@ -156,7 +156,7 @@ func (r *Runtime) absent(ctx context.Context, images []*progress.Image) ([]*prog
 	return absent, nil
 }
 
-// explain replaces gRPC's account of a broken connection with the tunnel's.
+// explain replaces gRPC's error for a broken connection with the tunnel's.
 func (r *Runtime) explain(err error) error {
 	unavailable := status.Code(err) == codes.Unavailable || errdefs.IsUnavailable(err) || errors.Is(err, io.EOF)
 	if !unavailable || r.conn.GetState() == connectivity.Ready {

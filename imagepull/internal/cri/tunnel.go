@@ -36,36 +36,36 @@ func Socket(path string) Tunnel {
 // dialer lets gRPC connect, and reconnect, through a tunnel.
 type dialer struct {
 	tunnel Tunnel
-	// lifetime outlasts an interrupt, so that leases can still be removed.
+	// lifetime continues after an interrupt, so that leases can still be removed.
 	lifetime context.Context
 	running  sync.WaitGroup
 
 	mu sync.Mutex
-	// broke is why the last tunnel ended. gRPC itself would report only a bad preface.
-	broke error
+	// lastErr is why the last tunnel ended. gRPC itself would report only a bad preface.
+	lastErr error
 }
 
 func (d *dialer) dial(context.Context, string) (net.Conn, error) {
-	ours, theirs := net.Pipe()
+	local, remote := net.Pipe()
 	d.running.Go(func() {
-		defer theirs.Close()
-		defer context.AfterFunc(d.lifetime, func() { _ = theirs.Close() })()
+		defer remote.Close()
+		defer context.AfterFunc(d.lifetime, func() { _ = remote.Close() })()
 		var stderr lockedBuffer
-		err := cmp.Or(d.tunnel(d.lifetime, theirs, theirs, &stderr), errors.New("the connection closed"))
-		if said := stderr.text(); said != "" {
-			err = fmt.Errorf("%s (%w)", said, err)
+		err := cmp.Or(d.tunnel(d.lifetime, remote, remote, &stderr), errors.New("the connection closed"))
+		if output := stderr.text(); output != "" {
+			err = fmt.Errorf("%s (%w)", output, err)
 		}
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.broke = err
+		d.lastErr = err
 	})
-	return ours, nil
+	return local, nil
 }
 
 func (d *dialer) lastError() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.broke
+	return d.lastErr
 }
 
 // lockedBuffer keeps the start of a stream that may still be written after its exec has returned.

@@ -14,8 +14,8 @@ const checkNetwork = "Check the registry's name and the network's proxy settings
 
 var hints = map[pullerror.Class]string{
 	pullerror.Missing: "Check --karmada-version and the image flags. With a private registry, copy into it every image that the command `images list` prints for the same settings.",
-	pullerror.Refused: "Check the image's name, then the login: name a Secret of this namespace with --image-pull-secrets, " +
-		"or run `docker login` on this machine and give a --relay-image that needs no login.",
+	pullerror.Refused: "Check the image's name, then the credentials: name a Secret of this namespace with --image-pull-secrets, " +
+		"or run `docker login` on this machine and give a --relay-image that needs no credentials.",
 	pullerror.Certificate: "Make the machine that pulls trust the registry's CA, or mark the registry as plain HTTP. For containerd, that is hosts.toml under /etc/containerd/certs.d.",
 	pullerror.Platform:    "Use an image built for this architecture, or keep the component off such nodes with a node selector.",
 	pullerror.DiskFull:    "Free some disk space, then run the same command again.",
@@ -34,7 +34,7 @@ type ImageError struct {
 func (e *ImageError) Error() string { return e.Image.Ref + ": " + pullerror.Message(e.Err) }
 func (e *ImageError) Unwrap() error { return e.Err }
 
-// At ties an error, if there is one, to an image.
+// At adds the image to an error, if there is one.
 func At(image *progress.Image, err error) error {
 	if _, tied := errors.AsType[*ImageError](err); tied || err == nil {
 		return err

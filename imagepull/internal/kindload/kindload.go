@@ -59,7 +59,7 @@ func LoadAll(ctx context.Context, node *kind.Node, rows []*progress.Image, sourc
 }
 
 // importArgs are ctr's arguments for a node with these containerd settings.
-// Unlike kind's, they lack --digests, whose made-up names can stop a container from starting.
+// Unlike kind's, they lack --digests, whose generated names can stop a container from starting.
 func importArgs(settings string) []string {
 	args := []string{"--namespace=k8s.io", "images", "import", "--all-platforms"}
 	if match := snapshotterSetting.FindStringSubmatch(settings); match != nil {
@@ -87,7 +87,7 @@ func load(ctx context.Context, node *kind.Node, args []string, source oci.Source
 	}()
 	err := node.Feed(ctx, reader, "ctr", args...)
 	reader.CloseWithError(errImportEnded)
-	// If the source failed, ctr knows only that its input was cut.
+	// If the source failed, ctr knows only that its input ended early.
 	if sourceErr := <-written; sourceErr != nil && !errors.Is(sourceErr, errImportEnded) {
 		return sourceErr
 	}

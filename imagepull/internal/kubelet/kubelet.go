@@ -17,30 +17,30 @@ import (
 // noBytes is the detail of an image that the kubelet is pulling.
 const noBytes = "pulled by the kubelet, which gives no byte count"
 
-// PullAll brings images onto the site's node.
-func PullAll(ctx context.Context, site pod.Site, images []*progress.Image) error {
+// PullAll brings images onto the placement's node.
+func PullAll(ctx context.Context, placement pod.Placement, images []*progress.Image) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, image := range images {
-		group.Go(func() error { return Pull(ctx, site, image) })
+		group.Go(func() error { return Pull(ctx, placement, image) })
 	}
 	return group.Wait()
 }
 
-// Pull brings one image onto the site's node.
-func Pull(ctx context.Context, site pod.Site, image *progress.Image) error {
-	// Each try is a new pod, which escapes the kubelet's back-off of up to five minutes.
+// Pull brings one image onto the placement's node.
+func Pull(ctx context.Context, placement pod.Placement, image *progress.Image) error {
+	// Each attempt is a new pod, which avoids the kubelet's back-off of up to five minutes.
 	retry := failure.Retry{Show: image.Stall, LeftToCaller: func(class pullerror.Class) bool { return class == pullerror.NoAccess }}
-	return failure.At(image, retry.Do(ctx, func() error { return attempt(ctx, site, image) }))
+	return failure.At(image, retry.Do(ctx, func() error { return attempt(ctx, placement, image) }))
 }
 
-func attempt(ctx context.Context, site pod.Site, image *progress.Image) error {
+func attempt(ctx context.Context, placement pod.Placement, image *progress.Image) error {
 	// The pull comes before the start, so nothing in the image ever has to run.
-	puller := site.Spec("pull", image.Ref, "/karmada-install-only-pulls-this-image")
-	defer site.Remove(ctx, puller)
-	if err := site.Create(ctx, puller); err != nil {
+	puller := placement.Spec("pull", image.Ref, "/karmada-install-only-pulls-this-image")
+	defer placement.Remove(ctx, puller)
+	if err := placement.Create(ctx, puller); err != nil {
 		return err
 	}
-	return site.Await(ctx, puller.Name, func(state pod.State) bool {
+	return placement.Await(ctx, puller.Name, func(state pod.State) bool {
 		Show(image, state)
 		return state.Pulled
 	})
@@ -53,8 +53,8 @@ func Show(image *progress.Image, state pod.State) {
 		image.Done()
 	case state.Pulled:
 		image.Set(event.PullCached, "")
-	case state.Trouble != "":
-		image.Stall(state.Trouble)
+	case state.Problem != "":
+		image.Stall(state.Problem)
 	case state.Pulling:
 		image.Set(event.PullDownloading, noBytes)
 	}

@@ -14,12 +14,12 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// LargestDocument bounds a manifest, an index or a config. It is the limit that registries set.
-const LargestDocument = 4 << 20
+// MaxDocumentSize bounds a manifest, an index or a config. It is the limit that registries set.
+const MaxDocumentSize = 4 << 20
 
 // Image is one architecture of a Linux image.
 type Image struct {
-	// Name is a FullName.
+	// Name is as kube.FullImageName returns it.
 	Name string
 	Arch string
 	// Target is the descriptor of Manifest.
@@ -60,8 +60,8 @@ func (i Image) Blobs() []ocispec.Descriptor {
 // Config reads the image's config from its source.
 func (i Image) Config(ctx context.Context, source Source) (ocispec.Image, error) {
 	var config ocispec.Image
-	if i.Manifest.Config.Size > LargestDocument {
-		return config, fmt.Errorf("the image's config is larger than %d MiB", LargestDocument>>20)
+	if i.Manifest.Config.Size > MaxDocumentSize {
+		return config, fmt.Errorf("the image's config is larger than %d MiB", MaxDocumentSize>>20)
 	}
 	blob, err := source.Open(ctx, i, i.Manifest.Config)
 	if err != nil {

@@ -14,37 +14,37 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
-// State is how far the kubelet is with a pod. Events tell it up to a second before the pod's status does.
+// State is how far the kubelet is with a pod. Events show it up to a second before the pod's status does.
 type State struct {
 	// Pulling stays set once the kubelet has had to pull the image.
 	Pulling bool
 	Pulled  bool
 	Started bool
-	// Trouble is a failure that the kubelet may yet get over.
-	Trouble string
+	// Problem is a failure that the kubelet may still recover from.
+	Problem string
 
 	err error
 }
 
-// sandboxTries is how often a sandbox may fail: a network plugin can be slow to start.
-const sandboxTries = 4
+// maxSandboxFailures is how often a sandbox may fail: a network plugin can be slow to start.
+const maxSandboxFailures = 4
 
 // silenceLimit is how long a kubelet may report nothing before that is shown.
 const silenceLimit = 45 * time.Second
 
-// Await watches a pod until reached says so, or until the pod cannot go on.
+// Await watches a pod until reached says so, or until the pod fails.
 // Errors of the pod rather than of its image have the class pullerror.NoAccess.
-func (s Site) Await(ctx context.Context, name string, reached func(State) bool) error {
+func (p Placement) Await(ctx context.Context, name string, reached func(State) bool) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	core := s.Cluster.CoreV1()
-	pods := kube.Watch[*corev1.Pod](ctx, core.Pods(s.Namespace), kube.Named(name))
-	events := kube.Watch[*corev1.Event](ctx, core.Events(s.Namespace), kube.Selector{Fields: "involvedObject.name=" + name})
+	core := p.Cluster.CoreV1()
+	pods := kube.Watch[*corev1.Pod](ctx, core.Pods(p.Namespace), kube.Named(name))
+	events := kube.Watch[*corev1.Event](ctx, core.Events(p.Namespace), kube.Selector{Fields: "involvedObject.name=" + name})
 
 	var failed error
 	last, changed := State{}, time.Now()
 	err := kube.Until(ctx, func() (bool, error) {
-		pod, found := pods.Get(s.Namespace, name)
+		pod, found := pods.Get(p.Namespace, name)
 		if !found {
 			return false, errors.New("the pod " + name + " was deleted")
 		}
@@ -52,8 +52,8 @@ func (s Site) Await(ctx context.Context, name string, reached func(State) bool) 
 		if state.Pulling != last.Pulling || state.Pulled != last.Pulled {
 			last, changed = state, time.Now()
 		}
-		if state.Trouble == "" && time.Since(changed) > silenceLimit {
-			state.Trouble = fmt.Sprintf("the kubelet has reported nothing for over %s: the download is slow, or it has stopped", silenceLimit)
+		if state.Problem == "" && time.Since(changed) > silenceLimit {
+			state.Problem = fmt.Sprintf("the kubelet has reported nothing for over %s: the download is slow, or it has stopped", silenceLimit)
 		}
 		if reached(state) {
 			return true, nil
@@ -68,7 +68,7 @@ func (s Site) Await(ctx context.Context, name string, reached func(State) bool) 
 }
 
 func read(pod *corev1.Pod, events []*corev1.Event) State {
-	// A webhook may have added containers, even ahead of ours.
+	// A webhook may have added containers, even before the original one.
 	container := pod.Labels[Label]
 	var state State
 	state.readStatus(pod, container)
@@ -93,19 +93,19 @@ func read(pod *corev1.Pod, events []*corev1.Event) State {
 				state.blocked(e.Message)
 			}
 		case "FailedCreatePodSandBox":
-			state.Trouble = pullerror.Clean(e.Message)
-			if sandboxFailures += max(e.Count, 1); sandboxFailures >= sandboxTries {
+			state.Problem = pullerror.Clean(e.Message)
+			if sandboxFailures += max(e.Count, 1); sandboxFailures >= maxSandboxFailures {
 				state.blocked(e.Message)
 			}
 		}
 	}
 	if state.Pulling || state.Pulled {
-		state.Trouble = ""
+		state.Problem = ""
 	}
 	return state
 }
 
-func (s *State) readStatus(pod *corev1.Pod, ours string) {
+func (s *State) readStatus(pod *corev1.Pod, name string) {
 	if pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
 		s.blocked("the pod ended: " + cmp.Or(pod.Status.Message, pod.Status.Reason, string(pod.Status.Phase)))
 	}
@@ -114,7 +114,7 @@ func (s *State) readStatus(pod *corev1.Pod, ours string) {
 		return
 	}
 	for _, container := range pod.Status.ContainerStatuses {
-		if container.Name != ours {
+		if container.Name != name {
 			continue
 		}
 		s.Pulled = container.ImageID != ""

@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-func TestReadFollowsOnlyOurContainer(t *testing.T) {
-	pod := Site{Node: new(corev1.Node)}.Spec("pull", "r.example/a")
+func TestReadIgnoresInjectedContainers(t *testing.T) {
+	pod := Placement{Node: new(corev1.Node)}.Spec("pull", "r.example/a")
 	pod.Spec.Containers = append([]corev1.Container{{Name: "sidecar"}}, pod.Spec.Containers...)
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "sidecar", ImageID: "sha256:ab"}}
 	var events []*corev1.Event

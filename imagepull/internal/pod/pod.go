@@ -19,19 +19,19 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
-// Label marks what we leave on a node. On a pod, its value is the role, which is also the container's name.
+// Label marks what a pull creates on a node. On a pod, its value is the role, which is also the container's name.
 const Label = "karmada-install.io/pull"
 
 const ownerLabel = "karmada-install.io/pull-owner"
 
-// CleanupTime bounds tidying up, which goes on after an interrupt.
-const CleanupTime = 10 * time.Second
+// CleanupTimeout limits the cleanup, which continues after an interrupt.
+const CleanupTimeout = 10 * time.Second
 
 // createAttempts take about 11 seconds.
 const createAttempts = 17
 
-// Site is where pods go, and what lets them in.
-type Site struct {
+// Placement says where pods run, and what they need to be admitted there.
+type Placement struct {
 	Cluster     *kube.Cluster
 	Namespace   string
 	Owner       string
@@ -43,7 +43,7 @@ type Site struct {
 }
 
 // Spec returns a pod of one container that passes the restricted Pod Security level.
-func (s Site) Spec(role, image string, command ...string) *corev1.Pod {
+func (p Placement) Spec(role, image string, command ...string) *corev1.Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			// Named here, so that it can be deleted even if the answer to its creation is lost.
@@ -51,9 +51,9 @@ func (s Site) Spec(role, image string, command ...string) *corev1.Pod {
 			Labels: map[string]string{Label: role, "sidecar.istio.io/inject": "false"},
 		},
 		Spec: corev1.PodSpec{
-			NodeName:                      s.Node.Name,
-			Tolerations:                   s.Tolerations,
-			ImagePullSecrets:              s.PullSecrets,
+			NodeName:                      p.Node.Name,
+			Tolerations:                   p.Tolerations,
+			ImagePullSecrets:              p.PullSecrets,
 			RestartPolicy:                 corev1.RestartPolicyNever,
 			AutomountServiceAccountToken:  new(false),
 			EnableServiceLinks:            new(false),
@@ -68,7 +68,7 @@ func (s Site) Spec(role, image string, command ...string) *corev1.Pod {
 				Image:           image,
 				ImagePullPolicy: corev1.PullIfNotPresent,
 				Command:         command,
-				// A quota refuses pods that state none.
+				// A quota refuses pods that set no resources.
 				Resources: corev1.ResourceRequirements{Requests: resources("1m", "16Mi"), Limits: resources("200m", "64Mi")},
 				SecurityContext: &corev1.SecurityContext{
 					AllowPrivilegeEscalation: new(false),
@@ -78,10 +78,10 @@ func (s Site) Spec(role, image string, command ...string) *corev1.Pod {
 			}},
 		},
 	}
-	if s.Owner != "" {
-		pod.Labels[ownerLabel] = s.Owner
+	if p.Owner != "" {
+		pod.Labels[ownerLabel] = p.Owner
 	}
-	if s.AssignsUsers {
+	if p.AssignsUsers {
 		pod.Spec.SecurityContext.RunAsUser = nil
 	}
 	return pod
@@ -92,32 +92,32 @@ func resources(cpu, memory string) corev1.ResourceList {
 }
 
 // Create starts a pod. The caller must Remove it, whatever Create returns.
-func (s Site) Create(ctx context.Context, pod *corev1.Pod) error {
-	// An interrupt must not overtake the request, or the pod could appear after its removal.
-	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*CleanupTime)
+func (p Placement) Create(ctx context.Context, pod *corev1.Pod) error {
+	// An interrupt must not cancel the request, or the pod could appear after its removal.
+	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*CleanupTimeout)
 	defer cancel()
 	err := retry.Do(ctx, 20*time.Millisecond, time.Second, func(attempt int) (bool, error) {
-		_, err := s.Cluster.CoreV1().Pods(s.Namespace).Create(sending, pod, metav1.CreateOptions{})
+		_, err := p.Cluster.CoreV1().Pods(p.Namespace).Create(sending, pod, metav1.CreateOptions{})
 		// A new namespace gets its service account, and a quota its status, a moment later.
 		tooEarly := err != nil && (apierrors.IsConflict(err) ||
 			strings.Contains(err.Error(), `serviceaccount "default" not found`) || strings.Contains(err.Error(), "status unknown for quota"))
 		return tooEarly && attempt < createAttempts, err
 	})
-	if err != nil && !apierrors.IsAlreadyExists(err) { // a request whose reply was cut is sent again
-		return pullerror.Mark(pullerror.NoAccess, fmt.Errorf("the cluster refused our pod: %w", err))
+	if err != nil && !apierrors.IsAlreadyExists(err) { // a request whose reply was lost is sent again
+		return pullerror.Mark(pullerror.NoAccess, fmt.Errorf("the cluster refused the pod that pulls images: %w", err))
 	}
 	return nil
 }
 
-// Remove deletes a pod at once and leaves the kubelet to stop it. What it misses, the next Sweep finds.
-func (s Site) Remove(ctx context.Context, pod *corev1.Pod) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), CleanupTime)
+// Remove deletes a pod at once and leaves the kubelet to stop it. If that fails, the next DeleteLeftovers finds the pod.
+func (p Placement) Remove(ctx context.Context, pod *corev1.Pod) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), CleanupTimeout)
 	defer cancel()
-	_ = s.Cluster.CoreV1().Pods(s.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
+	_ = p.Cluster.CoreV1().Pods(p.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
 }
 
-// Sweep deletes the pods that a killed run of one owner left behind.
-func Sweep(ctx context.Context, cluster *kube.Cluster, namespace, owner string) error {
+// DeleteLeftovers deletes the pods that a killed run of one owner left behind.
+func DeleteLeftovers(ctx context.Context, cluster *kube.Cluster, namespace, owner string) error {
 	owned := ownerLabel + "=" + owner
 	if owner == "" {
 		owned = "!" + ownerLabel

@@ -10,7 +10,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 )
 
-// Counting returns a source that credits the node with every byte of a layer that is read from it.
+// Counting returns a source that counts for the node every byte of a layer that is read from it.
 func (n *Node) Counting(source oci.Source) oci.Source { return countingSource{source, n} }
 
 type countingSource struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
-// Image is one image's row in a node's account.
+// Image is the progress of one image on one node, which is shown as a row.
 type Image struct {
 	// Ref is the reference as the pods spell it.
 	Ref string
@@ -27,13 +27,13 @@ type Image struct {
 	wasFetched bool
 }
 
-// Node is the account that the row belongs to.
+// Node is the node that the row belongs to.
 func (i *Image) Node() *Node { return i.node }
 
 // Fetched is closed once the image is unpacking, which leaves the link free for another.
 func (i *Image) Fetched() <-chan struct{} { return i.fetched }
 
-// Queue hands the image to a route.
+// Queue assigns the image to a route.
 func (i *Image) Queue(route config.Route) {
 	i.node.change(func() { i.route, i.state, i.detail, i.measured = route, event.PullQueued, "", false })
 }
@@ -57,7 +57,7 @@ func (i *Image) Measure() {
 }
 
 // Size records the image's layers, once its manifest is known. A later route may pack the same
-// image differently; the first layers stand, so that no count goes backwards.
+// image differently; the first layers are kept, so that no count goes backwards.
 func (i *Image) Size(layers []ocispec.Descriptor) {
 	i.node.change(func() {
 		if i.layers != nil {

@@ -1,4 +1,4 @@
-// Package progress keeps the account of one node's images, whichever route brings them, and reports it as events.
+// Package progress tracks one node's images on any route, and reports their progress as events.
 package progress
 
 import (
@@ -19,10 +19,10 @@ import (
 // Interval is how often byte counts are read and reported.
 const Interval = 200 * time.Millisecond
 
-// containerd counts in steps of 1 MiB, so a slow link is silent for seconds on end.
+// containerd counts in steps of 1 MiB, so a slow link is silent for many seconds.
 const shortestStall = 15 * time.Second
 
-// Node is the account of one node. Its counts only grow, and a layer that images share counts once.
+// Node tracks the images of one node. Its counts only grow, and a layer that images share counts once.
 // It is safe for concurrent use.
 type Node struct {
 	Name string
@@ -38,7 +38,7 @@ type Node struct {
 
 type layer struct{ size, have int64 }
 
-// NewNode returns an empty account.
+// NewNode returns a Node with no images.
 func NewNode(name string, emit event.Sink) *Node {
 	return &Node{Name: name, emit: emit, layers: map[digest.Digest]*layer{}}
 }
@@ -53,7 +53,7 @@ func StartQueued(ctx context.Context, name string, refs []string, route config.R
 	return n
 }
 
-// Add opens and announces the row of an image.
+// Add creates and reports the row of an image.
 func (n *Node) Add(ref string, route config.Route, state event.PullState) *Image {
 	row := &Image{Ref: ref, node: n, route: route, state: state, fetched: make(chan struct{})}
 	n.change(func() { n.rows = append(n.rows, row) })
@@ -99,7 +99,7 @@ func (n *Node) silence() time.Duration {
 	return 0
 }
 
-// change applies an update, and sends the rows that now read differently.
+// change applies an update, and sends the rows that have changed.
 func (n *Node) change(update func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -110,8 +110,8 @@ func (n *Node) change(update func()) {
 		nodeBytes, nodeTotal = nodeBytes+l.have, nodeTotal+l.size
 	}
 	// Layers queue behind each other, so only the whole node can be said to stall.
-	patience := min(max(shortestStall, 2*n.longestGap), 4*shortestStall)
-	stalled := n.silence() > patience
+	stallAfter := min(max(shortestStall, 2*n.longestGap), 4*shortestStall)
+	stalled := n.silence() > stallAfter
 	for _, row := range n.rows {
 		e := row.event()
 		if e.State == event.PullUnpacking && !row.wasFetched {
@@ -119,7 +119,7 @@ func (n *Node) change(update func()) {
 			close(row.fetched)
 		}
 		if stalled && row.receiving() {
-			e.State, e.Detail = event.PullStalled, fmt.Sprintf("no new data for over %s", patience.Round(time.Second))
+			e.State, e.Detail = event.PullStalled, fmt.Sprintf("no new data for over %s", stallAfter.Round(time.Second))
 		}
 		if e != row.sent {
 			row.sent = e

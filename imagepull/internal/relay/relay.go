@@ -20,13 +20,13 @@ import (
 const (
 	role      = "relay"
 	mountPath = "/run/cri.sock"
-	// idle keeps the pod up while a tunnel is open and for two minutes more, so a killed run leaves no root behind.
+	// idle keeps the pod up while a tunnel is open and for two minutes more, so a killed run leaves no root pod running.
 	idle = `trap exit TERM; left=120; while [ $left -gt 0 ]; do sleep 1 & wait; left=$((left-1)); pidof nc >/dev/null && left=120; done`
 )
 
 // podFor returns the relay pod. Root is needed to open the socket, and no capability.
-func podFor(site pod.Site, image, socket string) *corev1.Pod {
-	relay := site.Spec(role, image, "sh", "-c", idle)
+func podFor(placement pod.Placement, image, socket string) *corev1.Pod {
+	relay := placement.Spec(role, image, "sh", "-c", idle)
 	spec := &relay.Spec
 	spec.SecurityContext.RunAsNonRoot, spec.SecurityContext.RunAsUser = nil, new(int64(0))
 	// Where SELinux enforces, no other type may connect to the runtime. Elsewhere this has no effect.
@@ -41,37 +41,37 @@ func podFor(site pod.Site, image, socket string) *corev1.Pod {
 
 // Open starts a relay from an image with Alpine's BusyBox, and connects through it. observe follows
 // the pod's start. Unless there is an error, the caller must call done.
-func Open(ctx context.Context, site pod.Site, image, socket string, observe func(pod.State)) (runtime *cri.Runtime, done func(), err error) {
-	relay := podFor(site, image, socket)
-	if err = site.Create(ctx, relay); err == nil {
-		err = site.Await(ctx, relay.Name, func(state pod.State) bool {
+func Open(ctx context.Context, placement pod.Placement, image, socket string, observe func(pod.State)) (runtime *cri.Runtime, done func(), err error) {
+	relay := podFor(placement, image, socket)
+	if err = placement.Create(ctx, relay); err == nil {
+		err = placement.Await(ctx, relay.Name, func(state pod.State) bool {
 			observe(state)
 			return state.Started
 		})
 	}
 	if err == nil {
-		runtime, err = cri.Connect(ctx, tunnel(site, relay.Name))
+		runtime, err = cri.Connect(ctx, tunnel(placement, relay.Name))
 	}
 	if err != nil {
-		site.Remove(ctx, relay)
+		placement.Remove(ctx, relay)
 		return nil, nil, err
 	}
 	return runtime, func() {
 		runtime.Close()
-		site.Remove(ctx, relay)
+		placement.Remove(ctx, relay)
 	}, nil
 }
 
-func tunnel(site pod.Site, name string) cri.Tunnel {
+func tunnel(placement pod.Placement, name string) cri.Tunnel {
 	exec := &corev1.PodExecOptions{Container: role, Command: []string{"nc", "local:" + mountPath}, Stdin: true, Stdout: true, Stderr: true}
-	url := site.Cluster.CoreV1().RESTClient().Post().Namespace(site.Namespace).Resource("pods").Name(name).
+	url := placement.Cluster.CoreV1().RESTClient().Post().Namespace(placement.Namespace).Resource("pods").Name(name).
 		SubResource("exec").VersionedParams(exec, scheme.ParameterCodec).URL()
 	return func(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) error {
-		websocket, err := remotecommand.NewWebSocketExecutor(site.Cluster.REST, http.MethodGet, url.String())
+		websocket, err := remotecommand.NewWebSocketExecutor(placement.Cluster.REST, http.MethodGet, url.String())
 		if err != nil {
 			return err
 		}
-		spdy, err := remotecommand.NewSPDYExecutor(site.Cluster.REST, http.MethodPost, url)
+		spdy, err := remotecommand.NewSPDYExecutor(placement.Cluster.REST, http.MethodPost, url)
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// FindSocket returns the path of a node's CRI socket: the kubelet's own word if we may ask for it, else the usual place.
+// FindSocket returns the path of a node's CRI socket: from the kubelet's configuration if that can be read, or else the usual path.
 func FindSocket(ctx context.Context, cluster *kube.Cluster, node *corev1.Node) string {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()

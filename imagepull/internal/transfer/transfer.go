@@ -1,4 +1,4 @@
-// Package transfer moves images from a source on this machine to some destination, and keeps their account.
+// Package transfer moves images from a source on this machine to some destination, and tracks their progress.
 package transfer
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/progress"
 )
 
-// ImagesAtOnce keeps the link busy, and yet lets images finish one after another.
+// ImagesAtOnce keeps the link busy, but still lets images finish one after another.
 const ImagesAtOnce = 3
 
 // Send delivers one image. What it reads from source is counted.
@@ -45,7 +45,7 @@ func All(ctx context.Context, rows []*progress.Image, source oci.Source, arch st
 		sent, done := context.WithCancel(whileSending)
 		sending.Go(func() error {
 			defer done()
-			return failure.At(row, persist(sent, row, func() error { return send(sent, row.Node().Counting(source), images[i]) }))
+			return failure.At(row, sendWithRetries(sent, row, func() error { return send(sent, row.Node().Counting(source), images[i]) }))
 		})
 		go func() {
 			defer turns.Release(1)
@@ -58,7 +58,7 @@ func All(ctx context.Context, rows []*progress.Image, source oci.Source, arch st
 	return images, cmp.Or(sending.Wait(), ctx.Err())
 }
 
-func persist(ctx context.Context, row *progress.Image, send func() error) error {
+func sendWithRetries(ctx context.Context, row *progress.Image, send func() error) error {
 	retry := failure.Retry{Show: row.Stall}
 	return retry.Do(ctx, func() error {
 		row.Measure()

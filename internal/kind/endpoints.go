@@ -17,7 +17,7 @@ func (f *Fleet) OtherEndpoints(ctx context.Context) map[string]string {
 	endpoints := map[string]string{}
 	nodes, _ := f.Engine.containers(ctx, clusterLabel)
 	for _, node := range nodes {
-		if !node.runs() || node.name() != node.cluster()+controlPlaneSuffix || slices.ContainsFunc(f.Members(), func(c *Cluster) bool { return c.Name == node.cluster() }) {
+		if !node.running() || node.name() != node.cluster()+controlPlaneSuffix || slices.ContainsFunc(f.Members(), func(c *Cluster) bool { return c.Name == node.cluster() }) {
 			continue
 		}
 		content, _ := f.Engine.kubeconfig(ctx, node.cluster())

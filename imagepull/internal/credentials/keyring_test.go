@@ -18,14 +18,14 @@ func secret(config string) *corev1.Secret {
 
 func dockerConfig(t *testing.T, config string) {
 	t.Helper()
-	folder := t.TempDir()
-	t.Setenv("DOCKER_CONFIG", folder)
-	if err := os.WriteFile(filepath.Join(folder, "config.json"), []byte(config), 0o600); err != nil {
+	dir := t.TempDir()
+	t.Setenv("DOCKER_CONFIG", dir)
+	if err := os.WriteFile(filepath.Join(dir, "config.json"), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func TestLoginsInOrder(t *testing.T) {
+func TestCredentialsInOrder(t *testing.T) {
 	dockerConfig(t, `{"auths": {"r.example": {"username": "personal", "password": "p"}}}`)
 	var keyring Keyring
 	if err := keyring.Add(secret(`{"auths": {
@@ -50,8 +50,8 @@ func TestLoginsInOrder(t *testing.T) {
 		"elsewhere.example/team:v1": {""},
 	} {
 		var got []string
-		err := keyring.Try(t.Context(), image, func(login authn.AuthConfig) error {
-			got = append(got, login.Username)
+		err := keyring.Try(t.Context(), image, func(auth authn.AuthConfig) error {
+			got = append(got, auth.Username)
 			return errors.New("401 Unauthorized")
 		})
 		if err == nil || !slices.Equal(got, want) {
@@ -60,11 +60,11 @@ func TestLoginsInOrder(t *testing.T) {
 	}
 }
 
-func TestRateLimitTriesDockersLoginAndOutlastsItsRefusal(t *testing.T) {
+func TestRateLimitIsRetriedEvenIfDockersCredentialsAreRefused(t *testing.T) {
 	dockerConfig(t, `{"auths": {"r.example": {"username": "personal", "password": "p"}}}`)
 	for answer, want := range map[string]string{"": "", "401 Unauthorized": "429", "429 Too Many Requests": "429"} {
-		err := new(Keyring).Try(t.Context(), "r.example/a", func(login authn.AuthConfig) error {
-			if login.Username == "" {
+		err := new(Keyring).Try(t.Context(), "r.example/a", func(auth authn.AuthConfig) error {
+			if auth.Username == "" {
 				return errors.New("429 Too Many Requests")
 			} else if answer != "" {
 				return errors.New(answer)
@@ -72,7 +72,7 @@ func TestRateLimitTriesDockersLoginAndOutlastsItsRefusal(t *testing.T) {
 			return nil
 		})
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-			t.Errorf("with %q for the login, got %v", answer, err)
+			t.Errorf("with %q for the credentials, got %v", answer, err)
 		}
 	}
 }

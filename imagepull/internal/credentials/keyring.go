@@ -20,12 +20,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Keyring holds the logins of some pull secrets. The zero value has none.
+// Keyring holds the credentials of some pull secrets. The zero value has none.
 type Keyring struct{ entries []entry }
 
 type entry struct {
 	host, path string
-	login      authn.AuthConfig
+	auth       authn.AuthConfig
 }
 
 // Add reads a Secret of type dockerconfigjson or dockercfg.
@@ -50,14 +50,14 @@ func (k *Keyring) Add(secret *corev1.Secret) error {
 		host, path := split(key)
 		k.entries = append(k.entries, entry{host, path, file.Auths[key]})
 	}
-	// The most specific login comes first, whichever Secret holds it.
+	// The most specific entry comes first, whichever Secret holds it.
 	slices.SortStableFunc(k.entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.host, a.host), cmp.Compare(b.path, a.path)) })
 	return nil
 }
 
-// logins yields what to try for an image, in order: the pull secrets that match, no login, and the
-// Docker config. So a personal login leaves this machine only if the registry refused or limited all else.
-func (k *Keyring) logins(ctx context.Context, image string) iter.Seq2[authn.AuthConfig, error] {
+// candidates yields what to try for an image, in order: the pull secrets that match, no credentials, and the
+// Docker config. So personal credentials leave this machine only if the registry refused or limited all else.
+func (k *Keyring) candidates(ctx context.Context, image string) iter.Seq2[authn.AuthConfig, error] {
 	return func(yield func(authn.AuthConfig, error) bool) {
 		repository, err := Repository(image)
 		if err != nil {
@@ -65,7 +65,7 @@ func (k *Keyring) logins(ctx context.Context, image string) iter.Seq2[authn.Auth
 			return
 		}
 		for _, e := range k.entries {
-			if e.matches(repository) && !yield(e.login, nil) {
+			if e.matches(repository) && !yield(e.auth, nil) {
 				return
 			}
 		}
@@ -74,14 +74,14 @@ func (k *Keyring) logins(ctx context.Context, image string) iter.Seq2[authn.Auth
 		}
 		switch personal, err := fromDockerConfig(ctx, repository); {
 		case err != nil:
-			yield(authn.AuthConfig{}, fmt.Errorf("cannot read this machine's Docker login: %w", err))
+			yield(authn.AuthConfig{}, fmt.Errorf("cannot read the credentials in this machine's Docker config: %w", err))
 		case *personal != authn.AuthConfig{}:
 			yield(*personal, nil)
 		}
 	}
 }
 
-// Repository is where an image lives. It parses as runtimes do, for name.ParseReference turns down some valid names.
+// Repository is where an image lives. It parses as runtimes do, because name.ParseReference rejects some valid names.
 func Repository(image string) (name.Repository, error) {
 	named, err := reference.ParseDockerRef(image)
 	if err != nil {

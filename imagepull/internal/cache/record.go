@@ -12,7 +12,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/oci"
 )
 
-// record says what a name last stood for.
+// record holds the last known digest of a name.
 type record struct {
 	// Top is the digest that the name gave: that of an index, or of Target itself.
 	Top    digest.Digest      `json:"top"`
@@ -20,15 +20,15 @@ type record struct {
 }
 
 func (c *Cache) recordPath(key, arch string) string {
-	return filepath.Join(c.folder, "name-"+digest.FromString(key+" "+arch).Encoded())
+	return filepath.Join(c.dir, "name-"+digest.FromString(key+" "+arch).Encoded())
 }
 
 func (c *Cache) blobPath(id digest.Digest) string {
-	return filepath.Join(c.folder, id.Algorithm().String()+"-"+id.Encoded())
+	return filepath.Join(c.dir, id.Algorithm().String()+"-"+id.Encoded())
 }
 
-// remember needs no atomic writes: recall takes a torn record or manifest for none.
-func (c *Cache) remember(key string, top digest.Digest, image oci.Image, manifest []byte) error {
+// saveRecord needs no atomic writes: loadRecord ignores an incomplete record or manifest.
+func (c *Cache) saveRecord(key string, top digest.Digest, image oci.Image, manifest []byte) error {
 	data, err := json.Marshal(record{top, image.Target})
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func (c *Cache) remember(key string, top digest.Digest, image oci.Image, manifes
 	return os.WriteFile(c.recordPath(key, image.Arch), data, 0o600)
 }
 
-// put never empties the file, for another run may be reading it.
+// put never empties the file, because another run may be reading it.
 func (c *Cache) put(id digest.Digest, data []byte) error {
 	file, err := os.OpenFile(c.blobPath(id), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
@@ -49,7 +49,7 @@ func (c *Cache) put(id digest.Digest, data []byte) error {
 	return errors.Join(err, file.Truncate(int64(len(data))), file.Close())
 }
 
-func (c *Cache) recall(key, ref, arch string) (top digest.Digest, image oci.Image, found bool) {
+func (c *Cache) loadRecord(key, ref, arch string) (top digest.Digest, image oci.Image, found bool) {
 	var r record
 	data, err := os.ReadFile(c.recordPath(key, arch))
 	if err != nil || json.Unmarshal(data, &r) != nil || r.Target.Digest.Validate() != nil {
