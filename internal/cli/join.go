@@ -1,14 +1,8 @@
 package cli
 
 import (
-	"errors"
-	"slices"
-	"strings"
-
-	"github.com/distribution/reference"
 	"github.com/spf13/cobra"
 
-	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/steps"
@@ -30,14 +24,14 @@ func (a *app) joinCommand() *cobra.Command {
 			request.Name = args[0]
 			given := command.Flags().Changed
 			request.SetsProvider, request.SetsRegion, request.SetsZones = given("cluster-provider"), given("cluster-region"), given("cluster-zones")
-			if err := settleJoin(&request, mode); err != nil {
+			if err := request.Complete(mode); err != nil {
 				return err
 			}
 			if request.Cluster, err = shared.open(command.Context(), a, request.Name); err != nil {
 				return err
 			}
 			if request.Cluster == nil {
-				return fault.Usagef("which cluster is to join?").Hintf("Give --cluster-kubeconfig, or --cluster-context for one in your own kubeconfig.")
+				return fault.Usagef("no cluster to join was given").Hintf("Give --cluster-kubeconfig, or --cluster-context for one in your own kubeconfig.")
 			}
 			target, err := shared.target(a, command)
 			if err != nil {
@@ -55,34 +49,9 @@ func (a *app) joinCommand() *cobra.Command {
 	flags.StringSliceVar(&request.Zones, "cluster-zones", nil, "the member's zones, for scheduling")
 	flags.BoolVar(&request.Estimator, "estimator", false, "run the member's scheduler estimator on the host")
 	flags.StringVar(&request.KarmadaEndpoint, "karmada-endpoint", "", "Karmada's API address as the agent reaches it (default: the advertised one)")
-	flags.StringVar(&request.AgentImage, "karmada-agent-image", "", "the agent's image (default: that of the install's registry and version)")
+	flags.StringVar(&request.AgentImage, "karmada-agent-image", "", "the agent's image (default: from the install's registry and version)")
 	flags.StringVar((*string)(&request.PullVia), "pull-via", "", "how the agent's and the estimator's images reach the nodes: auto, cri, kind-load, kubelet or none")
 	flags.StringVar(&request.Bundle, "bundle", "", "take those images from a file that 'images save --for-members' wrote")
 	_ = command.RegisterFlagCompletionFunc("mode", oneOf("push", "pull"))
 	return command
-}
-
-// settleJoin turns the flags' text into a request that is valid.
-func settleJoin(request *member.JoinRequest, mode string) error {
-	var known bool
-	if request.Mode, known = map[string]member.Mode{"push": member.Push, "pull": member.Pull}[strings.ToLower(mode)]; !known {
-		return fault.Usagef("--mode: %q is neither push nor pull", mode)
-	}
-	if request.PullVia != "" && !slices.Contains(config.Routes, request.PullVia) {
-		return fault.Usagef("--pull-via: %q is not one of auto, cri, kind-load, kubelet, none", request.PullVia)
-	}
-	if _, err := reference.ParseNormalizedNamed(request.AgentImage); request.AgentImage != "" && err != nil {
-		return fault.Usagef("--karmada-agent-image: %v", err)
-	}
-	request.Bundle = config.ExpandHome(request.Bundle)
-	parse := func(flag string, endpoint *string) (err error) {
-		if *endpoint == "" {
-			return nil
-		}
-		if *endpoint, err = member.ParseEndpoint(*endpoint); err != nil {
-			return fault.Usagef("%s: %v", flag, err)
-		}
-		return nil
-	}
-	return errors.Join(parse("--cluster-endpoint", &request.Endpoint), parse("--karmada-endpoint", &request.KarmadaEndpoint), request.Validate())
 }

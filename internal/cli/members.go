@@ -24,14 +24,11 @@ func (m *memberFlags) bind(a *app, command *cobra.Command, kubeconfigUsage strin
 	flags.StringVar(&m.cluster.Context, "cluster-context", "", "context of the member (default: the one with its name, or else the current one)")
 	_ = command.RegisterFlagCompletionFunc("cluster-context", completing(func(context.Context, *cobra.Command) []string { return contextNames(m.source(a)) }))
 	m.timeout = config.Default().Timeout
-	flags.Var(&m.timeout, "timeout", "limit of each step, in seconds or as a duration; 0 waits forever")
-	// karmadactl's spellings, and the install's, are taken too.
+	flags.Var(&m.timeout, "timeout", "time limit of each step, in seconds or as a duration; 0 waits forever")
+	// karmadactl's spellings, and the install's, are accepted too.
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		aliases := map[string]string{"karmada-context": "context", "deps": "dependencies", "wait": "timeout", "wait-component-ready-timeout": "timeout"}
-		if canonical, found := aliases[name]; found {
-			name = canonical
-		}
-		return pflag.NormalizedName(name)
+		return pflag.NormalizedName(cmp.Or(aliases[name], name))
 	})
 }
 

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
@@ -38,8 +38,8 @@ func (a *app) promoteCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "promote [KIND NAME] -C CLUSTER",
 		Short: "Have Karmada take over a member's live object, with its dependencies",
-		Long: "Have Karmada take over an object that is live on a member, without disturbing it: all of it, or nothing.\n" +
-			"With no KIND, on a terminal, it offers the member's workloads. --kubeconfig may be the host's or Karmada's.",
+		Long: "Have Karmada take over an object that is live on a member, without restarting it. A failure before the commit is reverted.\n" +
+			"With no KIND, on a terminal, it lists the member's workloads to pick from. --kubeconfig may be the host's or Karmada's.",
 		Example: "  karmada-install promote deploy web -n shop -C eu-1 -d\n  karmada-install promote cloneset web -n shop -C eu-1 -d --dry-run\n  karmada-install promote",
 		Args:    cobra.MaximumNArgs(2),
 		RunE:    p.execute,
@@ -47,11 +47,11 @@ func (a *app) promoteCommand() *cobra.Command {
 	p.bind(a, command, "kubeconfig of the member (default: reach it through Karmada)")
 	flags := command.Flags()
 	flags.StringVarP(&p.request.Member, "cluster", "C", "", "the member that has the object")
-	flags.StringVarP(&p.request.Namespace, "namespace", "n", "", "namespace of the object (default: that of the kubeconfig's context)")
+	flags.StringVarP(&p.request.Namespace, "namespace", "n", "", "namespace of the object (default: the namespace of the kubeconfig's context)")
 	flags.String("karmada-namespace", config.DefaultNamespace, "namespace of the install")
 	flags.BoolVarP(&p.request.Dependencies, "dependencies", "d", false, "also promote what it depends on, its Namespace and its CRD; --deps is the same")
 	flags.BoolVar(&p.request.Preserve, preserveFlag, true, "keep the object on the member when it is deleted in the control plane")
-	flags.BoolVar(&p.request.Overwrite, "overwrite", false, "go on where the control plane would change the member's copy of something")
+	flags.BoolVar(&p.request.Overwrite, "overwrite", false, "continue even if the control plane would change an object on the member")
 	flags.BoolVar(&p.autoCreatePolicy, "auto-create-policy", true, "create the policies that place the objects on the member")
 	flags.StringVar(&p.request.PolicyName, "policy-name", "", "name of the object's policy (default: made from its name and kind)")
 	flags.StringVarP(&p.output, "output", "o", "", "print the objects as yaml or json, Secret values included, and change nothing")
@@ -67,7 +67,7 @@ func (p *promoteRun) execute(command *cobra.Command, args []string) (err error) 
 	if err := p.validate(args); err != nil {
 		return err
 	}
-	if err := p.findPlane(command); err != nil {
+	if p.plane, err = p.memberFlags.target(p.app, command); err != nil {
 		return err
 	}
 	if len(args) == 0 {
@@ -88,26 +88,17 @@ func (p *promoteRun) validate(args []string) error {
 	request.Kind, request.Name, _ = strings.Cut(strings.Join(args, "/"), "/")
 	switch {
 	case len(args) == 0 && (!interactive() || p.yes):
-		return fault.Usagef("what is to be promoted?").Hintf("Give KIND NAME -C CLUSTER; only on a terminal, and without --yes, is there a list to pick from.")
+		return fault.Usagef("no object to promote was given").Hintf("Give KIND NAME -C CLUSTER. To pick from a list, run promote on a terminal and without --yes.")
 	case len(args) > 0 && (request.Kind == "" || request.Name == "" || strings.Contains(request.Name, "/")):
 		return fault.Usagef("%q is not KIND NAME", strings.Join(args, " ")).Hintf("For example: promote deployment web -C CLUSTER")
 	case len(args) > 0 && request.Member == "":
-		return fault.Usagef("which member has it?").Hintf("Name it with -C.")
+		return fault.Usagef("no member was given").Hintf("Name the member that has the object with -C.")
 	case p.output != "" && p.output != "yaml" && p.output != "json":
 		return fault.Usagef("--output: %q is neither yaml nor json", p.output)
-	case request.Namespace != "" && len(validation.IsDNS1123Label(request.Namespace)) > 0:
-		return fault.Usagef("--namespace: %q is not a namespace's name", request.Namespace)
-	case request.PolicyName != "" && len(validation.IsDNS1123Subdomain(request.PolicyName)) > 0:
-		return fault.Usagef("--policy-name: %q is not an object's name", request.PolicyName)
 	case request.NoPolicy && (request.PolicyName != "" || p.preserveGiven):
-		return fault.Usagef("--policy-name and --%s set up a policy, and --auto-create-policy=false makes none", preserveFlag)
+		return fault.Usagef("--policy-name and --%s set up a policy, and --auto-create-policy=false creates none", preserveFlag)
 	}
-	return nil
-}
-
-func (p *promoteRun) findPlane(command *cobra.Command) (err error) {
-	p.plane, err = p.memberFlags.target(p.app, command)
-	return err
+	return request.Validate()
 }
 
 func (p *promoteRun) promote(ctx context.Context, request migrate.Request) error {
@@ -122,33 +113,18 @@ func (p *promoteRun) promote(ctx context.Context, request migrate.Request) error
 	if printsPlan {
 		return p.print(plan)
 	}
-	if err := p.agree(ctx, plan, &request); err != nil {
+	if err := p.askAbout(ctx, plan, &request); err != nil {
 		return err
 	}
 	return p.run(ctx, steps.Promote(p.plane, request, false, false))
 }
 
-func describePlan(plan *migrate.Plan) string {
-	return strings.Join(plan.Tree(), "\n") + "\n" + describeFindings(plan)
-}
-
-func describeFindings(plan *migrate.Plan) string {
-	var text strings.Builder
-	for _, finding := range plan.Findings {
-		fmt.Fprintf(&text, "%s: %s\n", finding.Severity, finding.Text)
-		if finding.Hint != "" && finding.Severity == migrate.Warning {
-			fmt.Fprintf(&text, "  %s\n", finding.Hint)
-		}
-	}
-	return text.String()
-}
-
 func (p *promoteRun) print(plan *migrate.Plan) error {
 	if p.output == "" {
-		fmt.Fprint(p.stdout, tui.Harmless(describePlan(plan)))
+		fmt.Fprint(p.stdout, tui.Harmless(plan.Describe().String()))
 		return plan.Refusal()
 	}
-	fmt.Fprint(p.stderr, tui.Harmless(describeFindings(plan)))
+	fmt.Fprint(p.stderr, tui.Harmless(engine.Plan{Findings: plan.Findings}.String()))
 	if err := plan.Refusal(); err != nil {
 		return err
 	}
@@ -167,27 +143,27 @@ func (p *promoteRun) print(plan *migrate.Plan) error {
 	return printYAML(p.stdout, manifests...)
 }
 
-// agree shows the plan, and puts the user's answers into the request.
-func (p *promoteRun) agree(ctx context.Context, plan *migrate.Plan, request *migrate.Request) error {
-	fmt.Fprint(p.stderr, tui.Harmless(describePlan(plan)))
-	if len(plan.Texts(migrate.Blocker)) > 0 {
+// askAbout shows the plan, and puts the user's answers into the request.
+func (p *promoteRun) askAbout(ctx context.Context, plan *migrate.Plan, request *migrate.Request) error {
+	fmt.Fprint(p.stderr, tui.Harmless(plan.Describe().String()))
+	if plan.Blocked() {
 		return plan.Refusal()
 	}
 	if plan.Refusal() != nil {
 		if err := p.confirm(ctx, "Let the control plane overwrite the member's copy, as the conflicts above say?", ""); err != nil {
 			return err
 		}
-		request.Accepted = plan.Texts(migrate.Conflict)
+		request.Accepted = plan.Conflicts()
 	}
-	if !p.preserveGiven && !request.NoPolicy && !plan.AlwaysPreserved() {
-		fate, err := tui.Pick(ctx, fmt.Sprintf("When %s is deleted in the control plane", plan.Workload()), []tui.Choice{
+	if !p.preserveGiven && plan.CanDelete() {
+		choice, err := tui.Pick(ctx, fmt.Sprintf("When %s is deleted in the control plane", plan.Workload()), []tui.Choice{
 			{Label: "Keep it on " + request.Member, Note: "as karmadactl does"},
 			{Label: "Delete it on " + request.Member, Note: "its Namespace, CRD and dependencies still stay"},
 		})
 		if err != nil {
 			return err
 		}
-		request.Preserve = fate == 0
+		request.Preserve = choice == 0
 	}
 	return p.confirm(ctx, fmt.Sprintf("Promote %s from %s?", plan.Workload(), request.Member), "")
 }

@@ -68,7 +68,7 @@ func (p *promoteRun) pickWorkloads(ctx context.Context, plane *member.ControlPla
 		return nil, err
 	}
 	if len(candidates) == 0 {
-		return nil, fault.Refusef("%s has no built-in workload that is left to promote", p.request.Member).
+		return nil, fault.Refusef("%s has no built-in workload left to promote", p.request.Member).
 			WithCommand("For other kinds", plane.Commands.Installer("promote", "KIND", "NAME", "-C", p.request.Member))
 	}
 	var choices []tui.Choice
@@ -95,10 +95,11 @@ func (p *promoteRun) reachMember(ctx context.Context, plane *member.ControlPlane
 }
 
 func (p *promoteRun) memberNamespaces(ctx context.Context, command *cobra.Command) []string {
-	if p.findPlane(command) != nil {
+	target, err := p.memberFlags.target(p.app, command)
+	if err != nil {
 		return nil
 	}
-	plane, err := p.plane.Connect(ctx)
+	plane, err := target.Connect(ctx)
 	if err != nil {
 		return nil
 	}

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"context"
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/steps"
+	"github.com/karmada-install/karmada-install/tui"
 )
 
 func (a *app) unjoinCommand() *cobra.Command {
@@ -15,8 +13,8 @@ func (a *app) unjoinCommand() *cobra.Command {
 	var request member.UnjoinRequest
 	command := &cobra.Command{
 		Use:   "unjoin NAME",
-		Short: "Take a member out of Karmada; its workloads stay",
-		Long: "Take a push or pull member out of Karmada. Its workloads and namespaces stay, unless --remove-workloads is given.\n" +
+		Short: "Remove a member from Karmada, and keep its workloads",
+		Long: "Remove a push or pull member from Karmada. Its workloads and namespaces stay, unless --remove-workloads is given.\n" +
 			"--kubeconfig may be the host's or Karmada's.",
 		Example:           "  karmada-install unjoin eu-1\n  karmada-install unjoin eu-1 --remove-workloads --dry-run\n  karmada-install unjoin lost --force",
 		Args:              cobra.ExactArgs(1),
@@ -33,33 +31,20 @@ func (a *app) unjoinCommand() *cobra.Command {
 			}
 			mayDelete := func(string) bool { return a.yes }
 			if a.asks() {
-				seen, err := a.confirmUnjoin(ctx, target, request)
+				plan, err := steps.Unjoin(target, request, true, mayDelete).Plan(ctx)
 				if err != nil {
 					return err
 				}
-				mayDelete = func(line string) bool { return slices.Contains(seen, line) }
+				if err := a.confirm(ctx, "Remove "+request.Name+" from Karmada?", tui.Harmless(plan.String())); err != nil {
+					return err
+				}
+				mayDelete = member.DeletionsIn(plan)
 			}
 			return a.run(ctx, steps.Unjoin(target, request, a.dryRun, mayDelete))
 		},
 	}
 	shared.bind(a, command, "kubeconfig of the member (default: reach it through Karmada)")
 	command.Flags().BoolVar(&request.Remove, "remove-workloads", false, "also delete what Karmada put on the member, namespaces and their contents included")
-	command.Flags().BoolVar(&request.Force, "force", false, "go on if the member is dead or a finalizer is stuck, and list what is left behind")
+	command.Flags().BoolVar(&request.Force, "force", false, "continue if the member cannot be reached or a finalizer is stuck, and list what is left behind")
 	return command
-}
-
-// confirmUnjoin asks, and returns the deletions that the user has agreed to.
-func (a *app) confirmUnjoin(ctx context.Context, target member.Target, request member.UnjoinRequest) ([]string, error) {
-	plane, err := target.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	unjoin := &member.Unjoin{UnjoinRequest: request}
-	if err := unjoin.Check(ctx, plane); err != nil {
-		return nil, err
-	}
-	detail := section("Stays on the member", unjoin.Kept()) +
-		section("Left behind, because the member cannot be reached", unjoin.LeftBehind()) +
-		section("To be DELETED on the member", unjoin.Doomed())
-	return unjoin.Doomed(), a.confirm(ctx, "Take "+request.Name+" out of Karmada?", detail)
 }

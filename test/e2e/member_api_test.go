@@ -35,7 +35,7 @@ func TestAPIMembers(t *testing.T) {
 	e.runCases(
 		labCase{"a proxy that refuses is named", joinThroughRefusingProxy},
 		labCase{"a pull join needs a node", pullJoinWithoutNode},
-		labCase{"an agent that cannot be read is not called foreign", pullJoinWithFewRights},
+		labCase{"an agent that cannot be read is not called foreign", pullJoinWithFewPermissions},
 		labCase{"a pull join that fails can be undone", undoFailedPullJoin},
 		labCase{"joining again clears settings and renews tokens", joinAgain},
 		labCase{"promote plans and changes nothing", planPromotion},
@@ -56,7 +56,7 @@ func pullJoinWithoutNode(e *env) {
 	e.wantSame("Karmada's objects on the member", "", e.listing(member1, "namespaces,clusterroles", "karmada", ""))
 }
 
-func pullJoinWithFewRights(e *env) {
+func pullJoinWithFewPermissions(e *env) {
 	kubeconfig := e.behindProxy(member1, func(api http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if strings.Contains(r.URL.Path, "/secrets/") {

@@ -18,25 +18,25 @@ import (
 
 const readyCondition = `{.status.conditions[?(@.type=="Ready")].status}`
 
-// TestCoreMembers joins a member with real pods in each mode, propagates a workload, and lets it go again.
+// TestCoreMembers joins a member with real pods in each mode, propagates a workload, and unjoins the member.
 func TestCoreMembers(t *testing.T) {
 	e := newLab(t, lab.Options{Members: 1, MemberNodes: 1})
 	e.install()
 	for _, mode := range []string{"push", "pull"} {
 		t.Run(mode, func(t *testing.T) { joinAndLeave(e.in(t), mode) })
 	}
-	t.Run("removing lists first, local contents included, and spares what is not Karmada's", func(t *testing.T) {
+	t.Run("removing lists first, local contents included, and keeps what is not Karmada's", func(t *testing.T) {
 		e := e.in(t)
 		e.run(e.joinArgs(member1)...)
-		e.apply(member1, namespaceYAML("homonym")+configMapYAML("homonym", "local", "mine"))
-		e.apply(karmada, namespaceYAML("homonym"))
-		e.propagate(member1, "doomed")
-		e.apply(member1, configMapYAML("doomed", "local", "mine"))
-		e.try("unjoin", member1, "--remove-workloads").wantCode(3).wantText("Deployment doomed/web", "Namespace doomed", "ConfigMap doomed/local", "--yes")
-		e.wantAlive(member1, "doomed", "namespace/doomed", "deployment/web")
+		e.apply(member1, namespaceYAML("same-name")+configMapYAML("same-name", "local", "mine"))
+		e.apply(karmada, namespaceYAML("same-name"))
+		e.propagate(member1, "removed")
+		e.apply(member1, configMapYAML("removed", "local", "mine"))
+		e.try("unjoin", member1, "--remove-workloads").wantCode(3).wantText("Deployment removed/web", "Namespace removed", "ConfigMap removed/local", "--yes")
+		e.wantAlive(member1, "removed", "namespace/removed", "deployment/web")
 		e.run("unjoin", noTimeout, member1, "--remove-workloads", "--yes")
-		e.wantSame("the namespace", "", e.fieldOf(member1, "", "namespace/doomed", "{.metadata.name}"))
-		e.wantAlive(member1, "homonym", "namespace/homonym", "configmap/local")
+		e.wantSame("the namespace", "", e.fieldOf(member1, "", "namespace/removed", "{.metadata.name}"))
+		e.wantAlive(member1, "same-name", "namespace/same-name", "configmap/local")
 	})
 }
 
@@ -102,11 +102,11 @@ func (e *env) awaitNoTrace(member string) {
 	})
 }
 
-func TestMemberTroubles(t *testing.T) {
+func TestMemberFailures(t *testing.T) {
 	e := newLab(t, lab.Options{Members: 2, MemberNodes: 1})
 	e.install()
 
-	t.Run("an address that the control plane cannot reach is named, and mended by a rerun", func(t *testing.T) {
+	t.Run("an address that the control plane cannot reach is named, and fixed by a rerun", func(t *testing.T) {
 		e := e.in(t)
 		closed := e.listen("0")
 		must(t, closed.Close())
@@ -114,7 +114,7 @@ func TestMemberTroubles(t *testing.T) {
 			wantText(closed.Addr().String(), "connection refused", "--cluster-endpoint")
 		e.run(e.joinArgs(member2)...)
 	})
-	t.Run("a name and a cluster go together", func(t *testing.T) {
+	t.Run("a name belongs to one cluster", func(t *testing.T) {
 		e := e.in(t)
 		e.try("join", member2, "--cluster-kubeconfig", e.kubeconfig(member1)).wantCode(3).wantText("taken by a different cluster")
 		e.try("join", "again", "--cluster-kubeconfig", e.kubeconfig(member2)).wantCode(3).wantText("already joined as " + member2)
@@ -122,7 +122,7 @@ func TestMemberTroubles(t *testing.T) {
 		e.try("join", "itself", "--cluster-kubeconfig", e.kubeconfig(karmada)).wantCode(3).wantText("Karmada API itself")
 		e.try("join", "Not_A_Name", "--cluster-kubeconfig", e.kubeconfig(member1)).wantCode(2)
 		e.try("unjoin", member2, "--cluster-kubeconfig", e.kubeconfig(member1)).wantCode(3).wantText("not the one that joined")
-		e.try("unjoin", "stranger").wantCode(3).wantText(member2)
+		e.try("unjoin", "unknown").wantCode(3).wantText(member2)
 		e.wantSame("Karmada's objects on the refused cluster", "", e.listing(member1, "namespaces,clusterroles", "karmada", ""))
 	})
 	t.Run("a killed join of a kubeconfig that says 127.0.0.1 is rerun, with an estimator", func(t *testing.T) {
@@ -137,21 +137,21 @@ func TestMemberTroubles(t *testing.T) {
 		e.wantSame("the endpoint", e.restConfig(member1).Host, joined.result().Outputs["endpoint"])
 		e.wantSame("ready estimators", "1", e.fieldOf(host, "karmada-system", "deployment/karmada-scheduler-estimator-"+member1, "{.status.readyReplicas}"))
 	})
-	t.Run("an unjoin takes the estimator along", func(t *testing.T) {
+	t.Run("an unjoin removes the estimator", func(t *testing.T) {
 		e := e.in(t)
 		e.run("unjoin", noTimeout, member1)
 		e.wantSame("the estimator", "", e.listing(host, "deployments,services,secrets", member1, ""))
 		e.awaitNoTrace(member1)
 	})
-	t.Run("a dead member needs --force, and keeps everything", func(t *testing.T) {
+	t.Run("an unreachable member needs --force, and keeps everything", func(t *testing.T) {
 		e := e.in(t)
-		e.propagate(member2, "stranded")
+		e.propagate(member2, "unreachable")
 		revive := e.stop(lab.APIServerService(member2))
-		e.try("unjoin", member2).wantCode(3).wantText("Deployment stranded/web", "--force")
-		e.run("unjoin", noTimeout, member2, "--force").wantText("Left behind on the member: ServiceAccount karmada-cluster/karmada-"+member2, "Deployment stranded/web")
+		e.try("unjoin", member2).wantCode(3).wantText("Deployment unreachable/web", "--force")
+		e.run("unjoin", noTimeout, member2, "--force").wantText("Left behind on the member: ServiceAccount karmada-cluster/karmada-"+member2, "Deployment unreachable/web")
 		e.wantSame("members", "", e.kubectl(karmada, "get", "clusters", "-o", "name"))
 		revive()
-		e.wantAlive(member2, "stranded", "namespace/stranded", "deployment/web")
+		e.wantAlive(member2, "unreachable", "namespace/unreachable", "deployment/web")
 	})
 	t.Run("a stuck Work is named, on a member that karmadactl joined", func(t *testing.T) {
 		e := e.in(t)
@@ -166,7 +166,7 @@ func TestMemberTroubles(t *testing.T) {
 		e.run("unjoin", noTimeout, member1, "--force")
 		e.wantAlive(member1, "stuck", "namespace/stuck", "deployment/web")
 	})
-	t.Run("an agent that cannot reach Karmada is explained, and one that lives through --force deletes nothing", func(t *testing.T) {
+	t.Run("an agent that cannot reach Karmada is explained, and one that still runs after --force deletes nothing", func(t *testing.T) {
 		e := e.in(t)
 		closed := e.listen("0")
 		must(t, closed.Close())

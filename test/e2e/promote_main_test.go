@@ -50,7 +50,7 @@ func TestPromote(t *testing.T) {
 		promoteCase{"interrupted", promoteInterrupted},
 		promoteCase{"autoscaled", promoteAutoscaled},
 		promoteCase{"kinds", promoteBuiltInKinds},
-		promoteCase{"hazards", promoteHazards},
+		promoteCase{"risks", promoteWithRisks},
 		promoteCase{"picked", promoteOnTerminal},
 	)
 }
@@ -122,13 +122,13 @@ func promoteWithExistingDependency(e *env, namespace string) {
 
 func promoteAndDelete(e *env, namespace string) {
 	e.apply(member1, namespaceYAML(namespace)+configMapYAML(namespace, "first", "one")+configMapYAML(namespace, "second", "one")+
-		deploymentYAML(namespace, "kept", 1, "first")+deploymentYAML(namespace, "doomed", 1, "second"))
+		deploymentYAML(namespace, "kept", 1, "first")+deploymentYAML(namespace, "removed", 1, "second"))
 	pods := e.runningPods(namespace, "kept")
 	e.run(promoteArgs("deploy", "kept", namespace, "-d")...)
-	e.run(promoteArgs("deploy", "doomed", namespace, "-d", "--preserve-resources-on-deletion=false")...).wantText("deletes it on " + member1)
+	e.run(promoteArgs("deploy", "removed", namespace, "-d", "--preserve-resources-on-deletion=false")...).wantText("deletes it on " + member1)
 
-	e.kubectl(karmada, "-n", namespace, "delete", "deployment", "kept", "doomed")
-	e.awaitGone(member1, namespace, "deployment/doomed")
+	e.kubectl(karmada, "-n", namespace, "delete", "deployment", "kept", "removed")
+	e.awaitGone(member1, namespace, "deployment/removed")
 	e.awaitField(member1, namespace, "deployment/kept", `{.metadata.labels.karmada\.io/managed}`, "")
 	e.wantSame("the preserved pods", pods, e.runningPods(namespace, "kept"))
 

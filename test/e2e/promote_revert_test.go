@@ -120,7 +120,7 @@ func promoteFailingEachWrite(e *env, namespace string) {
 		e.wantSame(fmt.Sprintf("the member after write %d failed", write+1), objects, e.onMember(member1, namespace))
 	}
 
-	// Each run hands over one more template than the last, and then fails.
+	// Each run commits one more template than the last, and then fails.
 	patchesOnly.Store(true)
 	untilFailure.Store(1)
 	for out := e.try(promote...).wantCode(1); out.code != 0; out = e.try(promote...) {

@@ -94,7 +94,7 @@ func (a account) issue(ctx context.Context, cluster *kube.Cluster, progress *eng
 	return issued, err
 }
 
-// ensureNamespace leaves an existing namespace as it is, and waits out one that an unjoin has just deleted.
+// ensureNamespace leaves an existing namespace as it is, and waits for one that an unjoin has just deleted to go.
 func ensureNamespace(ctx context.Context, cluster *kube.Cluster, name string, progress *engine.Progress) error {
 	namespaces := cluster.CoreV1().Namespaces()
 	if existing, err := namespaces.Get(ctx, name, metav1.GetOptions{}); err == nil {
@@ -102,7 +102,7 @@ func ensureNamespace(ctx context.Context, cluster *kube.Cluster, name string, pr
 			return nil
 		}
 		if progress != nil {
-			progress.Report(engine.Status{Detail: "namespace " + name + " is still being deleted"})
+			progress.Report(engine.Status{Detail: "waiting for the old namespace " + name + " to be deleted"})
 		}
 		if err := kube.AwaitGone(ctx, cluster.Dynamic.Resource(namespaceResource), existing); err != nil {
 			return err
@@ -117,14 +117,15 @@ func ensureNamespace(ctx context.Context, cluster *kube.Cluster, name string, pr
 
 var namespaceResource = corev1.SchemeGroupVersion.WithResource("namespaces")
 
-// nameOf is how plans and lists name an object of ours.
-func nameOf(object kube.Object) string {
-	manifest, err := kube.Manifest(object)
-	if err != nil {
-		return object.GetName()
+// describeObjects names objects for a plan.
+func describeObjects(objects []kube.Object) []string {
+	var lines []string
+	for _, object := range objects {
+		line := object.GetName()
+		if manifest, err := kube.Manifest(object); err == nil {
+			line = objectName(manifest.GetKind(), object.GetNamespace(), object.GetName())
+		}
+		lines = append(lines, line)
 	}
-	if object.GetNamespace() == "" {
-		return manifest.GetKind() + " " + object.GetName()
-	}
-	return manifest.GetKind() + " " + object.GetNamespace() + "/" + object.GetName()
+	return lines
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -37,8 +38,8 @@ func (j *Join) agentImage() string {
 	return cmp.Or(j.AgentImage, j.plane.Install.Config.KarmadaImage(agentName))
 }
 
-// Agent is the Deployment that a pull-mode member runs.
-func (j *Join) Agent() *appsv1.Deployment {
+// agentDeployment is the Deployment that a pull-mode member runs.
+func (j *Join) agentDeployment() *appsv1.Deployment {
 	command := []string{
 		"/bin/" + agentName,
 		"--karmada-kubeconfig=/etc/kubeconfig/" + agentSecretName,
@@ -52,11 +53,11 @@ func (j *Join) Agent() *appsv1.Deployment {
 		"--leader-elect-resource-namespace=" + accessNamespace,
 		"--health-probe-bind-address=:10357",
 	}
-	agent := program{
+	agent := component{
 		meta: systemMeta(j.namespace(), agentName), container: agentName, image: j.agentImage(), command: command, healthPort: 10357,
-		settings: j.AgentImages(), kubeconfigSecret: agentSecretName, kubeconfig: j.agentConfig, assignsUsers: j.onOpenShift,
+		settings: j.agentImageSettings(), kubeconfigSecret: agentSecretName, kubeconfig: j.agentConfig, assignsUsers: j.onOpenShift,
 	}.deployment()
-	if j.onOpenShift { // its account may use any constraint, and the most generous would give it no user
+	if j.onOpenShift { // its account may use any constraint, and the most permissive one would give it no user
 		agent.Spec.Template.Annotations["openshift.io/required-scc"] = "restricted-v2"
 	}
 	agent.Spec.Template.Spec.ServiceAccountName = agentAccount("").name
@@ -64,20 +65,20 @@ func (j *Join) Agent() *appsv1.Deployment {
 	return agent
 }
 
-// AgentImages are the install's image settings, less what holds only on the host.
-func (j *Join) AgentImages() config.Images {
-	settings := j.HostImages()
+// agentImageSettings are the install's image settings, without those that apply only to the host.
+func (j *Join) agentImageSettings() config.Images {
+	settings := j.hostImageSettings()
 	settings.PullSecrets, settings.CRISocket = j.pullSecrets, ""
 	settings.PullVia = cmp.Or(j.PullVia, config.RouteAuto)
 	return settings
 }
 
-// PrepareAgent creates the agent's namespace, which pulling its image needs.
-func (j *Join) PrepareAgent(ctx context.Context) error {
-	if err := j.recordStart(ctx, nil); err != nil {
-		return err
+// InspectAgent returns the state, events and log of the agent's pods.
+func (j *Join) InspectAgent(ctx context.Context) (event.Inspection, error) {
+	if j.plane == nil {
+		return event.Inspection{}, nil
 	}
-	return ensureNamespace(ctx, j.Cluster, j.namespace(), nil)
+	return rollout.Inspect(ctx, j.Cluster, j.target.Namespace, agentName)
 }
 
 // StartAgent runs the agent on the member, and waits until it is up.
@@ -85,14 +86,14 @@ func (j *Join) StartAgent(ctx context.Context, progress *engine.Progress) error 
 	if err := j.Cluster.ApplyAll(ctx, append(agentAccount(j.namespace()).objects(), agentSecret(j.namespace(), j.agentConfig))...); err != nil {
 		return err
 	}
-	err := rollout.Observe(ctx, j.Cluster, j.namespace(), kube.Selector{}).Rollout(ctx, j.Agent(), agentProgress{progress, j})
-	if err != nil && j.blamesKarmadaAddress(err.Error()) {
+	err := rollout.Observe(ctx, j.Cluster, j.namespace(), kube.Selector{}).Rollout(ctx, j.agentDeployment(), agentProgress{progress, j})
+	if err != nil && j.mentionsKarmadaAddress(err.Error()) {
 		return fault.From(err).Hintf(agentHint)
 	}
 	return err
 }
 
-func (j *Join) blamesKarmadaAddress(cause string) bool {
+func (j *Join) mentionsKarmadaAddress(cause string) bool {
 	return strings.Contains(cause, strings.TrimPrefix(j.karmada.Server, "https://"))
 }
 
@@ -103,8 +104,8 @@ type agentProgress struct {
 }
 
 func (p agentProgress) Report(status engine.Status) {
-	if p.join.blamesKarmadaAddress(status.Detail) {
-		status.Hint = agentHint
+	if p.join.mentionsKarmadaAddress(status.Cause()) {
+		status.Hint, status.Abnormal = agentHint, true
 	}
 	p.step.Report(status)
 }

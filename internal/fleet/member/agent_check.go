@@ -14,15 +14,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-const agentHint = "If the member's pods cannot reach that address, give one that they can with --karmada-endpoint."
+const agentHint = "If the member's pods cannot reach that address, give another with --karmada-endpoint."
 
 // checkAgent refuses to replace an agent that works for another name or another control plane.
-func (j *Join) checkAgent(ctx context.Context, emit event.Sink) (err error) {
+func (j *Join) checkAgent(ctx context.Context) (err error) {
 	if j.karmada, err = j.plane.agentServer(ctx, j.Cluster, j.KarmadaEndpoint); err != nil {
 		return err
 	}
@@ -37,11 +36,11 @@ func (j *Join) checkAgent(ctx context.Context, emit event.Sink) (err error) {
 	for _, agent := range agents {
 		if agent.Namespace != j.namespace() || !worksFor(&agent, j.Name) || stored == nil {
 			return fault.Refusef("the member already runs an agent, Deployment %s/%s, for another name or another control plane", agent.Namespace, agent.Name).
-				Hintf("Unjoin it from there. If it is only left over, delete that Deployment.")
+				Hintf("Unjoin it from that control plane. If the agent is no longer used, delete its Deployment.")
 		}
 	}
 	if stored != nil && j.KarmadaEndpoint == "" && j.existing != nil {
-		j.keepOrMoveAgent(stored.server, emit)
+		j.keepOrMoveAgent(stored.server)
 	}
 	if j.onOpenShift, err = j.Cluster.Serves(ctx, kube.OpenShiftSecurityGroup); err != nil {
 		return err
@@ -49,16 +48,16 @@ func (j *Join) checkAgent(ctx context.Context, emit event.Sink) (err error) {
 	if err := j.checkAgentNodes(ctx); err != nil {
 		return err
 	}
-	warnIfNoRenewal(j.Name, j.agentImage(), emit)
+	j.findings = append(j.findings, renewalWarnings(j.Name, j.agentImage())...)
 	if j.plane.Host == nil && j.AgentImage == "" {
-		emit.Warnf("Karmada's kubeconfig does not tell its version, so the agent is %s; --karmada-agent-image or the host's kubeconfig changes that.", j.agentImage())
+		j.report(fault.Warning, "The agent's image is %s, because Karmada's kubeconfig does not say which version is installed. To change it, give --karmada-agent-image or the host's kubeconfig.", j.agentImage())
 	}
 	for _, name := range j.plane.Install.Config.Images.PullSecrets {
 		switch _, err := j.Cluster.CoreV1().Secrets(j.namespace()).Get(ctx, name, metav1.GetOptions{}); {
 		case err == nil:
 			j.pullSecrets = append(j.pullSecrets, name)
 		case apierrors.IsNotFound(err):
-			emit.Warnf("The member has no pull secret %s/%s, so the agent's image is pulled without it.", j.namespace(), name)
+			j.report(fault.Warning, "The member has no pull secret %s/%s, so the agent's image is pulled without it.", j.namespace(), name)
 		default:
 			return fmt.Errorf("cannot read the pull secret %s/%s on the member: %w", j.namespace(), name, err)
 		}
@@ -68,7 +67,7 @@ func (j *Join) checkAgent(ctx context.Context, emit event.Sink) (err error) {
 
 // keepOrMoveAgent keeps an address that the user once gave. Any other follows the control plane's.
 // Only an address that is not the advertised one has a server name.
-func (j *Join) keepOrMoveAgent(stored *clientcmdapi.Cluster, emit event.Sink) {
+func (j *Join) keepOrMoveAgent(stored *clientcmdapi.Cluster) {
 	hostname := func(server string) string {
 		parsed, _ := url.Parse(server)
 		return cmp.Or(parsed, &url.URL{}).Hostname()
@@ -77,10 +76,10 @@ func (j *Join) keepOrMoveAgent(stored *clientcmdapi.Cluster, emit event.Sink) {
 	switch {
 	case stored.Server == j.karmada.Server:
 	case stored.TLSServerName != "" && !otherNodePort:
-		emit.Infof("The agent keeps the address %s, which it was given earlier; --karmada-endpoint changes that.", stored.Server)
+		j.report(fault.Info, "The agent keeps the address %s, which it was given earlier; --karmada-endpoint changes that.", stored.Server)
 		j.karmada = stored
 	default:
-		emit.Infof("The agent moves from %s to %s.", stored.Server, j.karmada.Server)
+		j.report(fault.Info, "The agent moves from %s to %s.", stored.Server, j.karmada.Server)
 	}
 }
 
@@ -91,14 +90,14 @@ func (j *Join) checkAgentNodes(ctx context.Context) error {
 	}
 	var reasons []string
 	for _, node := range nodes.Items {
-		why := kube.WhyNotOn(new(kube.AsStarted(node, time.Now())), &j.Agent().Spec.Template.Spec)
+		why := kube.WhyNotOn(new(kube.AsStarted(node, time.Now())), &j.agentDeployment().Spec.Template.Spec)
 		if why == "" {
 			return nil
 		}
 		reasons = append(reasons, node.Name+" "+why)
 	}
 	return fault.Refusef("no node of the member can run the agent: %s", cmp.Or(fault.Abridge(reasons), "it has no nodes")).
-		Hintf("Give it a node that takes ordinary pods, or join with --mode push, which runs nothing there.")
+		Hintf("Add a node that accepts ordinary pods, or join with --mode push, which runs nothing there.")
 }
 
 func findAgents(ctx context.Context, cluster *kube.Cluster) ([]appsv1.Deployment, error) {

@@ -49,17 +49,20 @@ func (u *Unjoin) CleanMember(ctx context.Context, progress *engine.Progress) err
 		return err
 	}
 	if u.record.Spec.SyncMode == Pull {
-		if namespace := u.vacated(ctx, u.agentNamespace); namespace != nil {
+		if namespace := u.unusedNamespace(ctx, u.agentNamespace); namespace != nil {
 			if err := u.member.Delete(ctx, namespace); err != nil {
 				return err
 			}
 		}
 	}
-	return u.removeImpersonator(ctx, progress)
+	if err := u.removeImpersonator(ctx, progress); err != nil || u.unregistered() {
+		return err
+	}
+	return u.plane.patchMember(ctx, u.Name, kube.Annotated(releasedAnnotation, "true").Patch())
 }
 
-// vacated returns a namespace if it was made for Karmada, and has nothing left in it but the impersonator.
-func (u *Unjoin) vacated(ctx context.Context, name string) *corev1.Namespace {
+// unusedNamespace returns a namespace if it was made for Karmada, and has nothing left in it but the impersonator.
+func (u *Unjoin) unusedNamespace(ctx context.Context, name string) *corev1.Namespace {
 	namespace, err := u.member.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 	if err != nil || namespace.Labels[util.KarmadaSystemLabel] != util.KarmadaSystemLabelValue {
 		return nil
@@ -71,13 +74,13 @@ func (u *Unjoin) vacated(ctx context.Context, name string) *corev1.Namespace {
 	return namespace
 }
 
-// removeImpersonator may be cutting off its own connection. So it makes the namespace own the
+// removeImpersonator may be deleting the account that its own connection uses. So it makes the namespace own the
 // account's role, and deletes all of it with one last request.
 func (u *Unjoin) removeImpersonator(ctx context.Context, progress *engine.Progress) error {
-	namespace := u.vacated(ctx, accessNamespace)
+	namespace := u.unusedNamespace(ctx, accessNamespace)
 	if namespace == nil {
 		progress.Emit.Infof("Namespace %s and its account %s stay on the member: something else there may use them.", accessNamespace, impersonator)
-		return u.markReleased(ctx)
+		return nil
 	}
 	owned := kube.Metadata{OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID}}}.Patch()
 	for _, resource := range []string{"clusterroles", "clusterrolebindings"} {
@@ -86,15 +89,5 @@ func (u *Unjoin) removeImpersonator(ctx context.Context, progress *engine.Progre
 			return fmt.Errorf("cannot remove the role of %s: %w", impersonator, err)
 		}
 	}
-	if err := u.member.Delete(ctx, namespace); err != nil {
-		return err
-	}
-	return u.markReleased(ctx)
-}
-
-func (u *Unjoin) markReleased(ctx context.Context) error {
-	if u.unregistered() {
-		return nil
-	}
-	return u.plane.patchMember(ctx, u.Name, kube.Annotated(releasedAnnotation, "true").Patch())
+	return u.member.Delete(ctx, namespace)
 }

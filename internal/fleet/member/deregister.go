@@ -22,9 +22,9 @@ import (
 
 // Deregister removes the member from the control plane, and waits until its Cluster is gone.
 func (u *Unjoin) Deregister(ctx context.Context, progress *engine.Progress) error {
-	// Deleting the namespace bars new Works at once, and sweeps it only some seconds later.
+	// Deleting the namespace prevents new Works at once, and empties it only some seconds later.
 	// That leaves the second pass time for any Work that was made during the first.
-	for _, next := range []func(context.Context) error{u.dropWorks, u.closeExecutionSpace, u.dropWorks, u.deleteRecord} {
+	for _, next := range []func(context.Context) error{u.deleteWorks, u.deleteExecutionSpace, u.deleteWorks, u.deleteCluster} {
 		if err := next(ctx); err != nil {
 			return err
 		}
@@ -37,26 +37,26 @@ func (u *Unjoin) Deregister(ctx context.Context, progress *engine.Progress) erro
 			return true, nil
 		}
 		remaining := works.Items()
-		progress.Report(u.whatHolds(cluster, remaining))
-		if err := kube.Parallel(ctx, slices.DeleteFunc(remaining, u.isDropped), u.dropWork); err != nil {
+		progress.Report(u.deletionStatus(cluster, remaining))
+		if err := kube.Parallel(ctx, slices.DeleteFunc(remaining, u.isDeleted), u.deleteWork); err != nil {
 			return false, err
 		}
 		if u.Force && slices.ContainsFunc(cluster.Finalizers, isForeign) {
-			return false, u.dropForeignFinalizers(ctx, cluster)
+			return false, u.removeForeignFinalizers(ctx, cluster)
 		}
 		return false, nil
 	}, clusters, works)
 }
 
-func (u *Unjoin) closeExecutionSpace(ctx context.Context) error {
+func (u *Unjoin) deleteExecutionSpace(ctx context.Context) error {
 	return u.plane.API.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: u.executionSpace()}})
 }
 
-// deleteRecord deletes the Cluster last, so that a rerun still finds the rest. Its tokens go with it.
-func (u *Unjoin) deleteRecord(ctx context.Context) error {
+// deleteCluster deletes the Cluster last, so that a rerun still finds the rest. Its tokens are deleted with it.
+func (u *Unjoin) deleteCluster(ctx context.Context) error {
 	if u.record.Spec.SyncMode == Pull {
 		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: accessNamespace, Name: agentLease(u.Name)}}
-		if err := kube.Parallel(ctx, append(agentRights(u.Name), lease), u.plane.API.Delete); err != nil {
+		if err := kube.Parallel(ctx, append(agentRBAC(u.Name), lease), u.plane.API.Delete); err != nil {
 			return err
 		}
 	}
@@ -76,17 +76,17 @@ func (u *Unjoin) deleteRecord(ctx context.Context) error {
 	return nil
 }
 
-func (u *Unjoin) dropWorks(ctx context.Context) error {
+func (u *Unjoin) deleteWorks(ctx context.Context) error {
 	works, err := u.plane.Karmada.WorkV1alpha1().Works(u.executionSpace()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("cannot list the Works of %s: %w", u.Name, err)
 	}
-	return kube.Parallel(ctx, works.Items, func(ctx context.Context, work workv1alpha1.Work) error { return u.dropWork(ctx, &work) })
+	return kube.Parallel(ctx, works.Items, func(ctx context.Context, work workv1alpha1.Work) error { return u.deleteWork(ctx, &work) })
 }
 
-// dropWork deletes a Work so that nothing acts on its deletion: it vanishes at once, and is preserving
-// in case another finalizer holds it. Resource versions see to it that Karmada undoes neither in between.
-func (u *Unjoin) dropWork(ctx context.Context, seen *workv1alpha1.Work) error {
+// deleteWork deletes a Work so that nothing acts on its deletion: it is gone at once, and preserves its resources
+// in case another finalizer blocks it. Resource versions ensure that Karmada undoes neither in between.
+func (u *Unjoin) deleteWork(ctx context.Context, seen *workv1alpha1.Work) error {
 	works := u.plane.Karmada.WorkV1alpha1().Works(seen.Namespace)
 	err := kube.RetryOnConflict(ctx, func() error {
 		work, err := works.Get(ctx, seen.Name, metav1.GetOptions{})
@@ -101,7 +101,7 @@ func (u *Unjoin) dropWork(ctx context.Context, seen *workv1alpha1.Work) error {
 		return works.Delete(ctx, work.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &work.ResourceVersion}})
 	})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("cannot drop Work %s: %w", seen.Name, err)
+		return fmt.Errorf("cannot delete Work %s: %w", seen.Name, err)
 	}
 	return nil
 }
@@ -110,13 +110,13 @@ func (u *Unjoin) finalizersToKeep(work *workv1alpha1.Work) []string {
 	return slices.DeleteFunc(slices.Clone(work.Finalizers), func(finalizer string) bool { return u.Force || !isForeign(finalizer) })
 }
 
-func (u *Unjoin) isDropped(work *workv1alpha1.Work) bool {
+func (u *Unjoin) isDeleted(work *workv1alpha1.Work) bool {
 	return work.DeletionTimestamp != nil && len(u.finalizersToKeep(work)) == len(work.Finalizers)
 }
 
 func isForeign(finalizer string) bool { return !strings.HasPrefix(finalizer, "karmada.io/") }
 
-func (u *Unjoin) dropForeignFinalizers(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
+func (u *Unjoin) removeForeignFinalizers(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
 	patch := kube.Metadata{ResourceVersion: cluster.ResourceVersion, Finalizers: new(slices.DeleteFunc(slices.Clone(cluster.Finalizers), isForeign))}.Patch()
 	_, err := u.plane.Karmada.ClusterV1alpha1().Clusters().Patch(ctx, u.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) { // the watch brings the newer state
@@ -125,21 +125,28 @@ func (u *Unjoin) dropForeignFinalizers(ctx context.Context, cluster *clusterv1al
 	return err
 }
 
-func (u *Unjoin) whatHolds(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) engine.Status {
-	const hint = "Let the owner of the finalizer finish, or pass --force to remove it."
-	var stuck []string
+func (u *Unjoin) deletionStatus(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) engine.Status {
+	const hint = "Wait for the controller that owns the finalizer, or pass --force to remove it."
+	blocks := func(finalizers []string) bool { return !u.Force && slices.ContainsFunc(finalizers, isForeign) }
+	var remaining []string
 	for _, work := range works {
-		stuck = append(stuck, fmt.Sprintf("%s (%s)", work.Name, strings.Join(work.Finalizers, ", ")))
+		remaining = append(remaining, fmt.Sprintf("%s (%s)", work.Name, strings.Join(work.Finalizers, ", ")))
 	}
 	switch {
-	case len(stuck) > 0:
-		return engine.Status{Detail: "finalizers hold the Works " + fault.Abridge(stuck), Hint: hint}
+	case len(remaining) > 0:
+		return engine.Status{
+			Detail: "waiting for the Works to be deleted", Problem: "finalizers block the deletion of the Works " + fault.Abridge(remaining), Hint: hint,
+			Abnormal: slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return blocks(work.Finalizers) }),
+		}
 	case slices.Contains(cluster.Finalizers, util.ClusterControllerFinalizer):
 		return engine.Status{
-			Detail: "Karmada is taking the member out of its bindings",
+			Detail: "waiting for Karmada to remove the member from its bindings",
 			Hint:   u.plane.StatusHint("This needs karmada-controller-manager and karmada-scheduler"),
 		}
 	default:
-		return engine.Status{Detail: "finalizers hold the Cluster: " + strings.Join(cluster.Finalizers, ", "), Hint: hint}
+		return engine.Status{
+			Detail: "waiting for the Cluster to be deleted", Problem: "finalizers block the deletion of the Cluster: " + strings.Join(cluster.Finalizers, ", "), Hint: hint,
+			Abnormal: blocks(cluster.Finalizers),
+		}
 	}
 }

@@ -79,7 +79,7 @@ func (p *ControlPlane) agentServer(ctx context.Context, member *kube.Cluster, en
 	}
 	if kube.IsLocal(server.Server) {
 		return nil, fault.Refusef("Karmada's address is %s, which an agent on the member cannot reach", server.Server).
-			Hintf("Give one that it can with --karmada-endpoint.")
+			Hintf("Give an address that it can reach with --karmada-endpoint.")
 	}
 	return server, nil
 }

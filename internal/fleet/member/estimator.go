@@ -19,12 +19,13 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 const (
-	estimatorProgram = "karmada-scheduler-estimator"
-	estimatorPort    = 10352
+	estimatorComponent = "karmada-scheduler-estimator"
+	estimatorPort      = 10352
 )
 
 // estimatorName is where the scheduler looks for a member's estimator.
@@ -65,22 +66,22 @@ func (p *ControlPlane) estimatorOf(ctx context.Context, member string) (*appsv1.
 	return estimator, nil
 }
 
-// HostImages are the install's image settings, with this run's choices.
-func (j *Join) HostImages() config.Images {
+// hostImageSettings are the install's image settings, with this run's choices.
+func (j *Join) hostImageSettings() config.Images {
 	settings := j.plane.Install.Config.Images
 	settings.PullVia, settings.Bundle = cmp.Or(j.PullVia, settings.PullVia), j.Bundle
 	return settings
 }
 
-// EstimatorDeployment runs on the host wherever the scheduler may.
-func (j *Join) EstimatorDeployment(kubeconfig []byte) *appsv1.Deployment {
+// estimatorDeployment runs on the host wherever the scheduler may.
+func (j *Join) estimatorDeployment(kubeconfig []byte) *appsv1.Deployment {
 	secret := estimatorSecretName(j.Name)
-	estimator := program{
-		meta: manifests.Meta(j.namespace(), estimatorName(j.Name)), container: estimatorProgram,
-		image: j.plane.Install.Config.KarmadaImage(estimatorProgram), settings: j.HostImages(),
+	estimator := component{
+		meta: manifests.Meta(j.namespace(), estimatorName(j.Name)), container: estimatorComponent,
+		image: j.plane.Install.Config.KarmadaImage(estimatorComponent), settings: j.hostImageSettings(),
 		kubeconfigSecret: secret, kubeconfig: kubeconfig, healthPort: 10351, assignsUsers: j.plane.Install.Facts.AssignsUsers,
 		command: []string{
-			"/bin/" + estimatorProgram,
+			"/bin/" + estimatorComponent,
 			"--kubeconfig=/etc/kubeconfig/" + secret,
 			"--cluster-name=" + j.Name,
 			"--grpc-auth-cert-file=/etc/karmada/pki/karmada.crt",
@@ -112,17 +113,17 @@ func (j *Join) StartEstimator(ctx context.Context, progress *engine.Progress) er
 	}
 	server := &clientcmdapi.Cluster{Server: j.Endpoint, ProxyURL: j.proxyURL(), InsecureSkipTLSVerify: j.Cluster.REST.Insecure}
 	if !server.InsecureSkipTLSVerify {
-		if server.CertificateAuthorityData, err = j.trust(issued); err != nil {
+		if server.CertificateAuthorityData, err = j.caBundle(issued); err != nil {
 			return err
 		}
 	}
-	login, err := kubeconfig(j.Name, server, &clientcmdapi.AuthInfo{Token: string(issued.token)})
+	content, err := kubeconfig(j.Name, server, &clientcmdapi.AuthInfo{Token: string(issued.token)})
 	if err != nil {
 		return err
 	}
-	estimator, secret := j.EstimatorDeployment(login), estimatorSecretName(j.Name)
+	estimator, secret := j.estimatorDeployment(content), estimatorSecretName(j.Name)
 	err = j.plane.Host.ApplyAll(ctx,
-		&corev1.Secret{ObjectMeta: manifests.Meta(j.namespace(), secret), Data: map[string][]byte{secret: login}},
+		&corev1.Secret{ObjectMeta: manifests.Meta(j.namespace(), secret), Data: map[string][]byte{secret: content}},
 		&corev1.Service{ObjectMeta: estimator.ObjectMeta, Spec: corev1.ServiceSpec{
 			Selector: estimator.Spec.Selector.MatchLabels, Ports: []corev1.ServicePort{{Name: "grpc", Port: estimatorPort, TargetPort: intstr.FromInt32(estimatorPort)}},
 		}})
@@ -132,10 +133,18 @@ func (j *Join) StartEstimator(ctx context.Context, progress *engine.Progress) er
 	return rollout.Observe(ctx, j.plane.Host, j.namespace(), kube.Selector{}).Rollout(ctx, estimator, progress)
 }
 
+// InspectEstimator returns the state, events and log of the estimator's pods.
+func (j *Join) InspectEstimator(ctx context.Context) (event.Inspection, error) {
+	if j.plane == nil {
+		return event.Inspection{}, nil
+	}
+	return rollout.Inspect(ctx, j.plane.Host, j.target.Namespace, estimatorName(j.Name))
+}
+
 // StopEstimator removes the member's estimator from the host, if it has one.
 func (u *Unjoin) StopEstimator(ctx context.Context, _ *engine.Progress) error {
 	if !u.hasEstimator {
-		return engine.Skip("none was found")
+		return engine.Skip("the member has no estimator")
 	}
 	for _, object := range slices.Backward(estimatorObjects(u.plane.Install.Config.Namespace(), u.Name)) { // the Deployment last, for a rerun to find
 		if err := u.plane.Host.Delete(ctx, object); err != nil {

@@ -2,11 +2,12 @@ package member
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/distribution/reference"
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -47,8 +49,33 @@ type JoinRequest struct {
 	Bundle     string
 }
 
+// Complete sets the mode from its name, puts the addresses and paths in their full form, and validates the request.
+func (r *JoinRequest) Complete(mode string) error {
+	var known bool
+	if r.Mode, known = map[string]Mode{"push": Push, "pull": Pull}[strings.ToLower(mode)]; !known {
+		return fault.Usagef("--mode: %q is neither push nor pull", mode)
+	}
+	if r.PullVia != "" && !slices.Contains(config.Routes, r.PullVia) {
+		return fault.Usagef("--pull-via: %q is not one of auto, cri, kind-load, kubelet, none", r.PullVia)
+	}
+	if _, err := reference.ParseNormalizedNamed(r.AgentImage); r.AgentImage != "" && err != nil {
+		return fault.Usagef("--karmada-agent-image: %v", err)
+	}
+	r.Bundle = config.ExpandHome(r.Bundle)
+	parse := func(flag string, endpoint *string) (err error) {
+		if *endpoint == "" {
+			return nil
+		}
+		if *endpoint, err = ParseEndpoint(*endpoint); err != nil {
+			return fault.Usagef("%s: %v", flag, err)
+		}
+		return nil
+	}
+	return errors.Join(parse("--cluster-endpoint", &r.Endpoint), parse("--karmada-endpoint", &r.KarmadaEndpoint), r.Validate())
+}
+
 // Validate refuses a request that no cluster could accept.
-func (r JoinRequest) Validate() error {
+func (r *JoinRequest) Validate() error {
 	longest, limitedBy := 48, "Karmada"
 	if r.Estimator {
 		longest, limitedBy = validation.DNS1035LabelMaxLength-len(estimatorName("")), "the estimator's Service"
@@ -70,10 +97,12 @@ func (r JoinRequest) Validate() error {
 	return nil
 }
 
-// Join is one cluster's way in. Check comes first; the other exported methods are its steps, each safe to repeat.
+// Join makes one cluster a member. Begin or Check comes first; then its steps, each safe to repeat.
 type Join struct {
 	JoinRequest
-	plane *ControlPlane
+	target   Target
+	plane    *ControlPlane
+	findings []fault.Finding
 
 	id       string
 	existing *clusterv1alpha1.Cluster
@@ -87,16 +116,26 @@ type Join struct {
 }
 
 // Check decides the addresses, and refuses a join that would confuse two clusters. It only reads.
-func (j *Join) Check(ctx context.Context, plane *ControlPlane, emit event.Sink) (err error) {
-	j.plane = plane
+func (j *Join) Check(ctx context.Context, plane *ControlPlane, emit event.Sink) error {
+	err := j.check(ctx, plane)
+	engine.Plan{Findings: j.findings}.Emit(emit)
+	return err
+}
+
+func (j *Join) report(severity fault.Severity, format string, args ...any) {
+	j.findings = append(j.findings, severity.Findingf(format, args...))
+}
+
+func (j *Join) check(ctx context.Context, plane *ControlPlane) (err error) {
+	j.plane, j.findings, j.pullSecrets = plane, nil, nil
 	if j.Estimator && plane.Host == nil {
 		return fault.Refusef("--estimator runs a Deployment on the host cluster").Hintf("Give the host's kubeconfig instead of Karmada's.")
 	}
-	if j.id, err = identify(ctx, j.Cluster); err != nil {
+	if j.id, err = clusterID(ctx, j.Cluster); err != nil {
 		return fault.Refusef("cannot use the cluster at %s: %s", j.Cluster.REST.Host, fault.Reason(err)).
 			Hintf("%s", j.Cluster.ConnectionHint(err, "Check --cluster-kubeconfig and --cluster-context."))
 	}
-	if own, err := identify(ctx, plane.API); err == nil && own == j.id {
+	if own, err := clusterID(ctx, plane.API); err == nil && own == j.id {
 		return fault.Refusef("%s is the Karmada API itself, which cannot be its own member", j.Cluster.REST.Host).Hintf("Give the member's kubeconfig to --cluster-kubeconfig.")
 	}
 	if err := j.checkName(ctx); err != nil {
@@ -105,11 +144,11 @@ func (j *Join) Check(ctx context.Context, plane *ControlPlane, emit event.Sink) 
 	if err := j.keepSettings(ctx); err != nil {
 		return err
 	}
-	if err := j.chooseEndpoint(ctx, emit); err != nil {
+	if err := j.chooseEndpoint(ctx); err != nil {
 		return err
 	}
 	if j.Mode == Pull {
-		return j.checkAgent(ctx, emit)
+		return j.checkAgent(ctx)
 	}
 	return nil
 }
@@ -128,7 +167,7 @@ func (j *Join) checkName(ctx context.Context) error {
 		case other.Spec.ID != j.id:
 			return fault.Refusef("the name %s is taken by a different cluster, at %s", j.Name, other.Spec.APIEndpoint).WithCommand("Choose another name, or first", unjoin(j.Name))
 		case other.DeletionTimestamp != nil || other.Annotations[releasedAnnotation] != "":
-			return fault.Refusef("member %s is part-way through leaving", j.Name).WithCommand("Finish that first", unjoin(j.Name))
+			return fault.Refusef("member %s has an unfinished unjoin", j.Name).WithCommand("Finish that first", unjoin(j.Name))
 		case other.Spec.SyncMode != j.Mode:
 			return fault.Refusef("%s has already joined in %s mode", j.Name, strings.ToLower(string(other.Spec.SyncMode))).WithCommand("To change its mode, first", unjoin(j.Name))
 		default:
@@ -157,7 +196,7 @@ func (j *Join) keepSettings(ctx context.Context) (err error) {
 	return err
 }
 
-func (j *Join) chooseEndpoint(ctx context.Context, emit event.Sink) (err error) {
+func (j *Join) chooseEndpoint(ctx context.Context) (err error) {
 	switch {
 	case j.Endpoint != "":
 	// Ready may be from before a restart that gave the member another address.
@@ -165,10 +204,10 @@ func (j *Join) chooseEndpoint(ctx context.Context, emit event.Sink) (err error) 
 		j.Endpoint = j.existing.Spec.APIEndpoint
 	case kube.IsLocal(j.Cluster.REST.Host):
 		if j.Endpoint, err = j.plane.ownEndpoint(ctx, j.Cluster); err != nil {
-			return fault.Refusef("the kubeconfig's address, %s, works only on this machine, and the member names no other: %v", j.Cluster.REST.Host, err).
+			return fault.Refusef("the kubeconfig's address, %s, works only on this machine, and no other address of the member was found: %v", j.Cluster.REST.Host, err).
 				Hintf("Give one that the control plane can reach with --cluster-endpoint.")
 		}
-		emit.Infof("The kubeconfig's address, %s, works only on this machine; Karmada will use %s.", j.Cluster.REST.Host, j.Endpoint)
+		j.report(fault.Info, "The kubeconfig's address, %s, works only on this machine; Karmada will use %s.", j.Cluster.REST.Host, j.Endpoint)
 	default:
 		if j.Endpoint, err = ParseEndpoint(j.Cluster.REST.Host); err != nil {
 			return fault.Refusef("the kubeconfig's server: %v", err).Hintf("Give the member's HTTPS address with --cluster-endpoint.")
@@ -177,8 +216,8 @@ func (j *Join) chooseEndpoint(ctx context.Context, emit event.Sink) (err error) 
 	return nil
 }
 
-// trust is the member's own CA and the kubeconfig's, since the endpoint may be a proxy with a CA of its own.
-func (j *Join) trust(issued credential) ([]byte, error) {
+// caBundle is the member's own CA and the kubeconfig's, since the endpoint may be a proxy with a CA of its own.
+func (j *Join) caBundle(issued credential) ([]byte, error) {
 	given := rest.CopyConfig(j.Cluster.REST)
 	if err := rest.LoadTLSFiles(given); err != nil {
 		return nil, err
@@ -199,28 +238,6 @@ func (j *Join) proxyURL() string {
 		return ""
 	}
 	return proxy.String()
-}
-
-// Writes lists what the join creates or updates, for a dry run.
-func (j *Join) Writes() []string {
-	var lines []string
-	add := func(where string, objects ...kube.Object) {
-		for _, object := range objects {
-			lines = append(lines, fmt.Sprintf("%s: %s", where, nameOf(object)))
-		}
-	}
-	add("member", slices.Concat(pushAccount(j.Name).withToken(), impersonatorAccount.withToken())...)
-	add("control plane", j.tokenSecrets(nil, nil)...)
-	if j.Mode == Pull {
-		add("control plane", agentRights(j.Name)...)
-		add("member", append(agentAccount(j.namespace()).objects(), agentSecret(j.namespace(), nil), j.Agent())...)
-	}
-	add("control plane", j.record())
-	if j.Estimator {
-		add("member", estimatorAccount(j.Name).withToken()...)
-		add("host", estimatorObjects(j.namespace(), j.Name)...)
-	}
-	return lines
 }
 
 // namespace is the install's. The agent runs in one of the same name on the member.

@@ -53,20 +53,20 @@ func (j *Join) registerAgain(ctx context.Context, progress *engine.Progress) err
 	}
 	var metadata kube.Metadata
 	wasConnected := j.existing.Status.KubernetesVersion != ""
-	if wasConnected && (j.routeChanges() || !bytes.Equal(stored.Data[clusterv1alpha1.SecretTokenKey], j.access.token)) {
+	if wasConnected && (j.connectionChanges() || !bytes.Equal(stored.Data[clusterv1alpha1.SecretTokenKey], j.access.token)) {
 		metadata = kube.Annotated(reconnectAnnotation, "true")
 	}
 	if j.existing.Spec.ProxyURL != "" && j.proxyURL() == "" {
 		progress.Emit.Infof("Karmada no longer uses a proxy for %s, since the kubeconfig names none.", j.Name)
 	}
-	if err := j.updateRecord(ctx, metadata); err != nil {
+	if err := j.updateCluster(ctx, metadata); err != nil {
 		return err
 	}
 	return j.storeTokens(ctx, j.existing)
 }
 
-// routeChanges reports whether the control plane is to connect to a member in another way than before.
-func (j *Join) routeChanges() bool {
+// connectionChanges reports whether the control plane is to connect to a member in another way than before.
+func (j *Join) connectionChanges() bool {
 	if j.existing == nil || j.Cluster == nil {
 		return j.existing != nil
 	}
@@ -74,9 +74,9 @@ func (j *Join) routeChanges() bool {
 	return was.APIEndpoint != now.APIEndpoint || was.ProxyURL != now.ProxyURL || was.InsecureSkipTLSVerification != now.InsecureSkipTLSVerification
 }
 
-// storeTokens gives Karmada the accounts' tokens. They go with their owner, which may be nil.
+// storeTokens gives Karmada the accounts' tokens. They are deleted with their owner, which may be nil.
 func (j *Join) storeTokens(ctx context.Context, owner *clusterv1alpha1.Cluster) error {
-	ca, err := j.trust(j.access)
+	ca, err := j.caBundle(j.access)
 	if err != nil {
 		return err
 	}
@@ -113,8 +113,8 @@ func (j *Join) record() *clusterv1alpha1.Cluster {
 	}
 }
 
-// updateRecord sets all that a join decides, and removes what it no longer says. Taints and labels stay.
-func (j *Join) updateRecord(ctx context.Context, metadata kube.Metadata) error {
+// updateCluster sets all that a join decides, and removes what it no longer says. Taints and labels stay.
+func (j *Join) updateCluster(ctx context.Context, metadata kube.Metadata) error {
 	spec := j.record().Spec
 	if j.Mode == Pull { // the agent may not update its Cluster, so this must be exactly what it would write
 		spec.InsecureSkipTLSVerification, spec.ProxyURL = false, j.existing.Spec.ProxyURL

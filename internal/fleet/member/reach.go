@@ -43,11 +43,11 @@ func (p *ControlPlane) Reach(ctx context.Context, record *clusterv1alpha1.Cluste
 		if cluster, err = p.proxyTo(record.Name); err != nil {
 			return nil, err
 		}
-		hint = "Karmada's cluster proxy was tried; --cluster-kubeconfig goes to the member directly."
+		hint = "This used Karmada's cluster proxy. Give --cluster-kubeconfig to connect to the member directly."
 	}
-	id, err := identify(ctx, cluster)
-	if direct == nil && apierrors.IsForbidden(err) && p.awaitProxyRights(ctx, record.Name) == nil {
-		id, err = identify(ctx, cluster)
+	id, err := clusterID(ctx, cluster)
+	if direct == nil && apierrors.IsForbidden(err) && p.awaitProxyRole(ctx, record.Name) == nil {
+		id, err = clusterID(ctx, cluster)
 	}
 	if err != nil {
 		return nil, fault.Refusef("cannot reach member %s: %s", record.Name, fault.Reason(err)).Hintf("%s", cluster.ConnectionHint(err, hint))
@@ -89,7 +89,7 @@ func (p *ControlPlane) AsKarmada(ctx context.Context, record *clusterv1alpha1.Cl
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if _, err := identify(ctx, cluster); err != nil {
+	if _, err := clusterID(ctx, cluster); err != nil {
 		return nil, fmt.Errorf("%s cannot be used from here: %s", spec.APIEndpoint, fault.Reason(err))
 	}
 	return cluster, nil
@@ -104,9 +104,9 @@ func dialMember(ctx context.Context, network, address string) (net.Conn, error) 
 	return new(net.Dialer).DialContext(ctx, network, address)
 }
 
-// awaitProxyRights covers the moments after a join, before Karmada has given its proxy a role on the member.
-func (p *ControlPlane) awaitProxyRights(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+// awaitProxyRole covers the moments after a join, before Karmada has given its proxy a role on the member.
+func (p *ControlPlane) awaitProxyRole(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, responseTimeout)
 	defer cancel()
 	space := names.GenerateExecutionSpaceName(name)
 	for _, kind := range []string{"ClusterRole", "ClusterRoleBinding"} {
@@ -122,9 +122,9 @@ func (p *ControlPlane) awaitProxyRights(ctx context.Context, name string) error 
 	return nil
 }
 
-// identify returns what Karmada knows a cluster by.
-func identify(ctx context.Context, cluster *kube.Cluster) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+// clusterID returns the ID that Karmada knows a cluster by.
+func clusterID(ctx context.Context, cluster *kube.Cluster) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, responseTimeout)
 	defer cancel()
 	system, err := cluster.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	return string(system.GetUID()), err

@@ -13,17 +13,17 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/retry"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-const unreachableHint = "Give an address that pods on the host can reach, and that the member's certificate covers, with --cluster-endpoint; or join with --mode pull after an unjoin."
+const unreachableHint = "Give an address that pods on the host can reach, and that the member's certificate covers, with --cluster-endpoint. If there is none, unjoin the member and join it with --mode pull."
 
-const foreignToken = "the server there does not accept the member's token"
+const tokenRejected = "the server there does not accept the member's token"
 
 // AwaitReady watches the Cluster until it is Ready, and ends the join.
 func (j *Join) AwaitReady(ctx context.Context, progress *engine.Progress) error {
@@ -51,8 +51,8 @@ func (j *Join) isReady(ctx context.Context, cluster *clusterv1alpha1.Cluster, pr
 		ready = meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
 	}
 	isReady := ready != nil && ready.Status == metav1.ConditionTrue
-	// A Cluster whose address has just changed goes on showing the old verdict for a while.
-	if j.Mode == Push && ready != nil && (!isReady || j.routeChanges()) {
+	// A Cluster whose address has just changed keeps its old Ready condition for a while.
+	if j.Mode == Push && ready != nil && (!isReady || j.connectionChanges()) {
 		if cause := j.whyUnreachable(ctx); cause != "" {
 			return false, j.unreachable(cause)
 		}
@@ -71,11 +71,11 @@ func (j *Join) isReady(ctx context.Context, cluster *clusterv1alpha1.Cluster, pr
 func (j *Join) unreachable(cause string) error {
 	hint := unreachableHint
 	switch {
-	case cause != foreignToken:
+	case cause != tokenRejected:
 	// With the user's own credentials, this same address answered as the member.
 	case j.Cluster != nil && strings.TrimRight(j.Cluster.REST.Host, "/") == j.Endpoint:
-		cause = "a gateway there, such as Rancher's, takes your credentials but refuses ServiceAccount tokens"
-		hint = "Give the address of the cluster's own API server with --cluster-endpoint; or join with --mode pull after an unjoin."
+		cause = "a gateway there, such as Rancher's, accepts your credentials but refuses ServiceAccount tokens"
+		hint = "Give the address of the cluster's own API server with --cluster-endpoint. If there is none, unjoin the member and join it with --mode pull."
 	default:
 		cause += ", so it is another cluster or a gateway"
 	}
@@ -84,23 +84,26 @@ func (j *Join) unreachable(cause string) error {
 
 // AwaitReachable is for an address that is known to be right, where DNS or the network may lag behind a restart.
 func (j *Join) AwaitReachable(ctx context.Context, progress *engine.Progress) error {
-	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+	return retry.Do(ctx, time.Second, time.Second, func(int) (again bool, err error) {
 		cause := j.whyUnreachable(ctx)
 		if cause != "" {
-			progress.Report(engine.Status{Detail: fmt.Sprintf("the control plane cannot reach %s yet: %s", j.Endpoint, cause)})
+			progress.Report(engine.Status{
+				Detail:  "waiting for the control plane to reach " + j.Endpoint,
+				Problem: fmt.Sprintf("the control plane cannot reach %s yet: %s", j.Endpoint, cause),
+			})
 		}
-		return cause == "", ctx.Err()
+		return cause != "", ctx.Err()
 	})
 }
 
 func (j *Join) waiting(ready *metav1.Condition) engine.Status {
 	switch {
-	case ready != nil:
-		return engine.Status{Detail: fmt.Sprintf("Karmada reports %s: %s", ready.Reason, ready.Message)}
+	case ready != nil: // Karmada keeps a member that has just recovered not Ready for 30 s
+		return engine.Status{Detail: "waiting for Karmada to mark the cluster Ready", Problem: fmt.Sprintf("Karmada reports %s: %s", ready.Reason, ready.Message)}
 	case j.Mode == Pull:
 		return engine.Status{Detail: "waiting for the agent to report to " + j.karmada.Server, Hint: agentHint}
 	default:
-		return engine.Status{Detail: "waiting for the control plane to get an answer from " + j.Endpoint, Hint: unreachableHint}
+		return engine.Status{Detail: "waiting for the control plane to reach " + j.Endpoint, Hint: unreachableHint}
 	}
 }
 
@@ -119,7 +122,7 @@ func (j *Join) whyUnreachable(ctx context.Context) string {
 	case probing.Err() != nil:
 		return "it does not answer"
 	case apierrors.IsUnauthorized(err):
-		return foreignToken
+		return tokenRejected
 	}
 	// Any other answer, such as a refusal by the member or by Karmada, says nothing of the route.
 	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {

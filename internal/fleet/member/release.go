@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
+	"github.com/karmada-io/karmada/pkg/util"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,13 +17,13 @@ import (
 )
 
 func (u *Unjoin) skipWithoutMember() error {
-	if u.Unreached != "" {
+	if u.unreachableReason != "" {
 		return engine.Skip("the member cannot be reached")
 	}
-	return engine.Skip("an earlier run did it")
+	return engine.Skip("an earlier run did this")
 }
 
-// Revoke takes away the rights with which Karmada, or its agent, writes to the member.
+// Revoke removes the permissions with which Karmada, or its agent, writes to the member.
 func (u *Unjoin) Revoke(ctx context.Context, _ *engine.Progress) error {
 	if u.member == nil {
 		return u.skipWithoutMember()
@@ -33,12 +36,12 @@ func (u *Unjoin) Revoke(ctx context.Context, _ *engine.Progress) error {
 	return u.member.Delete(ctx, pushAccount(u.Name).binding())
 }
 
-// Release deletes the objects that were listed to go, and takes Karmada's labels and annotations off the rest.
+// Release deletes the objects that the plan lists, and removes Karmada's labels and annotations from the rest.
 func (u *Unjoin) Release(ctx context.Context, progress *engine.Progress) error {
 	if u.member == nil {
 		return u.skipWithoutMember()
 	}
-	if err := kube.Parallel(ctx, u.placed, func(ctx context.Context, placed *placement) error {
+	if err := kube.Parallel(ctx, u.placed, func(ctx context.Context, placed *propagatedObject) error {
 		if err := placed.release(ctx); err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("cannot release %s on the member: %w", placed, err)
 		}
@@ -46,11 +49,11 @@ func (u *Unjoin) Release(ctx context.Context, progress *engine.Progress) error {
 	}); err != nil {
 		return err
 	}
-	doomed := slices.DeleteFunc(slices.Clone(u.placed), func(placed *placement) bool { return !placed.doomed || u.Force })
-	for gone, placed := range doomed {
+	toDelete := slices.DeleteFunc(slices.Clone(u.placed), func(placed *propagatedObject) bool { return !placed.toDelete || u.Force })
+	for gone, placed := range toDelete {
 		progress.Report(engine.Status{
-			Ready: gone, Desired: len(doomed), Detail: fmt.Sprintf("%s is still being deleted on the member", placed),
-			Hint: "See to its finalizers there, or pass --force not to wait for it.",
+			Ready: gone, Desired: len(toDelete), Detail: fmt.Sprintf("waiting for %s to be deleted on the member", placed),
+			Hint: "Check its finalizers on the member, or pass --force to continue without waiting.",
 		})
 		if err := kube.AwaitGone(ctx, placed.client, placed.live); err != nil {
 			return err
@@ -59,22 +62,34 @@ func (u *Unjoin) Release(ctx context.Context, progress *engine.Progress) error {
 	return nil
 }
 
-func (p *placement) release(ctx context.Context) error {
-	if p.doomed {
+func (p *propagatedObject) release(ctx context.Context) error {
+	if p.toDelete {
 		return p.client.Delete(ctx, p.name, metav1.DeleteOptions{
 			Preconditions: metav1.NewUIDPreconditions(string(p.live.UID)), PropagationPolicy: new(metav1.DeletePropagationBackground),
 		})
 	}
-	marks := func(entries map[string]string) map[string]*string {
+	removalsOf := func(entries map[string]string) map[string]*string {
 		removals := map[string]*string{}
 		for key := range entries {
-			if IsMark(key) {
+			if IsManagedKey(key) {
 				removals[key] = nil
 			}
 		}
 		return removals
 	}
 	_, err := p.client.Patch(ctx, p.name, types.MergePatchType,
-		kube.Metadata{Labels: marks(p.live.Labels), Annotations: marks(p.live.Annotations)}.Patch(), metav1.PatchOptions{})
+		kube.Metadata{Labels: removalsOf(p.live.Labels), Annotations: removalsOf(p.live.Annotations)}.Patch(), metav1.PatchOptions{})
 	return err
+}
+
+// IsManagedKey reports whether a label or annotation is one that a control plane puts on the objects it manages.
+func IsManagedKey(key string) bool {
+	switch prefix, _, _ := strings.Cut(key, "/"); prefix {
+	case "propagationpolicy.karmada.io", "clusterpropagationpolicy.karmada.io",
+		"resourcebinding.karmada.io", "clusterresourcebinding.karmada.io", "work.karmada.io":
+		return true
+	case "resourcetemplate.karmada.io":
+		return key != util.RetainReplicasLabel && key != workv1alpha2.DeletionProtectionLabelKey // users set these two
+	}
+	return key == util.ManagedByKarmadaLabel
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // startRecord is in the control plane from a join's first change until the member is Ready.
-// It lets unjoin undo a join that never got as far as a Cluster.
+// It lets unjoin undo a join that stopped before it created a Cluster.
 func startRecord(member string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: systemMeta(accessNamespace, "karmada-install-join-"+member)}
 }
@@ -31,13 +31,13 @@ func (j *Join) recordStart(ctx context.Context, progress *engine.Progress) error
 	return err
 }
 
-// unfinishedJoin returns the Cluster that a join did not get to create, or nil if no join was begun.
+// unfinishedJoin returns the Cluster that an unfinished join would have created, or nil if no join was begun.
 func (p *ControlPlane) unfinishedJoin(ctx context.Context, member string) (*clusterv1alpha1.Cluster, error) {
 	cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: member}}
 	record, err := p.API.CoreV1().ConfigMaps(accessNamespace).Get(ctx, startRecord(member).Name, metav1.GetOptions{})
 	if err == nil {
 		cluster.Spec.ID, cluster.Spec.SyncMode = record.Data[idKey], Mode(record.Data[modeKey])
-	} else if apierrors.IsNotFound(err) { // a release that kept no record leaves the agent's rights
+	} else if apierrors.IsNotFound(err) { // a release that kept no record leaves the agent's roles
 		cluster.Spec.SyncMode = Pull
 		_, err = p.API.RbacV1().ClusterRoles().Get(ctx, agentRole(member), metav1.GetOptions{})
 	}
@@ -55,11 +55,11 @@ func (u *Unjoin) unregistered() bool { return u.record.UID == "" }
 // reachUnregistered has no cluster proxy to use. It refuses a member whose agent another join has put there.
 func (u *Unjoin) reachUnregistered(ctx context.Context) (err error) {
 	if u.Cluster == nil {
-		u.Unreached = fmt.Sprintf("the join of %s did not finish, so Karmada has no way to reach it", u.Name)
+		u.unreachableReason = fmt.Sprintf("the join of %s did not finish, so Karmada has no way to reach it", u.Name)
 		if u.Force {
 			return nil
 		}
-		return fault.Refusef("%s", u.Unreached).Hintf("Give --cluster-kubeconfig to undo the join there too. --force undoes it only in Karmada.")
+		return fault.Refusef("%s", u.unreachableReason).Hintf("Give --cluster-kubeconfig to undo the join there too. --force undoes it only in Karmada.")
 	}
 	if u.member, err = u.plane.Reach(ctx, u.record, u.Cluster); err != nil || u.record.Spec.SyncMode != Pull {
 		return err

@@ -29,24 +29,24 @@ func OutdatedEstimators(ctx context.Context, host *kube.Cluster, c *config.Confi
 	}
 	var outdated []appsv1.Deployment
 	for _, d := range list.Items {
-		if container := &d.Spec.Template.Spec.Containers[0]; container.Name == estimatorProgram && container.Image != c.KarmadaImage(estimatorProgram) {
-			container.Image = c.KarmadaImage(estimatorProgram)
+		if container := &d.Spec.Template.Spec.Containers[0]; container.Name == estimatorComponent && container.Image != c.KarmadaImage(estimatorComponent) {
+			container.Image = c.KarmadaImage(estimatorComponent)
 			outdated = append(outdated, d)
 		}
 	}
 	return outdated, nil
 }
 
-// estimatorStart bounds the wait for an estimator, which is never ready while its member is down.
-const estimatorStart = 45 * time.Second
+// estimatorTimeout bounds the wait for an estimator, which is never ready while its member is down.
+const estimatorTimeout = 45 * time.Second
 
 // MoveEstimators gives estimators the install's image. One that does not start is a warning, and its old pod stays.
 func (p *ControlPlane) MoveEstimators(parent context.Context, estimators []appsv1.Deployment, progress *engine.Progress) error {
 	observer := rollout.Observe(parent, p.Host, p.Install.Config.Namespace(), kube.Selector{})
-	image := p.Install.Config.KarmadaImage(estimatorProgram)
-	patch := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":%q,"image":%q}]}}}}`, estimatorProgram, image)
+	image := p.Install.Config.KarmadaImage(estimatorComponent)
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":%q,"image":%q}]}}}}`, estimatorComponent, image)
 	return kube.Parallel(parent, estimators, func(ctx context.Context, estimator appsv1.Deployment) error {
-		ctx, cancel := context.WithTimeout(ctx, estimatorStart)
+		ctx, cancel := context.WithTimeout(ctx, estimatorTimeout)
 		defer cancel()
 		if observer.Patch(ctx, estimator.Name, patch, progress) != nil && parent.Err() == nil {
 			progress.Emit(event.Notice{Level: event.LevelWarning, Text: estimator.Name + " is not ready with " + image + ".", Hint: p.StatusHint("Its member may be down")})
@@ -62,18 +62,18 @@ func (p *ControlPlane) ReportAgents(ctx context.Context, emit event.Sink) error 
 		return err
 	}
 	members = slices.DeleteFunc(members, func(cluster clusterv1alpha1.Cluster) bool { return cluster.Spec.SyncMode != Pull })
-	asking, cancel := context.WithTimeout(ctx, answerLimit)
+	limited, cancel := context.WithTimeout(ctx, responseTimeout)
 	defer cancel()
 	return kube.Parallel(ctx, members, func(_ context.Context, cluster clusterv1alpha1.Cluster) error {
-		image, wanted := p.agentImageOf(asking, cluster.Name), p.Install.Config.KarmadaVersion
+		image, wanted := p.agentImageOf(limited, cluster.Name), p.Install.Config.KarmadaVersion
 		text := fmt.Sprintf("The agent of %s still runs %s, and the control plane %s.", cluster.Name, image, wanted)
 		if image == "" {
-			text = fmt.Sprintf("The agent of %s may be older than %s: Karmada cannot ask that member.", cluster.Name, wanted)
+			text = fmt.Sprintf("The agent of %s may be older than %s: Karmada cannot reach that member to check.", cluster.Name, wanted)
 		}
 		if config.TagOf(image) != wanted {
 			emit(event.Notice{Level: event.LevelWarning, Text: text, Hint: fault.CommandHint("To upgrade it", status.RejoinCommand(cluster.Name, p.Commands))})
 		}
-		warnIfNoRenewal(cluster.Name, image, emit)
+		engine.Plan{Findings: renewalWarnings(cluster.Name, image)}.Emit(emit)
 		return nil
 	})
 }
@@ -94,12 +94,12 @@ func (p *ControlPlane) agentImageOf(ctx context.Context, member string) string {
 // firstRenewingPatch has, for each 1.x with karmada-io/karmada#7275, the first patch release whose agent renews its certificate.
 var firstRenewingPatch = map[uint]uint{15: 7, 16: 4, 17: 1}
 
-func warnIfNoRenewal(member, image string, emit event.Sink) {
-	if v, err := version.ParseSemantic(config.TagOf(image)); err == nil && v.Major() == 1 && v.Patch() < firstRenewingPatch[v.Minor()] {
-		emit(event.Notice{
-			Level: event.LevelWarning,
-			Text:  fmt.Sprintf("An agent of v%s does not renew its certificate, so %s is cut off when that expires.", v, member),
-			Hint:  fmt.Sprintf("Use v1.%d.%d or later: upgrade and join again, or join with --karmada-agent-image.", v.Minor(), firstRenewingPatch[v.Minor()]),
-		})
+func renewalWarnings(member, image string) []fault.Finding {
+	v, err := version.ParseSemantic(config.TagOf(image))
+	if err != nil || v.Major() != 1 || v.Patch() >= firstRenewingPatch[v.Minor()] {
+		return nil
 	}
+	warning := fault.Warning.Findingf("An agent of v%s does not renew its certificate, so %s is disconnected when the certificate expires.", v, member)
+	warning.Hint = fmt.Sprintf("Use v1.%d.%d or later: upgrade and join again, or join with --karmada-agent-image.", v.Minor(), firstRenewingPatch[v.Minor()])
+	return []fault.Finding{warning}
 }

@@ -2,8 +2,6 @@ package member
 
 import (
 	"testing"
-
-	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 func TestAgentsThatDoNotRenewAreNamed(t *testing.T) {
@@ -11,9 +9,7 @@ func TestAgentsThatDoNotRenewAreNamed(t *testing.T) {
 		"v1.15.0": true, "v1.15.6": true, "v1.15.7": false, "v1.16.3": true, "v1.16.4": false,
 		"v1.17.0": true, "v1.17.1": false, "v1.18.0": false, "latest": false,
 	} {
-		warned := false
-		warnIfNoRenewal("east", "docker.io/karmada/karmada-agent:"+tag, func(event.Body) { warned = true })
-		if warned != want {
+		if warned := len(renewalWarnings("east", "docker.io/karmada/karmada-agent:"+tag)) > 0; warned != want {
 			t.Errorf("%s: warned is %t", tag, warned)
 		}
 	}

@@ -18,12 +18,12 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// AwaitApplied watches until every item's Work is applied on the member, and is as preserving as was asked.
+// AwaitApplied watches until every item's Work is applied on the member, with the requested preserveResourcesOnDeletion.
 func (p *Promotion) AwaitApplied(ctx context.Context, progress *engine.Progress) error {
 	pending := p.where(func(i *item) bool { return i.policy != nil || i.attached })
 	total := len(pending)
 	if total == 0 {
-		return engine.Skip("no policy was asked for")
+		return engine.Skip("no policy is created")
 	}
 	space := names.GenerateExecutionSpaceName(p.request.Member)
 	workNames := map[*item]string{}
@@ -45,22 +45,24 @@ func (p *Promotion) AwaitApplied(ctx context.Context, progress *engine.Progress)
 			if applied != nil && applied.Status == metav1.ConditionFalse && refusal == "" {
 				refusal = fmt.Sprintf("%s is not applied: %s", i.Ref, applied.Message)
 			}
-			return applied != nil && applied.Status == metav1.ConditionTrue && p.carries(work, i)
+			return applied != nil && applied.Status == metav1.ConditionTrue && p.isCurrent(work, i)
 		})
-		status := engine.Status{Ready: total - len(pending), Desired: total, Detail: refusal}
+		var status engine.Status
 		if len(pending) > 0 {
-			status.Hint = "The member's objects are in place. Once the cause is mended Karmada carries on, and the same command waits for it."
-			if refusal == "" {
-				status.Detail = p.explainWait(pending[0], bindings.Items())
-			}
+			status = p.explainWait(pending[0], bindings.Items())
+			status.Hint = "The objects are still on the member. Karmada continues when the cause is fixed; run the same command again to wait for it."
 		}
+		if refusal != "" {
+			status.Problem, status.Abnormal = refusal, true
+		}
+		status.Ready, status.Desired = total-len(pending), total
 		progress.Report(status)
 		return len(pending) == 0, nil
 	}, works, bindings)
 }
 
-// carries reports whether a Work was made from the item's present template, under the settings of its policy.
-func (p *Promotion) carries(work *workv1alpha1.Work, i *item) bool {
+// isCurrent reports whether a Work was made from the item's present template, under the settings of its policy.
+func (p *Promotion) isCurrent(work *workv1alpha1.Work, i *item) bool {
 	if work.DeletionTimestamp != nil || len(work.Spec.Workload.Manifests) == 0 {
 		return false
 	}
@@ -72,15 +74,17 @@ func (p *Promotion) carries(work *workv1alpha1.Work, i *item) bool {
 		manifest.Annotations[workv1alpha2.ResourceTemplateUIDAnnotation] == string(p.template(i).GetUID())
 }
 
-func (p *Promotion) explainWait(next *item, workloadBindings []*unstructured.Unstructured) string {
+func (p *Promotion) explainWait(next *item, workloadBindings []*unstructured.Unstructured) engine.Status {
+	status := engine.Status{Detail: fmt.Sprintf("waiting for Karmada to apply %s", next.Ref)}
+	if slices.ContainsFunc(next.children, func(i *item) bool { return i.GroupKind == crdKind && i.staged() }) {
+		status.Detail += "; it looks for new kinds every 30 s"
+	}
+	// This is not abnormal at once: the scheduler learns of a member's new kinds only with its next status.
 	for _, object := range workloadBindings {
 		binding, err := decode[workv1alpha2.ResourceBinding](object)
 		if err == nil && meta.IsStatusConditionFalse(binding.Status.Conditions, workv1alpha2.Scheduled) {
-			return fmt.Sprintf("%s is not scheduled: %s", p.root.Ref, meta.FindStatusCondition(binding.Status.Conditions, workv1alpha2.Scheduled).Message)
+			status.Problem = fmt.Sprintf("%s is not scheduled: %s", p.root.Ref, meta.FindStatusCondition(binding.Status.Conditions, workv1alpha2.Scheduled).Message)
 		}
 	}
-	if slices.ContainsFunc(next.children, func(i *item) bool { return i.GroupKind == crdKind && i.staged() }) {
-		return fmt.Sprintf("Karmada has yet to notice %s; it looks for new kinds every 30 s", next.Ref)
-	}
-	return fmt.Sprintf("Karmada has yet to apply %s", next.Ref)
+	return status
 }

@@ -28,7 +28,7 @@ func Candidates(ctx context.Context, member *kube.Cluster, namespace string) ([]
 	unmanaged := metav1.ListOptions{LabelSelector: "!" + util.ManagedByKarmadaLabel}
 	for _, resource := range workloadResources {
 		err := kube.Each(ctx, member.Dynamic.Resource(resource).Namespace(namespace), unmanaged, func(object *unstructured.Unstructured) error {
-			if whyItStays(object) == "" {
+			if whyNotPromotable(object) == "" {
 				refs = append(refs, refOf(object))
 			}
 			return nil

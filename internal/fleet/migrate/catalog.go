@@ -27,7 +27,7 @@ var (
 	jobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
 )
 
-func isFoundation(kind schema.GroupKind) bool { return kind == namespaceKind || kind == crdKind }
+func isPrerequisite(kind schema.GroupKind) bool { return kind == namespaceKind || kind == crdKind }
 
 // catalog knows the kinds that the member and the control plane serve.
 type catalog struct{ member, karmada meta.RESTMapper }
@@ -74,16 +74,13 @@ func (c *catalog) mapping(kind schema.GroupKind) (*meta.RESTMapping, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !c.inKarmada(kind) {
-		return onMember, nil
-	}
 	preferred, err := c.karmada.RESTMapping(kind)
 	if err != nil {
-		return nil, err
+		return onMember, nil //nolint:nilerr // the control plane does not serve this kind yet
 	}
 	if onMember, err = c.member.RESTMapping(kind, preferred.GroupVersionKind.Version); err != nil {
 		return nil, fault.Refusef("the control plane propagates %s as %s, which the member does not serve", kind, preferred.GroupVersionKind.Version).
-			Hintf("Bring the two to a common version of this API.")
+			Hintf("Make both clusters serve the same version of this API.")
 	}
 	return onMember, nil
 }

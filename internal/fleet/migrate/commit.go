@@ -14,14 +14,14 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Commit hands every template to its policy. From its first write on, nothing is reverted: a rerun finishes the job.
+// Commit puts every template under its policy. From its first write on, nothing is reverted: a rerun finishes the promotion.
 func (p *Promotion) Commit(ctx context.Context, progress *engine.Progress) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	p.locked(func() { p.committing = true })
+	p.committing.Store(true)
 	permanentIDs := map[*policy]string{}
-	for _, part := range []role{foundation, dependency, workload} {
+	for _, part := range []Role{Prerequisite, Dependency, Workload} {
 		items := p.where(func(i *item) bool { return i.role == part && i.action != skip })
 		for _, i := range items {
 			if _, done := permanentIDs[i.policy]; !done && i.policy != nil {
@@ -36,18 +36,18 @@ func (p *Promotion) Commit(ctx context.Context, progress *engine.Progress) error
 		if err := kube.Parallel(ctx, items, func(ctx context.Context, i *item) error { return p.release(ctx, i, permanentIDs[i.policy]) }); err != nil {
 			return err
 		}
-		handed := p.where(func(i *item) bool { return i.taken() && i.role <= part })
-		progress.Report(engine.Status{Ready: len(handed), Desired: len(p.where((*item).taken))})
+		committed := p.where(func(i *item) bool { return i.taken() && i.role <= part })
+		progress.Report(engine.Status{Ready: len(committed), Desired: len(p.where((*item).taken))})
 	}
 	return nil
 }
 
 // completePolicy makes a policy select all of its items, with this run's choices, and returns its permanent ID.
-func (p *Promotion) completePolicy(ctx context.Context, ours *policy) (string, error) {
-	client := propagationPolicies.in(p.clusters.API.Dynamic, ours.namespace)
-	object, err := find(ctx, client, ours.name)
+func (p *Promotion) completePolicy(ctx context.Context, planned *policy) (string, error) {
+	client := propagationPolicies.in(p.clusters.API.Dynamic, planned.namespace)
+	object, err := find(ctx, client, planned.name)
 	if err == nil && object == nil {
-		object, err = p.createPolicy(ctx, ours, ours.items)
+		object, err = p.createPolicy(ctx, planned, planned.items)
 	}
 	if err != nil {
 		return "", err
@@ -57,21 +57,21 @@ func (p *Promotion) completePolicy(ctx context.Context, ours *policy) (string, e
 		return "", err
 	}
 	wanted := current.DeepCopy()
-	wanted.Spec.ResourceSelectors = withSelectors(current.Spec.ResourceSelectors, ours.items)
-	wanted.Spec.Priority = new(max(current.ExplicitPriority(), ours.priority))
-	wanted.Spec.PreserveResourcesOnDeletion = &ours.preserve
+	wanted.Spec.ResourceSelectors = withSelectors(current.Spec.ResourceSelectors, planned.items)
+	wanted.Spec.Priority = new(max(current.ExplicitPriority(), planned.priority))
+	wanted.Spec.PreserveResourcesOnDeletion = &planned.preserve
 	if p.request.Dependencies || p.root.taken() {
-		wanted.Spec.PropagateDeps = ours.propagateDeps
+		wanted.Spec.PropagateDeps = planned.propagateDeps
 	}
-	if !equality.Semantic.DeepEqual(current.Spec, wanted.Spec) || slices.ContainsFunc(ours.items, (*item).taken) && current.Annotations[stagedBy] != p.stamp {
-		metadata := kube.Annotated(stagedBy, p.stamp)
+	if !equality.Semantic.DeepEqual(current.Spec, wanted.Spec) || slices.ContainsFunc(planned.items, (*item).taken) && current.Annotations[stagedByAnnotation] != p.runID {
+		metadata := kube.Annotated(stagedByAnnotation, p.runID)
 		metadata.ResourceVersion = current.ResourceVersion
-		patch := kube.Patch(metadata, policyPatch{wanted.Spec.ResourceSelectors, wanted.Spec.Priority, &ours.preserve, &wanted.Spec.PropagateDeps})
-		if _, err := client.Patch(ctx, ours.name, types.MergePatchType, patch, patchOptions); err != nil {
-			return "", fmt.Errorf("cannot update %s: %w", ours, err)
+		patch := kube.Patch(metadata, policyPatch{wanted.Spec.ResourceSelectors, wanted.Spec.Priority, &planned.preserve, &wanted.Spec.PropagateDeps})
+		if _, err := client.Patch(ctx, planned.name, types.MergePatchType, patch, patchOptions); err != nil {
+			return "", fmt.Errorf("cannot update %s: %w", planned, err)
 		}
 	}
-	return current.Labels[ours.idLabel()], nil
+	return current.Labels[planned.idLabel()], nil
 }
 
 func (id policyID) idLabel() string {
@@ -81,23 +81,23 @@ func (id policyID) idLabel() string {
 	return policyv1alpha1.PropagationPolicyPermanentIDLabel
 }
 
-// release lifts the hold and writes the policy's claim in one patch, so that no other policy ever sees the template free.
+// release removes the hold label and writes the policy's claim in one patch, so that no other policy sees the template unclaimed.
 func (p *Promotion) release(ctx context.Context, i *item, permanentID string) error {
 	labels := map[string]*string{holdLabel: nil}
-	annotations := map[string]*string{stagedBy: nil}
-	if ours := i.policy; ours != nil {
-		labels[ours.idLabel()] = &permanentID
-		if ours.namespace == "" {
-			annotations[policyv1alpha1.ClusterPropagationPolicyAnnotation] = &ours.name
+	annotations := map[string]*string{stagedByAnnotation: nil}
+	if planned := i.policy; planned != nil {
+		labels[planned.idLabel()] = &permanentID
+		if planned.namespace == "" {
+			annotations[policyv1alpha1.ClusterPropagationPolicyAnnotation] = &planned.name
 		} else {
-			annotations[policyv1alpha1.PropagationPolicyNamespaceAnnotation] = &ours.namespace
-			annotations[policyv1alpha1.PropagationPolicyNameAnnotation] = &ours.name
+			annotations[policyv1alpha1.PropagationPolicyNamespaceAnnotation] = &planned.namespace
+			annotations[policyv1alpha1.PropagationPolicyNameAnnotation] = &planned.name
 		}
 	}
 	patch := kube.Metadata{UID: p.template(i).GetUID(), Labels: labels, Annotations: annotations}.Patch()
 	released, err := p.clusters.inKarmada(i).Patch(ctx, i.Name, types.MergePatchType, patch, patchOptions)
 	if err != nil {
-		return fmt.Errorf("cannot hand over %s: %w", i.Ref, err)
+		return fmt.Errorf("cannot put %s under its policy: %w", i.Ref, err)
 	}
 	if released.GetDeletionTimestamp() != nil {
 		return fmt.Errorf("%s is being deleted in the control plane", i.Ref)
@@ -107,7 +107,7 @@ func (p *Promotion) release(ctx context.Context, i *item, permanentID string) er
 
 var patchOptions = metav1.PatchOptions{FieldManager: kube.FieldManager}
 
-// policyPatch has the fields of a policy that a promotion may change. Karmada's own type cannot say false.
+// policyPatch has the fields of a policy that a promotion may change. Karmada's own type omits false.
 type policyPatch struct {
 	ResourceSelectors []policyv1alpha1.ResourceSelector `json:"resourceSelectors"`
 	Priority          *int32                            `json:"priority,omitempty"`

@@ -41,7 +41,7 @@ func (p *Plan) explore(ctx context.Context, kinds *catalog) error {
 	if p.root, err = e.need(nil, Ref{kind, request.Namespace, request.Name}); err != nil {
 		return err
 	}
-	p.root.role = workload
+	p.root.role = Workload
 	for len(e.next) > 0 {
 		level := e.next
 		e.next = nil
@@ -87,9 +87,9 @@ func (e *explorer) need(parent *item, ref Ref) (*item, error) {
 		if len(e.known) == maxObjects {
 			return nil, fault.Refusef("%s needs more than %d objects", e.root.Ref, maxObjects).Hintf("Promote it without -d, or narrow its interpreter's label selectors.")
 		}
-		needed = &item{Ref: ref, role: dependency, resource: resource}
-		if isFoundation(ref.GroupKind) {
-			needed.role = foundation
+		needed = &item{Ref: ref, role: Dependency, resource: resource}
+		if isPrerequisite(ref.GroupKind) {
+			needed.role = Prerequisite
 		}
 		e.known[ref] = needed
 		e.items = append(e.items, needed)
@@ -114,10 +114,10 @@ func (e *explorer) read(ctx context.Context, i *item) (err error) {
 			return fmt.Errorf("cannot read %s in the control plane: %w", i.Ref, err)
 		}
 	}
-	if i.live == nil || whyItStays(i.live) != "" {
+	if i.live == nil || whyNotPromotable(i.live) != "" {
 		return nil
 	}
-	if err := e.needFoundations(ctx, i, served); err != nil {
+	if err := e.needPrerequisites(ctx, i, served); err != nil {
 		return err
 	}
 	if !e.request.Dependencies {
@@ -135,7 +135,7 @@ func (e *explorer) read(ctx context.Context, i *item) (err error) {
 	return nil
 }
 
-func (e *explorer) needFoundations(ctx context.Context, i *item, served bool) error {
+func (e *explorer) needPrerequisites(ctx context.Context, i *item, served bool) error {
 	sharesRootNamespace := i != e.root && i.Namespace == e.root.Namespace
 	if i.Namespace != "" && !sharesRootNamespace {
 		if _, err := e.need(i, Ref{GroupKind: namespaceKind, Name: i.Namespace}); err != nil {

@@ -15,13 +15,15 @@ import (
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
-// interpreter asks Karmada's own interpreters, in Karmada's order. The first that has a hook for a kind answers alone.
+const interpretDependency = configv1alpha1.InterpreterOperationInterpretDependency
+
+// interpreter asks Karmada's own interpreters, in Karmada's order. Only the first that has a hook for a kind answers.
 type interpreter struct {
 	custom     *declarative.ConfigurableInterpreter
 	webhooks   *webhooks
 	thirdParty *thirdparty.ConfigurableInterpreter
 	native     *native.DefaultInterpreter
-	// lua runs one script at a time: each has a deadline in wall-clock time, which a crowd of them could miss.
+	// lua runs one script at a time: each has a deadline in wall-clock time, which it could miss if many ran at once.
 	lua sync.Mutex
 }
 
@@ -49,10 +51,9 @@ func loadInterpreter(ctx context.Context, plane *member.ControlPlane) (*interpre
 }
 
 func (in *interpreter) dependencies(ctx context.Context, object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
-	const operation = configv1alpha1.InterpreterOperationInterpretDependency
 	kind := object.GroupVersionKind()
 	script := in.thirdParty.GetDependencies
-	if in.custom.HookEnabled(kind, operation) {
+	if in.custom.HookEnabled(kind, interpretDependency) {
 		script = in.custom.GetDependencies
 	} else if hook := in.webhooks.first(kind); hook != nil {
 		return in.webhooks.dependencies(ctx, hook, object)
@@ -60,7 +61,7 @@ func (in *interpreter) dependencies(ctx context.Context, object *unstructured.Un
 	in.lua.Lock()
 	references, answered, err := script(object)
 	in.lua.Unlock()
-	if answered || err != nil || !in.native.HookEnabled(kind, operation) {
+	if answered || err != nil || !in.native.HookEnabled(kind, interpretDependency) {
 		return references, err
 	}
 	return in.native.GetDependencies(object)
@@ -68,14 +69,13 @@ func (in *interpreter) dependencies(ctx context.Context, object *unstructured.Un
 
 // knowsDependencies reports whether any interpreter can tell what a kind depends on.
 func (in *interpreter) knowsDependencies(object *unstructured.Unstructured) bool {
-	const operation = configv1alpha1.InterpreterOperationInterpretDependency
 	kind := object.GroupVersionKind()
-	return in.custom.HookEnabled(kind, operation) || in.webhooks.first(kind) != nil ||
-		in.thirdParty.HookEnabled(kind, operation) || in.native.HookEnabled(kind, operation)
+	return in.custom.HookEnabled(kind, interpretDependency) || in.webhooks.first(kind) != nil ||
+		in.thirdParty.HookEnabled(kind, interpretDependency) || in.native.HookEnabled(kind, interpretDependency)
 }
 
-// delivered is what Karmada would write over live, given the template: the fields that it leaves to the member are kept.
-func (in *interpreter) delivered(template, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+// asApplied is what Karmada would write over live, given the template: the fields that it leaves to the member are kept.
+func (in *interpreter) asApplied(template, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	desired := portable(template)
 	in.lua.Lock()
 	defer in.lua.Unlock()

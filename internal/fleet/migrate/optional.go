@@ -13,9 +13,9 @@ var referenceFields = map[schema.GroupKind][]string{
 	secretKind:    {"secret", "secretRef", "secretKeyRef", "imagePullSecrets"},
 }
 
-// canDoWithout reports whether every mention of a dependency in an object is optional. Interpreters do not
+// isOptional reports whether every mention of a dependency in an object is optional. Interpreters do not
 // say, so it looks for a pod spec's fields at any depth, which covers custom kinds that embed one.
-func canDoWithout(object map[string]any, missing Ref) bool {
+func isOptional(object map[string]any, missing Ref) bool {
 	mentions, optional := 0, 0
 	var walk func(field string, value any)
 	walk = func(field string, value any) {
@@ -29,7 +29,7 @@ func canDoWithout(object map[string]any, missing Ref) bool {
 			secretName, _ := value["secretName"].(string)
 			if cmp.Or(secretName, name) == missing.Name && slices.Contains(referenceFields[missing.GroupKind], field) {
 				mentions++
-				// The kubelet carries on without a pull secret.
+				// The kubelet continues without a pull secret.
 				if value["optional"] == true || field == "imagePullSecrets" {
 					optional++
 				}

@@ -1,4 +1,4 @@
-// Package migrate hands a member's live object, with what it depends on, over to Karmada without disturbing it.
+// Package migrate has Karmada take over a member's live object, with its dependencies, without changing or restarting it.
 //
 // MakePlan only reads. A Promotion then stages every template under a label that hides it from all policies,
 // creates policies of its own, and commits by swapping that label for those policies' claim.
@@ -6,7 +6,6 @@
 package migrate
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,8 +13,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -38,6 +37,17 @@ type Request struct {
 	Accepted  []string
 }
 
+// Validate refuses names that no cluster could accept.
+func (r Request) Validate() error {
+	switch {
+	case r.Namespace != "" && len(validation.IsDNS1123Label(r.Namespace)) > 0:
+		return fault.Usagef("--namespace: %q is not a valid namespace name", r.Namespace)
+	case r.PolicyName != "" && len(validation.IsDNS1123Subdomain(r.PolicyName)) > 0:
+		return fault.Usagef("--policy-name: %q is not a valid object name", r.PolicyName)
+	}
+	return nil
+}
+
 // Ref identifies an object, whatever its API version.
 type Ref struct {
 	schema.GroupKind
@@ -56,13 +66,14 @@ func (r Ref) String() string {
 	return text
 }
 
-// role is an item's part in the promotion. Items are staged and committed in this order.
-type role int
+// Role is an object's part in the promotion.
+type Role int
 
+// The roles, in the order in which objects are staged and committed.
 const (
-	foundation role = iota // a Namespace or a CRD
-	dependency
-	workload
+	Prerequisite Role = iota // a Namespace or a CRD
+	Dependency
+	Workload // the object that the user named
 )
 
 // action is what a promotion does with an item.
@@ -70,8 +81,8 @@ type action int
 
 const (
 	create   action = iota
-	resume          // an earlier run staged it and was cut off
-	adopt           // it is in the control plane under no policy, and goes under ours
+	resume          // an earlier run staged it and was interrupted
+	adopt           // it is in the control plane under no policy, and goes under the new one
 	promoted        // an earlier run committed it
 	skip
 )
@@ -79,7 +90,7 @@ const (
 // item is one object of a plan.
 type item struct {
 	Ref
-	role     role
+	role     Role
 	action   action
 	reason   string
 	children []*item
@@ -89,41 +100,16 @@ type item struct {
 	existing *unstructured.Unstructured // in the control plane when the plan was made
 	template *unstructured.Unstructured // what the control plane is to hold
 	policy   *policy
-	// attached says that Karmada will send it along with the workload, under a policy that is not ours.
+	// attached says that Karmada will send it along with the workload, under a policy that this promotion did not create.
 	attached bool
 }
 
 func (i *item) staged() bool { return i.action == create || i.action == resume }
 func (i *item) taken() bool  { return i.staged() || i.action == adopt }
 
-// Severity is the weight of a finding.
-type Severity int
-
-// The severities. A conflict stops the plan unless the user accepts it; a blocker always does.
-const (
-	Note Severity = iota
-	Warning
-	Conflict
-	Blocker
-)
-
-func (s Severity) String() string { return [...]string{"note", "warning", "conflict", "error"}[s] }
-
-// Finding is something that the user should know before going on.
-type Finding struct {
-	Severity   Severity
-	Text, Hint string
-}
-
-// Notice is the finding as an event.
-func (f Finding) Notice() event.Notice {
-	levels := [...]event.Level{Note: event.LevelInfo, Warning: event.LevelWarning, Conflict: event.LevelWarning, Blocker: event.LevelError}
-	return event.Notice{Level: levels[f.Severity], Text: f.Text, Hint: f.Hint}
-}
-
 // Plan is everything that a promotion would do.
 type Plan struct {
-	Findings []Finding
+	Findings []fault.Finding
 
 	request  Request
 	clusters clusters
@@ -136,48 +122,40 @@ type Plan struct {
 // Workload is the object that the user named.
 func (p *Plan) Workload() Ref { return p.root.Ref }
 
-// AlwaysPreserved reports whether the workload is one that is never deleted on the member.
-func (p *Plan) AlwaysPreserved() bool { return isFoundation(p.root.GroupKind) }
+// CanDelete reports whether the workload's policy may be set to delete it on the member.
+func (p *Plan) CanDelete() bool { return !p.request.NoPolicy && !isPrerequisite(p.root.GroupKind) }
 
-// Policy names the workload's policy, or is empty if none is made.
-func (p *Plan) Policy() string {
-	if p.root.policy == nil {
-		return ""
-	}
-	return p.root.policy.String()
-}
-
-// Size counts the objects that are under this promotion's policies once it is done.
-func (p *Plan) Size() int {
-	return len(p.where(func(i *item) bool { return i.action != skip }))
-}
-
-// Texts returns the findings of one severity.
-func (p *Plan) Texts(severity Severity) []string {
-	var texts []string
+// Conflicts returns the causes of the findings that the user may accept, for Request.Accepted.
+func (p *Plan) Conflicts() []string {
+	var causes []string
 	for _, finding := range p.Findings {
-		if finding.Severity == severity {
-			texts = append(texts, finding.Text)
+		if finding.Severity == fault.Conflict {
+			causes = append(causes, finding.Cause)
 		}
 	}
-	return texts
+	return causes
 }
 
-// Refusal says why the plan must not be carried out, or is nil.
+// Blocked reports whether the plan is refused whatever the user accepts.
+func (p *Plan) Blocked() bool {
+	return slices.ContainsFunc(p.Findings, func(finding fault.Finding) bool { return finding.Severity == fault.Fatal })
+}
+
+// Refusal says why the plan must not be applied, or is nil.
 func (p *Plan) Refusal() error {
-	for _, severity := range []Severity{Blocker, Conflict} {
+	for _, severity := range []fault.Severity{fault.Fatal, fault.Conflict} {
 		for _, finding := range p.Findings {
-			accepted := severity == Conflict && (p.request.Overwrite || slices.Contains(p.request.Accepted, finding.Text))
+			accepted := severity == fault.Conflict && (p.request.Overwrite || slices.Contains(p.request.Accepted, finding.Cause))
 			if finding.Severity == severity && !accepted {
-				return fault.Refusef("%s", finding.Text).Hintf("%s", finding.Hint)
+				return fault.Refusef("%s", finding.Cause).Hintf("%s", finding.Hint)
 			}
 		}
 	}
 	return nil
 }
 
-func (p *Plan) report(severity Severity, hint, format string, args ...any) {
-	finding := Finding{Severity: severity, Text: fmt.Sprintf(format, args...), Hint: hint}
+func (p *Plan) report(severity fault.Severity, hint, format string, args ...any) {
+	finding := severity.Findingf(format, args...).WithHint(hint)
 	if !slices.Contains(p.Findings, finding) {
 		p.Findings = append(p.Findings, finding)
 	}

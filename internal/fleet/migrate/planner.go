@@ -35,53 +35,48 @@ func (c clusters) onMember(i *item) dynamic.ResourceInterface {
 }
 
 // MakePlan works out a promotion. It sends nothing but reads.
-// What speaks against the promotion is in the plan's findings; an error means that there is no plan.
+// Reasons to refuse the promotion are in the plan's findings; an error means that there is no plan.
 func MakePlan(ctx context.Context, target member.Target, request Request) (*Plan, error) {
 	if target.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, target.Timeout)
 		defer cancel()
 	}
-	connected, err := connect(ctx, target, request)
-	var plan *Plan
-	if err == nil {
-		plan, err = makePlan(ctx, connected, request)
-	}
+	plan, err := makePlan(ctx, target, request)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, fault.Refusef("the control plane and the member did not answer the plan's reads within %s", target.Timeout).Hintf("--timeout gives them longer.")
+		return nil, fault.Refusef("the control plane and the member did not answer within %s while the plan was made", target.Timeout).Hintf("Give a longer --timeout.")
 	}
 	return plan, err
 }
 
-func connect(ctx context.Context, target member.Target, request Request) (c clusters, err error) {
+func makePlan(ctx context.Context, target member.Target, request Request) (_ *Plan, err error) {
+	var c clusters
 	if c.ControlPlane, err = target.Connect(ctx); err != nil {
-		return c, err
+		return nil, err
 	}
 	if c.Record, err = c.ControlPlane.Member(ctx, request.Member); err != nil {
-		return c, err
+		return nil, err
 	}
-	c.Member, err = c.Reach(ctx, c.Record, request.Direct)
-	return c, err
-}
-
-func makePlan(ctx context.Context, clusters clusters, request Request) (*Plan, error) {
-	plan := &Plan{request: request, clusters: clusters}
+	if c.Member, err = c.Reach(ctx, c.Record, request.Direct); err != nil {
+		return nil, err
+	}
+	plan := &Plan{request: request, clusters: c}
 	var kinds *catalog
 	loading, loadingCtx := errgroup.WithContext(ctx)
-	loading.Go(func() (err error) { kinds, err = loadCatalog(ctx, clusters); return err })
-	loading.Go(func() (err error) { plan.hooks, err = loadInterpreter(loadingCtx, clusters.ControlPlane); return err })
+	loading.Go(func() (err error) { kinds, err = loadCatalog(ctx, c); return err })
+	loading.Go(func() (err error) { plan.hooks, err = loadInterpreter(loadingCtx, c.ControlPlane); return err })
 	if err := loading.Wait(); err != nil {
 		return nil, err
 	}
 	if err := plan.explore(ctx, kinds); err != nil {
 		return nil, err
 	}
-	around, err := plan.survey(ctx)
+	related, err := plan.listRelated(ctx)
 	if err != nil {
 		return nil, err
 	}
-	plan.decide(around)
-	if err := plan.checkHazards(ctx, around); err != nil {
+	plan.decide(related)
+	if err := plan.checkRisks(ctx, related); err != nil {
 		return nil, err
 	}
 	return plan, nil
@@ -96,7 +91,7 @@ func find(ctx context.Context, client dynamic.ResourceInterface, name string) (*
 	return object, err
 }
 
-// visit reads a list a page at a time. Karmada's cluster-scoped kinds decode into their namespaced twins.
+// visit reads a list a page at a time. Karmada's cluster-scoped kinds decode into the namespaced types.
 func visit[T any](ctx context.Context, client dynamic.ResourceInterface, see func(*T)) error {
 	return kube.Each(ctx, client, metav1.ListOptions{}, func(object *unstructured.Unstructured) error {
 		typed, err := decode[T](object)

@@ -13,16 +13,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 const (
 	// holdLabel hides a template from every policy.
 	holdLabel = util.ResourceTemplateClaimedByLabel
 	holdValue = "karmada-install"
-	// stagedBy is "member/run" on what a run has written, so that it reverts nothing else.
-	stagedBy = "install.karmada.io/staged-by"
-	// madeFor names the member and workload on a policy of ours.
-	madeFor = "install.karmada.io/promotion"
+	// stagedByAnnotation is "member/run" on what a run has written, so that it reverts nothing else.
+	stagedByAnnotation = "install.karmada.io/staged-by"
+	// promotionAnnotation names the member and workload on a policy that a promotion created.
+	promotionAnnotation = "install.karmada.io/promotion"
 
 	skipAutoPropagation = policyv1alpha1.NamespaceSkipAutoPropagationLabel
 )
@@ -41,7 +43,7 @@ func (id policyID) String() string {
 	return id.kind() + " " + strings.TrimPrefix(id.namespace+"/"+id.name, "/")
 }
 
-// policy places some items, by name, on the member alone.
+// policy places some items, by name, only on the member.
 type policy struct {
 	policyID
 	items         []*item
@@ -86,31 +88,31 @@ func (p *Plan) assignPolicies(others []*policyv1alpha1.PropagationPolicy) {
 			n = len(p.policies)
 			p.policies = append(p.policies, &policy{policyID: id, preserve: i != p.root || p.request.Preserve})
 		} else if i == p.root {
-			p.report(Blocker, "Choose another --policy-name.", "%s is the name of the dependencies' policy", id)
+			p.report(fault.Fatal, "Choose another --policy-name.", "%s is the name of the dependencies' policy", id)
 		}
 		i.policy = p.policies[n]
 		i.policy.items = append(i.policy.items, i)
 	}
-	for _, ours := range p.policies {
+	for _, planned := range p.policies {
 		for _, other := range others {
-			if (policyID{other.Namespace, other.Name}) == ours.policyID {
-				p.reuse(ours, other)
-			} else if slices.ContainsFunc(ours.items, func(i *item) bool { return selects(other, i) }) {
-				ours.priority = max(ours.priority, min(other.ExplicitPriority(), math.MaxInt32-1)+1)
+			if (policyID{other.Namespace, other.Name}) == planned.policyID {
+				p.reuse(planned, other)
+			} else if slices.ContainsFunc(planned.items, func(i *item) bool { return selects(other, i) }) {
+				planned.priority = max(planned.priority, min(other.ExplicitPriority(), math.MaxInt32-1)+1)
 			}
 		}
 	}
 }
 
-func (p *Plan) reuse(ours *policy, existing *policyv1alpha1.PropagationPolicy) {
-	ours.existing = existing
+func (p *Plan) reuse(planned *policy, existing *policyv1alpha1.PropagationPolicy) {
+	planned.existing = existing
 	switch {
-	case existing.Annotations[madeFor] != promotionKey(p.root.Ref, p.request.Member):
-		p.report(Blocker, "Choose another --policy-name.", "%s already exists, for something else", ours)
+	case existing.Annotations[promotionAnnotation] != promotionKey(p.root.Ref, p.request.Member):
+		p.report(fault.Fatal, "Choose another --policy-name.", "%s already exists, for something else", planned)
 	case existing.DeletionTimestamp != nil:
-		p.report(Blocker, "Try again when it is gone.", "%s is being deleted", ours)
-	case !placesOnlyOn(existing, p.request.Member) && slices.ContainsFunc(ours.items, (*item).taken):
-		p.report(Blocker, "Place it on this member alone, or delete it if nothing is under it.", "%s is left from an earlier promotion, and its placement has been changed", ours)
+		p.report(fault.Fatal, "Try again when it is gone.", "%s is being deleted", planned)
+	case !placesOnlyOn(existing, p.request.Member) && slices.ContainsFunc(planned.items, (*item).taken):
+		p.report(fault.Fatal, "Make it place objects only on this member, or delete it if no object uses it.", "%s is left from an earlier promotion, and its placement has been changed", planned)
 	}
 }
 
@@ -124,24 +126,24 @@ func placesOnlyOn(policy *policyv1alpha1.PropagationPolicy, member string) bool 
 }
 
 // manifest is a policy that selects the given items.
-func (p *Plan) manifest(ours *policy, items []*item) *policyv1alpha1.PropagationPolicy {
+func (p *Plan) manifest(planned *policy, items []*item) *policyv1alpha1.PropagationPolicy {
 	return &policyv1alpha1.PropagationPolicy{
-		TypeMeta: metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: ours.kind()},
+		TypeMeta: metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: planned.kind()},
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: ours.namespace, Name: ours.name,
-			Annotations: map[string]string{madeFor: promotionKey(p.root.Ref, p.request.Member)},
+			Namespace: planned.namespace, Name: planned.name,
+			Annotations: map[string]string{promotionAnnotation: promotionKey(p.root.Ref, p.request.Member)},
 		},
 		Spec: policyv1alpha1.PropagationSpec{
 			ResourceSelectors: withSelectors(nil, items),
 			Placement: policyv1alpha1.Placement{
 				ClusterAffinity: &policyv1alpha1.ClusterAffinity{ClusterNames: []string{p.request.Member}},
-				// The objects are there already and have nowhere else to go, so no taint may bar or evict them.
+				// The objects are there already and have no other member, so no taint may block or evict them.
 				ClusterTolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 			},
-			Priority:                    &ours.priority,
+			Priority:                    &planned.priority,
 			ConflictResolution:          policyv1alpha1.ConflictOverwrite,
-			PreserveResourcesOnDeletion: &ours.preserve,
-			PropagateDeps:               ours.propagateDeps,
+			PreserveResourcesOnDeletion: &planned.preserve,
+			PropagateDeps:               planned.propagateDeps,
 		},
 	}
 }
@@ -155,12 +157,6 @@ func withSelectors(selectors []policyv1alpha1.ResourceSelector, items []*item) [
 		}
 	}
 	return selectors
-}
-
-// holder returns the member from which a template was staged, if it is still held.
-func holder(template *unstructured.Unstructured) (member string, held bool) {
-	member, _, _ = strings.Cut(template.GetAnnotations()[stagedBy], "/")
-	return member, template.GetLabels()[holdLabel] == holdValue
 }
 
 // claimantOf names the policy or controller that is in charge of a template, or returns "".

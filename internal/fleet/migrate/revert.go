@@ -16,21 +16,14 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Committed reports whether the commit has begun, after which Revert must not be called.
-func (p *Promotion) Committed() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.committing
-}
-
-// Revert deletes what this run created in the control plane, and waits until it is gone. It never writes to a member.
+// revert deletes what this run created in the control plane, and waits until it is gone. It never writes to a member.
 // Namespaces and CRDs go last and only if all else went, since deleting one deletes what it holds.
-func (p *Promotion) Revert(ctx context.Context) error {
-	patient, err := p.clusters.API.WithRetries(engine.ShowProblem)
+func (p *Promotion) revert(ctx context.Context) error {
+	retrying, err := p.clusters.API.WithRetries(engine.ShowProblem)
 	if err != nil {
 		return err
 	}
-	client := patient.Dynamic
+	client := retrying.Dynamic
 	unstage := func(ctx context.Context, i *item) error {
 		// Deleting a template that something has bound could delete the member's object.
 		switch binding, err := find(ctx, resourceBindings.in(client, i.Namespace), i.bindingName().Name); {
@@ -41,16 +34,16 @@ func (p *Promotion) Revert(ctx context.Context) error {
 		}
 		return p.remove(ctx, client.Resource(i.resource).Namespace(i.Namespace), i.Name, i.Ref)
 	}
-	only := func(foundations bool) []*item {
-		return slices.DeleteFunc(slices.Clone(p.created), func(i *item) bool { return isFoundation(i.GroupKind) != foundations })
+	only := func(prerequisites bool) []*item {
+		return slices.DeleteFunc(slices.Clone(p.created), func(i *item) bool { return isPrerequisite(i.GroupKind) != prerequisites })
 	}
 	err = errors.Join(
 		tryEach(ctx, only(false), unstage),
-		tryEach(ctx, p.touchedPolicies, func(ctx context.Context, ours *policy) error {
-			if ours.existing != nil {
-				return p.setSelectors(ctx, client, ours, ours.existing.Spec.ResourceSelectors)
+		tryEach(ctx, p.touchedPolicies, func(ctx context.Context, planned *policy) error {
+			if planned.existing != nil {
+				return p.setSelectors(ctx, client, planned, planned.existing.Spec.ResourceSelectors)
 			}
-			return p.remove(ctx, propagationPolicies.in(client, ours.namespace), ours.name, ours)
+			return p.remove(ctx, propagationPolicies.in(client, planned.namespace), planned.name, planned)
 		}))
 	if err != nil {
 		return err
@@ -58,11 +51,11 @@ func (p *Promotion) Revert(ctx context.Context) error {
 	return tryEach(ctx, only(true), unstage)
 }
 
-// remove deletes an object only while it bears this run's stamp.
+// remove deletes an object only while it has this run's ID.
 func (p *Promotion) remove(ctx context.Context, client dynamic.ResourceInterface, name string, what fmt.Stringer) error {
 	var object *unstructured.Unstructured
 	err := kube.RetryOnConflict(ctx, func() (err error) {
-		if object, err = find(ctx, client, name); object == nil || object.GetAnnotations()[stagedBy] != p.stamp {
+		if object, err = find(ctx, client, name); object == nil || object.GetAnnotations()[stagedByAnnotation] != p.runID {
 			object = nil
 			return err
 		}
@@ -80,7 +73,7 @@ func (p *Promotion) remove(ctx context.Context, client dynamic.ResourceInterface
 	return nil
 }
 
-// tryEach is kube.SideBySide that carries on past errors, and returns them all.
+// tryEach is kube.Parallel that continues after errors, and returns them all.
 func tryEach[T any](ctx context.Context, values []T, work func(context.Context, T) error) error {
 	var mu sync.Mutex
 	var failures []error

@@ -2,10 +2,8 @@ package migrate
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,51 +21,17 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Promotion carries out a plan, once. Begin comes first; then its steps, which steps.Promote puts in order.
-type Promotion struct {
-	*Plan
-	stamp string
-
-	mu sync.Mutex
-	// templates holds each item as the control plane has it.
-	templates map[*item]*unstructured.Unstructured
-	// created and touchedPolicies are filled before each request, since one that fails may still have arrived.
-	created         []*item
-	touchedPolicies []*policy
-	committing      bool
+// Stage returns the step that stages the objects of one role.
+func (p *Promotion) Stage(part Role) engine.StepFunc {
+	return func(ctx context.Context, progress *engine.Progress) error { return p.stageAll(ctx, progress, part) }
 }
 
-// Begin prepares to carry out the plan.
-func (p *Promotion) Begin(plan *Plan) {
-	p.Plan, p.stamp, p.templates = plan, plan.request.Member+"/"+rand.Text(), map[*item]*unstructured.Unstructured{}
-	for _, i := range p.items {
-		p.templates[i] = i.existing
-	}
-	// A workload that is already handed over draws its dependencies along at once, so there is no way back.
-	p.committing = p.root.action == promoted
-}
-
-// StageFoundations stages the Namespaces and CRDs.
-func (p *Promotion) StageFoundations(ctx context.Context, progress *engine.Progress) error {
-	return p.stageAll(ctx, progress, foundation)
-}
-
-// StageDependencies stages everything else that the workload needs.
-func (p *Promotion) StageDependencies(ctx context.Context, progress *engine.Progress) error {
-	return p.stageAll(ctx, progress, dependency)
-}
-
-// StageWorkload stages the object that the user named.
-func (p *Promotion) StageWorkload(ctx context.Context, progress *engine.Progress) error {
-	return p.stageAll(ctx, progress, workload)
-}
-
-func (p *Promotion) stageAll(ctx context.Context, progress *engine.Progress, part role) error {
+func (p *Promotion) stageAll(ctx context.Context, progress *engine.Progress, part Role) error {
 	items := p.where(func(i *item) bool { return i.role == part && i.staged() })
 	if len(items) == 0 {
 		return engine.Skip("nothing to create")
 	}
-	return counting(ctx, progress, items, func(ctx context.Context, i *item) error {
+	return parallelWithCount(ctx, progress, items, func(ctx context.Context, i *item) error {
 		if err := p.stage(ctx, i); err != nil {
 			return fmt.Errorf("cannot create %s in the control plane: %w", i.Ref, err)
 		}
@@ -81,9 +45,9 @@ func (p *Promotion) stageAll(ctx context.Context, progress *engine.Progress, par
 func (p *Promotion) stage(ctx context.Context, i *item) error {
 	held := i.template.DeepCopy()
 	util.MergeLabel(held, holdLabel, holdValue)
-	util.MergeAnnotation(held, stagedBy, p.stamp)
+	util.MergeAnnotation(held, stagedByAnnotation, p.runID)
 
-	ctx, cancel := toTheEnd(ctx)
+	ctx, cancel := uninterruptible(ctx)
 	defer cancel()
 	var staged *unstructured.Unstructured
 	var err error
@@ -97,10 +61,10 @@ func (p *Promotion) stage(ctx context.Context, i *item) error {
 	return err
 }
 
-// restage takes a template over from a run that was cut off, and brings it up to date with the member.
+// restage takes a template over from a run that was interrupted, and brings it up to date with the member.
 func (p *Promotion) restage(ctx context.Context, i *item, held *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	// What the control plane filled in, such as a Job's selector, cannot be changed.
-	current, err := p.hooks.delivered(held, i.existing)
+	current, err := p.hooks.asApplied(held, i.existing)
 	if err != nil {
 		return nil, err
 	}
@@ -113,9 +77,9 @@ func (p *Promotion) restage(ctx context.Context, i *item, held *unstructured.Uns
 func (p *Promotion) awaitEstablished(ctx context.Context, i *item) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	mirror := kube.Watch[*unstructured.Unstructured](ctx, p.clusters.inKarmada(i), kube.Named(i.Name))
+	watched := kube.Watch[*unstructured.Unstructured](ctx, p.clusters.inKarmada(i), kube.Named(i.Name))
 	return kube.Until(ctx, func() (bool, error) {
-		object, found := mirror.Get("", i.Name)
+		object, found := watched.Get("", i.Name)
 		if !found {
 			return false, fmt.Errorf("%s was deleted in the control plane", i.Ref)
 		}
@@ -127,72 +91,60 @@ func (p *Promotion) awaitEstablished(ctx context.Context, i *item) error {
 			return false, fault.New("the control plane does not accept %s: %s", i.Ref, apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted).Message)
 		}
 		return apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established), nil
-	}, mirror)
+	}, watched)
 }
 
 // CreatePolicies creates the policies for what is staged. They match nothing yet, because it is all held.
 // Karmada thus has them in its cache by the commit: it drops or ignores a claim that it cannot look up.
 func (p *Promotion) CreatePolicies(ctx context.Context, progress *engine.Progress) error {
-	policies := slices.DeleteFunc(slices.Clone(p.policies), func(ours *policy) bool { return !slices.ContainsFunc(ours.items, (*item).staged) })
+	policies := slices.DeleteFunc(slices.Clone(p.policies), func(planned *policy) bool { return !slices.ContainsFunc(planned.items, (*item).staged) })
 	if len(policies) == 0 {
 		return engine.Skip("nothing to create")
 	}
-	return counting(ctx, progress, policies, func(ctx context.Context, ours *policy) error {
+	return parallelWithCount(ctx, progress, policies, func(ctx context.Context, planned *policy) error {
 		// An adopted template is not held: naming it now would send it to the member before the commit.
-		held := slices.DeleteFunc(slices.Clone(ours.items), func(i *item) bool { return !i.staged() })
-		p.locked(func() { p.touchedPolicies = append(p.touchedPolicies, ours) })
-		if ours.existing != nil {
-			return p.setSelectors(ctx, p.clusters.API.Dynamic, ours, withSelectors(ours.existing.Spec.ResourceSelectors, held))
+		held := slices.DeleteFunc(slices.Clone(planned.items), func(i *item) bool { return !i.staged() })
+		p.locked(func() { p.touchedPolicies = append(p.touchedPolicies, planned) })
+		if planned.existing != nil {
+			return p.setSelectors(ctx, p.clusters.API.Dynamic, planned, withSelectors(planned.existing.Spec.ResourceSelectors, held))
 		}
-		_, err := p.createPolicy(ctx, ours, held)
+		_, err := p.createPolicy(ctx, planned, held)
 		return err
 	})
 }
 
-func (p *Promotion) setSelectors(ctx context.Context, client dynamic.Interface, ours *policy, selectors []policyv1alpha1.ResourceSelector) error {
-	ctx, cancel := toTheEnd(ctx)
+func (p *Promotion) setSelectors(ctx context.Context, client dynamic.Interface, planned *policy, selectors []policyv1alpha1.ResourceSelector) error {
+	ctx, cancel := uninterruptible(ctx)
 	defer cancel()
 	patch := kube.Patch(kube.Metadata{}, policyPatch{ResourceSelectors: selectors})
-	if _, err := propagationPolicies.in(client, ours.namespace).Patch(ctx, ours.name, types.MergePatchType, patch, patchOptions); err != nil {
-		return fmt.Errorf("cannot update %s: %w", ours, err)
+	if _, err := propagationPolicies.in(client, planned.namespace).Patch(ctx, planned.name, types.MergePatchType, patch, patchOptions); err != nil {
+		return fmt.Errorf("cannot update %s: %w", planned, err)
 	}
 	return nil
 }
 
-func (p *Promotion) createPolicy(ctx context.Context, ours *policy, items []*item) (*unstructured.Unstructured, error) {
-	manifest, err := kube.Manifest(p.manifest(ours, items))
+func (p *Promotion) createPolicy(ctx context.Context, planned *policy, items []*item) (*unstructured.Unstructured, error) {
+	manifest, err := kube.Manifest(p.manifest(planned, items))
 	if err != nil {
 		return nil, err
 	}
-	util.MergeAnnotation(manifest, stagedBy, p.stamp)
-	ctx, cancel := toTheEnd(ctx)
+	util.MergeAnnotation(manifest, stagedByAnnotation, p.runID)
+	ctx, cancel := uninterruptible(ctx)
 	defer cancel()
-	created, err := propagationPolicies.in(p.clusters.API.Dynamic, ours.namespace).Create(ctx, manifest, metav1.CreateOptions{FieldManager: kube.FieldManager})
+	created, err := propagationPolicies.in(p.clusters.API.Dynamic, planned.namespace).Create(ctx, manifest, metav1.CreateOptions{FieldManager: kube.FieldManager})
 	if err != nil {
-		return nil, fmt.Errorf("cannot create %s: %w", ours, err)
+		return nil, fmt.Errorf("cannot create %s: %w", planned, err)
 	}
 	return created, nil
 }
 
-// toTheEnd lets a write outlast an interrupt. One that was abandoned could land after the revert had looked for it.
-func toTheEnd(ctx context.Context) (context.Context, context.CancelFunc) {
+// uninterruptible lets a write outlast an interrupt. One that was cancelled could take effect after the revert had looked for it.
+func uninterruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 }
 
-func (p *Promotion) locked(change func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	change()
-}
-
-func (p *Promotion) template(i *item) *unstructured.Unstructured {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.templates[i]
-}
-
-// counting is kube.SideBySide with the count shown on the step.
-func counting[T any](ctx context.Context, progress *engine.Progress, values []T, work func(context.Context, T) error) error {
+// parallelWithCount is kube.Parallel with the count shown on the step.
+func parallelWithCount[T any](ctx context.Context, progress *engine.Progress, values []T, work func(context.Context, T) error) error {
 	var done atomic.Int32
 	progress.Report(engine.Status{Desired: len(values)})
 	err := kube.Parallel(ctx, values, func(ctx context.Context, value T) error {

@@ -19,7 +19,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
-// portable copies an object without what belongs to the cluster it was read from. A test holds it to
+// portable copies an object without what belongs to the cluster it was read from. A test compares it with
 // Karmada's prune package, which is not imported because it would link kubectl and kustomize.
 func portable(object *unstructured.Unstructured) *unstructured.Unstructured {
 	copied := object.DeepCopy()
@@ -27,8 +27,8 @@ func portable(object *unstructured.Unstructured) *unstructured.Unstructured {
 	delete(copied.Object, "metadata")
 	copied.SetName(object.GetName())
 	copied.SetNamespace(object.GetNamespace())
-	copied.SetLabels(withoutMarks(object.GetLabels()))
-	copied.SetAnnotations(withoutMarks(object.GetAnnotations()))
+	copied.SetLabels(withoutManagedKeys(object.GetLabels()))
+	copied.SetAnnotations(withoutManagedKeys(object.GetAnnotations()))
 
 	remove := func(path ...string) { unstructured.RemoveNestedField(copied.Object, path...) }
 	switch refOf(object).GroupKind {
@@ -61,17 +61,17 @@ func portable(object *unstructured.Unstructured) *unstructured.Unstructured {
 	return copied
 }
 
-// withoutMarks drops what a control plane left on an object: a stale claim would override ours.
-func withoutMarks(entries map[string]string) map[string]string {
-	maps.DeleteFunc(entries, func(key, _ string) bool { return member.IsMark(key) || key == stagedBy })
+// withoutManagedKeys drops what a control plane left on an object: a stale claim would override the new one.
+func withoutManagedKeys(entries map[string]string) map[string]string {
+	maps.DeleteFunc(entries, func(key, _ string) bool { return member.IsManagedKey(key) || key == stagedByAnnotation })
 	if len(entries) == 0 {
 		return nil
 	}
 	return entries
 }
 
-// whyItStays says why a live object must be left to the member, or returns "".
-func whyItStays(live *unstructured.Unstructured) string {
+// whyNotPromotable says why a live object must be left to the member, or returns "".
+func whyNotPromotable(live *unstructured.Unstructured) string {
 	ref := refOf(live)
 	namespace := ref.Namespace
 	if ref.GroupKind == namespaceKind {
@@ -86,7 +86,7 @@ func whyItStays(live *unstructured.Unstructured) string {
 		return "Karmada propagates nothing in namespace " + namespace
 	case ref.GroupKind == configMapKind && ref.Name == "kube-root-ca.crt",
 		ref.GroupKind == secretKind && live.Object["type"] == string(corev1.SecretTypeServiceAccountToken):
-		return "every cluster makes its own"
+		return "every cluster creates its own"
 	}
 	return ""
 }
@@ -102,9 +102,9 @@ func differences(a, b *unstructured.Unstructured) []string {
 // replacedMetadata lists the labels and annotations to which a template gives other values than live has.
 func replacedMetadata(template, live *unstructured.Unstructured) []string {
 	var paths []string
-	compare := func(field string, ours, theirs map[string]string) {
-		for _, key := range slices.Sorted(maps.Keys(ours)) {
-			if value, set := theirs[key]; set && value != ours[key] && key != corev1.LastAppliedConfigAnnotation {
+	compare := func(field string, planned, actual map[string]string) {
+		for _, key := range slices.Sorted(maps.Keys(planned)) {
+			if value, set := actual[key]; set && value != planned[key] && key != corev1.LastAppliedConfigAnnotation {
 				paths = append(paths, "metadata."+field+"."+key)
 			}
 		}

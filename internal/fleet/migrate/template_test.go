@@ -66,7 +66,7 @@ func TestDifferencesNameFieldsAndNoValues(t *testing.T) {
 	}
 }
 
-func TestCanDoWithout(t *testing.T) {
+func TestIsOptional(t *testing.T) {
 	pod := object(t, `{apiVersion: example.com/v1, kind: Wrapper, spec: {deep: [{template: {spec: {
   imagePullSecrets: [{name: pull}],
   volumes: [{configMap: {name: soft, optional: true}}, {secret: {secretName: soft}}, {configMap: {name: mixed, optional: true}}, {projected: {sources: [{secret: {name: projected, optional: true}}]}}],
@@ -80,7 +80,7 @@ func TestCanDoWithout(t *testing.T) {
 		{GroupKind: configMapKind, Name: "unmentioned"}: false,
 		{GroupKind: claimKind, Name: "soft"}:            false,
 	} {
-		if got := canDoWithout(pod.Object, ref); got != want {
+		if got := isOptional(pod.Object, ref); got != want {
 			t.Errorf("%s: got %t", ref, got)
 		}
 	}

@@ -55,7 +55,7 @@ func newWebhooks(plane *member.ControlPlane, configurations []configv1alpha1.Res
 func (w *webhooks) first(kind schema.GroupVersionKind) *configv1alpha1.ResourceInterpreterWebhook {
 	for i, hook := range w.hooks {
 		for _, rule := range hook.Rules {
-			matcher := matching.Matcher{ObjGVK: kind, Operation: configv1alpha1.InterpreterOperationInterpretDependency, Rule: rule}
+			matcher := matching.Matcher{ObjGVK: kind, Operation: interpretDependency, Rule: rule}
 			if matcher.Matches() {
 				return &w.hooks[i]
 			}
@@ -67,13 +67,12 @@ func (w *webhooks) first(kind schema.GroupVersionKind) *configv1alpha1.ResourceI
 func (w *webhooks) dependencies(ctx context.Context, hook *configv1alpha1.ResourceInterpreterWebhook, object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(ptr.Deref(hook.TimeoutSeconds, 10))*time.Second)
 	defer cancel()
-	const operation = configv1alpha1.InterpreterOperationInterpretDependency
-	uid, question, err := request.CreateResourceInterpreterContext(hook.InterpreterContextVersions, &request.Attributes{Operation: operation, Object: object})
+	uid, payload, err := request.CreateResourceInterpreterContext(hook.InterpreterContextVersions, &request.Attributes{Operation: interpretDependency, Object: object})
 	if err != nil {
 		return nil, fmt.Errorf("webhook %s: %w", hook.Name, err)
 	}
-	question.GetObjectKind().SetGroupVersionKind(schema.GroupVersion(configv1alpha1.GroupVersion).WithKind("ResourceInterpreterContext"))
-	body, err := json.Marshal(question)
+	payload.GetObjectKind().SetGroupVersionKind(schema.GroupVersion(configv1alpha1.GroupVersion).WithKind("ResourceInterpreterContext"))
+	body, err := json.Marshal(payload)
 	if err != nil {
 		return nil, err
 	}
@@ -85,14 +84,14 @@ func (w *webhooks) dependencies(ctx context.Context, hook *configv1alpha1.Resour
 		}
 		return nil, failure.Hintf("Check that the webhook is running, and its address and caBundle.")
 	}
-	verdict, err := request.VerifyResourceInterpreterContext(uid, operation, answer)
+	response, err := request.VerifyResourceInterpreterContext(uid, interpretDependency, answer)
 	if err != nil {
 		return nil, fmt.Errorf("webhook %s: %w", hook.Name, err)
 	}
-	if !verdict.Successful {
-		return nil, fmt.Errorf("webhook %s answered %d: %q", hook.Name, verdict.Status.Code, verdict.Status.Message)
+	if !response.Successful {
+		return nil, fmt.Errorf("webhook %s answered %d: %q", hook.Name, response.Status.Code, response.Status.Message)
 	}
-	return verdict.Dependencies, nil
+	return response.Dependencies, nil
 }
 
 func (w *webhooks) post(ctx context.Context, hook *configv1alpha1.ResourceInterpreterWebhook, body []byte) (*configv1alpha1.ResourceInterpreterContext, error) {
@@ -100,14 +99,14 @@ func (w *webhooks) post(ctx context.Context, hook *configv1alpha1.ResourceInterp
 	if err != nil {
 		return nil, err
 	}
-	trust := &tls.Config{ServerName: serverName, MinVersion: tls.VersionTLS12}
+	tlsConfig := &tls.Config{ServerName: serverName, MinVersion: tls.VersionTLS12}
 	if bundle := hook.ClientConfig.CABundle; len(bundle) > 0 {
-		trust.RootCAs = x509.NewCertPool()
-		if !trust.RootCAs.AppendCertsFromPEM(bundle) {
+		tlsConfig.RootCAs = x509.NewCertPool()
+		if !tlsConfig.RootCAs.AppendCertsFromPEM(bundle) {
 			return nil, errors.New("its caBundle holds no certificate")
 		}
 	}
-	transport := &http.Transport{TLSClientConfig: trust, DialContext: dialerThrough(w.plane.Host), DisableKeepAlives: true}
+	transport := &http.Transport{TLSClientConfig: tlsConfig, DialContext: dialerThrough(w.plane.Host), DisableKeepAlives: true}
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, err

@@ -16,23 +16,24 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-// checkHazards looks for every known way in which taking the items over could disturb them.
-func (p *Plan) checkHazards(ctx context.Context, around *surroundings) error {
+// checkRisks looks for every known way in which taking the items over could change them.
+func (p *Plan) checkRisks(ctx context.Context, related *relatedObjects) error {
 	if !util.IsClusterReady(&p.clusters.Record.Status) {
-		p.report(Blocker, p.clusters.StatusHint("Try again when it is"), "member %s is not Ready", p.request.Member)
+		p.report(fault.Fatal, p.clusters.StatusHint("Try again when it is Ready"), "member %s is not Ready", p.request.Member)
 	} else if silent, _ := rollout.SilentAgents(ctx, p.clusters.API, *p.clusters.Record); len(silent) > 0 {
-		p.report(Blocker, p.clusters.StatusHint("Try again when it is"), "member %s is not Ready: %s", p.request.Member, silent[p.request.Member])
+		p.report(fault.Fatal, p.clusters.StatusHint("Try again when it is Ready"), "member %s is not Ready: %s", p.request.Member, silent[p.request.Member])
 	}
-	if p.AlwaysPreserved() && !p.request.Preserve {
-		p.report(Blocker, "Leave out --preserve-resources-on-deletion=false.", "%s is always preserved: deleting it would take with it all that it holds on the member", p.root.Ref)
+	if isPrerequisite(p.root.GroupKind) && !p.request.Preserve {
+		p.report(fault.Fatal, "Leave out --preserve-resources-on-deletion=false.", "%s is always preserved: deleting it would delete all of its objects on the member", p.root.Ref)
 	}
 	for _, i := range p.where(func(i *item) bool { return i.taken() || i.attached }) {
-		p.checkOverrides(i, around.overrides)
+		p.checkOverrides(i, related.overrides)
 	}
 	for _, i := range p.where((*item).staged) {
-		p.checkSpreading(i, around)
+		p.checkOtherPropagation(i, related)
 		p.checkKind(i)
 	}
 	if err := p.checkAutoscalers(ctx); err != nil {
@@ -44,21 +45,21 @@ func (p *Plan) checkHazards(ctx context.Context, around *surroundings) error {
 	return nil
 }
 
-func (p *Plan) checkSpreading(i *item, around *surroundings) {
-	for _, other := range around.wantedBy[i] {
-		p.report(Blocker, "Turn off propagateDeps in that workload's policy for the time of this promotion.",
+func (p *Plan) checkOtherPropagation(i *item, related *relatedObjects) {
+	for _, other := range related.wantedBy[i] {
+		p.report(fault.Fatal, "Turn off propagateDeps in that workload's policy during this promotion.",
 			"%s in the control plane depends on %s too, so Karmada would send it to that workload's members at once", other, i.Ref)
 	}
-	for _, other := range around.policies {
-		if !selects(other, i) || other.Annotations[madeFor] != "" {
+	for _, other := range related.policies {
+		if !selects(other, i) || other.Annotations[promotionAnnotation] != "" {
 			continue
 		}
 		id := policyID{other.Namespace, other.Name}
 		switch {
 		case !p.request.NoPolicy:
-			p.report(Warning, "Keep the new policies for as long as the objects exist.", "%s matches too, and would take over if the new policies were deleted", id)
+			p.report(fault.Warning, "Keep the new policies for as long as the objects exist.", "%s matches too, and would take over if the new policies were deleted", id)
 		case !placesOnlyOn(other, p.request.Member):
-			p.report(Blocker, "Leave out --auto-create-policy=false.", "%s would claim %s, and does not place it on %s alone", id, i.Ref, p.request.Member)
+			p.report(fault.Fatal, "Leave out --auto-create-policy=false.", "%s would claim %s, and does not place it only on %s", id, i.Ref, p.request.Member)
 		}
 	}
 }
@@ -72,12 +73,12 @@ func (p *Plan) checkOverrides(i *item, overrides []*policyv1alpha1.OverridePolic
 		}
 		rules := spec.OverrideRules
 		if len(rules) == 0 {
-			rules = []policyv1alpha1.RuleWithCluster{{TargetCluster: spec.TargetCluster}} //nolint:staticcheck // Karmada still honours the old field
+			rules = []policyv1alpha1.RuleWithCluster{{TargetCluster: spec.TargetCluster}} //nolint:staticcheck // Karmada still reads the old field
 		}
 		if slices.ContainsFunc(rules, func(rule policyv1alpha1.RuleWithCluster) bool {
 			return rule.TargetCluster == nil || util.ClusterMatches(p.clusters.Record, *rule.TargetCluster)
 		}) {
-			p.report(Conflict, "Narrow that policy, or pass --overwrite to let it.", "%s %s would be applied to %s on the member", override.Kind, override.Name, i.Ref)
+			p.report(fault.Conflict, "Change that policy so that it does not match, or pass --overwrite to accept this.", "%s %s would be applied to %s on the member", override.Kind, override.Name, i.Ref)
 		}
 	}
 }
@@ -88,25 +89,21 @@ func (p *Plan) checkKind(i *item) {
 		return found
 	}
 	if i.live.GetLabels()[util.ManagedByKarmadaLabel] == util.ManagedByKarmadaLabelValue && i.action == create {
-		p.report(Warning, "If another control plane still manages it, the two will fight.", "%s is labelled as managed by a Karmada, but is not in this one", i.Ref)
+		p.report(fault.Warning, "If another control plane still manages it, the two will overwrite each other's changes.", "%s is labelled as managed by Karmada, but is not in this control plane", i.Ref)
 	}
 	switch {
 	case i.GroupKind == jobKind && has("spec", "ttlSecondsAfterFinished"):
-		p.report(Warning, "", "%s loses ttlSecondsAfterFinished on the member: the control plane keeps that time instead", i.Ref)
+		p.report(fault.Warning, "", "%s loses ttlSecondsAfterFinished on the member: the control plane applies that limit instead", i.Ref)
 	case i.GroupKind == statefulSetKind && has("spec", "volumeClaimTemplates"):
-		p.report(Note, "", "the claims that %s made from its templates stay with the member", i.Ref)
+		p.report(fault.Info, "", "the claims that %s made from its templates stay with the member", i.Ref)
 	case i.GroupKind == crdKind:
-		p.checkConversion(i)
+		crd, err := decode[apiextensionsv1.CustomResourceDefinition](i.live)
+		if err == nil && crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter {
+			p.report(fault.Warning, "Only its storage version is sure to work in the control plane. Renew its caBundle there from now on.",
+				"%s has a conversion webhook, which the control plane may not reach", i.Ref)
+		}
 	case slices.Contains([]string{"cluster", "policy", "work", "config"}, strings.TrimSuffix(i.Group, ".karmada.io")):
-		p.report(Blocker, "", "%s is of one of Karmada's own kinds, which it never propagates", i.Ref)
-	}
-}
-
-func (p *Plan) checkConversion(i *item) {
-	crd, err := decode[apiextensionsv1.CustomResourceDefinition](i.live)
-	if err == nil && crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter {
-		p.report(Warning, "Only its storage version is sure to work in the control plane. Renew its caBundle there from now on.",
-			"%s has a conversion webhook, which the control plane may not reach", i.Ref)
+		p.report(fault.Fatal, "", "%s is of one of Karmada's own kinds, which it never propagates", i.Ref)
 	}
 }
 
@@ -130,9 +127,9 @@ func (p *Plan) checkAutoscalers(ctx context.Context) error {
 			case i == nil:
 			case kind == deploymentKind && i.staged():
 				util.MergeLabel(i.template, util.RetainReplicasLabel, util.RetainReplicasValue)
-				p.report(Note, "", "HorizontalPodAutoscaler %s goes on scaling %s: replicas set in the control plane are ignored", autoscaler.Name, i.Ref)
+				p.report(fault.Info, "", "HorizontalPodAutoscaler %s continues to scale %s: replicas set in the control plane are ignored", autoscaler.Name, i.Ref)
 			default:
-				p.report(Warning, "Give the kind a retention rule that keeps spec.replicas, or use a FederatedHPA.",
+				p.report(fault.Warning, "Give the kind a retention rule that keeps spec.replicas, or use a FederatedHPA.",
 					"HorizontalPodAutoscaler %s scales %s, and Karmada will set its replicas back", autoscaler.Name, i.Ref)
 			}
 		}
@@ -158,7 +155,7 @@ func (p *Plan) checkNodePorts(ctx context.Context) error {
 	return visit(ctx, p.clusters.API.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("services")), func(other *corev1.Service) {
 		for _, port := range nodePorts(other) {
 			if i := wanted[port]; i != nil {
-				p.report(Blocker, "Give one of the two another node port.", "%s has node port %d, which Service %s/%s holds in the control plane", i.Ref, port, other.Namespace, other.Name)
+				p.report(fault.Fatal, "Give one of the two another node port.", "%s has node port %d, which Service %s/%s uses in the control plane", i.Ref, port, other.Namespace, other.Name)
 			}
 		}
 	})

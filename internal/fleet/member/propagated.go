@@ -23,40 +23,40 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// placement is an object that a Work puts on the member.
-type placement struct {
+// propagatedObject is an object that a Work puts on the member.
+type propagatedObject struct {
 	kind            schema.GroupVersionKind
 	namespace, name string
 	preserved       bool
 
 	client dynamic.ResourceInterface
 	// live is nil unless the member has the object, and it is Karmada that manages it.
-	live   *metav1.ObjectMeta
-	doomed bool
-	// contents are the member's own objects that would go with a Namespace or a CRD.
+	live     *metav1.ObjectMeta
+	toDelete bool
+	// contents are the member's own objects that would be deleted with a Namespace or a CRD.
 	contents []string
 }
 
-func (p *placement) String() string { return objectName(p.kind.Kind, p.namespace, p.name) }
+func (p *propagatedObject) String() string { return objectName(p.kind.Kind, p.namespace, p.name) }
 
 func objectName(kind, namespace, name string) string {
 	return kind + " " + strings.TrimPrefix(namespace+"/"+name, "/")
 }
 
-func (p *placement) isNamespace() bool {
+func (p *propagatedObject) isNamespace() bool {
 	return p.kind.GroupKind() == schema.GroupKind{Kind: "Namespace"}
 }
 
-func (p *placement) isCRD() bool {
+func (p *propagatedObject) isCRD() bool {
 	return p.kind.GroupKind() == schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 }
 
-func (u *Unjoin) listPlacements(ctx context.Context) ([]*placement, error) {
+func (u *Unjoin) listPropagated(ctx context.Context) ([]*propagatedObject, error) {
 	works, err := u.plane.Karmada.WorkV1alpha1().Works(u.executionSpace()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the Works of %s: %w", u.Name, err)
 	}
-	var placed []*placement
+	var placed []*propagatedObject
 	for _, work := range works.Items {
 		for _, manifest := range work.Spec.Workload.Manifests {
 			var object metav1.PartialObjectMetadata
@@ -64,25 +64,25 @@ func (u *Unjoin) listPlacements(ctx context.Context) ([]*placement, error) {
 				return nil, fmt.Errorf("cannot read Work %s: %w", work.Name, err)
 			}
 			if object.Name != impersonator || object.Namespace != "" { // Karmada's own, and removed with its access
-				placed = append(placed, &placement{
+				placed = append(placed, &propagatedObject{
 					kind: object.GroupVersionKind(), namespace: object.Namespace, name: object.Name,
 					preserved: ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false),
 				})
 			}
 		}
 	}
-	slices.SortFunc(placed, func(a, b *placement) int { return cmp.Compare(a.String(), b.String()) })
+	slices.SortFunc(placed, func(a, b *propagatedObject) int { return cmp.Compare(a.String(), b.String()) })
 	return placed, nil
 }
 
-// inspectPlacements looks each object up on the member, and decides which are to go.
-func (u *Unjoin) inspectPlacements(ctx context.Context) error {
+// inspectPropagated looks each object up on the member, and decides which to delete.
+func (u *Unjoin) inspectPropagated(ctx context.Context) error {
 	groups, err := restmapper.GetAPIGroupResources(u.member.DiscoveryUntil(ctx))
 	if err != nil {
 		return fmt.Errorf("cannot list the kinds of %s: %w", u.Name, err)
 	}
 	mapper := restmapper.NewDiscoveryRESTMapper(groups)
-	if err := kube.Parallel(ctx, u.placed, func(ctx context.Context, placed *placement) error {
+	if err := kube.Parallel(ctx, u.placed, func(ctx context.Context, placed *propagatedObject) error {
 		mapping, err := mapper.RESTMapping(placed.kind.GroupKind())
 		if meta.IsNoMatchError(err) {
 			return nil
@@ -95,15 +95,15 @@ func (u *Unjoin) inspectPlacements(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	preserved := slices.DeleteFunc(slices.Clone(u.placed), func(placed *placement) bool { return !placed.preserved })
-	u.placed = slices.DeleteFunc(u.placed, func(placed *placement) bool { return placed.live == nil })
+	preserved := slices.DeleteFunc(slices.Clone(u.placed), func(placed *propagatedObject) bool { return !placed.preserved })
+	u.placed = slices.DeleteFunc(u.placed, func(placed *propagatedObject) bool { return placed.live == nil })
 	if u.Remove {
-		return u.chooseDoomed(ctx, preserved)
+		return u.chooseDeletions(ctx, mapper, preserved)
 	}
 	return nil
 }
 
-func (p *placement) refresh(ctx context.Context, executionSpace string) error {
+func (p *propagatedObject) refresh(ctx context.Context, executionSpace string) error {
 	live, err := p.client.Get(ctx, p.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -121,27 +121,27 @@ func isManaged(object metav1.Object) bool {
 	return object.GetLabels()[util.ManagedByKarmadaLabel] == util.ManagedByKarmadaLabelValue
 }
 
-// chooseDoomed spares what a policy preserves, along with the Namespace and the CRD that it cannot live without.
-func (u *Unjoin) chooseDoomed(ctx context.Context, preserved []*placement) (err error) {
+// chooseDeletions keeps what a policy preserves, along with the Namespace and the CRD that it needs.
+func (u *Unjoin) chooseDeletions(ctx context.Context, mapper meta.RESTMapper, preserved []*propagatedObject) (err error) {
 	for _, placed := range u.placed {
-		placed.doomed = !placed.preserved && !slices.ContainsFunc(preserved, func(inner *placement) bool {
+		placed.toDelete = !placed.preserved && !slices.ContainsFunc(preserved, func(inner *propagatedObject) bool {
 			return placed.isNamespace() && inner.namespace == placed.name || placed.isCRD() && strings.HasSuffix(placed.name, "."+inner.kind.Group)
 		})
 		switch {
-		case placed.doomed && placed.isNamespace():
+		case placed.toDelete && placed.isNamespace():
 			placed.contents, err = namespaceContents(ctx, u.member, placed.name, u.isPlaced)
-		case placed.doomed && placed.isCRD():
-			placed.contents, err = instances(ctx, u.member, schema.ParseGroupResource(placed.name), u.isPlaced)
+		case placed.toDelete && placed.isCRD():
+			placed.contents, err = u.localInstances(ctx, mapper, placed.name)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot list all that would go with %s: %w", placed, err)
+			return fmt.Errorf("cannot list the objects that would be deleted with %s: %w", placed, err)
 		}
 	}
 	return nil
 }
 
 func (u *Unjoin) isPlaced(object *unstructured.Unstructured) bool {
-	return isManaged(object) && slices.ContainsFunc(u.placed, func(placed *placement) bool { return placed.live.UID == object.GetUID() })
+	return isManaged(object) && slices.ContainsFunc(u.placed, func(placed *propagatedObject) bool { return placed.live.UID == object.GetUID() })
 }
 
 // namespaceContents lists what users have put in a namespace: not what Kubernetes keeps there, nor what another object owns.
@@ -159,7 +159,7 @@ func namespaceContents(ctx context.Context, cluster *kube.Cluster, namespace str
 		if resource.Resource == "events" || resource.Group == "" && resource.Resource == "endpoints" {
 			continue
 		}
-		found, err := objectNames(ctx, cluster.Dynamic.Resource(resource).Namespace(namespace), func(object *unstructured.Unstructured) bool {
+		found, err := listNames(ctx, cluster.Dynamic.Resource(resource).Namespace(namespace), func(object *unstructured.Unstructured) bool {
 			name := objectName(object.GetKind(), "", object.GetName())
 			return len(object.GetOwnerReferences()) > 0 || name == "ServiceAccount default" || name == "ConfigMap kube-root-ca.crt" || ignore(object)
 		})
@@ -172,19 +172,16 @@ func namespaceContents(ctx context.Context, cluster *kube.Cluster, namespace str
 	return contents, nil
 }
 
-func instances(ctx context.Context, cluster *kube.Cluster, defined schema.GroupResource, ignore func(*unstructured.Unstructured) bool) ([]string, error) {
-	groups, err := restmapper.GetAPIGroupResources(cluster.DiscoveryUntil(ctx))
+// localInstances lists the custom resources of a CRD that Karmada did not put on the member.
+func (u *Unjoin) localInstances(ctx context.Context, mapper meta.RESTMapper, crd string) ([]string, error) {
+	resource, err := mapper.ResourceFor(schema.ParseGroupResource(crd).WithVersion(""))
 	if err != nil {
 		return nil, err
 	}
-	resource, err := restmapper.NewDiscoveryRESTMapper(groups).ResourceFor(defined.WithVersion(""))
-	if err != nil {
-		return nil, err
-	}
-	return objectNames(ctx, cluster.Dynamic.Resource(resource), ignore)
+	return listNames(ctx, u.member.Dynamic.Resource(resource), u.isPlaced)
 }
 
-func objectNames(ctx context.Context, client dynamic.ResourceInterface, ignore func(*unstructured.Unstructured) bool) ([]string, error) {
+func listNames(ctx context.Context, client dynamic.ResourceInterface, ignore func(*unstructured.Unstructured) bool) ([]string, error) {
 	var found []string
 	err := kube.Each(ctx, client, metav1.ListOptions{}, func(object *unstructured.Unstructured) error {
 		if !ignore(object) {

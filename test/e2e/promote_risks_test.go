@@ -12,7 +12,7 @@ import (
 func promoteAutoscaled(e *env, namespace string) {
 	e.apply(member1, namespaceYAML(namespace)+deploymentYAML(namespace, "web", 1))
 	e.kubectl(member1, "-n", namespace, "autoscale", "deployment", "web", "--min=1", "--max=3")
-	e.run(promoteArgs("deploy", "web", namespace, "-d")...).wantText("goes on scaling")
+	e.run(promoteArgs("deploy", "web", namespace, "-d")...).wantText("continues to scale")
 
 	e.kubectl(member1, "-n", namespace, "patch", "hpa", "web", "-p", `{"spec":{"minReplicas":2}}`)
 	e.awaitField(member1, namespace, "deployment/web", "{.spec.replicas}", "2")
@@ -72,7 +72,7 @@ rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]
 	e.awaitField(member1, namespace, "configmap/kube-root-ca.crt", "{.metadata.name}", "kube-root-ca.crt")
 	service := e.fieldOf(member1, namespace, "service/web", "{.spec}")
 
-	out := e.run(promoteArgs("sts", "web", namespace, "-d")...).wantText("absent is optional", "every cluster makes its own")
+	out := e.run(promoteArgs("sts", "web", namespace, "-d")...).wantText("absent is optional", "every cluster creates its own")
 	if strings.Contains(out.stdout+out.stderr, "aHVudGVyMg") || strings.Contains(out.stdout+out.stderr, "hunter2") {
 		e.t.Fatalf("the Secret's value is in the output of %s", out)
 	}
@@ -87,7 +87,7 @@ rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]
 	e.try("promote", "svc", "rival", "-n", "default", "-C", member2).wantCode(3).wantText("node port " + port)
 }
 
-func promoteHazards(e *env, namespace string) {
+func promoteWithRisks(e *env, namespace string) {
 	e.apply(member1, namespaceYAML(namespace)+configMapYAML(namespace, "shared", "one")+configMapYAML(namespace, "free", "one")+
 		deploymentYAML(namespace, "broken", 0, "absent")+deploymentYAML(namespace, "web", 0, "shared")+deploymentYAML(namespace, "overridden", 0))
 	e.apply(karmada, namespaceYAML(namespace)+deploymentYAML(namespace, "theirs", 0, "shared")+fmt.Sprintf(`apiVersion: policy.karmada.io/v1alpha1
@@ -129,7 +129,7 @@ spec:
 	}
 	e.wantSame("the control plane", before, e.inKarmada(namespace))
 
-	e.run(promoteArgs("cm", "free", namespace, "--auto-create-policy=false")...).wantText("waits for a policy of yours")
+	e.run(promoteArgs("cm", "free", namespace, "--auto-create-policy=false")...).wantText("Create a policy to propagate it")
 	e.wantSame("the template's labels", "", e.fieldOf(karmada, namespace, "configmap/free", "{.metadata.labels}"))
 	e.run(promoteArgs("cm", "free", namespace)...)
 	e.wantManaged(namespace, "configmap/free")

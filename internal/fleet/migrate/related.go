@@ -17,29 +17,31 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-// twins are a namespaced kind of Karmada's and its cluster-scoped counterpart, which has the same fields.
-type twins struct {
+// scopedResource is a namespaced kind of Karmada's and its cluster-scoped counterpart, which has the same fields.
+type scopedResource struct {
 	version  schema.GroupVersion
 	resource string
 }
 
 var (
-	propagationPolicies = twins{schema.GroupVersion(policyv1alpha1.GroupVersion), "propagationpolicies"}
-	overridePolicies    = twins{schema.GroupVersion(policyv1alpha1.GroupVersion), "overridepolicies"}
-	resourceBindings    = twins{schema.GroupVersion(workv1alpha2.GroupVersion), "resourcebindings"}
+	propagationPolicies = scopedResource{schema.GroupVersion(policyv1alpha1.GroupVersion), "propagationpolicies"}
+	overridePolicies    = scopedResource{schema.GroupVersion(policyv1alpha1.GroupVersion), "overridepolicies"}
+	resourceBindings    = scopedResource{schema.GroupVersion(workv1alpha2.GroupVersion), "resourcebindings"}
 )
 
 // in returns the client for a namespace, or for the cluster-scoped kind if that is empty.
-func (t twins) in(client dynamic.Interface, namespace string) dynamic.ResourceInterface {
+func (t scopedResource) in(client dynamic.Interface, namespace string) dynamic.ResourceInterface {
 	if namespace == "" {
 		return client.Resource(t.version.WithResource("cluster" + t.resource))
 	}
 	return client.Resource(t.version.WithResource(t.resource)).Namespace(namespace)
 }
 
-func visitTwins[T any](ctx context.Context, client dynamic.Interface, t twins, see func(*T)) error {
+func visitBothScopes[T any](ctx context.Context, client dynamic.Interface, t scopedResource, see func(*T)) error {
 	for _, scope := range []dynamic.ResourceInterface{client.Resource(t.version.WithResource(t.resource)), t.in(client, "")} {
 		if err := visit(ctx, scope, see); err != nil {
 			return fmt.Errorf("cannot list the %s: %w", t.resource, err)
@@ -48,8 +50,8 @@ func visitTwins[T any](ctx context.Context, client dynamic.Interface, t twins, s
 	return nil
 }
 
-// surroundings are the objects in the control plane that could act on the plan's items.
-type surroundings struct {
+// relatedObjects are the objects in the control plane that could act on the plan's items.
+type relatedObjects struct {
 	policies  []*policyv1alpha1.PropagationPolicy
 	overrides []*policyv1alpha1.OverridePolicy
 	// bindings holds the binding that has each item's binding's name.
@@ -62,12 +64,12 @@ func (i *item) bindingName() cache.ObjectName {
 	return cache.NewObjectName(i.Namespace, names.GenerateBindingName(i.Kind, i.Name))
 }
 
-func (p *Plan) survey(ctx context.Context) (*surroundings, error) {
-	around := &surroundings{bindings: map[*item]*workv1alpha2.ResourceBinding{}, wantedBy: map[*item][]Ref{}}
+func (p *Plan) listRelated(ctx context.Context) (*relatedObjects, error) {
+	related := &relatedObjects{bindings: map[*item]*workv1alpha2.ResourceBinding{}, wantedBy: map[*item][]Ref{}}
 	byBinding := map[cache.ObjectName]*item{}
 	for _, i := range p.items {
-		if twin := byBinding[i.bindingName()]; twin != nil {
-			p.report(Blocker, "Rename one of them.", "Karmada cannot tell %s of group %q from that of group %q", i.Ref, i.Group, twin.Group)
+		if other := byBinding[i.bindingName()]; other != nil {
+			p.report(fault.Fatal, "Rename one of them.", "Karmada cannot tell %s of group %q from that of group %q", i.Ref, i.Group, other.Group)
 		}
 		byBinding[i.bindingName()] = i
 	}
@@ -75,28 +77,28 @@ func (p *Plan) survey(ctx context.Context) (*surroundings, error) {
 	client := p.clusters.API.Dynamic
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return visitTwins(ctx, client, propagationPolicies, func(policy *policyv1alpha1.PropagationPolicy) {
-			around.policies = append(around.policies, policy)
+		return visitBothScopes(ctx, client, propagationPolicies, func(policy *policyv1alpha1.PropagationPolicy) {
+			related.policies = append(related.policies, policy)
 		})
 	})
 	group.Go(func() error {
-		return visitTwins(ctx, client, overridePolicies, func(policy *policyv1alpha1.OverridePolicy) {
-			around.overrides = append(around.overrides, policy)
+		return visitBothScopes(ctx, client, overridePolicies, func(policy *policyv1alpha1.OverridePolicy) {
+			related.overrides = append(related.overrides, policy)
 		})
 	})
 	group.Go(func() error {
-		return visitTwins(ctx, client, resourceBindings, func(binding *workv1alpha2.ResourceBinding) {
+		return visitBothScopes(ctx, client, resourceBindings, func(binding *workv1alpha2.ResourceBinding) {
 			if i := byBinding[cache.MetaObjectToName(binding)]; i != nil {
-				around.bindings[i] = binding
+				related.bindings[i] = binding
 			}
 			if owner := boundRef(binding); owner != p.root.Ref {
 				for _, i := range p.dependenciesOf(binding) {
-					around.wantedBy[i] = append(around.wantedBy[i], owner)
+					related.wantedBy[i] = append(related.wantedBy[i], owner)
 				}
 			}
 		})
 	})
-	return around, group.Wait()
+	return related, group.Wait()
 }
 
 func boundRef(binding *workv1alpha2.ResourceBinding) Ref {

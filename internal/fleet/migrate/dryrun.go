@@ -14,13 +14,13 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Rehearse sends the member, as a dry run, the very update that Karmada will send, and requires that it
+// DryRun sends the member, as a dry run, the same update that Karmada will send, and requires that it
 // change nothing. That catches a member that would refuse it, an edit made since the plan, and a field
 // that the control plane dropped or defaulted, which would start a rollout.
-func (p *Promotion) Rehearse(ctx context.Context, progress *engine.Progress) error {
+func (p *Promotion) DryRun(ctx context.Context, progress *engine.Progress) error {
 	items := p.where(func(i *item) bool { return i.taken() || i.attached })
 	if len(items) == 0 {
-		return engine.Skip("nothing to hand over")
+		return engine.Skip("nothing to take over")
 	}
 	direct := p.request.Direct
 	if direct == nil {
@@ -28,11 +28,11 @@ func (p *Promotion) Rehearse(ctx context.Context, progress *engine.Progress) err
 		if direct, err = p.clusters.AsKarmada(ctx, p.clusters.Record); err != nil && ctx.Err() == nil {
 			progress.Emit(event.Notice{
 				Level: event.LevelWarning, Text: "The objects are compared, but the member is not asked whether it would accept the updates: " + err.Error(),
-				Hint: "Karmada's cluster proxy passes no dry run. --cluster-kubeconfig allows one.",
+				Hint: "Karmada's cluster proxy does not support dry runs. Give --cluster-kubeconfig to run one.",
 			})
 		}
 	}
-	return counting(ctx, progress, items, func(ctx context.Context, i *item) error {
+	return parallelWithCount(ctx, progress, items, func(ctx context.Context, i *item) error {
 		var live, updated *unstructured.Unstructured
 		err := kube.RetryOnConflict(ctx, func() (err error) {
 			if live, err = p.clusters.onMember(i).Get(ctx, i.Name, metav1.GetOptions{}); err == nil {
@@ -42,15 +42,15 @@ func (p *Promotion) Rehearse(ctx context.Context, progress *engine.Progress) err
 		})
 		if err != nil {
 			return fault.New("member %s would not let Karmada update %s: %v", p.request.Member, i.Ref, err).
-				Hintf("Mend that on the member, and run the same command again.")
+				Hintf("Fix that on the member, and run the same command again.")
 		}
-		return p.checkUndisturbed(i, live, updated)
+		return p.checkUnchanged(i, live, updated)
 	})
 }
 
 // tryUpdate returns the object as it would be afterwards. With no direct connection, that is what would be sent.
 func (p *Promotion) tryUpdate(ctx context.Context, direct *kube.Cluster, i *item, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	desired, err := p.hooks.delivered(p.template(i), live)
+	desired, err := p.hooks.asApplied(p.template(i), live)
 	if err != nil {
 		return nil, fmt.Errorf("its retention rule failed: %w", err)
 	}
@@ -64,7 +64,7 @@ func (p *Promotion) tryUpdate(ctx context.Context, direct *kube.Cluster, i *item
 	return direct.Dynamic.Resource(i.resource).Namespace(i.Namespace).Update(ctx, desired, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
 }
 
-func (p *Promotion) checkUndisturbed(i *item, live, updated *unstructured.Unstructured) error {
+func (p *Promotion) checkUnchanged(i *item, live, updated *unstructured.Unstructured) error {
 	edited := differences(i.live, live)
 	changes := differences(live, updated)
 	switch {

@@ -24,14 +24,14 @@ import (
 
 func agentUser(member string) string { return "system:karmada:agent:" + member }
 
-// agentLogin is the content of an agent's kubeconfig.
-type agentLogin struct {
+// agentKubeconfig is the content of an agent's kubeconfig.
+type agentKubeconfig struct {
 	server *clientcmdapi.Cluster
 	user   *clientcmdapi.AuthInfo
 }
 
 // storedAgentConfig returns the member's kubeconfig for a control plane, or nil.
-func storedAgentConfig(ctx context.Context, member *kube.Cluster, namespace string, karmada *clientcmdapi.Cluster) (*agentLogin, error) {
+func storedAgentConfig(ctx context.Context, member *kube.Cluster, namespace string, karmada *clientcmdapi.Cluster) (*agentKubeconfig, error) {
 	secret, err := member.CoreV1().Secrets(namespace).Get(ctx, agentSecretName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -41,24 +41,24 @@ func storedAgentConfig(ctx context.Context, member *kube.Cluster, namespace stri
 	}
 	stored, err := clientcmd.Load(secret.Data[agentSecretName])
 	if err != nil || clientcmdapi.MinifyConfig(stored) != nil {
-		return nil, nil //nolint:nilerr // one that cannot be read is as good as none
+		return nil, nil //nolint:nilerr // one that cannot be read counts as missing
 	}
 	current := stored.Contexts[stored.CurrentContext]
-	login := &agentLogin{stored.Clusters[current.Cluster], stored.AuthInfos[current.AuthInfo]}
-	if login.server == nil || login.user == nil || !bytes.Equal(login.server.CertificateAuthorityData, karmada.CertificateAuthorityData) {
+	content := &agentKubeconfig{stored.Clusters[current.Cluster], stored.AuthInfos[current.AuthInfo]}
+	if content.server == nil || content.user == nil || !bytes.Equal(content.server.CertificateAuthorityData, karmada.CertificateAuthorityData) {
 		return nil, nil
 	}
-	return login, nil
+	return content, nil
 }
 
-// AuthorizeAgent gives the agent its rights in the control plane, and a certificate. One that is still good is kept.
+// AuthorizeAgent gives the agent its permissions in the control plane, and a certificate. One that is still valid is kept.
 func (j *Join) AuthorizeAgent(ctx context.Context, progress *engine.Progress) error {
 	for _, namespace := range []string{accessNamespace, names.GenerateExecutionSpaceName(j.Name)} {
 		if err := ensureNamespace(ctx, j.plane.API, namespace, progress); err != nil {
 			return err
 		}
 	}
-	if err := j.plane.API.ApplyAll(ctx, agentRights(j.Name)...); err != nil {
+	if err := j.plane.API.ApplyAll(ctx, agentRBAC(j.Name)...); err != nil {
 		return err
 	}
 	// An agent makes these accounts itself, but never replaces the tokens that Karmada has.
@@ -69,7 +69,7 @@ func (j *Join) AuthorizeAgent(ctx context.Context, progress *engine.Progress) er
 		return err
 	}
 	if j.existing != nil {
-		if err := j.updateRecord(ctx, kube.Metadata{}); err != nil {
+		if err := j.updateCluster(ctx, kube.Metadata{}); err != nil {
 			return err
 		}
 	}
@@ -78,7 +78,7 @@ func (j *Join) AuthorizeAgent(ctx context.Context, progress *engine.Progress) er
 		return err
 	}
 	var user *clientcmdapi.AuthInfo
-	if stored != nil && isFresh(stored.user.ClientCertificateData, agentUser(j.Name)) {
+	if stored != nil && isValidFor(stored.user.ClientCertificateData, agentUser(j.Name)) {
 		user = stored.user
 	} else if user, err = j.requestCertificate(ctx, progress); err != nil {
 		return err
@@ -88,7 +88,7 @@ func (j *Join) AuthorizeAgent(ctx context.Context, progress *engine.Progress) er
 	return err
 }
 
-func isFresh(certificate []byte, user string) bool {
+func isValidFor(certificate []byte, user string) bool {
 	parsed, err := cert.ParseCertsPEM(certificate)
 	return err == nil && parsed[0].Subject.CommonName == user && time.Until(parsed[0].NotAfter) > 24*time.Hour
 }
@@ -136,11 +136,11 @@ func (j *Join) requestCertificate(ctx context.Context, progress *engine.Progress
 	}
 	progress.Report(engine.Status{Detail: "waiting for Karmada to sign the agent's certificate", Hint: "Its kube-controller-manager must run the csrsigning controller, with the CA's key."})
 	user := &clientcmdapi.AuthInfo{ClientKeyData: keyPEM}
-	mirror := kube.Watch[*certificatesv1.CertificateSigningRequest](ctx, requests, kube.Named(pending.Name))
+	watched := kube.Watch[*certificatesv1.CertificateSigningRequest](ctx, requests, kube.Named(pending.Name))
 	return user, kube.Until(ctx, func() (bool, error) {
-		if signed, found := mirror.Get("", pending.Name); found {
+		if signed, found := watched.Get("", pending.Name); found {
 			user.ClientCertificateData = signed.Status.Certificate
 		}
 		return len(user.ClientCertificateData) > 0, nil
-	}, mirror)
+	}, watched)
 }

@@ -12,8 +12,8 @@ import (
 
 func agentRole(member string) string { return "system:karmada:" + member + ":agent" }
 
-// agentRights let an agent see its own Works and tokens, and no other member's.
-func agentRights(member string) []kube.Object {
+// agentRBAC let an agent see its own Works and tokens, and no other member's.
+func agentRBAC(member string) []kube.Object {
 	rule := func(group, resource string, named []string, verbs ...string) rbacv1.PolicyRule {
 		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, ResourceNames: named, Verbs: verbs}
 	}

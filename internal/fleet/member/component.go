@@ -16,11 +16,11 @@ import (
 
 // Images are those that a join may run: the agent's and the estimator's.
 func Images(c *config.Config) []string {
-	return []string{c.KarmadaImage(agentName), c.KarmadaImage(estimatorProgram)}
+	return []string{c.KarmadaImage(agentName), c.KarmadaImage(estimatorComponent)}
 }
 
-// program is what the agent and the estimator have in common: one unprivileged container with a kubeconfig.
-type program struct {
+// component is what the agent and the estimator have in common: one unprivileged container with a kubeconfig.
+type component struct {
 	meta             metav1.ObjectMeta
 	container, image string
 	command          []string
@@ -32,7 +32,7 @@ type program struct {
 	assignsUsers bool
 }
 
-func (p program) deployment() *appsv1.Deployment {
+func (p component) deployment() *appsv1.Deployment {
 	probe := func(periodSeconds, failures int32) *corev1.Probe {
 		return &corev1.Probe{
 			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/healthz", Port: intstr.FromInt32(p.healthPort)}},
@@ -63,7 +63,7 @@ func (p program) deployment() *appsv1.Deployment {
 		Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: selector},
 			Template: corev1.PodTemplateSpec{
-				// The programs read their kubeconfig once, so a new one must replace the pod.
+				// The components read their kubeconfig once, so a new one must replace the pod.
 				ObjectMeta: metav1.ObjectMeta{Labels: selector, Annotations: map[string]string{manifests.SecretsAnnotation: fmt.Sprintf("%x", sha256.Sum256(p.kubeconfig))}},
 				Spec:       pod,
 			},

@@ -1,0 +1,48 @@
+package karmadaapi
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// Connection is a way to the Karmada API, with what is known of its install.
+type Connection struct {
+	API *kube.Cluster
+	// Host is nil when the user gave Karmada's kubeconfig. Install then holds the defaults.
+	Host    *kube.Cluster
+	Install manifests.Builder
+}
+
+// Find connects to Karmada from a kubeconfig that names either the Karmada API, or a host with an install in namespace.
+func Find(ctx context.Context, source kube.Source, namespace string) (Connection, error) {
+	given, err := kube.Connect(source)
+	if err != nil {
+		return Connection{}, err
+	}
+	switch err := given.Discovery().RESTClient().Get().AbsPath("/apis/policy.karmada.io").Do(ctx).Error(); {
+	case err == nil:
+		settings := config.Default()
+		settings.Components.APIServer.Networking.Namespace = namespace
+		return Connection{API: given, Install: manifests.Builder{Config: &settings}}, nil
+	case !apierrors.IsNotFound(err):
+		return Connection{}, fault.Refusef("cannot use %s: %s", given.REST.Host, fault.Reason(err)).
+			Hintf("%s", given.ConnectionHint(err, "Check --kubeconfig and --context."))
+	}
+	installed, err := state.Require(ctx, given, namespace)
+	if err != nil {
+		return Connection{}, err
+	}
+	install, err := installed.Plan(ctx, given)
+	if err != nil {
+		return Connection{}, err
+	}
+	api, err := Connect(given, install)
+	return Connection{API: api, Host: given, Install: install}, err
+}

@@ -1,0 +1,124 @@
+package member
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/imagepull"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+)
+
+// NewJoin returns a join that connects to the control plane when it is planned or begun.
+func NewJoin(target Target, request JoinRequest) *Join {
+	return &Join{JoinRequest: request, target: target}
+}
+
+// Plan checks the join, and lists what it creates or updates. With an error, it returns only the findings so far.
+func (j *Join) Plan(ctx context.Context) (engine.Plan, error) {
+	plane, err := j.target.Connect(ctx)
+	if err != nil {
+		return engine.Plan{}, err
+	}
+	err = j.check(ctx, plane)
+	plan := engine.Plan{Findings: j.findings}
+	if err != nil {
+		return plan, err
+	}
+	for _, images := range j.images() {
+		if _, err := imagepull.Preview(ctx, images); err != nil {
+			return plan, err
+		}
+	}
+	onMember := slices.Concat(pushAccount(j.Name).withToken(), impersonatorAccount.withToken())
+	inKarmada := append(j.tokenSecrets(nil, nil), j.record())
+	var onHost []kube.Object
+	if j.Mode == Pull {
+		onMember = slices.Concat(onMember, agentAccount(j.namespace()).objects(), []kube.Object{agentSecret(j.namespace(), nil), j.agentDeployment()})
+		inKarmada = append(inKarmada, agentRBAC(j.Name)...)
+	}
+	if j.Estimator {
+		onMember = append(onMember, estimatorAccount(j.Name).withToken()...)
+		onHost = estimatorObjects(j.namespace(), j.Name)
+	}
+	plan.Add("Would write to the member", describeObjects(onMember)...)
+	plan.Add("Would write to the control plane", describeObjects(inKarmada)...)
+	plan.Add("Would write to the host", describeObjects(onHost)...)
+	return plan, nil
+}
+
+// Begin is the check phase of a join. It reports the plan's findings.
+func (j *Join) Begin(ctx context.Context, emit event.Sink) error {
+	plan, err := j.Plan(ctx)
+	engine.Plan{Findings: plan.Findings}.Emit(emit)
+	return err
+}
+
+// DryRun reports the whole plan.
+func (j *Join) DryRun(ctx context.Context, emit event.Sink) error {
+	plan, err := j.Plan(ctx)
+	plan.Emit(emit)
+	return err
+}
+
+// images are the agent's, for the member's nodes, and the estimator's, for the host's.
+func (j *Join) images() []imagepull.Request {
+	var requests []imagepull.Request
+	add := func(request imagepull.Request, pod corev1.PodSpec) {
+		request.Namespace, request.Pods, request.Shell = j.target.Namespace, []corev1.PodSpec{pod}, pod.Containers[0].Image
+		request.Owner = "join-" + j.Name
+		requests = append(requests, request)
+	}
+	if j.Mode == Pull {
+		add(imagepull.Request{Cluster: j.Cluster, Settings: j.agentImageSettings()}, j.agentDeployment().Spec.Template.Spec)
+	}
+	if j.Estimator {
+		add(imagepull.Request{Cluster: j.plane.Host, Settings: j.hostImageSettings()}, j.estimatorDeployment(nil).Spec.Template.Spec)
+	}
+	return requests
+}
+
+// PullImages puts the images on the nodes. For the agent's, it first creates the agent's namespace.
+func (j *Join) PullImages(ctx context.Context, emit event.Sink) error {
+	if j.Mode == Pull {
+		if err := j.recordStart(ctx, nil); err != nil {
+			return err
+		}
+		if err := ensureNamespace(ctx, j.Cluster, j.namespace(), nil); err != nil {
+			return err
+		}
+	}
+	for _, images := range j.images() {
+		if err := imagepull.Run(ctx, images, emit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Finish fills in the result of a join.
+func (j *Join) Finish(_ context.Context, _ event.Sink, result *event.Result) {
+	if result.OK {
+		j.summarize(result, "%s has joined in %s mode, and is Ready.")
+		result.Next = []string{cmdline.Target{Source: j.target.Source, Namespace: j.target.Namespace}.Installer("promote", "-C", j.Name)}
+	}
+}
+
+// FinishDryRun fills in the result of a dry run.
+func (j *Join) FinishDryRun(_ context.Context, _ event.Sink, result *event.Result) {
+	if result.OK {
+		j.summarize(result, "%s can join in %s mode. Nothing was changed.")
+	}
+}
+
+func (j *Join) summarize(result *event.Result, format string) {
+	mode := strings.ToLower(string(j.Mode))
+	result.Outputs["cluster"], result.Outputs["mode"], result.Outputs["endpoint"] = j.Name, mode, j.Endpoint
+	result.Summary = fmt.Sprintf(format, j.Name, mode)
+}

@@ -1,0 +1,132 @@
+package migrate
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+)
+
+// Promotion applies a plan, once. Begin comes first; then its steps, which steps.Promote puts in order.
+type Promotion struct {
+	// Plan is nil until Begin has accepted one.
+	*Plan
+	newPlan func(context.Context) (*Plan, error)
+	runID   string
+
+	mu sync.Mutex
+	// templates holds each item as the control plane has it.
+	templates map[*item]*unstructured.Unstructured
+	// created and touchedPolicies are filled before each request, since one that fails may still have arrived.
+	created         []*item
+	touchedPolicies []*policy
+	// committing is set once the commit has begun. From then on nothing may be reverted.
+	committing atomic.Bool
+}
+
+// NewPromotion returns a promotion that has sent no request yet.
+func NewPromotion(target member.Target, request Request) *Promotion {
+	return &Promotion{
+		newPlan: func(ctx context.Context) (*Plan, error) { return MakePlan(ctx, target, request) },
+		runID:   request.Member + "/" + rand.Text(), templates: map[*item]*unstructured.Unstructured{},
+	}
+}
+
+// Preview makes a plan and describes it.
+func (p *Promotion) Preview(ctx context.Context) (engine.Plan, error) {
+	plan, err := p.newPlan(ctx)
+	if err != nil {
+		return engine.Plan{}, err
+	}
+	return plan.Describe(), nil
+}
+
+// Begin makes the plan, reports it, and prepares to apply it unless it is refused. It only reads.
+func (p *Promotion) Begin(ctx context.Context, emit event.Sink) error {
+	plan, err := p.newPlan(ctx)
+	if err != nil {
+		return err
+	}
+	for _, section := range plan.Describe().Sections {
+		for _, line := range section.Lines {
+			emit.Infof("%s", line) // a title on each line would break up the tree
+		}
+	}
+	engine.Plan{Findings: plan.Findings}.Emit(emit)
+	if err := plan.Refusal(); err != nil {
+		return err
+	}
+	p.Plan = plan
+	for _, i := range p.items {
+		p.templates[i] = i.existing
+	}
+	// Karmada propagates the dependencies of a promoted workload at once, so they cannot be reverted.
+	p.committing.Store(p.root.action == promoted)
+	return nil
+}
+
+// Finish fills in the result, and reverts a promotion that failed before its commit.
+func (p *Promotion) Finish(ctx context.Context, emit event.Sink, result *event.Result) {
+	switch {
+	case p.Plan == nil:
+	case result.OK:
+		p.summarize(result)
+	case p.committing.Load():
+		result.Outputs["state"] = "committed"
+		emit.Warnf("The commit had begun, so nothing was reverted. Run the same command again to finish.")
+	default:
+		if err := p.revert(ctx); err != nil {
+			result.Outputs["state"] = "staged"
+			left := fault.Fatal.Findingf("Still in the control plane: %s", fault.Abridge(strings.Split(err.Error(), "\n")))
+			emit(left.WithHint("Staged objects are not propagated to any member. Run the same command again to finish the promotion.").Notice())
+			return
+		}
+		result.Outputs["state"] = "reverted"
+		emit.Infof("What this run created in the control plane is reverted. The member was not changed.")
+	}
+}
+
+// FinishDryRun fills in the result of a run that stops after Begin.
+func (p *Promotion) FinishDryRun(_ context.Context, _ event.Sink, result *event.Result) {
+	if result.OK {
+		result.Summary = fmt.Sprintf("%s can be promoted from %s. Nothing was changed.", p.root.Ref, p.request.Member)
+	}
+}
+
+func (p *Promotion) summarize(result *event.Result) {
+	result.Outputs["state"] = "promoted"
+	result.Outputs["objects"] = strconv.Itoa(len(p.where(func(i *item) bool { return i.action != skip })))
+	if p.request.NoPolicy {
+		result.Summary = fmt.Sprintf("%s is in the control plane. Create a policy to propagate it.", p.root.Ref)
+		return
+	}
+	effect := "keeps"
+	if !p.request.Preserve {
+		effect = "deletes"
+	}
+	result.Summary = fmt.Sprintf("Karmada now manages %s. Deleting it in the control plane %s it on %s.", p.root.Ref, effect, p.request.Member)
+	result.Outputs["policy"] = p.policyID(p.root).String()
+	result.Outputs["preserveResourcesOnDeletion"] = strconv.FormatBool(p.request.Preserve)
+}
+
+func (p *Promotion) locked(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+}
+
+func (p *Promotion) template(i *item) *unstructured.Unstructured {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.templates[i]
+}
