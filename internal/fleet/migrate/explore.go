@@ -143,17 +143,15 @@ func (e *explorer) needPrerequisites(ctx context.Context, i *item, served bool) 
 		}
 	}
 	definition := Ref{GroupKind: crdKind, Name: i.resource.GroupResource().String()}
-	custom := false
 	if strings.Contains(i.Group, ".") && i.GroupKind != crdKind { // a CRD's group always has a dot
 		crd, err := find(ctx, e.clusters.Member.Dynamic.Resource(crdResource), definition.Name)
 		if err != nil {
 			return fmt.Errorf("cannot read %s on member %s: %w", definition, e.request.Member, err)
 		}
-		custom = crd != nil
-	}
-	if custom {
-		_, err := e.need(i, definition)
-		return err
+		if crd != nil {
+			_, err := e.need(i, definition)
+			return err
+		}
 	}
 	if !served {
 		return fault.Refusef("the control plane does not serve %s, and no CRD on the member defines it", i.GroupKind).
