@@ -1,16 +1,15 @@
 package cli
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
-	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kind"
 )
 
@@ -31,60 +30,44 @@ func addSettings(command *cobra.Command, only ...string) {
 	})
 }
 
-// takesAllSettings is false for a command that must not change the install's other settings, whatever --config holds.
-func takesAllSettings(command *cobra.Command) bool {
-	return command.Flags().Lookup("karmada-version") != nil
-}
+func takesAllSettings(command *cobra.Command) bool { return config.TakesAllSettings(command.Flags()) }
 
-// settings are the defaults, then the file if one is given or else the stored config, then the flags. stored may be nil.
+// settings are those of this run. stored may be nil.
 func (a *app) settings(command *cobra.Command, stored *state.State) (config.Config, error) {
-	flags, c := command.Flags(), config.Default()
-	fromFile := a.configPath != "" && takesAllSettings(command)
-	if fromFile {
-		file, err := a.configFile()
-		if err != nil {
-			return c, err
-		}
-		if stored != nil {
-			c = stored.Config.FileDefaults(stored.HoldsData)
-		}
-		c = file.Over(c)
-	} else if stored != nil {
-		c = stored.Config.Clone()
-		if flags.Changed("karmada-version") {
-			version, _ := flags.GetString("karmada-version")
-			c = stored.ConfigAt(config.Tag(version))
-		}
+	file, err := a.configFile()
+	if err != nil {
+		return config.Default(), err
 	}
-
-	if err := followBundle(&c, flags, stored != nil && !fromFile); err != nil {
-		return c, err
+	var record *config.Stored
+	if stored != nil {
+		record = &config.Stored{Config: stored.Config, BeforeUpgrade: stored.WayBack, HoldsData: stored.HoldsData}
 	}
-
-	if err := a.hostFromFile(&c); err != nil {
-		return c, err
+	c, err := config.Resolve(record, file, a.typedFlags(command))
+	if err == nil {
+		err = kind.SetTarget(&c)
 	}
-	overlaid := c.Overlay(flags)
-	a.hostFromFlags(command, &c)
-	if err := errors.Join(overlaid, stored.ValidateChange(&c), preflight.CheckIgnorable(c.IgnoreChecks)); err != nil {
-		return c, fault.Usagef("%v", err)
-	}
-	err := kind.SetTarget(&c)
 	return c, err
 }
 
-// configFile reads the file only once, since it may be a pipe.
-func (a *app) configFile() (file *config.File, err error) {
-	if a.loaded == nil {
-		if a.loaded, err = config.Load(a.configPath); err != nil {
-			return nil, fault.Usagef("%v", err)
-		}
+func (a *app) typedFlags(command *cobra.Command) config.Flags {
+	flags := config.Flags{
+		FlagSet: command.Flags(), Kubeconfig: a.kubeconfig, Context: a.context, DiscoveredKind: a.discoveredKind,
+		BundleVersion: imagepull.BundleVersion, CheckIgnorable: preflight.CheckIgnorable,
 	}
-	return a.loaded, nil
+	if command.Root().PersistentFlags().Changed("namespace") { // promote has a --namespace of its own
+		flags.Namespace = &a.namespace
+	}
+	return flags
 }
 
-// leavesStorageOpen reports whether the user has named no storage mode for etcd.
+// configFile is nil without --config. It reads the file only once, since that may be a pipe.
+func (a *app) configFile() (file *config.File, err error) {
+	if a.loaded == nil && a.configPath != "" {
+		a.loaded, err = config.Load(a.configPath)
+	}
+	return a.loaded, err
+}
+
 func (a *app) leavesStorageOpen(command *cobra.Command) bool {
-	return takesAllSettings(command) && !command.Flags().Changed("etcd-storage-mode") &&
-		(a.loaded == nil || a.loaded.Over(config.Config{}).Etcd.Local.StorageMode == "")
+	return config.LeavesStorageOpen(a.loaded, command.Flags())
 }

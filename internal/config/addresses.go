@@ -32,5 +32,5 @@ func serverURL(typed, scheme string) (string, bool) {
 	return bare.String(), *u == bare && IsURL(typed) && isHost(u.Hostname()) && portFits && bracketed
 }
 
-// withoutLogin keeps a password out of a message.
-func withoutLogin(address string) string { return address[strings.LastIndex(address, "@")+1:] }
+// withoutCredentials keeps a password out of a message.
+func withoutCredentials(address string) string { return address[strings.LastIndex(address, "@")+1:] }

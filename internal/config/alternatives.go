@@ -3,7 +3,10 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
+	"strings"
 )
 
 // An alternative is a block that Karmada's design document shows in another place than its code reads it from.
@@ -31,21 +34,19 @@ func alternatives(parent reflect.Type) []alternative {
 	return nil
 }
 
-func alternativeKey(parent reflect.Type, key string) (reflect.Type, bool) {
+func (r *treeReader) moveAlternatives(block map[string]json.RawMessage, parent reflect.Type, path string) error {
 	for _, a := range alternatives(parent) {
-		if a.key == key {
-			return a.holds, true
+		given, ok := block[a.key]
+		if !ok {
+			continue
 		}
-	}
-	return nil, false
-}
-
-func moveAlternatives(block map[string]json.RawMessage, parent reflect.Type) error {
-	for _, a := range alternatives(parent) {
-		if given, ok := block[a.key]; ok {
-			delete(block, a.key)
-			if err := mergeAt(block, a.into, given); err != nil {
-				return fmt.Errorf("%w, once under %s", err, a.key)
+		delete(block, a.key)
+		if err := mergeAt(block, a.into, given); err != nil {
+			return fmt.Errorf("%w, once under %s", err, a.key)
+		}
+		for key, at := range maps.Clone(r.positions) {
+			if inner, moved := strings.CutPrefix(key, join(path, a.key)+"."); moved {
+				r.positions[strings.Join(slices.Concat([]string{path}, a.into, []string{inner}), ".")] = at
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ import (
 	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 const (
@@ -30,24 +33,59 @@ type file struct {
 }
 
 // File is a config file that has been read. It holds only the settings that the file names.
-type File struct{ canonical json.RawMessage }
+type File struct {
+	path      string
+	canonical json.RawMessage
+	// positions are by the key's standard path, whatever spelling the file uses.
+	positions map[string]position
+}
+
+// position is where a file has a value.
+type position struct {
+	line int
+	key  string
+}
+
+// lineError is an error at a known line of the file.
+type lineError struct {
+	line int
+	text string
+}
+
+func (e lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.text) }
+
+func errorAt(line int, format string, args ...any) error {
+	return lineError{line, fmt.Sprintf(format, args...)}
+}
 
 // Load reads a config file.
 func Load(path string) (*File, error) {
 	source, err := os.Open(ExpandHome(path))
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the config: %w", err)
+		return nil, fault.Usagef("cannot read the config: %v", err)
 	}
 	defer source.Close()
 	f, err := parse(source)
-	if err != nil {
-		return nil, fmt.Errorf("config %s: %w", path, err)
+	if at, ok := errors.AsType[lineError](err); ok {
+		return nil, fault.Usagef("%s:%d: %s", path, at.line, at.text)
+	} else if err != nil {
+		return nil, fault.Usagef("config %s: %v", path, err)
 	}
+	f.path = path
 	return f, nil
 }
 
-// Over returns the file's settings, with the given defaults for those that it leaves out.
-func (f *File) Over(defaults Config) Config {
+// position finds a setting in the file. f may be nil.
+func (f *File) position(s setting) (position, bool) {
+	if f == nil {
+		return position{}, false
+	}
+	at := cmp.Or(f.positions["spec."+s.key+s.item], f.positions["spec."+s.key])
+	return at, at.line > 0
+}
+
+// over returns the file's settings, with the given defaults for those that it leaves out.
+func (f *File) over(defaults Config) Config {
 	parsed, _ := f.decode(defaults) // parse has decoded it once
 	return parsed.Spec
 }
@@ -75,13 +113,13 @@ func parse(source io.Reader) (*File, error) {
 	if err != nil {
 		return nil, withLikelyCause(err, data)
 	}
-	reader := treeReader{budget: maxFileBytes}
+	reader := treeReader{budget: maxFileBytes, positions: map[string]position{}}
 	canonical, err := reader.read(root, reflect.TypeFor[file](), "")
 	if err != nil {
 		return nil, err
 	}
 
-	f := &File{canonical}
+	f := &File{canonical: canonical, positions: reader.positions}
 	parsed, err := f.decode(Default())
 	if err != nil {
 		return nil, err
@@ -90,7 +128,7 @@ func parse(source io.Reader) (*File, error) {
 		return nil, fmt.Errorf("it must have apiVersion: %s and kind: %s, not %q and %q", fileAPIVersion, fileKind, parsed.APIVersion, parsed.Kind)
 	}
 	if etcd := parsed.Spec.Etcd; etcd.IsExternal() && !reflect.DeepEqual(etcd.Local, Default().Etcd.Local) {
-		return nil, errors.New("spec.etcd has both local and external; keep the one you mean")
+		return nil, errorAt(f.positions["spec.etcd"].line, "spec.etcd has both local and external; remove one of them")
 	}
 	return f, nil
 }
@@ -127,7 +165,7 @@ func soleDocument(source io.Reader) (*yamltree.Node, error) {
 			return nil, err
 		case isNull(document.Content[0]):
 		case sole != nil:
-			return nil, fmt.Errorf("line %d: a second YAML document starts; the file must hold one", document.Line)
+			return nil, errorAt(document.Line, "a second YAML document starts; the file must have only one")
 		default:
 			sole = document.Content[0]
 		}

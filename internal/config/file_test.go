@@ -18,7 +18,7 @@ func parseValid(text string) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	c := f.Over(Default())
+	c := f.over(Default())
 	err = c.Validate()
 	return c, err
 }
@@ -57,7 +57,7 @@ func TestKarmadasPublishedLayouts(t *testing.T) {
 	} {
 		f, err := Load("testdata/" + file)
 		must(t, err)
-		c := f.Over(Default())
+		c := f.over(Default())
 		must(t, c.Validate())
 		wantSettings(t, c, want)
 	}

@@ -28,7 +28,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	c.Components.APIServer.bind(b)
 	c.Certificates.bind(b)
 	c.Etcd.bind(b)
-	// Before the components' own flags, which Overlay therefore puts over it.
+	// Before the components' own flags, which overlay therefore puts over it.
 	flags.Var(&priorityClassValue{config: c}, "priority-class", "priority class of every component; empty means none")
 	for _, name := range ComponentNames {
 		c.Component(name).bind(b, name)
@@ -102,8 +102,8 @@ func (c *Component) bind(b binder, name Name) {
 	b.Var(args(&c.ExtraArgs), prefix+"-extra-args", "more arguments"+of+", as --name=value")
 }
 
-// Overlay copies into c the flags that were typed. They come from another Config's Flags.
-func (c *Config) Overlay(typed *pflag.FlagSet) error {
+// overlay copies into c the flags that were typed. They come from another Config's Flags.
+func (c *Config) overlay(typed *pflag.FlagSet) error {
 	var err error
 	c.Flags().VisitAll(func(target *pflag.Flag) {
 		if source := typed.Lookup(target.Name); source != nil && source.Changed && err == nil {

@@ -45,20 +45,19 @@ func (h *HostCluster) bindKind(b binder) {
 	b.Int32Var(&h.KindMembers, "kind-members", h.KindMembers, "kind clusters to create and join, as member1, member2 and so on")
 }
 
+var kindNameSetting = named("hostCluster.kindName", "--kind-name")
+
 func (h *HostCluster) validateKind(p *problems) {
-	p.check("--kind-name", CheckKindName(cmp.Or(h.KindName, DefaultKindName)))
-	if h.KindImage != "" {
-		p.image("--kind-image", h.KindImage)
-	}
-	count := func(flag string, value int32) {
-		if value < 0 || value > MaxKindNodes {
-			p.addf(flag, "%d is not between 0 and %d", value, MaxKindNodes)
-		}
-	}
-	count("--kind-workers", h.KindWorkers)
-	count("--kind-members", h.KindMembers)
-	// Ignoring them would install on the current context, which may be a production cluster.
-	if !h.Kind && (h.KindWorkers != 0 || h.KindMembers != 0 || h.KindImage != "" || cmp.Or(h.KindName, DefaultKindName) != DefaultKindName) {
-		p.addf("--kind", "the other kind settings need it (hostCluster.kind: true in a config file)")
-	}
+	kind, image := named("hostCluster.kind", "--kind"), named("hostCluster.kindImage", "--kind-image")
+	workers, members := named("hostCluster.kindWorkers", "--kind-workers"), named("hostCluster.kindMembers", "--kind-members")
+	name := cmp.Or(h.KindName, DefaultKindName)
+	p.check(kindNameSetting, CheckKindName(name))
+	p.image(image, h.KindImage)
+	p.between(workers, h.KindWorkers, 0, MaxKindNodes)
+	p.between(members, h.KindMembers, 0, MaxKindNodes)
+	// Ignoring these would install on the current context, which may be a production cluster.
+	p.needs(kindNameSetting, name != DefaultKindName, kind, h.Kind)
+	p.needs(image, h.KindImage != "", kind, h.Kind)
+	p.needs(workers, h.KindWorkers != 0, kind, h.Kind)
+	p.needs(members, h.KindMembers != 0, kind, h.Kind)
 }

@@ -41,6 +41,24 @@ func (c *Config) Component(name Name) *Component {
 	}[name]
 }
 
+// componentKeys are the blocks of the config file that hold those settings.
+var componentKeys = map[Name]string{
+	NameEtcd:                  "etcd.local",
+	NameAPIServer:             "components.karmadaAPIServer",
+	NameAggregatedAPIServer:   "components.karmadaAggregatedAPIServer",
+	NameKubeControllerManager: "components.kubeControllerManager",
+	NameControllerManager:     "components.karmadaControllerManager",
+	NameScheduler:             "components.karmadaScheduler",
+	NameWebhook:               "components.karmadaWebhook",
+	NameDescheduler:           "components.karmadaDescheduler",
+	NameSearch:                "components.karmadaSearch",
+	NameMetricsAdapter:        "components.karmadaMetricsAdapter",
+}
+
+func (n Name) setting(key, flagSuffix string) setting {
+	return named(componentKeys[n]+"."+key, "--"+n.FlagPrefix()+flagSuffix)
+}
+
 // Enabled lists the components that this config installs.
 func (c *Config) Enabled() []Name {
 	return slices.DeleteFunc(slices.Clone(ComponentNames), func(name Name) bool {

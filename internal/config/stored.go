@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -33,14 +34,34 @@ func (c *Config) Lasting() Config {
 	return lasting
 }
 
-// FileDefaults are what a config file starts from when c is installed: the defaults, with
-// the settings that must never change only because the file leaves them out.
-func (c *Config) FileDefaults(holdsData bool) Config {
-	defaults, stored := Default(), c.Etcd.Local
-	defaults.Images.KubeTag = c.Images.KubeTag
-	local := &defaults.Etcd.Local
-	local.Version = stored.Version
-	if holdsData {
+// Stored is what the host has recorded about the settings of an install.
+type Stored struct {
+	Config Config
+	// BeforeUpgrade is the config that last passed verification, if an upgrade from it is unfinished.
+	BeforeUpgrade *Config
+	HoldsData     bool
+}
+
+// at is the stored config at a Karmada version. Rolling back an unfinished upgrade undoes its other changes too.
+func (s *Stored) at(version string) Config {
+	if s.BeforeUpgrade != nil && s.BeforeUpgrade.KarmadaVersion == version {
+		return s.BeforeUpgrade.Clone()
+	}
+	c := s.Config.Clone()
+	c.MoveTo(version)
+	return c
+}
+
+// fileDefaults are what a config file starts from: the defaults, with the stored
+// settings that must never change only because the file leaves them out. s may be nil.
+func (s *Stored) fileDefaults() Config {
+	defaults := Default()
+	if s == nil {
+		return defaults
+	}
+	local, stored := &defaults.Etcd.Local, s.Config.Etcd.Local
+	defaults.Images.KubeTag, local.Version = s.Config.Images.KubeTag, stored.Version
+	if s.HoldsData {
 		local.Replicas, local.StorageMode = stored.Replicas, stored.StorageMode
 		local.DataPath, local.StorageClass, local.PVCSize = stored.DataPath, stored.StorageClass, stored.PVCSize
 	}
@@ -51,18 +72,12 @@ func (c *Config) FileDefaults(holdsData bool) Config {
 type Change struct{ Path, From, To string }
 
 func (c Change) String() string {
-	shown := func(value string) string {
-		if value == "" {
-			return "(not set)"
-		}
-		return value
-	}
-	return fmt.Sprintf("%s: %s -> %s", c.Path, shown(c.From), shown(c.To))
+	return fmt.Sprintf("%s: %s -> %s", c.Path, cmp.Or(c.From, "(not set)"), cmp.Or(c.To, "(not set)"))
 }
 
 // Diff lists the settings that differ, by their path in the config file.
 func Diff(from, to Config) []Change {
-	before, after := settings(from), settings(to)
+	before, after := valuesByKey(from), valuesByKey(to)
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	var changes []Change
@@ -74,7 +89,7 @@ func Diff(from, to Config) []Change {
 	return changes
 }
 
-func settings(c Config) map[string]string {
+func valuesByKey(c Config) map[string]string {
 	flat := map[string]string{}
 	var flatten func(path string, value json.RawMessage)
 	flatten = func(path string, value json.RawMessage) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -31,7 +32,8 @@ const maxKeys = 1000
 // Knowing the type lets it place every error, and keep text such as 1.30 or "no" exactly as typed.
 type treeReader struct {
 	// budget bounds the work, since aliases can make a small file expand without end.
-	budget int
+	budget    int
+	positions map[string]position
 }
 
 func isNull(node *yamltree.Node) bool { return node.ShortTag() == "!!null" }
@@ -41,9 +43,9 @@ func isUnset(name string, value *yamltree.Node) bool {
 	return isNull(value) || value.Kind == yamltree.ScalarNode && value.Value == "" && name != "priorityClassName"
 }
 
-func misfit(node *yamltree.Node, path, want string) error {
+func wrongType(node *yamltree.Node, path, want string) error {
 	found := map[yamltree.Kind]string{yamltree.MappingNode: "a block of keys", yamltree.SequenceNode: "a list"}[node.Kind]
-	return fmt.Errorf("line %d: %s must be %s, not %s", node.Line, cmp.Or(path, "the file"), want, cmp.Or(found, fmt.Sprintf("%.40q", node.Value)))
+	return errorAt(node.Line, "%s must be %s, not %s", cmp.Or(path, "the file"), want, cmp.Or(found, fmt.Sprintf("%.40q", node.Value)))
 }
 
 func (r *treeReader) resolve(node *yamltree.Node) (*yamltree.Node, error) {
@@ -71,6 +73,7 @@ func (r *treeReader) read(node *yamltree.Node, target reflect.Type, path string)
 		return json.Marshal(ParseArg(strings.TrimSpace(node.Value)))
 	}
 	if node.Kind == yamltree.ScalarNode && target == reflect.TypeFor[Image]() {
+		r.positions[path+".repository"] = position{node.Line, path}
 		return json.Marshal(Image{Repository: strings.TrimSpace(node.Value)})
 	}
 	switch target.Kind() {
@@ -86,7 +89,7 @@ func (r *treeReader) read(node *yamltree.Node, target reflect.Type, path string)
 // readCustom reads a value whose type parses its own text, such as a duration or a quantity.
 func readCustom(node *yamltree.Node, custom json.Unmarshaler, path string) (json.RawMessage, error) {
 	if node.Kind != yamltree.ScalarNode {
-		return nil, misfit(node, path, "a single value")
+		return nil, wrongType(node, path, "a single value")
 	}
 	text, err := json.Marshal(strings.TrimSpace(node.Value))
 	if _, isQuantity := custom.(*resource.Quantity); isQuantity {
@@ -96,14 +99,14 @@ func readCustom(node *yamltree.Node, custom json.Unmarshaler, path string) (json
 		err = custom.UnmarshalJSON(text)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("line %d: %s: %w", node.Line, path, err)
+		return nil, errorAt(node.Line, "%s: %v", path, err)
 	}
 	return text, nil
 }
 
 func readScalar(node *yamltree.Node, target reflect.Type, path string) (json.RawMessage, error) {
 	if node.Kind != yamltree.ScalarNode {
-		return nil, misfit(node, path, "a single value")
+		return nil, wrongType(node, path, "a single value")
 	}
 	switch target.Kind() {
 	case reflect.String:
@@ -111,13 +114,13 @@ func readScalar(node *yamltree.Node, target reflect.Type, path string) (json.Raw
 	case reflect.Bool:
 		var truth bool
 		if err := yamltree.Unmarshal([]byte(node.Value), &truth); err != nil {
-			return nil, misfit(node, path, "true or false")
+			return nil, wrongType(node, path, "true or false")
 		}
 		return json.Marshal(truth)
 	default:
 		number, err := strconv.ParseInt(strings.TrimSpace(node.Value), 10, target.Bits())
 		if err != nil {
-			return nil, misfit(node, path, "a whole number")
+			return nil, wrongType(node, path, "a whole number")
 		}
 		return json.Marshal(number)
 	}
@@ -128,14 +131,16 @@ func (r *treeReader) readList(node *yamltree.Node, element reflect.Type, path st
 		return json.Marshal(splitCommas(node.Value))
 	}
 	if node.Kind != yamltree.SequenceNode {
-		return nil, misfit(node, path, "a list")
+		return nil, wrongType(node, path, "a list")
 	}
 	items := []json.RawMessage{}
 	for i, child := range node.Content {
 		if isNull(child) {
 			continue
 		}
-		item, err := r.read(child, element, fmt.Sprintf("%s[%d]", path, i))
+		itemPath := fmt.Sprintf("%s[%d]", path, i)
+		r.positions[fmt.Sprintf("%s[%d]", path, len(items))] = position{child.Line, itemPath}
+		item, err := r.read(child, element, itemPath)
 		if err != nil {
 			return nil, err
 		}
@@ -146,11 +151,11 @@ func (r *treeReader) readList(node *yamltree.Node, element reflect.Type, path st
 
 func (r *treeReader) readBlock(node *yamltree.Node, target reflect.Type, path string) (json.RawMessage, error) {
 	if node.Kind != yamltree.MappingNode {
-		return nil, misfit(node, path, "a block of keys")
+		return nil, wrongType(node, path, "a block of keys")
 	}
 	// Decoding one level resolves merge keys, and refuses a key that is given twice.
 	if len(node.Content) > 2*maxKeys {
-		return nil, fmt.Errorf("line %d: %s has more than the limit of %d keys", node.Line, cmp.Or(path, "the file"), maxKeys)
+		return nil, errorAt(node.Line, "%s has more than the limit of %d keys", cmp.Or(path, "the file"), maxKeys)
 	}
 	var entries map[string]yamltree.Node
 	if err := node.Decode(&entries); err != nil {
@@ -164,33 +169,37 @@ func (r *treeReader) readBlock(node *yamltree.Node, target reflect.Type, path st
 		}
 		name, fieldType, err := field(target, key, path)
 		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", lineOf(node, key), err)
+			return nil, errorAt(lineOf(node, key), "%v", err)
 		}
 		if earlier, twice := typedAs[name]; twice {
-			return nil, fmt.Errorf("line %d: %s is given twice, as %s and as %s", lineOf(node, key), join(path, name), earlier, key)
+			return nil, errorAt(lineOf(node, key), "%s is given twice, as %s and as %s", join(path, name), earlier, key)
 		}
 		typedAs[name] = key
-		if unset := isUnset(name, &value); unset && fieldType.Kind() == reflect.String && target.Kind() == reflect.Map {
-			block[name] = json.RawMessage(`""`) // a label with an empty value
-		} else if !unset {
-			if block[name], err = r.read(&value, fieldType, join(path, name)); err != nil {
-				return nil, err
-			}
+		at := position{value.Line, join(path, key)}
+		if value.Kind != yamltree.ScalarNode {
+			at.line = lineOf(node, key)
 		}
+		switch {
+		case !isUnset(name, &value):
+			block[name], err = r.read(&value, fieldType, join(path, name))
+		case fieldType.Kind() == reflect.String && target.Kind() == reflect.Map:
+			block[name] = json.RawMessage(`""`) // a label with an empty value
+		default:
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		r.positions[join(path, name)] = at
 	}
-	if err := moveAlternatives(block, target); err != nil {
-		return nil, fmt.Errorf("line %d: %s: %w", node.Line, path, err)
+	if err := r.moveAlternatives(block, target, path); err != nil {
+		return nil, errorAt(node.Line, "%s: %v", path, err)
 	}
 	return json.Marshal(block)
 }
 
 func keysInOrder(entries map[string]yamltree.Node) []string {
-	var keys []string
-	for key := range entries {
-		keys = append(keys, key)
-	}
-	slices.SortFunc(keys, func(a, b string) int { return cmp.Or(entries[a].Line-entries[b].Line, cmp.Compare(a, b)) })
-	return keys
+	return slices.SortedFunc(maps.Keys(entries), func(a, b string) int { return cmp.Or(entries[a].Line-entries[b].Line, cmp.Compare(a, b)) })
 }
 
 func lineOf(block *yamltree.Node, key string) int {
@@ -216,21 +225,33 @@ func field(block reflect.Type, key, path string) (string, reflect.Type, error) {
 		return "", nil, fmt.Errorf("%s is not supported: %s", join(path, key), reason)
 	}
 	wanted := cmp.Or(spellings[strings.ToLower(key)], strings.ToLower(key))
-	if alternative, ok := alternativeKey(block, wanted); ok {
-		return wanted, alternative, nil
+	for _, a := range alternatives(block) {
+		if a.key == wanted {
+			return wanted, a.holds, nil
+		}
 	}
-	nearest, best := "", -1.0
+	var valid []string
 	for _, candidate := range reflect.VisibleFields(block) {
-		name, _, _ := strings.Cut(candidate.Tag.Get("json"), ",")
-		if name == "" {
-			continue
-		}
-		if strings.ToLower(name) == wanted {
-			return name, candidate.Type, nil
-		}
-		if likeness := levenshtein.Match(fmt.Sprintf("%.64s", wanted), strings.ToLower(name), nil); likeness > best {
-			nearest, best = name, likeness
+		if name, _, _ := strings.Cut(candidate.Tag.Get("json"), ","); name != "" {
+			if strings.ToLower(name) == wanted {
+				return name, candidate.Type, nil
+			}
+			valid = append(valid, name)
 		}
 	}
-	return "", nil, fmt.Errorf("unknown key %.200s; the nearest valid key is %s", join(path, key), join(path, nearest))
+	if nearest, ok := nearestKey(fmt.Sprintf("%.64s", wanted), valid); ok {
+		return "", nil, fmt.Errorf("unknown key %.200s; the nearest valid key is %s", join(path, key), join(path, nearest))
+	}
+	return "", nil, fmt.Errorf("unknown key %.200s; the valid keys here are %s", join(path, key), strings.Join(valid, ", "))
+}
+
+// nearestKey finds a valid key that differs from the typed one by a typing mistake, or that contains it.
+func nearestKey(typed string, valid []string) (string, bool) {
+	distance := func(name string) int { return levenshtein.Distance(typed, strings.ToLower(name), nil) }
+	for _, name := range slices.SortedStableFunc(slices.Values(valid), func(a, b string) int { return distance(a) - distance(b) }) {
+		if distance(name) <= min(3, (len(typed)+3)/3) || len(typed) >= 4 && strings.Contains(strings.ToLower(name), typed) {
+			return name, true
+		}
+	}
+	return "", false
 }

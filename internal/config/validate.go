@@ -1,7 +1,7 @@
 package config
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -10,33 +10,44 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Validate puts values as people type them into one spelling, then reports every problem at once.
-func (c *Config) Validate() error { return errors.Join(c.problems()...) }
+// Validate normalizes the spelling of values, then reports every problem at once.
+func (c *Config) Validate() error { return c.problems().locate(nil, Flags{}, nil) }
 
-// ValidateNew is Validate for a config that was made from a stored one. What an earlier release accepted stays valid.
+// ValidateNew is Validate for a config that was made from a stored one.
 func (c *Config) ValidateNew(stored Config) error {
-	stored = stored.Clone()
-	accepted := stored.problems()
-	return errors.Join(slices.DeleteFunc(c.problems(), func(problem error) bool {
-		return slices.ContainsFunc(accepted, func(old error) bool { return old.Error() == problem.Error() })
-	})...)
+	return c.newProblems(&Stored{Config: stored}).locate(nil, Flags{}, nil)
 }
 
-func (c *Config) problems() problems {
-	c.tidy()
-	var p problems
-	p.check("--karmada-version", CheckVersion(c.KarmadaVersion))
-	p.rules("--namespace", c.Namespace(), validation.IsDNS1123Label)
-	if domain := c.HostCluster.Domain; domain != "" {
-		p.rules("--host-cluster-domain", domain, validation.IsDNS1123Subdomain)
+// newProblems leaves out those of the stored config: what an earlier release accepted stays valid. stored may be nil.
+func (c *Config) newProblems(stored *Stored) problems {
+	if stored == nil {
+		return c.problems()
 	}
+	accepted := new(stored.Config.Clone()).problems()
+	return slices.DeleteFunc(c.problems(), func(found problem) bool {
+		return slices.ContainsFunc(accepted, func(old problem) bool { return old.key == found.key && old.text == found.text })
+	})
+}
+
+var (
+	versionSetting     = named("karmadaVersion", "--karmada-version")
+	storageModeSetting = named("etcd.local.storageMode", "--etcd-storage-mode")
+)
+
+func (c *Config) problems() problems {
+	c.normalize()
+	var p problems
+	p.check(versionSetting, CheckVersion(c.KarmadaVersion))
+	p.rules(named("components.karmadaAPIServer.networking.namespace", "--namespace"), c.Namespace(), validation.IsDNS1123Label)
+	p.dnsName(named("hostCluster.domain", "--host-cluster-domain"), c.HostCluster.Domain)
 	for i := range c.Addons {
-		choose(&p, "--addons", &c.Addons[i], Addons...)
+		choose(&p, named("addons", "--addons").index(i), &c.Addons[i], Addons...)
 	}
 	slices.Sort(c.Addons)
 	c.Addons = slices.Compact(c.Addons)
@@ -51,16 +62,16 @@ func (c *Config) problems() problems {
 		if name == NameEtcd && c.Etcd.IsExternal() {
 			continue
 		}
-		c.Component(name).validate(&p, "--"+name.FlagPrefix())
-		p.image("--"+name.FlagPrefix()+"-image", c.Image(name))
+		c.Component(name).validate(&p, name)
+		p.image(c.imageSetting(name), c.Image(name))
 	}
 	if c.Etcd.Local.InitImage.Repository != "" {
-		p.image("--etcd-init-image", c.HelperImage())
+		p.image(named("etcd.local.initImage", "--etcd-init-image"), c.HelperImage())
 	}
-	values := settings(*c)
+	values := valuesByKey(*c)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if found := unwritable.FindString(values[key]); found != "" {
-			p.addf(key, "it holds the control character %+q", found)
+			p.addf(setting{key: key}, "it holds the control character %+q", found)
 		}
 	}
 	return p
@@ -69,7 +80,7 @@ func (c *Config) problems() problems {
 // unwritable are the characters that JSON leaves as they are, and that YAML then refuses or reads as a line break.
 var unwritable = regexp.MustCompile(`[\x7f-\x9f\x{FFFE}\x{FFFF}]`)
 
-func (c *Config) tidy() {
+func (c *Config) normalize() {
 	for _, local := range c.localPaths() {
 		*local = ExpandHome(*local)
 	}
@@ -85,91 +96,92 @@ func (c *Config) tidy() {
 }
 
 func (i *Images) validate(p *problems) {
-	choose(p, "--image-pull-policy", &i.PullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
-	choose(p, "--pull-via", &i.PullVia, Routes...)
+	choose(p, named("images.imagePullPolicy", "--image-pull-policy"), &i.PullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
+	choose(p, named("images.pullVia", "--pull-via"), &i.PullVia, Routes...)
 	if i.KubeMirrorCountry != "" {
-		choose(p, "--kube-image-mirror-country", &i.KubeMirrorCountry, slices.Sorted(maps.Keys(mirrorCountries))...)
+		choose(p, named("images.kubeImageMirrorCountry", "--kube-image-mirror-country"), &i.KubeMirrorCountry, slices.Sorted(maps.Keys(mirrorCountries))...)
 	}
-	if i.RelayImage != "" {
-		p.image("--relay-image", i.RelayImage)
-	}
-	for _, secret := range i.PullSecrets {
-		p.rules("--image-pull-secrets", strings.ToLower(secret), validation.IsDNS1123Subdomain)
+	p.image(named("images.relayImage", "--relay-image"), i.RelayImage)
+	for n, secret := range i.PullSecrets {
+		p.rules(named("images.imagePullSecrets", "--image-pull-secrets").index(n), strings.ToLower(secret), validation.IsDNS1123Subdomain)
 	}
 }
 
 func (c *Certificates) validate(p *problems) {
-	p.together("--ca-cert-file", c.CACertFile, "--ca-key-file", c.CAKeyFile)
+	cert, key := named("certificates.caCertFile", "--ca-cert-file"), named("certificates.caKeyFile", "--ca-key-file")
+	p.needs(cert, c.CACertFile != "", key, c.CAKeyFile != "")
+	p.needs(key, c.CAKeyFile != "", cert, c.CACertFile != "")
 	if c.ValidityPeriod.Duration <= 0 {
-		p.addf("--cert-validity-period", "it must be positive")
+		p.addf(named("certificates.validityPeriod", "--cert-validity-period"), "it must be positive")
 	}
-	for _, ip := range c.ExternalIP {
+	for i, ip := range c.ExternalIP {
 		if parsed, err := netip.ParseAddr(ip); err != nil || parsed.Zone() != "" {
-			p.addf("--cert-external-ip", "%q is not an IP address", ip)
+			p.addf(named("certificates.externalIP", "--cert-external-ip").index(i), "%q is not an IP address", ip)
 		}
 	}
 	for i, name := range c.ExternalDNS {
 		c.ExternalDNS[i] = strings.TrimSuffix(strings.ToLower(name), ".")
-		p.rules("--cert-external-dns", strings.TrimPrefix(c.ExternalDNS[i], "*."), validation.IsDNS1123Subdomain)
+		p.rules(named("certificates.externalDNS", "--cert-external-dns").index(i), strings.TrimPrefix(c.ExternalDNS[i], "*."), validation.IsDNS1123Subdomain)
 	}
 }
 
 func (a *APIServer) validate(p *problems) {
-	choose(p, "--karmada-apiserver-service-type", &a.ServiceType, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeClusterIP)
+	choose(p, named("components.karmadaAPIServer.serviceType", "--karmada-apiserver-service-type"), &a.ServiceType, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeClusterIP)
 	if port := a.Networking.Port; port < 0 || port > 65535 {
-		p.addf("--port", "%d is not a port number", port)
+		p.addf(named("components.karmadaAPIServer.networking.port", "--port"), "%d is not a port number", port)
 	}
 	if a.AdvertiseAddress = strings.Trim(a.AdvertiseAddress, "[] "); a.AdvertiseAddress != "" && !isHost(a.AdvertiseAddress) {
-		p.addf("--karmada-apiserver-advertise-address", "%q is not a host or IP; to give a port too, use --karmada-apiserver-advertise-url", a.AdvertiseAddress)
+		p.addf(named("components.karmadaAPIServer.advertiseAddress", "--karmada-apiserver-advertise-address"), "%q is not a host or IP; to give a port too, use --karmada-apiserver-advertise-url (advertiseURL in a config file)", a.AdvertiseAddress)
 	}
 	if a.AdvertiseURL != "" {
 		if whole, ok := serverURL(a.AdvertiseURL, "https"); ok && strings.HasPrefix(whole, "https:") {
 			a.AdvertiseURL = whole
 		} else {
-			p.addf("--karmada-apiserver-advertise-url", "%q must be https://host[:port], with no login or path", withoutLogin(a.AdvertiseURL))
+			p.addf(named("components.karmadaAPIServer.advertiseURL", "--karmada-apiserver-advertise-url"), "%q must be https://host[:port], with no credentials or path", withoutCredentials(a.AdvertiseURL))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(a.ServiceAnnotations)) {
-		p.rules("--karmada-apiserver-service-annotations", strings.ToLower(key), validation.IsQualifiedName)
+		p.rules(named("components.karmadaAPIServer.serviceAnnotations", "--karmada-apiserver-service-annotations").entry(key), strings.ToLower(key), validation.IsQualifiedName)
 	}
 }
 
 func (e *Etcd) validate(p *problems) {
 	external, local := e.External, &e.Local
+	servers := named("etcd.external.endpoints", "--external-etcd-servers")
 	for i, endpoint := range external.Endpoints {
 		if whole, ok := serverURL(endpoint, "https"); ok {
 			external.Endpoints[i] = whole
 		} else {
-			p.addf("--external-etcd-servers", "%q must be like https://etcd.example:2379, with no login or path", withoutLogin(endpoint))
+			p.addf(servers.index(i), "%q must be like https://etcd.example:2379, with no credentials or path", withoutCredentials(endpoint))
 		}
 	}
-	p.together("--external-etcd-client-cert-path", external.CertFile, "--external-etcd-client-key-path", external.KeyFile)
+	cert, key := named("etcd.external.certFile", "--external-etcd-client-cert-path"), named("etcd.external.keyFile", "--external-etcd-client-key-path")
+	p.needs(cert, external.CertFile != "", key, external.KeyFile != "")
+	p.needs(key, external.KeyFile != "", cert, external.CertFile != "")
+	p.needs(cert, external.CertFile != "", servers, e.IsExternal())
+	p.needs(named("etcd.external.caFile", "--external-etcd-ca-cert-path"), external.CAFile != "", servers, e.IsExternal())
+	p.needs(named("etcd.external.keyPrefix", "--external-etcd-key-prefix"), external.KeyPrefix != "", servers, e.IsExternal())
 	if e.IsExternal() {
 		return
 	}
-	if external.CAFile+external.CertFile+external.KeyPrefix != "" {
-		p.addf("--external-etcd-servers", "the other external etcd settings need it")
-	}
 
-	choose(p, "--etcd-storage-mode", &local.StorageMode, StorageModes...)
+	choose(p, storageModeSetting, &local.StorageMode, StorageModes...)
 	if local.OrphanedData != "" {
-		choose(p, "--etcd-orphaned-data", &local.OrphanedData, ReuseOrphans, WipeOrphans)
+		choose(p, named("etcd.local.orphanedData", "--etcd-orphaned-data"), &local.OrphanedData, ReuseOrphans, WipeOrphans)
 	}
 	if local.Replicas > 0 && local.Replicas%2 == 0 {
-		p.addf("--etcd-replicas", "%d is even, and etcd needs an odd number for its quorum", local.Replicas)
+		p.addf(named("etcd.local.replicas", "--etcd-replicas"), "%d is even, and etcd needs an odd number for its quorum", local.Replicas)
 	}
 	if local.DataPath != "" {
 		if local.DataPath = path.Clean(local.DataPath); !path.IsAbs(local.DataPath) || local.DataPath == "/" {
-			p.addf("--etcd-data", "%q must be the absolute path of a folder on the node", local.DataPath)
+			p.addf(named("etcd.local.dataPath", "--etcd-data"), "%q must be the absolute path of a folder on the node", local.DataPath)
 		}
 	}
 	if size, err := parseQuantity(local.PVCSize); err != nil || size.CmpInt64(1<<20) < 0 {
-		p.addf("--etcd-pvc-size", "%q is not a size such as 5Gi", local.PVCSize)
+		p.addf(named("etcd.local.pvcSize", "--etcd-pvc-size"), "%q is not a size such as 5Gi", local.PVCSize)
 	}
-	if local.StorageClass != "" {
-		p.rules("--storage-classes-name", local.StorageClass, validation.IsDNS1123Subdomain)
-	}
-	p.labels("--etcd-node-selector-labels", local.NodeSelectorLabels)
+	p.dnsName(named("etcd.local.storageClassesName", "--storage-classes-name"), local.StorageClass)
+	p.labels(named("etcd.local.nodeSelectorLabels", "--etcd-node-selector-labels"), local.NodeSelectorLabels)
 }
 
 var longExponent = regexp.MustCompile(`[0-9.][eE][-+]?[0-9]{3}`)
@@ -188,26 +200,46 @@ const maxReplicas = 99
 
 var flagName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
 
-func (c *Component) validate(p *problems, prefix string) {
-	if c.Replicas < 1 || c.Replicas > maxReplicas {
-		p.addf(prefix+"-replicas", "%d is not between 1 and %d", c.Replicas, maxReplicas)
-	}
+func (c *Component) validate(p *problems, name Name) {
+	p.between(name.setting("replicas", "-replicas"), c.Replicas, 1, maxReplicas)
 	if c.Tag != "" && isPinned(c.Repository) {
-		p.addf(prefix+"-image", "repository %q has a tag or digest already, and tag %q is given too", c.Repository, c.Tag)
+		p.addf(name.setting("tag", "-image"), "repository %q has a tag or digest already, and tag %q is given too", c.Repository, c.Tag)
 	}
-	if c.PriorityClass != "" {
-		p.rules(prefix+"-priority-class", c.PriorityClass, validation.IsDNS1123Subdomain)
-	}
+	p.dnsName(name.setting("priorityClassName", "-priority-class"), c.PriorityClass)
 	for i := range c.ExtraArgs {
 		arg := &c.ExtraArgs[i]
 		if arg.Name = strings.TrimLeft(arg.Name, "-"); !flagName.MatchString(arg.Name) {
-			p.addf(prefix+"-extra-args", "%q is not a flag's name; write --name=value", arg.Name)
+			p.addf(name.setting("extraArgs", "-extra-args").index(i), "%q is not a flag's name; write --name=value", arg.Name)
 		}
 	}
-	p.labels("the nodeSelector of "+prefix[2:], c.NodeSelector)
-	for _, name := range slices.Sorted(maps.Keys(c.Resources.Limits)) {
-		if request, limit := c.Resources.Requests[name], c.Resources.Limits[name]; request.Cmp(limit) > 0 {
-			p.addf("the resources of "+prefix[2:], "the request of %s %q is above its limit of %s", &request, name, &limit)
+	p.labels(setting{key: componentKeys[name] + ".nodeSelector"}, c.NodeSelector)
+	requests := setting{key: componentKeys[name] + ".resources.requests"}
+	for _, kind := range slices.Sorted(maps.Keys(c.Resources.Limits)) {
+		if request, limit := c.Resources.Requests[kind], c.Resources.Limits[kind]; request.Cmp(limit) > 0 {
+			p.addf(requests.entry(string(kind)), "the %s request of %s is above its limit of %s", kind, &request, &limit)
 		}
+	}
+}
+
+// imageSetting is the setting to correct if a component's image is not valid.
+func (c *Config) imageSetting(name Name) setting {
+	image := c.Component(name).Image
+	repository, _ := c.defaultImage(name)
+	_, badRepository := reference.ParseNormalizedNamed(cmp.Or(image.Repository, repository))
+	switch {
+	case badRepository != nil && image.Repository != "":
+		return name.setting("repository", "-image")
+	case badRepository != nil && !name.IsKarmada() && c.Images.KubeRegistry != "":
+		return named("images.kubeImageRegistry", "--kube-image-registry")
+	case badRepository != nil:
+		return named("images.privateRegistry.registry", "--private-image-registry")
+	case image.Tag != "":
+		return name.setting("tag", "-image")
+	case name == NameEtcd:
+		return setting{key: "etcd.local.version"}
+	case name.IsKarmada():
+		return versionSetting
+	default:
+		return named("images.kubeImageTag", "--kube-image-tag")
 	}
 }

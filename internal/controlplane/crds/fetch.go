@@ -16,6 +16,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/retry"
 )
 
 // Open reads a local archive.
@@ -76,15 +77,16 @@ func download(ctx context.Context, source string, stallLimit time.Duration, emit
 	address.User, address.RawQuery = nil, ""
 	emit.Infof("Fetching the CRDs from %s", address)
 
-	packed, err := get(ctx, source, stallLimit)
-	for attempt := 1; attempt < attempts && mayPass(err) && ctx.Err() == nil; attempt++ {
-		emit.Warnf("Trying %s again: %v", address, err)
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(250 * time.Millisecond << attempt):
-		}
+	var packed []byte
+	err = retry.Do(ctx, 500*time.Millisecond, 2*time.Second, func(attempt int) (again bool, err error) {
 		packed, err = get(ctx, source, stallLimit)
+		if again = attempt < attempts && isTemporary(err) && ctx.Err() == nil; again {
+			emit.Warnf("Trying %s again: %v", address, err)
+		}
+		return again, err
+	})
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	if errors.Is(err, status(http.StatusNotFound)) {
 		return nil, fault.New("there is no %s (HTTP 404)", address).
@@ -106,7 +108,7 @@ type status int
 
 func (s status) Error() string { return fmt.Sprintf("HTTP %d %s", int(s), http.StatusText(int(s))) }
 
-func mayPass(err error) bool {
+func isTemporary(err error) bool {
 	if code, answered := errors.AsType[status](err); answered {
 		return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
 	}

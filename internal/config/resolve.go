@@ -1,0 +1,135 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+)
+
+// Flags is what the command line gives.
+type Flags struct {
+	// FlagSet has the command's flags. Only those that were typed count.
+	*pflag.FlagSet
+	Kubeconfig, Context string
+	// Namespace is nil unless it was typed.
+	Namespace *string
+	// DiscoveredKind is the kind cluster to use because there is no current context.
+	DiscoveredKind string
+	// BundleVersion reads the Karmada version of a bundle.
+	BundleVersion func(path string) (string, error)
+	// CheckIgnorable validates the names of preflight checks.
+	CheckIgnorable func(names []string) error
+}
+
+// TakesAllSettings is false for a command that must not change the install's other settings, whatever the file holds.
+func TakesAllSettings(flags *pflag.FlagSet) bool { return flags.Lookup("karmada-version") != nil }
+
+// Resolve returns the validated settings of a run. A later source overrides an earlier one: the defaults,
+// the file or else the stored settings, the bundle's version, the flags. stored and file may be nil.
+func Resolve(stored *Stored, file *File, flags Flags) (Config, error) {
+	c, fromStored := Default(), false
+	switch {
+	case file != nil && TakesAllSettings(flags.FlagSet):
+		c = file.over(stored.fileDefaults())
+	case stored != nil && flags.Changed("karmada-version"):
+		c, fromStored = stored.at(Tag(flags.text("karmada-version"))), true
+	case stored != nil:
+		c, fromStored = stored.Config.Clone(), true
+	}
+	mismatch := c.followBundle(flags, fromStored)
+	c.hostFromFile(file)
+	beforeFlags := c.Clone()
+	overlayErr := c.overlay(flags.FlagSet)
+	c.hostFromFlags(flags)
+	if mismatch != nil {
+		return c, mismatch
+	}
+
+	overridden := Diff(beforeFlags, c)
+	found := c.newProblems(stored)
+	if err := flags.CheckIgnorable(c.IgnoreChecks); err != nil {
+		found.addf(named("ignoreChecks", "--ignore-checks"), "%s", strings.TrimPrefix(err.Error(), "--ignore-checks: "))
+	}
+	if err := errors.Join(overlayErr, found.locate(file, flags, overridden)); err != nil {
+		return c, fault.Usagef("%v", err)
+	}
+	return c, nil
+}
+
+// ResolveHost returns the defaults, with the host and the namespace that the file and the flags name. file may be nil.
+func ResolveHost(file *File, flags Flags) (Config, error) {
+	c := Default()
+	c.hostFromFile(file)
+	c.hostFromFlags(flags)
+	if name := c.HostCluster.KindCluster(); name != "" {
+		var found problems
+		found.check(kindNameSetting, CheckKindName(name))
+		if err := found.locate(file, flags, nil); err != nil {
+			return c, fault.Usagef("%v", err)
+		}
+	}
+	return c, nil
+}
+
+// LeavesStorageOpen reports whether the user could name a storage mode for etcd, and has not. file may be nil.
+func LeavesStorageOpen(file *File, flags *pflag.FlagSet) bool {
+	_, inFile := file.position(storageModeSetting)
+	return TakesAllSettings(flags) && !flags.Changed("etcd-storage-mode") && !inFile
+}
+
+func (f Flags) text(name string) string {
+	value, _ := f.GetString(name) // empty if the command has no such flag
+	return value
+}
+
+// followBundle moves the settings to the version of the bundle, if there is one.
+// A bundle that cannot be read is left for the check phase to refuse, so that the run's events report it.
+func (c *Config) followBundle(flags Flags, fromStored bool) error {
+	version, err := flags.BundleVersion(ExpandHome(cmp.Or(flags.text("bundle"), c.Images.Bundle)))
+	if version == "" || err != nil {
+		return nil
+	}
+	var asked string
+	if flags.Changed("karmada-version") {
+		asked = flags.text("karmada-version")
+	} else if !fromStored && c.KarmadaVersion != DefaultVersion {
+		asked = c.KarmadaVersion
+	}
+	if asked != "" && Tag(asked) != version {
+		return fault.Usagef("the bundle holds Karmada %s, not %s", version, asked).Hintf("Leave out the version: the bundle decides it.")
+	}
+	if fromStored {
+		c.MoveTo(version)
+	}
+	c.KarmadaVersion = version
+	return nil
+}
+
+// hostFromFile takes from the file only where the install is.
+func (c *Config) hostFromFile(file *File) {
+	if file == nil {
+		return
+	}
+	given := file.over(Default())
+	given.HostCluster.Domain, given.HostCluster.Kubeconfig = c.HostCluster.Domain, ExpandHome(given.HostCluster.Kubeconfig)
+	c.HostCluster, c.DataPath, c.Components.APIServer.Networking.Namespace = given.HostCluster, given.DataPath, given.Namespace()
+}
+
+func (c *Config) hostFromFlags(flags Flags) {
+	host := &c.HostCluster
+	host.Kubeconfig, host.Context = cmp.Or(ExpandHome(flags.Kubeconfig), host.Kubeconfig), cmp.Or(flags.Context, host.Context)
+	if flags.Namespace != nil {
+		c.Components.APIServer.Networking.Namespace = *flags.Namespace
+	}
+	host.KindName = cmp.Or(flags.text("kind-name"), flags.DiscoveredKind, host.KindName)
+	if flags.Changed("kind") {
+		host.Kind, _ = flags.GetBool("kind")
+	} else if flags.DiscoveredKind != "" || slices.ContainsFunc([]string{"kind-name", "kind-image", "kind-workers", "kind-members"}, flags.Changed) {
+		host.Kind = true
+	}
+}
