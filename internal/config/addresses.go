@@ -27,9 +27,9 @@ func serverURL(typed, scheme string) (string, bool) {
 	}
 	bare := url.URL{Scheme: u.Scheme, Host: u.Host}
 	port, _ := strconv.Atoi(u.Port())
-	portFits := len(validation.IsValidPortNum(port)) == 0 || u.Port() == "" && !strings.HasSuffix(u.Host, ":")
+	validPort := len(validation.IsValidPortNum(port)) == 0 || u.Port() == "" && !strings.HasSuffix(u.Host, ":")
 	bracketed := strings.HasPrefix(u.Host, "[") == strings.Contains(u.Hostname(), ":")
-	return bare.String(), *u == bare && IsURL(typed) && isHost(u.Hostname()) && portFits && bracketed
+	return bare.String(), *u == bare && IsURL(typed) && isHost(u.Hostname()) && validPort && bracketed
 }
 
 // withoutCredentials keeps a password out of a message.

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Config is the spec of Karmada's KarmadaInitConfig, with fields of our own.
+// Config is the spec of Karmada's KarmadaInitConfig, with additional fields.
 // Start from Default. Where that leaves a field empty, its value is derived: see images.go and paths.go.
 type Config struct {
 	KarmadaVersion string       `json:"karmadaVersion,omitempty"`
@@ -22,7 +22,7 @@ type Config struct {
 	DataPath string  `json:"karmadaDataPath,omitempty"`
 	PKIPath  string  `json:"karmadaPKIPath,omitempty"`
 	Timeout  Timeout `json:"waitComponentReadyTimeout"`
-	// IgnoreChecks names preflight checks whose findings only warn. It holds for one run.
+	// IgnoreChecks names preflight checks whose findings only warn. It applies to one run.
 	IgnoreChecks []string `json:"ignoreChecks,omitempty"`
 }
 
@@ -39,14 +39,14 @@ type Certificates struct {
 type Etcd struct {
 	Local    LocalEtcd    `json:"local,omitzero"`
 	External ExternalEtcd `json:"external,omitzero"`
-	// StartEmpty accepts that etcd has lost the install's data. It deletes nothing, and holds for one run.
+	// StartEmpty accepts that etcd has lost the install's data. It deletes nothing, and applies to one run.
 	StartEmpty bool `json:"startEmpty,omitempty"`
 }
 
-// IsExternal reports whether the user brings their own etcd.
+// IsExternal reports whether the user runs etcd themselves.
 func (e Etcd) IsExternal() bool { return len(e.External.Endpoints) > 0 }
 
-// LocalEtcd is the etcd that we run.
+// LocalEtcd is the etcd that karmada-install runs.
 type LocalEtcd struct {
 	Component
 	// Version is the tag of the default image. Once installed it is stored, so that an upgrade leaves etcd alone.
@@ -56,9 +56,9 @@ type LocalEtcd struct {
 	NodeSelectorLabels map[string]string `json:"nodeSelectorLabels,omitempty"`
 	StorageClass       string            `json:"storageClassesName,omitempty"`
 	PVCSize            string            `json:"pvcSize,omitempty"`
-	// InitImage runs our shell scripts, such as the one that prepares the hostPath.
+	// InitImage runs the Jobs' shell scripts, such as the one that prepares the hostPath.
 	InitImage Image `json:"initImage,omitzero"`
-	// OrphanedData is the user's word on data whose keys are gone. It holds for one run.
+	// OrphanedData is what to do with data whose keys are lost. It applies to one run.
 	OrphanedData OrphanPolicy `json:"orphanedData,omitempty"`
 }
 
@@ -121,7 +121,7 @@ type Components struct {
 	MetricsAdapter        Component `json:"karmadaMetricsAdapter,omitzero"`
 }
 
-// Image overrides either half of a default image.
+// Image overrides the repository or the tag of a default image.
 type Image struct {
 	// Repository may be a whole reference, with a tag or digest of its own.
 	Repository string `json:"repository,omitempty"`
@@ -144,7 +144,7 @@ type Component struct {
 type Arg struct {
 	Name  string `json:"name"`
 	Value string `json:"value,omitempty"`
-	// Empty tells --name= from --name, which would take the next argument as its value.
+	// Empty distinguishes --name= from --name, which would take the next argument as its value.
 	Empty bool `json:"empty,omitempty"`
 }
 

@@ -55,17 +55,17 @@ func TestNothingLocalOrSecretIsStored(t *testing.T) {
 	}
 }
 
-func TestEachContextHasItsOwnFolder(t *testing.T) {
+func TestEachContextHasItsOwnDirectory(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
 	c, seen := Default(), map[string]bool{}
 	for _, context := range []string{"prod", "", ".", "..", "../..", "a/b", "a_b", "a:b", `a\b`, strings.Repeat("x", 300), strings.Repeat("x", 301)} {
-		folder, err := c.DataDir(context)
+		directory, err := c.DataDir(context)
 		must(t, err)
-		if seen[folder] || filepath.Dir(filepath.Dir(folder)) != filepath.Join(home, ".karmada") {
-			t.Errorf("%q gives %s", context, folder)
+		if seen[directory] || filepath.Dir(filepath.Dir(directory)) != filepath.Join(home, ".karmada") {
+			t.Errorf("%q gives %s", context, directory)
 		}
-		seen[folder] = true
+		seen[directory] = true
 	}
 }

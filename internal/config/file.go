@@ -133,8 +133,8 @@ func parse(source io.Reader) (*File, error) {
 	return f, nil
 }
 
-// pasteDamage is what copying from a page or a chat does to YAML. The parser's own words for it help nobody.
-var pasteDamage = []struct {
+// pasteErrors come from copying YAML from a web page or a chat. The parser's messages do not explain them.
+var pasteErrors = []struct {
 	mark  *regexp.Regexp
 	cause string
 }{
@@ -144,9 +144,9 @@ var pasteDamage = []struct {
 }
 
 func withLikelyCause(err error, data []byte) error {
-	for _, damage := range pasteDamage {
-		if at := damage.mark.FindIndex(data); at != nil {
-			return fmt.Errorf("%w (line %d %s)", err, 1+bytes.Count(data[:at[0]], []byte("\n")), damage.cause)
+	for _, mistake := range pasteErrors {
+		if at := mistake.mark.FindIndex(data); at != nil {
+			return fmt.Errorf("%w (line %d %s)", err, 1+bytes.Count(data[:at[0]], []byte("\n")), mistake.cause)
 		}
 	}
 	return err

@@ -84,7 +84,7 @@ func keysOf(block reflect.Type, path string) map[string]reflect.Type {
 	return keys
 }
 
-func TestEveryKeyOfKarmadactlIsOursOrRefusedByName(t *testing.T) {
+func TestEveryKeyOfKarmadactlIsAcceptedOrRefusedByName(t *testing.T) {
 	ours, theirs := keysOf(reflect.TypeFor[Config](), ""), keysOf(reflect.TypeFor[upstream.KarmadaInitSpec](), "")
 	if len(theirs) < 80 {
 		t.Fatalf("found only %d keys", len(theirs))

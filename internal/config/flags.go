@@ -8,19 +8,19 @@ import (
 )
 
 // Flags returns the flags of an install, bound to c and with c's values as defaults.
-// They include every flag of karmadactl init, but for the three that pick the cluster and --config.
+// They include every flag of karmadactl init, except the three that select the cluster and --config.
 func (c *Config) Flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("install", pflag.ContinueOnError)
 	flags.SortFlags = false
 	b := binder{flags}
 
-	b.text(&c.KarmadaVersion, "karmada-version", "Karmada release tag, used verbatim")
+	b.text(&c.KarmadaVersion, "karmada-version", "Karmada release tag, used exactly as given")
 	flags.Var(list(&c.Addons), "addons", "optional components: descheduler, search, metrics-adapter")
 	c.HostCluster.bindKind(b)
 	b.text(&c.CRDs, "crds", "URL or file of crds.tar.gz (default: that of the release)")
-	flags.StringVarP(&c.DataPath, "karmada-data", "d", c.DataPath, "folder for the admin kubeconfig (default ~/.karmada/<context>/<namespace>)")
-	b.text(&c.PKIPath, "karmada-pki", "also write the certificates to this folder; CA keys stay in the cluster")
-	flags.Var(&c.Timeout, "wait-component-ready-timeout", "limit of each step, in seconds or as a duration; 0 waits forever")
+	flags.StringVarP(&c.DataPath, "karmada-data", "d", c.DataPath, "directory for the admin kubeconfig (default ~/.karmada/<context>/<namespace>)")
+	b.text(&c.PKIPath, "karmada-pki", "also write the certificates to this directory; CA keys stay in the cluster")
+	flags.Var(&c.Timeout, "wait-component-ready-timeout", "time limit of each step, in seconds or as a duration; 0 waits forever")
 	b.text(&c.HostCluster.Domain, "host-cluster-domain", "the host's DNS domain (default: detected)")
 	flags.Var(list(&c.IgnoreChecks), "ignore-checks", "preflight checks whose findings should only warn")
 
@@ -28,7 +28,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	c.Components.APIServer.bind(b)
 	c.Certificates.bind(b)
 	c.Etcd.bind(b)
-	// Before the components' own flags, which overlay therefore puts over it.
+	// Before the components' own flags, so that those override it.
 	flags.Var(&priorityClassValue{config: c}, "priority-class", "priority class of every component; empty means none")
 	for _, name := range ComponentNames {
 		c.Component(name).bind(b, name)
@@ -55,7 +55,7 @@ func (i *Images) bind(b binder) {
 
 func (a *APIServer) bind(b binder) {
 	b.text((*string)(&a.ServiceType), "karmada-apiserver-service-type", "how the API is exposed: NodePort, LoadBalancer or ClusterIP")
-	b.Int32VarP(&a.Networking.Port, "port", "p", a.Networking.Port, "NodePort of the API (default 32443, or any if another install of ours has that)")
+	b.Int32VarP(&a.Networking.Port, "port", "p", a.Networking.Port, "NodePort of the API (default 32443, or any free port if another install made by karmada-install uses that)")
 	b.text(&a.AdvertiseAddress, "karmada-apiserver-advertise-address", "host or IP to write in the kubeconfig (default: a node's, or the load balancer's)")
 	b.text(&a.AdvertiseURL, "karmada-apiserver-advertise-url", "whole https URL to write in the kubeconfig, for NAT or a proxy")
 	b.Var(pairs(&a.ServiceAnnotations), "karmada-apiserver-service-annotations", "annotations of the API's Service")
@@ -72,13 +72,13 @@ func (c *Certificates) bind(b binder) {
 func (e *Etcd) bind(b binder) {
 	local, external := &e.Local, &e.External
 	b.text((*string)(&local.StorageMode), "etcd-storage-mode", "hostPath, PVC or emptyDir; a new install on a cloud with a default StorageClass gets PVC")
-	b.text(&local.DataPath, "etcd-data", "etcd's folder on its node, with hostPath (default /var/lib/karmada-etcd-<namespace>)")
+	b.text(&local.DataPath, "etcd-data", "etcd's directory on its node, with hostPath (default /var/lib/karmada-etcd-<namespace>)")
 	b.Var(pairs(&local.NodeSelectorLabels), "etcd-node-selector-labels", "labels of the nodes that etcd may use")
 	b.text(&local.StorageClass, "storage-classes-name", "StorageClass of etcd's claims, with PVC (default: the cluster's default)")
 	b.text(&local.PVCSize, "etcd-pvc-size", "size of etcd's claims, with PVC")
-	b.text((*string)(&local.OrphanedData), "etcd-orphaned-data", "what to do with old etcd data whose keys are gone: reuse or wipe")
-	b.BoolVar(&e.StartEmpty, "etcd-start-empty", e.StartEmpty, "if etcd has lost the install's data, go on with an empty Karmada; deletes nothing")
-	b.Var(imageValue{&local.InitImage}, "etcd-init-image", "image with a shell, for preparing etcd's folder (default: the webhook's)")
+	b.text((*string)(&local.OrphanedData), "etcd-orphaned-data", "what to do with old etcd data whose keys are lost: reuse or wipe")
+	b.BoolVar(&e.StartEmpty, "etcd-start-empty", e.StartEmpty, "if etcd has lost the install's data, continue with an empty Karmada; deletes nothing")
+	b.Var(imageValue{&local.InitImage}, "etcd-init-image", "image with a shell, for preparing etcd's directory (default: the webhook's)")
 	b.Var(list(&external.Endpoints), "external-etcd-servers", "URLs of an etcd that you run")
 	b.text(&external.CAFile, "external-etcd-ca-cert-path", "that etcd's CA certificate")
 	b.text(&external.CertFile, "external-etcd-client-cert-path", "client certificate for that etcd")

@@ -19,7 +19,7 @@ func flagNames(flags *pflag.FlagSet) (names []string) {
 	return names
 }
 
-// typed goes the command line's way: flags fill a scratch config, and are then laid over the base.
+// typed works as the command line does: flags fill a scratch config, and then override the base.
 func typed(base Config, words ...string) (Config, error) {
 	scratch := Default()
 	flags := scratch.Flags()
@@ -166,13 +166,13 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 
 func TestCharactersThatYAMLCannotCarryAreRefused(t *testing.T) {
 	for _, character := range []string{"\x7f", "\u0085", "\uffff"} {
-		if _, err := typed(Default(), "--etcd-extra-args=--a=b"+character+"c"); err == nil || !strings.Contains(err.Error(), "etcd.local.extraArgs: it holds") {
+		if _, err := typed(Default(), "--etcd-extra-args=--a=b"+character+"c"); err == nil || !strings.Contains(err.Error(), "etcd.local.extraArgs: it contains") {
 			t.Errorf("%+q: got %v", character, err)
 		}
 	}
 }
 
-func TestFlagsBeatTheFileAndListsReplace(t *testing.T) {
+func TestFlagsOverrideTheFileAndListsReplace(t *testing.T) {
 	base, err := parseValid(header + "spec: {addons: [search], etcd: {local: {repository: a, tag: b, replicas: 3, extraArgs: [--old]}}}")
 	must(t, err)
 	c, err := typed(base, "--addons=", "--etcd-image=c:d", "--etcd-extra-args=--one", "--etcd-extra-args=--two")
@@ -211,7 +211,7 @@ func TestAnyMixOfFlagsSurvivesTheFileAndTheCommandLine(t *testing.T) {
 	}
 }
 
-func TestCommandLineAdmitsWhatOnlyAFileHolds(t *testing.T) {
+func TestCommandLineReportsWhatOnlyAFileHolds(t *testing.T) {
 	c, err := parseValid(header + "spec: {etcd: {local: {tolerations: [{key: a}]}}}")
 	must(t, err)
 	if wantSameByCommandLine(t, c) {

@@ -35,7 +35,7 @@ func (n Name) IsKarmada() bool {
 }
 
 // MoveTo changes the Karmada version. Chosen repositories stay, but tags, digests and
-// a CRD address that were pinned for the old version would hold it back, so they follow.
+// a CRD address that were pinned for the old version would keep the old version running, so they change too.
 func (c *Config) MoveTo(version string) {
 	if version == c.KarmadaVersion {
 		return
@@ -99,7 +99,7 @@ func isPinned(reference string) bool {
 	return strings.ContainsAny(reference[strings.LastIndex(reference, "/")+1:], ":@")
 }
 
-// splitTag drops any digest and parts the rest.
+// splitTag drops any digest, and splits the rest.
 func splitTag(reference string) (repository, tag string) {
 	named, _, _ := strings.Cut(reference, "@")
 	if colon := strings.LastIndex(named, ":"); colon > strings.LastIndex(named, "/") {

@@ -29,10 +29,10 @@ func (h HostCluster) OnKind() HostCluster {
 // A node's hostname has 63 characters at most, and the longest is NAME-member9-control-plane.
 var kindName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$`)
 
-// CheckKindName refuses a name that could not be a directory's and a node's.
+// CheckKindName refuses a name that is not valid for a directory and a node.
 func CheckKindName(name string) error {
 	if !kindName.MatchString(name) {
-		return fmt.Errorf("%q is not up to 40 lower-case letters, digits and inner dashes", name)
+		return fmt.Errorf("%q must be up to 40 lower-case letters, digits and dashes, with no dash at either end", name)
 	}
 	return nil
 }
@@ -41,7 +41,7 @@ func (h *HostCluster) bindKind(b binder) {
 	b.BoolVar(&h.Kind, "kind", h.Kind, "the host is a kind cluster on this machine: install creates it, and uninstall deletes it")
 	b.text(&h.KindName, "kind-name", "name of that kind cluster (default "+DefaultKindName+")")
 	b.text(&h.KindImage, "kind-image", "node image of new kind clusters (default: one that this machine can run)")
-	b.Int32Var(&h.KindWorkers, "kind-workers", h.KindWorkers, "worker nodes of the kind host, beside its control-plane node")
+	b.Int32Var(&h.KindWorkers, "kind-workers", h.KindWorkers, "worker nodes of the kind host, in addition to its control-plane node")
 	b.Int32Var(&h.KindMembers, "kind-members", h.KindMembers, "kind clusters to create and join, as member1, member2 and so on")
 }
 

@@ -105,7 +105,7 @@ const (
 // StorageModes lists every storage mode.
 var StorageModes = []StorageMode{HostPath, PVC, EmptyDir}
 
-// OrphanPolicy says what to do with etcd data whose keys are gone. Empty stops the install.
+// OrphanPolicy says what to do with etcd data whose keys are lost. Empty stops the install.
 type OrphanPolicy string
 
 // The choices for orphaned data.

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// KubeconfigName is the admin kubeconfig's name in the data folder.
+// KubeconfigName is the admin kubeconfig's name in the data directory.
 const KubeconfigName = "karmada-apiserver.config"
 
 // ExpandHome resolves a leading ~, which shells leave alone after --flag= and in files.
@@ -22,7 +22,7 @@ func ExpandHome(path string) string {
 	return path
 }
 
-// IsURL tells a web address from a local path.
+// IsURL distinguishes a web address from a local path.
 func IsURL(source string) bool {
 	source = strings.ToLower(source)
 	return strings.HasPrefix(source, "https://") || strings.HasPrefix(source, "http://")
@@ -50,13 +50,13 @@ func (c *Config) DataDir(context string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%w; pass --karmada-data", err)
 	}
-	return filepath.Join(home, ".karmada", folderName(context), c.Namespace()), nil
+	return filepath.Join(home, ".karmada", directoryName(context), c.Namespace()), nil
 }
 
 var unsafeInPath = regexp.MustCompile(`[^A-Za-z0-9._@-]|^\.|\.$`)
 
-// folderName keeps a plain context as it is. Any other gets a hash, so that two never share a folder.
-func folderName(context string) string {
+// directoryName keeps a plain context as it is. Any other gets a hash, so that two never share a directory.
+func directoryName(context string) string {
 	safe := fmt.Sprintf("%.100s", unsafeInPath.ReplaceAllString(context, "_"))
 	if safe == context && safe != "" {
 		return safe
@@ -65,7 +65,7 @@ func folderName(context string) string {
 	return fmt.Sprintf("%s-%x", safe, sum[:4])
 }
 
-// EtcdDataPath is etcd's folder on its node.
+// EtcdDataPath is etcd's directory on its node.
 func (c *Config) EtcdDataPath() string {
 	return cmp.Or(c.Etcd.Local.DataPath, "/var/lib/karmada-etcd-"+c.Namespace())
 }

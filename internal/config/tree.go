@@ -20,7 +20,7 @@ import (
 // spellings are the other names that Karmada's published examples use for a key.
 var spellings = map[string]string{"imagerepository": "repository", "imagetag": "tag", "replica": "replicas", "storageclassname": "storageclassesname"}
 
-// refusedKeys are valid for karmadactl, which ignores them. We say so instead.
+// refusedKeys are valid for karmadactl, which ignores them. They are refused here, with the reason.
 var refusedKeys = map[string]string{
 	"spec.hostcluster.secretref": "the host's credentials come from a kubeconfig; use spec.hostCluster.kubeconfig",
 }
@@ -29,7 +29,7 @@ var refusedKeys = map[string]string{
 const maxKeys = 1000
 
 // treeReader walks a YAML tree beside the Go type it should fill, and writes JSON with that type's own keys.
-// Knowing the type lets it place every error, and keep text such as 1.30 or "no" exactly as typed.
+// Knowing the type lets it locate every error, and keep text such as 1.30 or "no" exactly as typed.
 type treeReader struct {
 	// budget bounds the work, since aliases can make a small file expand without end.
 	budget    int

@@ -57,7 +57,7 @@ func (c *Config) problems() problems {
 	c.Certificates.validate(&p)
 	c.Components.APIServer.validate(&p)
 	c.Etcd.validate(&p)
-	// An addon that is off counts too: its settings are stored, and apply once it is turned on.
+	// A disabled addon is validated too: its settings are stored, and apply once it is enabled.
 	for _, name := range ComponentNames {
 		if name == NameEtcd && c.Etcd.IsExternal() {
 			continue
@@ -71,7 +71,7 @@ func (c *Config) problems() problems {
 	values := valuesByKey(*c)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if found := unwritable.FindString(values[key]); found != "" {
-			p.addf(setting{key: key}, "it holds the control character %+q", found)
+			p.addf(setting{key: key}, "it contains the control character %+q", found)
 		}
 	}
 	return p
@@ -174,7 +174,7 @@ func (e *Etcd) validate(p *problems) {
 	}
 	if local.DataPath != "" {
 		if local.DataPath = path.Clean(local.DataPath); !path.IsAbs(local.DataPath) || local.DataPath == "/" {
-			p.addf(named("etcd.local.dataPath", "--etcd-data"), "%q must be the absolute path of a folder on the node", local.DataPath)
+			p.addf(named("etcd.local.dataPath", "--etcd-data"), "%q must be the absolute path of a directory on the node", local.DataPath)
 		}
 	}
 	if size, err := parseQuantity(local.PVCSize); err != nil || size.CmpInt64(1<<20) < 0 {
@@ -186,7 +186,7 @@ func (e *Etcd) validate(p *problems) {
 
 var longExponent = regexp.MustCompile(`[0-9.][eE][-+]?[0-9]{3}`)
 
-// parseQuantity refuses a number such as 1e999999999, which the library would work out digit by digit.
+// parseQuantity refuses a number such as 1e999999999, which the library would calculate digit by digit.
 func parseQuantity(text string) (resource.Quantity, error) {
 	if len(text) <= 64 && !longExponent.MatchString(text) {
 		if quantity, err := resource.ParseQuantity(strings.TrimSpace(text)); err == nil {

@@ -32,7 +32,7 @@ var pairings = []pairing{
 // A version is used verbatim as an image tag, which rules out build metadata.
 var releaseTag = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]{1,100})?$`)
 
-// Tag supplies the v that people leave off a version.
+// Tag adds the v that people leave out of a version.
 func Tag(typed string) string {
 	if typed = strings.TrimSpace(typed); typed != "" && typed[0] >= '0' && typed[0] <= '9' {
 		return "v" + typed

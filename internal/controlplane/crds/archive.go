@@ -24,6 +24,8 @@ const (
 	maxUnpackedBytes = 32 << 20
 )
 
+var errTooLargeUnpacked = errors.New("it unpacks to more than the limit of 32 MiB")
+
 // required are the CRDs without which the controller manager cannot start.
 var required = []string{
 	"clusteroverridepolicies.policy.karmada.io",
@@ -58,7 +60,7 @@ func Read(source io.Reader) (*Archive, error) {
 	}
 	archive := &Archive{Packed: packed}
 	if err := archive.unpack(); errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, errors.New("it is cut short")
+		return nil, errors.New("it is incomplete")
 	} else if err != nil {
 		return nil, err
 	}
@@ -76,7 +78,7 @@ func (a *Archive) unpack() error {
 		return err
 	}
 	if len(plain) > maxUnpackedBytes {
-		return errors.New("it unpacks to more than the limit of 32 MiB")
+		return errTooLargeUnpacked
 	}
 	for files := tar.NewReader(bytes.NewReader(plain)); ; {
 		header, err := files.Next()
@@ -88,10 +90,10 @@ func (a *Archive) unpack() error {
 		}
 		name := path.Clean(strings.ReplaceAll(header.Name, `\`, "/"))
 		if path.IsAbs(name) || name == ".." || strings.HasPrefix(name, "../") {
-			return fmt.Errorf("its entry %q climbs out of the archive", header.Name)
+			return fmt.Errorf("its entry %q points outside the archive", header.Name)
 		}
 		if header.Size > maxUnpackedBytes {
-			return errors.New("it unpacks to more than the limit of 32 MiB")
+			return errTooLargeUnpacked
 		}
 		if header.Typeflag == tar.TypeReg && isDefinition(name) {
 			if err := a.add(files); err != nil {
@@ -101,7 +103,7 @@ func (a *Archive) unpack() error {
 	}
 }
 
-// isDefinition passes over the patches, and the ._ files that tar adds on macOS.
+// isDefinition skips the patches, and the ._ files that tar adds on macOS.
 func isDefinition(name string) bool {
 	return strings.Contains("/"+name, "/bases/") && path.Ext(name) == ".yaml" && !strings.HasPrefix(path.Base(name), ".")
 }

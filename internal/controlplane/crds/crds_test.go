@@ -78,12 +78,12 @@ func TestBadArchivesAreRefusedWithTheCause(t *testing.T) {
 		{[]byte(`{"message": "Not Found"}`), "not a gzip archive"},
 		{zipped(bytes.Repeat([]byte("text\n"), 200)), "not a tar archive"},
 		{damaged, "checksum"},
-		{zipped(tarred(release())[:1600]), "cut short"},
+		{zipped(tarred(release())[:1600]), "incomplete"},
 		{zipped(make([]byte, maxUnpackedBytes+1)), "limit of 32 MiB"},
-		{packed(release(entry{"../up", ""})), "climbs out"},
-		{packed(release(entry{"crds/../../up", ""})), "climbs out"},
-		{packed(release(entry{`crds\..\..\up`, ""})), "climbs out"},
-		{packed(release(entry{"/etc/file", ""})), "climbs out"},
+		{packed(release(entry{"../up", ""})), "points outside"},
+		{packed(release(entry{"crds/../../up", ""})), "points outside"},
+		{packed(release(entry{`crds\..\..\up`, ""})), "points outside"},
+		{packed(release(entry{"/etc/file", ""})), "points outside"},
 		{packed(release()[1:]), "lacks the CRD " + required[0]},
 		{packed(release(definition(required[0]))), "a second time"},
 		{packed(release(entry{"crds/bases/pod.yaml", "kind: Pod"})), "not a CustomResourceDefinition"},
@@ -100,7 +100,7 @@ func TestBadArchivesAreRefusedWithTheCause(t *testing.T) {
 func TestAnArchiveCutAnywhereIsRefused(t *testing.T) {
 	whole := packed(release())
 	for size := 1; size < len(whole); size++ {
-		if _, err := Read(bytes.NewReader(whole[:size])); err == nil || !strings.Contains(err.Error(), "cut short") {
+		if _, err := Read(bytes.NewReader(whole[:size])); err == nil || !strings.Contains(err.Error(), "incomplete") {
 			t.Fatalf("%d of %d bytes: %v", size, len(whole), err)
 		}
 	}
@@ -190,14 +190,14 @@ func TestAReleaseIsCachedAndADamagedCacheIsReplaced(t *testing.T) {
 }
 
 func TestABareFileName(t *testing.T) {
-	folder := t.TempDir()
-	t.Chdir(folder)
+	directory := t.TempDir()
+	t.Chdir(directory)
 	c := config.Default()
 	c.CRDs = "crds.tar.gz"
 	if _, err := fetch(t, c); err == nil || !strings.Contains(err.Error(), "cannot read the CRDs") {
 		t.Errorf("with no file: %v", err)
 	}
-	_ = os.WriteFile(filepath.Join(folder, c.CRDs), packed(release()), 0o600)
+	_ = os.WriteFile(filepath.Join(directory, c.CRDs), packed(release()), 0o600)
 	if _, err := fetch(t, c); err != nil {
 		t.Error(err)
 	}

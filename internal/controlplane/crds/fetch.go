@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/config/privatefile"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/retry"
@@ -47,19 +48,18 @@ func Fetch(ctx context.Context, c *config.Config, emit event.Sink) (*Archive, er
 		return archive, nil
 	}
 	archive, err := download(ctx, source, stallLimit, emit)
-	// A cache that cannot be written, or is read half-written, costs only another download.
-	if err == nil && cached != "" && os.MkdirAll(filepath.Dir(cached), 0o700) == nil {
-		_ = os.WriteFile(cached, archive.Packed, 0o600)
+	if err == nil && cached != "" {
+		_ = privatefile.Write(cached, archive.Packed) // a failure costs only another download
 	}
 	return archive, err
 }
 
 func cachePath(source string) string {
-	folder, err := os.UserCacheDir()
+	directory, err := os.UserCacheDir()
 	if err != nil {
 		return ""
 	}
-	return filepath.Join(folder, "karmada-install", "crds", fmt.Sprintf("%x.tar.gz", sha256.Sum256([]byte(source))))
+	return filepath.Join(directory, "karmada-install", "crds", fmt.Sprintf("%x.tar.gz", sha256.Sum256([]byte(source))))
 }
 
 const (
@@ -71,7 +71,7 @@ const (
 func download(ctx context.Context, source string, stallLimit time.Duration, emit event.Sink) (*Archive, error) {
 	address, err := url.Parse(source)
 	if err != nil {
-		return nil, fault.Usagef("--crds is not a valid URL")
+		return nil, fault.Usagef("the address of the CRDs (--crds, or spec.karmadaCRDs in a config file) is not a valid URL")
 	}
 	// Both may hold a credential.
 	address.User, address.RawQuery = nil, ""
@@ -99,7 +99,7 @@ func download(ctx context.Context, source string, stallLimit time.Duration, emit
 	archive, err := Read(bytes.NewReader(packed))
 	if err != nil {
 		return nil, fault.New("cannot use the CRD archive %s: %v", address, err).
-			Hintf("A proxy may have answered in its place. Download the file elsewhere and pass it with --crds.")
+			Hintf("A proxy may have answered instead of the server. Download the file elsewhere and pass it with --crds.")
 	}
 	return archive, nil
 }

@@ -1,5 +1,5 @@
-// Package manifests turns a config and facts about the host into Kubernetes objects. It is pure: the same
-// input gives the same objects, so dry run, image list, install, upgrade and uninstall cannot disagree.
+// Package manifests turns a config and facts about the host into Kubernetes objects. The same input
+// always gives the same objects, so dry run, image list, install, upgrade and uninstall cannot disagree.
 package manifests
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Facts are what a plan needs to know of the host. They are stored, so that a rerun decides the same.
+// Facts are what a Builder needs to know about the host. They are stored, so that a rerun decides the same.
 type Facts struct {
 	Domain string `json:"domain,omitempty"`
 	// NodeAddresses are all in the API's certificate; the first is the one advertised.
@@ -33,19 +33,19 @@ type Facts struct {
 	SleepHook bool `json:"sleepHook,omitempty"`
 	// RebuiltImages has the latest digest of each image that changed under its tag while pods ran it.
 	RebuiltImages map[string]string `json:"rebuiltImages,omitempty"`
-	// AssignsUsers is set where the host gives pods their user and group, and refuses ours, as OpenShift does.
+	// AssignsUsers is set where the host gives pods their user and group, and refuses any other, as OpenShift does.
 	AssignsUsers bool `json:"assignsUsers,omitempty"`
 	// NoDefaultPriority is set where the host keeps the default priority class for its own pods, as GKE does.
 	NoDefaultPriority bool `json:"noDefaultPriority,omitempty"`
-	// HostPathSELinuxType lets etcd use a hostPath where SELinux enforces. An install from before it runs without.
+	// HostPathSELinuxType lets etcd use a hostPath where SELinux enforces. It is empty in older installs.
 	HostPathSELinuxType string `json:"hostPathSELinuxType,omitempty"`
 	// DataID is the identity of etcd's data, once the API server has written to it.
 	DataID types.UID `json:"dataID,omitempty"`
-	// EmptyStarts counts the accepted losses of data. Each restarts the pods, whose caches hold what is gone.
+	// EmptyStarts counts how often a loss of data was accepted. Each time restarts the pods, to clear their caches.
 	EmptyStarts int `json:"emptyStarts,omitempty"`
 }
 
-// Builder describes one install. Without Keys, its Secrets have no values.
+// Builder builds the objects of one install. Without Keys, its Secrets have no values.
 type Builder struct {
 	Config *config.Config
 	Facts  Facts
@@ -54,7 +54,7 @@ type Builder struct {
 
 // Labels and ports that other packages rely on.
 const (
-	// Ours selects every host object that we create.
+	// Ours selects every host object that karmada-install creates.
 	Ours = managedByLabel + "=" + kube.FieldManager
 	// ComponentLabel holds the component that a host object belongs to.
 	ComponentLabel = "app.kubernetes.io/name"
@@ -66,7 +66,7 @@ const (
 	managedByLabel = "app.kubernetes.io/managed-by"
 )
 
-// IsOurs reports whether we created a host object.
+// IsOurs reports whether karmada-install created a host object.
 func IsOurs(object metav1.Object) bool {
 	return object.GetLabels()[managedByLabel] == kube.FieldManager
 }
@@ -80,20 +80,20 @@ func selector(name config.Name) map[string]string {
 
 // Meta is the metadata of a host object that belongs to no one component.
 func Meta(namespace, name string) metav1.ObjectMeta {
-	ours := labels.Set{managedByLabel: kube.FieldManager, "app.kubernetes.io/part-of": "karmada"}
-	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: ours}
+	managed := labels.Set{managedByLabel: kube.FieldManager, "app.kubernetes.io/part-of": "karmada"}
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: managed}
 }
 
-func (p Builder) meta(name string, owner config.Name) metav1.ObjectMeta {
-	meta := Meta(p.Config.Namespace(), name)
+func (b Builder) meta(name string, owner config.Name) metav1.ObjectMeta {
+	meta := Meta(b.Config.Namespace(), name)
 	meta.Labels[ComponentLabel] = string(owner)
 	meta.Labels[bootstrapLabel] = "app-defaults"
 	return meta
 }
 
 // Namespace is the install's namespace, on the host and inside Karmada.
-func (p Builder) Namespace() *corev1.Namespace {
-	return &corev1.Namespace{ObjectMeta: Meta("", p.Config.Namespace())}
+func (b Builder) Namespace() *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: Meta("", b.Config.Namespace())}
 }
 
 // ServiceHost is a Service's name as pods look it up. It leaves out the
@@ -102,14 +102,14 @@ func ServiceHost[Name ~string](service Name, namespace string) string {
 	return string(service) + "." + namespace + ".svc"
 }
 
-func (p Builder) domain() string {
-	return cmp.Or(p.Config.HostCluster.Domain, p.Facts.Domain, config.DefaultDomain)
+func (b Builder) domain() string {
+	return cmp.Or(b.Config.HostCluster.Domain, b.Facts.Domain, config.DefaultDomain)
 }
 
 // serviceHosts are all the names that reach a Service.
-func (p Builder) serviceHosts(service string) []string {
-	host := ServiceHost(service, p.Config.Namespace())
-	return []string{host, host + "." + p.domain()}
+func (b Builder) serviceHosts(service string) []string {
+	host := ServiceHost(service, b.Config.Namespace())
+	return []string{host, host + "." + b.domain()}
 }
 
 func httpsURL(host string, port int32) string {
@@ -117,64 +117,64 @@ func httpsURL(host string, port int32) string {
 }
 
 // InternalEndpoint is the Karmada API's address for pods of the host.
-func (p Builder) InternalEndpoint() string {
-	return httpsURL(ServiceHost(config.NameAPIServer, p.Config.Namespace()), APIPort)
+func (b Builder) InternalEndpoint() string {
+	return httpsURL(ServiceHost(config.NameAPIServer, b.Config.Namespace()), APIPort)
 }
 
 // Endpoint is the Karmada API's address for users and members.
-func (p Builder) Endpoint() string {
-	api := p.Config.Components.APIServer
-	host, port := p.Facts.LoadBalancer, int32(APIPort)
+func (b Builder) Endpoint() string {
+	api := b.Config.Components.APIServer
+	host, port := b.Facts.LoadBalancer, int32(APIPort)
 	switch api.ServiceType {
 	case corev1.ServiceTypeNodePort:
-		host, port = "", p.NodePort()
-		if len(p.Facts.NodeAddresses) > 0 {
-			host = p.Facts.NodeAddresses[0]
+		host, port = "", b.NodePort()
+		if len(b.Facts.NodeAddresses) > 0 {
+			host = b.Facts.NodeAddresses[0]
 		}
 	case corev1.ServiceTypeClusterIP:
 		host = ""
 	}
 	if host = cmp.Or(api.AdvertiseAddress, host); host == "" {
-		return cmp.Or(api.AdvertiseURL, p.InternalEndpoint())
+		return cmp.Or(api.AdvertiseURL, b.InternalEndpoint())
 	}
 	return cmp.Or(api.AdvertiseURL, httpsURL(host, port))
 }
 
 // NodePort is the API's, or zero if that is not known yet.
-func (p Builder) NodePort() int32 {
-	return cmp.Or(p.Config.Components.APIServer.Networking.Port, p.Facts.NodePort)
+func (b Builder) NodePort() int32 {
+	return cmp.Or(b.Config.Components.APIServer.Networking.Port, b.Facts.NodePort)
 }
 
-// HostObjects lists everything that the plan puts on the host, in an order that can be applied.
-func (p Builder) HostObjects() []kube.Object {
-	objects := slices.Concat([]kube.Object{p.Namespace()}, p.Services(), p.Secrets(), p.EtcdVolumes())
-	if p.EtcdOnHostPath() {
-		for member := range p.EtcdMembers() {
-			objects = append(objects, p.PrepareJob(member))
+// HostObjects lists everything that the install puts on the host, in an order that can be applied.
+func (b Builder) HostObjects() []kube.Object {
+	objects := slices.Concat([]kube.Object{b.Namespace()}, b.Services(), b.Secrets(), b.EtcdVolumes())
+	if b.EtcdOnHostPath() {
+		for member := range b.EtcdMembers() {
+			objects = append(objects, b.PrepareJob(member))
 		}
 	}
-	for _, name := range p.Config.Enabled() {
-		objects = append(objects, p.Workload(name))
+	for _, name := range b.Config.Enabled() {
+		objects = append(objects, b.Workload(name))
 	}
-	return append(objects, p.Budgets()...)
+	return append(objects, b.Budgets()...)
 }
 
-// Pods lists the pods that the plan runs, to tell which image must reach which node.
-func (p Builder) Pods() []corev1.PodSpec {
+// Pods lists the pods that the install runs, to tell which image must reach which node.
+func (b Builder) Pods() []corev1.PodSpec {
 	var pods []corev1.PodSpec
-	for _, name := range p.Config.Enabled() {
-		pods = append(pods, p.Pod(name).Spec)
+	for _, name := range b.Config.Enabled() {
+		pods = append(pods, b.Pod(name).Spec)
 	}
-	if p.EtcdOnHostPath() {
-		pods = append(pods, p.PrepareJob(0).Spec.Template.Spec)
+	if b.EtcdOnHostPath() {
+		pods = append(pods, b.PrepareJob(0).Spec.Template.Spec)
 	}
 	return pods
 }
 
-// Images lists each image of the plan once.
-func (p Builder) Images() []string {
+// Images lists each image of the install once.
+func (b Builder) Images() []string {
 	var images []string
-	for _, pod := range p.Pods() {
+	for _, pod := range b.Pods() {
 		if image := pod.Containers[0].Image; !slices.Contains(images, image) {
 			images = append(images, image)
 		}

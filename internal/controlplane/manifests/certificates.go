@@ -20,28 +20,28 @@ const (
 	addonLeaf pki.Name = "karmada"
 )
 
-// Leaves lists the certificates that the install needs. Addons get theirs even when
-// off, because karmadactl addons enable expects to find their kubeconfigs.
-func (p Builder) Leaves() []pki.Leaf {
+// Leaves lists the certificates that the install needs. Addons get certificates even when
+// disabled, because karmadactl addons enable expects to find their kubeconfigs.
+func (b Builder) Leaves() []pki.Leaf {
 	masters := []string{"system:masters"}
 	leaves := []pki.Leaf{
 		{Name: pki.Admin, Issuer: pki.CA, Request: pki.Request{CommonName: "system:admin", Groups: masters, Client: true}},
-		{Name: pki.Name(config.NameAPIServer), Issuer: pki.CA, Request: pki.Request{CommonName: string(config.NameAPIServer), Hosts: p.apiServerHosts()}},
+		{Name: pki.Name(config.NameAPIServer), Issuer: pki.CA, Request: pki.Request{CommonName: string(config.NameAPIServer), Hosts: b.apiServerHosts()}},
 		{Name: frontProxyClient, Issuer: pki.FrontProxyCA, Request: pki.Request{CommonName: string(frontProxyClient), Client: true}},
-		{Name: addonLeaf, Issuer: pki.CA, Request: pki.Request{CommonName: "karmada-addon", Hosts: p.serviceHosts("*"), Client: true}},
+		{Name: addonLeaf, Issuer: pki.CA, Request: pki.Request{CommonName: "karmada-addon", Hosts: b.serviceHosts("*"), Client: true}},
 	}
 	for _, name := range config.ComponentNames {
 		if isClient(name) {
-			request := pki.Request{CommonName: "system:karmada:" + string(name), Groups: masters, Hosts: p.serviceHosts(string(name)), Client: true}
+			request := pki.Request{CommonName: "system:karmada:" + string(name), Groups: masters, Hosts: b.serviceHosts(string(name)), Client: true}
 			leaves = append(leaves, pki.Leaf{Name: pki.Name(name), Issuer: pki.CA, Request: request})
 		}
 	}
-	if p.Config.Etcd.IsExternal() {
+	if b.Config.Etcd.IsExternal() {
 		return leaves
 	}
-	hosts := append(p.serviceHosts("*.etcd"), "localhost", "127.0.0.1", "::1")
-	for member := range p.EtcdMembers() {
-		hosts = append(hosts, p.serviceHosts(etcdMember(member))...)
+	hosts := append(b.serviceHosts("*.etcd"), "localhost", "127.0.0.1", "::1")
+	for member := range b.EtcdMembers() {
+		hosts = append(hosts, b.serviceHosts(etcdMember(member))...)
 	}
 	return append(leaves,
 		// A peer's common name is checked in both directions.
@@ -51,19 +51,19 @@ func (p Builder) Leaves() []pki.Leaf {
 	)
 }
 
-func (p Builder) apiServerHosts() []string {
-	certificates := p.Config.Certificates
+func (b Builder) apiServerHosts() []string {
+	certificates := b.Config.Certificates
 	hosts := slices.Concat(
-		p.serviceHosts(string(config.NameAPIServer)), certificates.ExternalDNS, certificates.ExternalIP,
+		b.serviceHosts(string(config.NameAPIServer)), certificates.ExternalDNS, certificates.ExternalIP,
 		[]string{string(config.NameAPIServer), "localhost", "127.0.0.1", "::1"},
 	)
-	switch p.Config.Components.APIServer.ServiceType {
+	switch b.Config.Components.APIServer.ServiceType {
 	case corev1.ServiceTypeNodePort:
-		hosts = append(hosts, p.Facts.NodeAddresses...)
+		hosts = append(hosts, b.Facts.NodeAddresses...)
 	case corev1.ServiceTypeLoadBalancer:
-		hosts = append(hosts, p.Facts.LoadBalancer)
+		hosts = append(hosts, b.Facts.LoadBalancer)
 	}
-	if endpoint, err := url.Parse(p.Endpoint()); err == nil {
+	if endpoint, err := url.Parse(b.Endpoint()); err == nil {
 		hosts = append(hosts, strings.ToLower(endpoint.Hostname()))
 	}
 	return slices.DeleteFunc(hosts, func(host string) bool { return host == "" })

@@ -15,12 +15,12 @@ type component struct {
 	flags   func(Builder) []string
 	// files lists what the component needs beside its own certificate, by name in its Secret.
 	files func(Builder) []file
-	// serves is the port of its Service, and listens the pod's; zero for no Service.
-	serves, listens int32
-	health          health
-	cpu, memory     string
-	// leads is set if the component holds a leader Lease of its own name.
-	leads bool
+	// Both ports are zero for a component with no Service.
+	servicePort, podPort int32
+	health               health
+	cpu, memory          string
+	// electsLeader is set if the component holds a leader Lease of its own name.
+	electsLeader bool
 	// apis are the group versions that it adds to the Karmada API.
 	apis []api
 }
@@ -39,9 +39,9 @@ type api struct {
 // securePort needs no privilege to bind.
 const securePort = 8443
 
-// searchWarmUp leaves out of a probe the hooks that list karmada-search's own API through
+// searchProbeExcludes leaves out of a probe the hooks that list karmada-search's own API through
 // the Karmada API server. They cannot finish until its Service has a ready pod.
-const searchWarmUp = "exclude=poststarthook/start-karmada-informers&exclude=poststarthook/search-storage-cache-readiness" +
+const searchProbeExcludes = "exclude=poststarthook/start-karmada-informers&exclude=poststarthook/search-storage-cache-readiness" +
 	"&exclude=poststarthook/start-karmada-search-controller&exclude=poststarthook/start-karmada-proxy-controller"
 
 var components = map[config.Name]component{
@@ -52,14 +52,14 @@ var components = map[config.Name]component{
 	},
 	config.NameAPIServer: {
 		program: "kube-apiserver", flags: Builder.apiServerFlags, files: Builder.apiServerFiles,
-		serves: APIPort, listens: APIPort,
-		// Restarting the API server does not mend etcd.
+		servicePort: APIPort, podPort: APIPort,
+		// Restarting the API server does not fix etcd.
 		health: health{corev1.URISchemeHTTPS, APIPort, "/readyz", "/livez?exclude=etcd"},
 		cpu:    "200m", memory: "384Mi",
 	},
 	config.NameAggregatedAPIServer: {
-		program: "/bin/karmada-aggregated-apiserver", flags: Builder.storingExtensionFlags, files: Builder.storingExtensionFiles,
-		serves: 443, listens: securePort,
+		program: "/bin/karmada-aggregated-apiserver", flags: Builder.etcdExtensionFlags, files: Builder.etcdExtensionFiles,
+		servicePort: 443, podPort: securePort,
 		health: health{corev1.URISchemeHTTPS, securePort, "/readyz", "/livez?exclude=etcd"},
 		cpu:    "50m", memory: "64Mi",
 		apis: []api{{"cluster.karmada.io", "v1alpha1", 10}},
@@ -67,39 +67,39 @@ var components = map[config.Name]component{
 	config.NameKubeControllerManager: {
 		program: "kube-controller-manager", flags: Builder.kubeControllerFlags, files: Builder.kubeControllerFiles,
 		health: health{corev1.URISchemeHTTPS, 10257, "/healthz", "/healthz"},
-		cpu:    "50m", memory: "64Mi", leads: true,
+		cpu:    "50m", memory: "64Mi", electsLeader: true,
 	},
 	config.NameControllerManager: {
 		program: "/bin/karmada-controller-manager", flags: Builder.controllerFlags,
 		health: health{corev1.URISchemeHTTP, 10357, "/healthz", "/healthz"},
-		cpu:    "100m", memory: "128Mi", leads: true,
+		cpu:    "100m", memory: "128Mi", electsLeader: true,
 	},
 	config.NameScheduler: {
 		program: "/bin/karmada-scheduler", flags: Builder.schedulerFlags,
 		health: health{corev1.URISchemeHTTP, 10351, "/healthz", "/healthz"},
-		cpu:    "50m", memory: "64Mi", leads: true,
+		cpu:    "50m", memory: "64Mi", electsLeader: true,
 	},
 	config.NameWebhook: {
 		program: "/bin/karmada-webhook", flags: Builder.webhookFlags,
-		serves: 443, listens: securePort,
+		servicePort: 443, podPort: securePort,
 		health: health{corev1.URISchemeHTTPS, securePort, "/readyz", "/readyz"},
 		cpu:    "50m", memory: "64Mi",
 	},
 	config.NameDescheduler: {
 		program: "/bin/karmada-descheduler", flags: Builder.estimatorClientFlags,
 		health: health{corev1.URISchemeHTTP, 10358, "/healthz", "/healthz"},
-		cpu:    "25m", memory: "64Mi", leads: true,
+		cpu:    "25m", memory: "64Mi", electsLeader: true,
 	},
 	config.NameSearch: {
-		program: "/bin/karmada-search", flags: Builder.storingExtensionFlags, files: Builder.storingExtensionFiles,
-		serves: 443, listens: securePort,
-		health: health{corev1.URISchemeHTTPS, securePort, "/readyz?" + searchWarmUp, "/livez?exclude=etcd&" + searchWarmUp},
+		program: "/bin/karmada-search", flags: Builder.etcdExtensionFlags, files: Builder.etcdExtensionFiles,
+		servicePort: 443, podPort: securePort,
+		health: health{corev1.URISchemeHTTPS, securePort, "/readyz?" + searchProbeExcludes, "/livez?exclude=etcd&" + searchProbeExcludes},
 		cpu:    "25m", memory: "64Mi",
 		apis: []api{{"search.karmada.io", "v1alpha1", 10}},
 	},
 	config.NameMetricsAdapter: {
 		program: "/bin/karmada-metrics-adapter", flags: Builder.extensionFlags, files: Builder.extensionFiles,
-		serves: 443, listens: securePort,
+		servicePort: 443, podPort: securePort,
 		health: health{corev1.URISchemeHTTPS, securePort, "/readyz", "/livez"},
 		cpu:    "25m", memory: "64Mi",
 		apis: []api{
@@ -112,11 +112,11 @@ var components = map[config.Name]component{
 
 // Leads reports whether a component proves that it works by holding a Lease of its own name inside Karmada.
 // It does not if extra arguments turn the election off or move it.
-func (p Builder) Leads(name config.Name) bool {
-	return components[name].leads && !slices.ContainsFunc(p.Config.Component(name).ExtraArgs, func(arg config.Arg) bool {
+func (b Builder) Leads(name config.Name) bool {
+	return components[name].electsLeader && !slices.ContainsFunc(b.Config.Component(name).ExtraArgs, func(arg config.Arg) bool {
 		return arg == config.Arg{Name: "leader-elect", Value: "false"} || strings.HasPrefix(arg.Name, "leader-elect-resource-name")
 	})
 }
 
-// isClient reports whether a component logs in to the Karmada API.
+// isClient reports whether a component is a client of the Karmada API.
 func isClient(name config.Name) bool { return name != config.NameEtcd && name != config.NameAPIServer }

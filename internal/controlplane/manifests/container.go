@@ -8,15 +8,15 @@ import (
 	"github.com/karmada-install/karmada-install/internal/config"
 )
 
-func (p Builder) container(name config.Name) corev1.Container {
+func (b Builder) container(name config.Name) corev1.Container {
 	c := components[name]
 	container := corev1.Container{
 		Name:            string(name),
-		Image:           p.Config.Image(name),
-		ImagePullPolicy: p.Config.Images.PullPolicy,
-		Command:         p.command(name),
+		Image:           b.Config.Image(name),
+		ImagePullPolicy: b.Config.Images.PullPolicy,
+		Command:         b.command(name),
 		Env:             []corev1.EnvVar{fieldEnv("POD_NAME", "metadata.name"), fieldEnv("POD_IP", "status.podIP")},
-		Resources:       p.Config.Component(name).Resources,
+		Resources:       b.Config.Component(name).Resources,
 		SecurityContext: Unprivileged(),
 		VolumeMounts:    []corev1.VolumeMount{{Name: "pki", MountPath: pkiDir, ReadOnly: true}},
 		// No startup probe: the kubelet would take up to a second more to pass from that one to readiness.
@@ -30,9 +30,9 @@ func (p Builder) container(name config.Name) corev1.Container {
 	if isClient(name) {
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "config", MountPath: configDir, ReadOnly: true})
 	}
-	if c.serves != 0 {
-		container.Ports = []corev1.ContainerPort{{Name: "https", ContainerPort: c.listens}}
-		if p.Facts.SleepHook { // keep serving until the Service has stopped sending requests
+	if c.servicePort != 0 {
+		container.Ports = []corev1.ContainerPort{{Name: "https", ContainerPort: c.podPort}}
+		if b.Facts.SleepHook { // keep serving until the Service has stopped sending requests
 			container.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 4}}}
 		}
 	}
@@ -53,7 +53,7 @@ func (h health) probe(path string, delaySeconds, periodSeconds, failures int32) 
 	}
 }
 
-// Unprivileged is the security context of every container that we run.
+// Unprivileged is the security context of every container that karmada-install runs.
 func Unprivileged() *corev1.SecurityContext {
 	return &corev1.SecurityContext{
 		AllowPrivilegeEscalation: new(false),

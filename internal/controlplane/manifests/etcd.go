@@ -19,35 +19,35 @@ const (
 	etcdMetricsPort = 2381
 )
 
-// EtcdMembers is how many etcd members we run.
-func (p Builder) EtcdMembers() int {
-	if p.Config.Etcd.IsExternal() {
+// EtcdMembers is the number of local etcd members.
+func (b Builder) EtcdMembers() int {
+	if b.Config.Etcd.IsExternal() {
 		return 0
 	}
-	return int(p.Config.Etcd.Local.Replicas)
+	return int(b.Config.Etcd.Local.Replicas)
 }
 
-// etcdMember names a member's pod, and the Service that leads to it alone.
+// etcdMember names a member's pod, and the Service that selects only that pod.
 func etcdMember(member int) string { return fmt.Sprintf("%s-%d", config.NameEtcd, member) }
 
-func (p Builder) etcdURL(member string, port int32) string {
-	return httpsURL(ServiceHost(member, p.Config.Namespace()), port)
+func (b Builder) etcdURL(member string, port int32) string {
+	return httpsURL(ServiceHost(member, b.Config.Namespace()), port)
 }
 
-func (p Builder) etcdEndpoints() []string {
-	endpoints := p.Config.Etcd.External.Endpoints
-	for member := range p.EtcdMembers() {
-		endpoints = append(endpoints, p.etcdURL(etcdMember(member), etcdClientPort))
+func (b Builder) etcdEndpoints() []string {
+	endpoints := b.Config.Etcd.External.Endpoints
+	for member := range b.EtcdMembers() {
+		endpoints = append(endpoints, b.etcdURL(etcdMember(member), etcdClientPort))
 	}
 	return endpoints
 }
 
 // etcdServices gives each member a Service with an address of its own. A pod's headless name does not
 // resolve until the pod exists, and a cached "no such host" would stall its peers and clients for 30 s.
-func (p Builder) etcdServices() []kube.Object {
+func (b Builder) etcdServices() []kube.Object {
 	service := func(name string) *corev1.Service {
 		return &corev1.Service{
-			ObjectMeta: p.meta(name, config.NameEtcd),
+			ObjectMeta: b.meta(name, config.NameEtcd),
 			Spec: corev1.ServiceSpec{
 				Selector: selector(config.NameEtcd),
 				Ports:    []corev1.ServicePort{servicePort("client", etcdClientPort, etcdClientPort), servicePort("peer", etcdPeerPort, etcdPeerPort)},
@@ -59,7 +59,7 @@ func (p Builder) etcdServices() []kube.Object {
 	headless := service(string(config.NameEtcd))
 	headless.Spec.ClusterIP = corev1.ClusterIPNone
 	services := []kube.Object{headless}
-	for member := range p.EtcdMembers() {
+	for member := range b.EtcdMembers() {
 		own := service(etcdMember(member))
 		own.Spec.Selector[appsv1.StatefulSetPodNameLabel] = etcdMember(member)
 		services = append(services, own)
@@ -67,10 +67,10 @@ func (p Builder) etcdServices() []kube.Object {
 	return services
 }
 
-func (p Builder) etcdFlags() []string {
+func (b Builder) etcdFlags() []string {
 	var peers []string
-	for member := range p.EtcdMembers() {
-		peers = append(peers, etcdMember(member)+"="+p.etcdURL(etcdMember(member), etcdPeerPort))
+	for member := range b.EtcdMembers() {
+		peers = append(peers, etcdMember(member)+"="+b.etcdURL(etcdMember(member), etcdPeerPort))
 	}
 	flags := []string{
 		"--name=$(POD_NAME)",
@@ -78,8 +78,8 @@ func (p Builder) etcdFlags() []string {
 		"--listen-client-urls=" + httpsURL("0.0.0.0", etcdClientPort),
 		"--listen-peer-urls=" + httpsURL("0.0.0.0", etcdPeerPort),
 		fmt.Sprint("--listen-metrics-urls=http://0.0.0.0:", etcdMetricsPort),
-		"--advertise-client-urls=" + p.etcdURL("$(POD_NAME)", etcdClientPort),
-		"--initial-advertise-peer-urls=" + p.etcdURL("$(POD_NAME)", etcdPeerPort),
+		"--advertise-client-urls=" + b.etcdURL("$(POD_NAME)", etcdClientPort),
+		"--initial-advertise-peer-urls=" + b.etcdURL("$(POD_NAME)", etcdPeerPort),
 		"--initial-cluster=" + strings.Join(peers, ","),
 		"--initial-cluster-state=new",
 		"--initial-cluster-token=karmada",
@@ -93,57 +93,57 @@ func (p Builder) etcdFlags() []string {
 		"--peer-cert-file=" + pkiDir + "tls.crt",
 		"--peer-key-file=" + pkiDir + "tls.key",
 		// etcd checks a caller's address against any names in its certificate, and a pod calls from
-		// its own address, not its Service's. So peers log in with a certificate that has only a common name.
+		// its own address, not its Service's. So peers authenticate with a certificate that has only a common name.
 		"--peer-client-cert-file=" + pkiDir + "etcd-peer.crt",
 		"--peer-client-key-file=" + pkiDir + "etcd-peer.key",
 		"--peer-cert-allowed-cn=" + string(etcdPeer),
 	}
-	// A lone member has no peer to mistake for dead, so it need not wait a second to elect itself.
+	// A single member has no peer that could time out, so it need not wait a second to elect itself.
 	// The two must be set together.
-	if extra := p.Config.Etcd.Local.ExtraArgs; p.EtcdMembers() == 1 && !hasArg(extra, "heartbeat-interval") && !hasArg(extra, "election-timeout") {
+	if extra := b.Config.Etcd.Local.ExtraArgs; b.EtcdMembers() == 1 && !hasArg(extra, "heartbeat-interval") && !hasArg(extra, "election-timeout") {
 		flags = append(flags, "--heartbeat-interval=20", "--election-timeout=100")
 	}
 	return flags
 }
 
-func (p Builder) etcdStatefulSet() *appsv1.StatefulSet {
+func (b Builder) etcdStatefulSet() *appsv1.StatefulSet {
 	set := &appsv1.StatefulSet{
-		ObjectMeta: p.meta(string(config.NameEtcd), config.NameEtcd),
+		ObjectMeta: b.meta(string(config.NameEtcd), config.NameEtcd),
 		Spec: appsv1.StatefulSetSpec{
-			Replicas:    new(p.Config.Etcd.Local.Replicas),
+			Replicas:    new(b.Config.Etcd.Local.Replicas),
 			ServiceName: string(config.NameEtcd),
 			Selector:    &metav1.LabelSelector{MatchLabels: selector(config.NameEtcd)},
-			Template:    p.Pod(config.NameEtcd),
+			Template:    b.Pod(config.NameEtcd),
 			// One member alone has no quorum, so it would never let the next one start.
 			PodManagementPolicy: appsv1.ParallelPodManagement,
 			UpdateStrategy:      appsv1.StatefulSetUpdateStrategy{Type: appsv1.RollingUpdateStatefulSetStrategyType},
 		},
 	}
-	if p.EtcdOnEmptyDir() { // so that no edit, by us or by anyone, replaces a pod
+	if b.EtcdOnEmptyDir() { // so that no edit of the StatefulSet replaces a pod
 		set.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
 	}
-	if p.EtcdUsesClaims() {
-		set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{p.etcdClaimTemplate()}
+	if b.EtcdUsesClaims() {
+		set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{b.etcdClaimTemplate()}
 	}
 	return set
 }
 
 // placeEtcd keeps etcd with its data, and its members on different nodes.
-func (p Builder) placeEtcd(spec *corev1.PodSpec) {
-	maps.Copy(spec.NodeSelector, p.Config.Etcd.Local.NodeSelectorLabels)
-	if p.EtcdMembers() > 1 && spec.Affinity.PodAntiAffinity == nil {
+func (b Builder) placeEtcd(spec *corev1.PodSpec) {
+	maps.Copy(spec.NodeSelector, b.Config.Etcd.Local.NodeSelectorLabels)
+	if b.EtcdMembers() > 1 && spec.Affinity.PodAntiAffinity == nil {
 		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution:  []corev1.PodAffinityTerm{apart(config.NameEtcd, corev1.LabelHostname)},
-			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: apart(config.NameEtcd, corev1.LabelTopologyZone)}},
+			RequiredDuringSchedulingIgnoredDuringExecution:  []corev1.PodAffinityTerm{antiAffinityTerm(config.NameEtcd, corev1.LabelHostname)},
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: antiAffinityTerm(config.NameEtcd, corev1.LabelTopologyZone)}},
 		}
 	}
-	if p.EtcdOnHostPath() && len(p.Facts.EtcdNodes) > 0 {
-		confine(spec.Affinity, onNodes(p.Facts.EtcdNodes...))
+	if b.EtcdOnHostPath() && len(b.Facts.EtcdNodes) > 0 {
+		requireNodes(spec.Affinity, onNodes(b.Facts.EtcdNodes...))
 	}
 }
 
-// confine adds a selector of one term to whatever node affinity the user gave.
-func confine(affinity *corev1.Affinity, to *corev1.NodeSelector) {
+// requireNodes adds a selector of one term to whatever node affinity the user gave.
+func requireNodes(affinity *corev1.Affinity, to *corev1.NodeSelector) {
 	if affinity.NodeAffinity == nil {
 		affinity.NodeAffinity = &corev1.NodeAffinity{}
 	}

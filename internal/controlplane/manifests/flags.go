@@ -16,10 +16,10 @@ const (
 	kubeconfigPath = configDir + kubeconfigKey
 )
 
-// command is a component's whole command line. An extra argument replaces ours of the same name.
+// command is a component's whole command line. An extra argument replaces the default of the same name.
 // Servers bind the wildcard address, which in Go covers IPv4 and IPv6 alike.
-func (p Builder) command(name config.Name) []string {
-	flags, extra := components[name].flags(p), p.Config.Component(name).ExtraArgs
+func (b Builder) command(name config.Name) []string {
+	flags, extra := components[name].flags(b), b.Config.Component(name).ExtraArgs
 	if isClient(name) {
 		flags = append([]string{"--kubeconfig=" + kubeconfigPath}, flags...)
 	}
@@ -59,20 +59,20 @@ var delegationFlags = slices.Concat(servingFlags, frontProxyFlags, []string{
 	"--authentication-skip-lookup=true",
 })
 
-func (p Builder) storageFlags() []string {
-	flags := []string{"--etcd-servers=" + strings.Join(p.etcdEndpoints(), ",")}
-	for _, f := range p.etcdClientFiles() {
+func (b Builder) storageFlags() []string {
+	flags := []string{"--etcd-servers=" + strings.Join(b.etcdEndpoints(), ",")}
+	for _, f := range b.etcdClientFiles() {
 		flag := map[string]string{"etcd-ca.crt": "cafile", "etcd-client.crt": "certfile", "etcd-client.key": "keyfile"}[f.name]
 		flags = append(flags, "--etcd-"+flag+"="+pkiDir+f.name)
 	}
-	if prefix := p.Config.Etcd.External.KeyPrefix; prefix != "" {
+	if prefix := b.Config.Etcd.External.KeyPrefix; prefix != "" {
 		flags = append(flags, "--etcd-prefix="+literal(prefix))
 	}
 	return flags
 }
 
-func (p Builder) apiServerFlags() []string {
-	return slices.Concat(p.storageFlags(), servingFlags, frontProxyFlags, []string{
+func (b Builder) apiServerFlags() []string {
+	return slices.Concat(b.storageFlags(), servingFlags, frontProxyFlags, []string{
 		fmt.Sprint("--secure-port=", APIPort),
 		"--advertise-address=$(POD_IP)",
 		// No pod runs in this cluster to use the kubernetes Service, and its range need not match the host's IP family.
@@ -82,13 +82,13 @@ func (p Builder) apiServerFlags() []string {
 		"--authorization-mode=Node,RBAC",
 		"--enable-bootstrap-token-auth=true",
 		"--disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount",
-		// The issuer is fixed, since changing it would void every token.
+		// The issuer is fixed, since changing it would invalidate every token.
 		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
 		"--service-account-key-file=" + pkiDir + "service-account.key",
 		"--service-account-signing-key-file=" + pkiDir + "service-account.key",
 		"--proxy-client-cert-file=" + pkiDir + "front-proxy-client.crt",
 		"--proxy-client-key-file=" + pkiDir + "front-proxy-client.key",
-		// Open watches would hold a stopping server for a minute.
+		// Open watches would delay a server's shutdown by a minute.
 		"--shutdown-watch-termination-grace-period=2s",
 	})
 }
@@ -97,16 +97,16 @@ func (Builder) extensionFlags() []string {
 	return slices.Concat(delegationFlags, []string{fmt.Sprint("--secure-port=", securePort)})
 }
 
-func (p Builder) storingExtensionFlags() []string {
-	return slices.Concat(p.extensionFlags(), p.storageFlags())
+func (b Builder) etcdExtensionFlags() []string {
+	return slices.Concat(b.extensionFlags(), b.storageFlags())
 }
 
-func (p Builder) leaderFlags() []string {
-	return []string{"--leader-elect=true", "--leader-elect-resource-namespace=" + p.Config.Namespace()}
+func (b Builder) leaderFlags() []string {
+	return []string{"--leader-elect=true", "--leader-elect-resource-namespace=" + b.Config.Namespace()}
 }
 
-func (p Builder) kubeControllerFlags() []string {
-	return slices.Concat(delegationFlags, p.leaderFlags(), []string{
+func (b Builder) kubeControllerFlags() []string {
+	return slices.Concat(delegationFlags, b.leaderFlags(), []string{
 		"--cluster-name=karmada",
 		// Only the controllers that make sense without nodes; the rest would act on resource templates.
 		"--controllers=namespace,garbagecollector,serviceaccount-token,ttl-after-finished," +
@@ -119,21 +119,21 @@ func (p Builder) kubeControllerFlags() []string {
 	})
 }
 
-func (p Builder) controllerFlags() []string {
-	return append(p.leaderFlags(), "--health-probe-bind-address=:10357", "--cluster-status-update-frequency=10s")
+func (b Builder) controllerFlags() []string {
+	return append(b.leaderFlags(), "--health-probe-bind-address=:10357", "--cluster-status-update-frequency=10s")
 }
 
-func (p Builder) estimatorClientFlags() []string {
-	return append(p.leaderFlags(),
-		"--scheduler-estimator-service-namespace="+p.Config.Namespace(),
+func (b Builder) estimatorClientFlags() []string {
+	return append(b.leaderFlags(),
+		"--scheduler-estimator-service-namespace="+b.Config.Namespace(),
 		"--scheduler-estimator-ca-file="+pkiDir+"ca.crt",
 		"--scheduler-estimator-cert-file="+pkiDir+"tls.crt",
 		"--scheduler-estimator-key-file="+pkiDir+"tls.key",
 	)
 }
 
-func (p Builder) schedulerFlags() []string {
-	return append(p.estimatorClientFlags(), "--enable-scheduler-estimator=true")
+func (b Builder) schedulerFlags() []string {
+	return append(b.estimatorClientFlags(), "--enable-scheduler-estimator=true")
 }
 
 func (Builder) webhookFlags() []string {

@@ -12,7 +12,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 )
 
-// VerdictExitCode ends a Job at once: its script has reached a verdict, and a retry would reach the same.
+// VerdictExitCode ends a Job at once: its script has found a problem that a retry would find again.
 // Its termination message is the cause, and then, on a line of its own, the hint.
 const VerdictExitCode = 42
 
@@ -41,7 +41,7 @@ echo "$OWNER" >owner
 chown -R "$ID:$ID" .
 chmod 700 .
 `
-	// It runs only on a directory that the script above has accepted. Another install may have taken that over since.
+	// It runs only on a directory that the script above has accepted. Another install may use that directory by now.
 	purgeScript = `set -eu
 cd "$DATA"
 if [ -d member ] && [ -e owner ] && [ "$(cat owner)" != "$OWNER" ]; then
@@ -50,7 +50,7 @@ if [ -d member ] && [ -e owner ] && [ "$(cat owner)" != "$OWNER" ]; then
 fi
 rm -rf member owner
 `
-	// Any answer will do, also "no such name": the question is whether a server answers at all.
+	// Any answer is enough, even "no such name": the question is whether a server answers at all.
 	dnsScript = `command -v nslookup >/dev/null || exit 0
 for try in 1 2; do
   if timeout 3 nslookup "$NAME" 2>&1 | grep -qE '^Name:|NXDOMAIN'; then exit 0; fi
@@ -62,39 +62,39 @@ exit 42
 `
 )
 
-// PrepareJob inspects a member's folder for data of another install, and hands the folder to etcd's user.
-func (p Builder) PrepareJob(member int) *batchv1.Job {
-	return p.dataJob("prepare", prepareScript, member)
+// PrepareJob inspects a member's directory for data of another install, and makes etcd's user its owner.
+func (b Builder) PrepareJob(member int) *batchv1.Job {
+	return b.dataJob("prepare", prepareScript, member)
 }
 
 // PurgeJob deletes a member's data.
-func (p Builder) PurgeJob(member int) *batchv1.Job { return p.dataJob("purge", purgeScript, member) }
+func (b Builder) PurgeJob(member int) *batchv1.Job { return b.dataJob("purge", purgeScript, member) }
 
 // DNSProbeJob fails if a pod gets no answer from cluster DNS.
-func (p Builder) DNSProbeJob() *batchv1.Job {
-	name := p.serviceHosts(string(config.NameAPIServer))[1]
-	return p.job("dns-probe", config.NameWebhook, dnsScript, corev1.EnvVar{Name: "NAME", Value: name + "."})
+func (b Builder) DNSProbeJob() *batchv1.Job {
+	name := b.serviceHosts(string(config.NameAPIServer))[1]
+	return b.job("dns-probe", config.NameWebhook, dnsScript, corev1.EnvVar{Name: "NAME", Value: name + "."})
 }
 
-func (p Builder) dataJob(verb, script string, member int) *batchv1.Job {
-	source := corev1.VolumeSource{HostPath: p.etcdHostPath()}
-	where := "the volume of " + p.EtcdClaim(member).Name
-	if p.EtcdUsesClaims() {
-		source = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: p.EtcdClaim(member).Name}}
+func (b Builder) dataJob(verb, script string, member int) *batchv1.Job {
+	source := corev1.VolumeSource{HostPath: b.etcdHostPath()}
+	where := "the volume of " + b.EtcdClaim(member).Name
+	if b.EtcdUsesClaims() {
+		source = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: b.EtcdClaim(member).Name}}
 	}
-	if p.EtcdOnHostPath() && member < len(p.Facts.EtcdNodes) {
-		where = p.Config.EtcdDataPath() + " on node " + p.Facts.EtcdNodes[member]
+	if b.EtcdOnHostPath() && member < len(b.Facts.EtcdNodes) {
+		where = b.Config.EtcdDataPath() + " on node " + b.Facts.EtcdNodes[member]
 	}
-	job := p.job(fmt.Sprintf("etcd-%s-%d", verb, member), config.NameEtcd, script,
+	job := b.job(fmt.Sprintf("etcd-%s-%d", verb, member), config.NameEtcd, script,
 		corev1.EnvVar{Name: "DATA", Value: etcdDataMount.MountPath},
 		corev1.EnvVar{Name: "WHERE", Value: literal(where)},
 		corev1.EnvVar{Name: "ID", Value: strconv.Itoa(nonRootID)},
-		corev1.EnvVar{Name: "OWNER", Value: p.Keys[pki.CA].Fingerprint()},
-		corev1.EnvVar{Name: "DATA_ID", Value: string(p.Facts.DataID)},
-		corev1.EnvVar{Name: "ORPHANED_DATA", Value: string(p.Config.Etcd.Local.OrphanedData)},
+		corev1.EnvVar{Name: "OWNER", Value: b.Keys[pki.CA].Fingerprint()},
+		corev1.EnvVar{Name: "DATA_ID", Value: string(b.Facts.DataID)},
+		corev1.EnvVar{Name: "ORPHANED_DATA", Value: string(b.Config.Etcd.Local.OrphanedData)},
 	)
 
-	// The kubelet makes a hostPath as root's, and fsGroup does not change that.
+	// The kubelet creates a hostPath owned by root, and fsGroup does not change that.
 	pod := &job.Spec.Template.Spec
 	pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(0)), SeccompProfile: pod.SecurityContext.SeccompProfile}
 	pod.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: SELinuxHostPathType}
@@ -105,17 +105,17 @@ func (p Builder) dataJob(verb, script string, member int) *batchv1.Job {
 }
 
 // job runs a script where a component's pods would run.
-func (p Builder) job(name string, beside config.Name, script string, env ...corev1.EnvVar) *batchv1.Job {
+func (b Builder) job(name string, component config.Name, script string, env ...corev1.EnvVar) *batchv1.Job {
 	resources := requests("10m", "32Mi")
 	resources.Limits = requests("500m", "64Mi").Requests // a quota on limits refuses a pod without any
-	pod := p.placedPod(beside)
+	pod := b.basePod(component)
 	pod.Affinity = &corev1.Affinity{NodeAffinity: pod.Affinity.NodeAffinity}
 	pod.RestartPolicy = corev1.RestartPolicyNever
 	pod.TerminationGracePeriodSeconds = new(int64(1))
 	pod.Containers = []corev1.Container{{
 		Name:                     "script",
-		Image:                    p.Config.HelperImage(),
-		ImagePullPolicy:          p.Config.Images.PullPolicy,
+		Image:                    b.Config.HelperImage(),
+		ImagePullPolicy:          b.Config.Images.PullPolicy,
 		Command:                  []string{"/bin/sh", "-c", script},
 		Env:                      env,
 		Resources:                resources,
@@ -126,7 +126,7 @@ func (p Builder) job(name string, beside config.Name, script string, env ...core
 	meta := metav1.ObjectMeta{Labels: Meta("", "").Labels, Annotations: map[string]string{"linkerd.io/inject": "disabled"}}
 	meta.Labels["sidecar.istio.io/inject"] = "false"
 	return &batchv1.Job{
-		ObjectMeta: Meta(p.Config.Namespace(), name),
+		ObjectMeta: Meta(b.Config.Namespace(), name),
 		Spec: batchv1.JobSpec{
 			BackoffLimit:            new(int32(2)),
 			TTLSecondsAfterFinished: new(int32(600)),

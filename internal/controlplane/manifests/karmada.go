@@ -29,15 +29,15 @@ import (
 // ChecksumAnnotation lets a rerun see that a CRD is current without sending its large schema again.
 const ChecksumAnnotation = "install.karmada.io/checksum"
 
-// CRD is a release's definition as we apply it. One that serves several versions converts through the webhook.
-func (p Builder) CRD(released *apiextensionsv1.CustomResourceDefinition) (*apiextensionsv1.CustomResourceDefinition, error) {
+// CRD is a release's definition as it is applied. One that serves several versions converts through the webhook.
+func (b Builder) CRD(released *apiextensionsv1.CustomResourceDefinition) (*apiextensionsv1.CustomResourceDefinition, error) {
 	definition := *released
 	definition.ObjectMeta = *released.ObjectMeta.DeepCopy()
 	if len(definition.Spec.Versions) > 1 {
 		definition.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{
 			Strategy: apiextensionsv1.WebhookConverter,
 			Webhook: &apiextensionsv1.WebhookConversion{
-				ClientConfig:             &apiextensionsv1.WebhookClientConfig{URL: p.webhookURL("convert"), CABundle: p.Keys[pki.CA].Cert},
+				ClientConfig:             &apiextensionsv1.WebhookClientConfig{URL: b.webhookURL("convert"), CABundle: b.Keys[pki.CA].Cert},
 				ConversionReviewVersions: []string{"v1"},
 			},
 		}
@@ -51,12 +51,12 @@ func (p Builder) CRD(released *apiextensionsv1.CustomResourceDefinition) (*apiex
 }
 
 // Access lists the roles and bindings, and the cluster-info that pull-mode members start from.
-func (p Builder) Access() ([]kube.Object, error) {
+func (b Builder) Access() ([]kube.Object, error) {
 	objects, err := decodeRBAC(embedded.KarmadaRBAC)
 	return append(objects, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespacePublic, Name: "cluster-info"},
 		Data: map[string]string{"kubeconfig": string(mustWrite(clientcmdapi.Config{
-			Clusters: map[string]*clientcmdapi.Cluster{"": {Server: p.Endpoint(), CertificateAuthorityData: p.Keys[pki.CA].Cert}},
+			Clusters: map[string]*clientcmdapi.Cluster{"": {Server: b.Endpoint(), CertificateAuthorityData: b.Keys[pki.CA].Cert}},
 		}))},
 	}), err
 }
@@ -83,7 +83,7 @@ func decodeRBAC(text string) (objects []kube.Object, err error) {
 }
 
 // APIServices register the API groups that a component serves; most serve none.
-func (p Builder) APIServices(name config.Name) []kube.Object {
+func (b Builder) APIServices(name config.Name) []kube.Object {
 	var services []kube.Object
 	for _, served := range components[name].apis {
 		services = append(services, &apiregistrationv1.APIService{
@@ -92,18 +92,18 @@ func (p Builder) APIServices(name config.Name) []kube.Object {
 			Spec: apiregistrationv1.APIServiceSpec{
 				Group: served.group, Version: served.version,
 				GroupPriorityMinimum: 2000, VersionPriority: served.versionPriority,
-				Service:  &apiregistrationv1.ServiceReference{Namespace: p.Config.Namespace(), Name: string(name), Port: new(components[name].serves)},
-				CABundle: p.Keys[pki.CA].Cert,
+				Service:  &apiregistrationv1.ServiceReference{Namespace: b.Config.Namespace(), Name: string(name), Port: new(components[name].servicePort)},
+				CABundle: b.Keys[pki.CA].Cert,
 			},
 		})
 	}
 	return services
 }
 
-// BackendService leads an APIService out of Karmada, to the component's Service on the host.
-func (p Builder) BackendService(name config.Name) *corev1.Service {
+// BackendService points an APIService inside Karmada to the component's Service on the host.
+func (b Builder) BackendService(name config.Name) *corev1.Service {
 	return &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: p.Config.Namespace(), Name: string(name), Labels: selector(name)},
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: ServiceHost(name, p.Config.Namespace())},
+		ObjectMeta: metav1.ObjectMeta{Namespace: b.Config.Namespace(), Name: string(name), Labels: selector(name)},
+		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: ServiceHost(name, b.Config.Namespace())},
 	}
 }

@@ -8,7 +8,7 @@ import (
 	embedded "github.com/karmada-install/karmada-install/assets/manifests"
 )
 
-func TestRBACIsWholeWithEitherLineEnd(t *testing.T) {
+func TestRBACIsCompleteWithEitherLineEnd(t *testing.T) {
 	unix := strings.ReplaceAll(embedded.KarmadaRBAC, "\r\n", "\n")
 	want, err := decodeRBAC(unix)
 	if documents := strings.Count(unix, "\nkind: "); err != nil || len(want) != documents {

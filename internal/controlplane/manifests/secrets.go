@@ -15,7 +15,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// file is one entry of a Secret. The ending of its name says which half of the pair it holds.
+// file is one entry of a Secret. The ending of its name says whether it holds the certificate or the key.
 type file struct {
 	name string
 	from pki.Name
@@ -23,7 +23,7 @@ type file struct {
 
 func certOnly(name pki.Name) file { return file{string(name) + ".crt", name} }
 
-func bothHalves(base string, from pki.Name) []file {
+func certAndKey(base string, from pki.Name) []file {
 	return []file{{base + ".crt", from}, {base + ".key", from}}
 }
 
@@ -36,32 +36,32 @@ func certSecretName(name config.Name) string   { return string(name) + "-cert" }
 func configSecretName(name config.Name) string { return string(name) + "-config" }
 
 // files lists what a component mounts: no more than it needs.
-func (p Builder) files(name config.Name) []file {
-	files := bothHalves("tls", pki.Name(name))
+func (b Builder) files(name config.Name) []file {
+	files := certAndKey("tls", pki.Name(name))
 	if name != config.NameEtcd {
 		files = append(files, certOnly(pki.CA))
 	}
 	if more := components[name].files; more != nil {
-		files = append(files, more(p)...)
+		files = append(files, more(b)...)
 	}
 	return files
 }
 
 func (Builder) etcdFiles() []file {
-	return append(bothHalves(string(etcdPeer), etcdPeer), certOnly(pki.EtcdCA))
+	return append(certAndKey(string(etcdPeer), etcdPeer), certOnly(pki.EtcdCA))
 }
 
-func (p Builder) etcdClientFiles() []file {
-	external := p.Config.Etcd.External
-	if !p.Config.Etcd.IsExternal() {
-		return append(bothHalves(string(etcdClient), etcdClient), certOnly(pki.EtcdCA))
+func (b Builder) etcdClientFiles() []file {
+	external := b.Config.Etcd.External
+	if !b.Config.Etcd.IsExternal() {
+		return append(certAndKey(string(etcdClient), etcdClient), certOnly(pki.EtcdCA))
 	}
 	// The paths are known only on the run that gave them; the keys are stored.
 	var files []file
-	if external.CertFile != "" || p.Keys[pki.ExternalEtcdClient].Cert != nil {
-		files = bothHalves(string(etcdClient), pki.ExternalEtcdClient)
+	if external.CertFile != "" || b.Keys[pki.ExternalEtcdClient].Cert != nil {
+		files = certAndKey(string(etcdClient), pki.ExternalEtcdClient)
 	}
-	if external.CAFile != "" || p.Keys[pki.ExternalEtcdCA].Cert != nil {
+	if external.CAFile != "" || b.Keys[pki.ExternalEtcdCA].Cert != nil {
 		files = append(files, file{"etcd-ca.crt", pki.ExternalEtcdCA})
 	}
 	return files
@@ -69,50 +69,50 @@ func (p Builder) etcdClientFiles() []file {
 
 func (Builder) extensionFiles() []file { return []file{certOnly(pki.FrontProxyCA)} }
 
-func (p Builder) storingExtensionFiles() []file {
-	return slices.Concat(p.extensionFiles(), p.etcdClientFiles())
+func (b Builder) etcdExtensionFiles() []file {
+	return slices.Concat(b.extensionFiles(), b.etcdClientFiles())
 }
 
-func (p Builder) apiServerFiles() []file {
-	return slices.Concat(p.storingExtensionFiles(), bothHalves(string(frontProxyClient), frontProxyClient), []file{serviceAccountKey})
+func (b Builder) apiServerFiles() []file {
+	return slices.Concat(b.etcdExtensionFiles(), certAndKey(string(frontProxyClient), frontProxyClient), []file{serviceAccountKey})
 }
 
 // kubeControllerFiles has the only CA key that is ever mounted: it signs the certificates of pull-mode members.
-func (p Builder) kubeControllerFiles() []file {
-	return slices.Concat(p.extensionFiles(), bothHalves("signer", pki.CA), []file{serviceAccountKey})
+func (b Builder) kubeControllerFiles() []file {
+	return slices.Concat(b.extensionFiles(), certAndKey("signer", pki.CA), []file{serviceAccountKey})
 }
 
-func (p Builder) content(f file) []byte {
+func (b Builder) content(f file) []byte {
 	if strings.HasSuffix(f.name, ".key") {
-		return p.Keys[f.from].Key
+		return b.Keys[f.from].Key
 	}
-	// A user's CA may come with its chain. Servers that trusted that too would take
-	// a login from anyone under the same root, and the signer takes only one certificate.
+	// A user's CA may come with its chain. Servers that trusted that too would accept
+	// any client certificate under the same root, and the signer takes only one certificate.
 	if f.from == pki.CA {
-		return p.Keys[f.from].Unchained()
+		return b.Keys[f.from].Unchained()
 	}
-	return p.Keys[f.from].Cert
+	return b.Keys[f.from].Cert
 }
 
-func (p Builder) secret(name string, owner config.Name, files []file) *corev1.Secret {
-	secret := &corev1.Secret{ObjectMeta: p.meta(name, owner), Data: map[string][]byte{}}
+func (b Builder) secret(name string, owner config.Name, files []file) *corev1.Secret {
+	secret := &corev1.Secret{ObjectMeta: b.meta(name, owner), Data: map[string][]byte{}}
 	for _, f := range files {
-		secret.Data[f.name] = append([]byte{}, p.content(f)...)
+		secret.Data[f.name] = append([]byte{}, b.content(f)...)
 	}
 	return secret
 }
 
-// Secrets lists the Secrets that pods mount: ours, and those of karmadactl's addons.
-func (p Builder) Secrets() []kube.Object {
-	shared := slices.Concat([]file{certOnly(pki.CA)}, bothHalves(string(addonLeaf), addonLeaf), p.etcdClientFiles())
-	secrets := []kube.Object{p.secret(SharedSecret, config.NameAPIServer, shared)}
-	for _, name := range p.Config.Enabled() {
-		secrets = append(secrets, p.secret(certSecretName(name), name, p.files(name)))
+// Secrets lists the Secrets that pods mount, including those of karmadactl's addons.
+func (b Builder) Secrets() []kube.Object {
+	shared := slices.Concat([]file{certOnly(pki.CA)}, certAndKey(string(addonLeaf), addonLeaf), b.etcdClientFiles())
+	secrets := []kube.Object{b.secret(SharedSecret, config.NameAPIServer, shared)}
+	for _, name := range b.Config.Enabled() {
+		secrets = append(secrets, b.secret(certSecretName(name), name, b.files(name)))
 	}
 	for _, name := range config.ComponentNames {
 		if isClient(name) {
-			secret := p.secret(configSecretName(name), name, nil)
-			secret.Data[kubeconfigKey] = p.kubeconfig(p.InternalEndpoint(), pki.Name(name))
+			secret := b.secret(configSecretName(name), name, nil)
+			secret.Data[kubeconfigKey] = b.kubeconfig(b.InternalEndpoint(), pki.Name(name))
 			secrets = append(secrets, secret)
 		}
 	}
@@ -120,27 +120,27 @@ func (p Builder) Secrets() []kube.Object {
 }
 
 // secretsChecksum covers the kubeconfig too, which is made of the same files.
-func (p Builder) secretsChecksum(name config.Name) string {
+func (b Builder) secretsChecksum(name config.Name) string {
 	sum := sha256.New()
-	for _, f := range p.files(name) {
-		sum.Write(p.content(f))
+	for _, f := range b.files(name) {
+		sum.Write(b.content(f))
 	}
 	return fmt.Sprintf("%.16x", sum.Sum(nil))
 }
 
 // AdminKubeconfig is the file that users reach Karmada with.
-func (p Builder) AdminKubeconfig() []byte { return p.kubeconfig(p.Endpoint(), pki.Admin) }
+func (b Builder) AdminKubeconfig() []byte { return b.kubeconfig(b.Endpoint(), pki.Admin) }
 
-func (p Builder) kubeconfig(server string, user pki.Name) []byte {
-	if p.Keys == nil {
+func (b Builder) kubeconfig(server string, user pki.Name) []byte {
+	if b.Keys == nil {
 		return []byte{}
 	}
 	const name = string(config.NameAPIServer) // the context that Karmada's docs use
-	login := "karmada-" + strings.TrimPrefix(string(user), "karmada-")
+	authInfo := "karmada-" + strings.TrimPrefix(string(user), "karmada-")
 	return mustWrite(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: p.Keys[pki.CA].Cert}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{login: {ClientCertificateData: p.Keys[user].Cert, ClientKeyData: p.Keys[user].Key}},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: login}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: b.Keys[pki.CA].Cert}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{authInfo: {ClientCertificateData: b.Keys[user].Cert, ClientKeyData: b.Keys[user].Key}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: authInfo}},
 		CurrentContext: name,
 	})
 }
@@ -148,7 +148,7 @@ func (p Builder) kubeconfig(server string, user pki.Name) []byte {
 func mustWrite(kubeconfig clientcmdapi.Config) []byte {
 	text, err := clientcmd.Write(kubeconfig)
 	if err != nil {
-		panic(err) // only extensions can fail to encode, and we set none
+		panic(err) // only extensions can fail to encode, and there are none
 	}
 	return text
 }

@@ -9,36 +9,36 @@ import (
 )
 
 // Services lists the host's Services. They go first, so that no pod caches a failed lookup of one.
-func (p Builder) Services() []kube.Object {
+func (b Builder) Services() []kube.Object {
 	var services []kube.Object
-	for _, name := range p.Config.Enabled() {
+	for _, name := range b.Config.Enabled() {
 		switch {
 		case name == config.NameEtcd:
-			services = append(services, p.etcdServices()...)
-		case components[name].serves != 0:
-			services = append(services, p.Service(name))
+			services = append(services, b.etcdServices()...)
+		case components[name].servicePort != 0:
+			services = append(services, b.Service(name))
 		}
 	}
 	return services
 }
 
 // Service is the Service of a component that serves requests.
-func (p Builder) Service(name config.Name) *corev1.Service {
+func (b Builder) Service(name config.Name) *corev1.Service {
 	c := components[name]
 	service := &corev1.Service{
-		ObjectMeta: p.meta(string(name), name),
+		ObjectMeta: b.meta(string(name), name),
 		Spec: corev1.ServiceSpec{
 			Type:     corev1.ServiceTypeClusterIP,
 			Selector: selector(name),
-			Ports:    []corev1.ServicePort{servicePort("https", c.serves, c.listens)},
+			Ports:    []corev1.ServicePort{servicePort("https", c.servicePort, c.podPort)},
 		},
 	}
 	if name == config.NameAPIServer {
-		api := p.Config.Components.APIServer
+		api := b.Config.Components.APIServer
 		service.Annotations, service.Spec.Type = api.ServiceAnnotations, api.ServiceType
 		switch api.ServiceType {
 		case corev1.ServiceTypeNodePort:
-			service.Spec.Ports[0].NodePort = p.NodePort()
+			service.Spec.Ports[0].NodePort = b.NodePort()
 		case corev1.ServiceTypeLoadBalancer:
 			service.Spec.Ports[0].NodePort = api.Networking.Port
 		}

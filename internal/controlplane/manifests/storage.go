@@ -17,47 +17,47 @@ const EtcdVolume = "etcd-data"
 
 var etcdDataMount = corev1.VolumeMount{Name: EtcdVolume, MountPath: "/var/lib/etcd"}
 
-// EtcdOnHostPath reports whether etcd's data is in a folder of its nodes.
-func (p Builder) EtcdOnHostPath() bool {
-	return p.EtcdMembers() > 0 && p.Config.Etcd.Local.StorageMode == config.HostPath
+// EtcdOnHostPath reports whether etcd's data is in a directory on its nodes.
+func (b Builder) EtcdOnHostPath() bool {
+	return b.EtcdMembers() > 0 && b.Config.Etcd.Local.StorageMode == config.HostPath
 }
 
-// EtcdOnEmptyDir reports whether etcd's data goes with its pods.
-func (p Builder) EtcdOnEmptyDir() bool {
-	return p.EtcdMembers() > 0 && p.Config.Etcd.Local.StorageMode == config.EmptyDir
+// EtcdOnEmptyDir reports whether etcd's data is deleted with its pods.
+func (b Builder) EtcdOnEmptyDir() bool {
+	return b.EtcdMembers() > 0 && b.Config.Etcd.Local.StorageMode == config.EmptyDir
 }
 
 // EtcdUsesClaims reports whether each member has a claim. Several members on a hostPath do: the pods
 // of a StatefulSet share one template, so only a volume can tie each to the node that has its data.
-func (p Builder) EtcdUsesClaims() bool {
-	return p.EtcdOnHostPath() && p.EtcdMembers() > 1 || p.EtcdMembers() > 0 && p.Config.Etcd.Local.StorageMode == config.PVC
+func (b Builder) EtcdUsesClaims() bool {
+	return b.EtcdOnHostPath() && b.EtcdMembers() > 1 || b.EtcdMembers() > 0 && b.Config.Etcd.Local.StorageMode == config.PVC
 }
 
-func (p Builder) etcdHostPath() *corev1.HostPathVolumeSource {
-	return &corev1.HostPathVolumeSource{Path: p.Config.EtcdDataPath(), Type: new(corev1.HostPathDirectoryOrCreate)}
+func (b Builder) etcdHostPath() *corev1.HostPathVolumeSource {
+	return &corev1.HostPathVolumeSource{Path: b.Config.EtcdDataPath(), Type: new(corev1.HostPathDirectoryOrCreate)}
 }
 
-func (p Builder) etcdPodVolumes() []corev1.Volume {
+func (b Builder) etcdPodVolumes() []corev1.Volume {
 	switch {
-	case p.EtcdUsesClaims():
+	case b.EtcdUsesClaims():
 		return nil
-	case p.EtcdOnHostPath():
-		return []corev1.Volume{{Name: etcdDataMount.Name, VolumeSource: corev1.VolumeSource{HostPath: p.etcdHostPath()}}}
+	case b.EtcdOnHostPath():
+		return []corev1.Volume{{Name: EtcdVolume, VolumeSource: corev1.VolumeSource{HostPath: b.etcdHostPath()}}}
 	default:
-		return []corev1.Volume{{Name: etcdDataMount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+		return []corev1.Volume{{Name: EtcdVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 	}
 }
 
 // EtcdClaim is the claim that the StatefulSet would make for a member.
-func (p Builder) EtcdClaim(member int) *corev1.PersistentVolumeClaim {
-	claim := p.etcdClaimTemplate()
-	claim.ObjectMeta = p.meta(claim.Name+"-"+etcdMember(member), config.NameEtcd)
+func (b Builder) EtcdClaim(member int) *corev1.PersistentVolumeClaim {
+	claim := b.etcdClaimTemplate()
+	claim.ObjectMeta = b.meta(claim.Name+"-"+etcdMember(member), config.NameEtcd)
 	return &claim
 }
 
-func (p Builder) etcdClaimTemplate() corev1.PersistentVolumeClaim {
-	local := p.Config.Etcd.Local
-	// The list of templates is compared whole, so it spells out the server's defaults; else each apply would count as a change.
+func (b Builder) etcdClaimTemplate() corev1.PersistentVolumeClaim {
+	local := b.Config.Etcd.Local
+	// The list of templates is compared whole, so it includes the server's defaults; otherwise each apply would count as a change.
 	claim := corev1.PersistentVolumeClaim{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"},
 		ObjectMeta: metav1.ObjectMeta{Name: etcdDataMount.Name},
@@ -68,7 +68,7 @@ func (p Builder) etcdClaimTemplate() corev1.PersistentVolumeClaim {
 		},
 		Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimPending},
 	}
-	if p.EtcdOnHostPath() {
+	if b.EtcdOnHostPath() {
 		claim.Spec.StorageClassName = new("")
 	} else if local.StorageClass != "" {
 		claim.Spec.StorageClassName = new(local.StorageClass)
@@ -76,16 +76,16 @@ func (p Builder) etcdClaimTemplate() corev1.PersistentVolumeClaim {
 	return claim
 }
 
-// EtcdVolumes lists the members' claims, each after the volume that we make for it, if any.
-func (p Builder) EtcdVolumes() []kube.Object {
-	if !p.EtcdUsesClaims() {
+// EtcdVolumes lists the members' claims, each after the volume that karmada-install creates for it, if any.
+func (b Builder) EtcdVolumes() []kube.Object {
+	if !b.EtcdUsesClaims() {
 		return nil
 	}
 	var objects []kube.Object
-	for member := range p.EtcdMembers() {
-		claim := p.EtcdClaim(member)
-		if p.EtcdOnHostPath() {
-			volume := p.hostPathVolume(member, claim)
+	for member := range b.EtcdMembers() {
+		claim := b.EtcdClaim(member)
+		if b.EtcdOnHostPath() {
+			volume := b.hostPathVolume(member, claim)
 			claim.Spec.VolumeName = volume.Name
 			objects = append(objects, volume)
 		}
@@ -94,18 +94,18 @@ func (p Builder) EtcdVolumes() []kube.Object {
 	return objects
 }
 
-func (p Builder) hostPathVolume(member int, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+func (b Builder) hostPathVolume(member int, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 	volume := &corev1.PersistentVolume{
 		ObjectMeta: Meta("", claim.Namespace+"-"+claim.Name),
 		Spec: corev1.PersistentVolumeSpec{
-			PersistentVolumeSource:        corev1.PersistentVolumeSource{HostPath: p.etcdHostPath()},
+			PersistentVolumeSource:        corev1.PersistentVolumeSource{HostPath: b.etcdHostPath()},
 			Capacity:                      claim.Spec.Resources.Requests,
 			AccessModes:                   claim.Spec.AccessModes,
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
 		},
 	}
-	if member < len(p.Facts.EtcdNodes) {
-		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: onNodes(p.Facts.EtcdNodes[member])}
+	if member < len(b.Facts.EtcdNodes) {
+		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: onNodes(b.Facts.EtcdNodes[member])}
 	}
 	return volume
 }

@@ -42,33 +42,33 @@ var hooks = []hook{
 	{deletionProtection, "*", "*", nil, []admissionv1.OperationType{admissionv1.Delete}},
 }
 
-func (p Builder) webhookURL(path string) *string {
-	return new(httpsURL(ServiceHost(config.NameWebhook, p.Config.Namespace()), components[config.NameWebhook].serves) + "/" + path)
+func (b Builder) webhookURL(path string) *string {
+	return new(httpsURL(ServiceHost(config.NameWebhook, b.Config.Namespace()), components[config.NameWebhook].servicePort) + "/" + path)
 }
 
 // WebhookConfigurations send Karmada's kinds through karmada-webhook.
-func (p Builder) WebhookConfigurations() []kube.Object {
+func (b Builder) WebhookConfigurations() []kube.Object {
 	mutating := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "mutating-config", Labels: selector(config.NameWebhook)}}
 	validating := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "validating-config", Labels: selector(config.NameWebhook)}}
 	for _, h := range hooks {
 		if h.mutate != nil {
-			w := p.webhook(h, "mutate", h.mutate)
+			w := b.webhook(h, "mutate", h.mutate)
 			mutating.Webhooks = append(mutating.Webhooks, admissionv1.MutatingWebhook{
 				Name: w.Name, ClientConfig: w.ClientConfig, Rules: w.Rules, FailurePolicy: w.FailurePolicy,
 				SideEffects: w.SideEffects, AdmissionReviewVersions: w.AdmissionReviewVersions,
 			})
 		}
 		if h.validate != nil {
-			validating.Webhooks = append(validating.Webhooks, p.webhook(h, "validate", h.validate))
+			validating.Webhooks = append(validating.Webhooks, b.webhook(h, "validate", h.validate))
 		}
 	}
 	return []kube.Object{mutating, validating}
 }
 
-func (p Builder) webhook(h hook, verb string, operations []admissionv1.OperationType) admissionv1.ValidatingWebhook {
+func (b Builder) webhook(h hook, verb string, operations []admissionv1.OperationType) admissionv1.ValidatingWebhook {
 	w := admissionv1.ValidatingWebhook{
 		Name:         h.kind + ".karmada.io",
-		ClientConfig: admissionv1.WebhookClientConfig{URL: p.webhookURL(verb + "-" + h.kind), CABundle: p.Keys[pki.CA].Cert},
+		ClientConfig: admissionv1.WebhookClientConfig{URL: b.webhookURL(verb + "-" + h.kind), CABundle: b.Keys[pki.CA].Cert},
 		Rules: []admissionv1.RuleWithOperations{{Operations: operations, Rule: admissionv1.Rule{
 			APIGroups: []string{h.group}, APIVersions: []string{"*"}, Resources: []string{h.resource}, Scope: new(admissionv1.AllScopes),
 		}}},
@@ -77,7 +77,7 @@ func (p Builder) webhook(h hook, verb string, operations []admissionv1.Operation
 		AdmissionReviewVersions: []string{"v1"},
 	}
 	switch verb + "-" + h.kind {
-	case "validate-resourcebinding": // it charges federated quotas
+	case "validate-resourcebinding": // it updates the usage of federated quotas
 		w.SideEffects = new(admissionv1.SideEffectClassNoneOnDryRun)
 	case "validate-" + deletionProtection: // or no object could be deleted while the webhook is down
 		w.ObjectSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{

@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
@@ -17,7 +18,7 @@ import (
 
 const (
 	nonRootID = 65532
-	// SecretsAnnotation changes with a pod's Secrets, which rolls the pod.
+	// SecretsAnnotation changes with a pod's Secrets, which replaces the pod.
 	SecretsAnnotation = "install.karmada.io/secrets-checksum"
 	// imageAnnotation does the same for an image that was rebuilt under its tag.
 	imageAnnotation = "install.karmada.io/image-digest"
@@ -32,69 +33,69 @@ var ControlPlaneTolerations = []corev1.Toleration{
 }
 
 // Workload is a component's Deployment, or etcd's StatefulSet.
-func (p Builder) Workload(name config.Name) kube.Object {
+func (b Builder) Workload(name config.Name) kube.Object {
 	if name == config.NameEtcd {
-		return p.etcdStatefulSet()
+		return b.etcdStatefulSet()
 	}
 	return &appsv1.Deployment{
-		ObjectMeta: p.meta(string(name), name),
+		ObjectMeta: b.meta(string(name), name),
 		Spec: appsv1.DeploymentSpec{
-			Replicas: new(p.Config.Component(name).Replicas),
+			Replicas: new(b.Config.Component(name).Replicas),
 			Selector: &metav1.LabelSelector{MatchLabels: selector(name)},
-			Template: p.Pod(name),
-			// A new pod is ready before an old one goes, so a bad change leaves the old ones serving.
+			Template: b.Pod(name),
+			// A new pod is ready before an old one is deleted, so a bad change leaves the old ones serving.
 			Strategy: appsv1.DeploymentStrategy{
 				Type:          appsv1.RollingUpdateDeploymentStrategyType,
 				RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromInt32(1))},
 			},
-			// The largest value turns the deadline off: it would count image pulls, and our own clock does not.
-			ProgressDeadlineSeconds: new(int32(1<<31 - 1)),
+			// The largest value turns the deadline off: it would count image pulls, which the step's timeout does not.
+			ProgressDeadlineSeconds: new(int32(math.MaxInt32)),
 		},
 	}
 }
 
 // Pod is the template of a component's pods.
-func (p Builder) Pod(name config.Name) corev1.PodTemplateSpec {
-	spec := p.placedPod(name)
-	spec.Containers = []corev1.Container{p.container(name)}
+func (b Builder) Pod(name config.Name) corev1.PodTemplateSpec {
+	spec := b.basePod(name)
+	spec.Containers = []corev1.Container{b.container(name)}
 	spec.Volumes = []corev1.Volume{secretVolume("pki", certSecretName(name))}
 	if isClient(name) {
 		spec.Volumes = append(spec.Volumes, secretVolume("config", configSecretName(name)))
 	}
 	if name == config.NameEtcd {
-		spec.Volumes = append(spec.Volumes, p.etcdPodVolumes()...)
+		spec.Volumes = append(spec.Volumes, b.etcdPodVolumes()...)
 	}
 	// A preference only: a hard rule would stall a rolling update on a small host.
 	if spec.Affinity.PodAntiAffinity == nil {
 		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{
-			{Weight: 100, PodAffinityTerm: apart(name, corev1.LabelHostname)},
-			{Weight: 50, PodAffinityTerm: apart(name, corev1.LabelTopologyZone)},
+			{Weight: 100, PodAffinityTerm: antiAffinityTerm(name, corev1.LabelHostname)},
+			{Weight: 50, PodAffinityTerm: antiAffinityTerm(name, corev1.LabelTopologyZone)},
 		}}
 	}
 
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: selector(name)}, Spec: spec}
 	template.Labels["app"] = string(name) // as Karmada's own docs select them
-	// etcd reads its certificates anew for each connection, so it never needs a restart for them.
-	if p.Keys != nil && name != config.NameEtcd {
-		template.Annotations = map[string]string{SecretsAnnotation: p.secretsChecksum(name)}
+	// etcd reads its certificates again for each connection, so it never needs a restart for them.
+	if b.Keys != nil && name != config.NameEtcd {
+		template.Annotations = map[string]string{SecretsAnnotation: b.secretsChecksum(name)}
 	}
-	if p.Facts.EmptyStarts > 0 && name != config.NameEtcd {
-		metav1.SetMetaDataAnnotation(&template.ObjectMeta, emptyStartsAnnotation, strconv.Itoa(p.Facts.EmptyStarts))
+	if b.Facts.EmptyStarts > 0 && name != config.NameEtcd {
+		metav1.SetMetaDataAnnotation(&template.ObjectMeta, emptyStartsAnnotation, strconv.Itoa(b.Facts.EmptyStarts))
 	}
-	losesData := name == config.NameEtcd && p.EtcdOnEmptyDir()
-	if digest := p.Facts.RebuiltImages[spec.Containers[0].Image]; digest != "" && !losesData {
+	losesData := name == config.NameEtcd && b.EtcdOnEmptyDir()
+	if digest := b.Facts.RebuiltImages[spec.Containers[0].Image]; digest != "" && !losesData {
 		metav1.SetMetaDataAnnotation(&template.ObjectMeta, imageAnnotation, digest)
 	}
 	return template
 }
 
-func apart(name config.Name, topology string) corev1.PodAffinityTerm {
+func antiAffinityTerm(name config.Name, topology string) corev1.PodAffinityTerm {
 	return corev1.PodAffinityTerm{TopologyKey: topology, LabelSelector: &metav1.LabelSelector{MatchLabels: selector(name)}}
 }
 
-// placedPod is a pod without containers, that goes where the component's pods go.
-func (p Builder) placedPod(name config.Name) corev1.PodSpec {
-	settings := p.Config.Component(name)
+// basePod is a pod without containers, scheduled like the component's pods.
+func (b Builder) basePod(name config.Name) corev1.PodSpec {
+	settings := b.Config.Component(name)
 	spec := corev1.PodSpec{
 		NodeSelector:                 map[string]string{corev1.LabelOSStable: "linux"},
 		Tolerations:                  settings.Tolerations,
@@ -102,34 +103,34 @@ func (p Builder) placedPod(name config.Name) corev1.PodSpec {
 		PriorityClassName:            settings.PriorityClass,
 		AutomountServiceAccountToken: new(false),
 		EnableServiceLinks:           new(false),
-		SecurityContext:              NonRoot(p.Facts.AssignsUsers),
+		SecurityContext:              NonRoot(b.Facts.AssignsUsers),
 	}
-	if p.Facts.NoDefaultPriority && spec.PriorityClassName == config.DefaultPriorityClass {
+	if b.Facts.NoDefaultPriority && spec.PriorityClassName == config.DefaultPriorityClass {
 		spec.PriorityClassName = ""
 	}
-	if name == config.NameEtcd && p.EtcdOnHostPath() {
-		spec.SecurityContext = NonRoot(false) // the directory belongs to our user
-		if p.Facts.HostPathSELinuxType != "" {
-			spec.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: p.Facts.HostPathSELinuxType}
+	if name == config.NameEtcd && b.EtcdOnHostPath() {
+		spec.SecurityContext = NonRoot(false) // the directory belongs to nonRootID
+		if b.Facts.HostPathSELinuxType != "" {
+			spec.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: b.Facts.HostPathSELinuxType}
 		}
 	}
 	maps.Copy(spec.NodeSelector, settings.NodeSelector)
 	if settings.Affinity != nil {
 		spec.Affinity = settings.Affinity.DeepCopy()
 	}
-	if p.Facts.ControlPlaneOnly {
+	if b.Facts.ControlPlaneOnly {
 		spec.Tolerations = slices.Concat(spec.Tolerations, ControlPlaneTolerations)
 	}
-	for _, secret := range p.Config.Images.PullSecrets {
+	for _, secret := range b.Config.Images.PullSecrets {
 		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret})
 	}
 	if name == config.NameEtcd {
-		p.placeEtcd(&spec)
+		b.placeEtcd(&spec)
 	}
 	return spec
 }
 
-// NonRoot is the security context of every pod that we run, but for the Jobs on etcd's folder.
+// NonRoot is the security context of every pod that karmada-install runs, except the Jobs on etcd's directory.
 func NonRoot(clusterAssignsUsers bool) *corev1.PodSecurityContext {
 	security := &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}}
 	if !clusterAssignsUsers {
@@ -144,13 +145,13 @@ func secretVolume(name, secret string) corev1.Volume {
 	}}
 }
 
-// Budgets keep a node drain from taking more than one pod of a replicated component at a time.
-func (p Builder) Budgets() []kube.Object {
+// Budgets keep a node drain from evicting more than one pod of a replicated component at a time.
+func (b Builder) Budgets() []kube.Object {
 	var budgets []kube.Object
-	for _, name := range p.Config.Enabled() {
-		if p.Config.Component(name).Replicas > 1 {
+	for _, name := range b.Config.Enabled() {
+		if b.Config.Component(name).Replicas > 1 {
 			budgets = append(budgets, &policyv1.PodDisruptionBudget{
-				ObjectMeta: p.meta(string(name), name),
+				ObjectMeta: b.meta(string(name), name),
 				Spec: policyv1.PodDisruptionBudgetSpec{
 					MaxUnavailable: new(intstr.FromInt32(1)),
 					Selector:       &metav1.LabelSelector{MatchLabels: selector(name)},

@@ -18,7 +18,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/config"
 )
 
-// FromFiles reads the key material that the user supplies: their CA, and the login to their etcd.
+// FromFiles reads the key material that the user supplies: their CA, and the credentials for their etcd.
 func FromFiles(c *config.Config, now time.Time) (Keys, error) {
 	keys := Keys{}
 	external := c.Etcd.External
@@ -50,7 +50,7 @@ func readPair(certFile, keyFile string) (pair Pair, err error) {
 	if err != nil {
 		return Pair{}, err
 	}
-	// Certificates are handed to everyone, so a key that shares their file must stay behind.
+	// Certificates are public, so a key in the same file must not be copied with them.
 	chain, err := cert.ParseCertsPEM(text)
 	if err != nil {
 		return Pair{}, errors.New("it holds no PEM certificate")

@@ -18,7 +18,7 @@ const (
 	FrontProxyCA   Name = "front-proxy-ca"
 	ServiceAccount Name = "service-account"
 	Admin          Name = "admin"
-	// ExternalEtcdCA and ExternalEtcdClient come from the user's files; we never renew them.
+	// ExternalEtcdCA and ExternalEtcdClient come from the user's files; they are never renewed.
 	ExternalEtcdCA     Name = "external-etcd-ca"
 	ExternalEtcdClient Name = "external-etcd-client"
 )

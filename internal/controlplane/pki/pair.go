@@ -46,7 +46,7 @@ func (p Pair) Fingerprint() string {
 	return fmt.Sprintf("%x", sha256.Sum256(parsed.Raw))
 }
 
-// Request describes a leaf certificate. One with Hosts can serve; one with Client set can log in.
+// Request describes a leaf certificate. One with Hosts can serve; one with Client set can authenticate as a client.
 type Request struct {
 	CommonName string
 	Groups     []string

@@ -50,7 +50,7 @@ func changed(before, after Keys) (names []Name) {
 	return names
 }
 
-func TestOnlyWhatIsDueIsReissued(t *testing.T) {
+func TestOnlyOutdatedCertificatesAreReissued(t *testing.T) {
 	leaves := someLeaves("a.example", "192.0.2.1", "::1")
 	first := ok(ok(Keys{ExternalEtcdClient: {Cert: []byte("theirs")}}.WithRoots(year, now)).WithLeaves(leaves, false, year, now))
 	for name, test := range map[string]struct {
@@ -74,7 +74,7 @@ func TestOnlyWhatIsDueIsReissued(t *testing.T) {
 	}
 }
 
-func TestALeafDoesOnlyItsJob(t *testing.T) {
+func TestALeafHasOnlyTheUsagesItNeeds(t *testing.T) {
 	keys := ok(ok(Keys{}.WithRoots(year, now)).WithLeaves(someLeaves("*.ns.svc", "2001:db8::1"), false, year, now))
 	passes := func(leaf, ca Name, usage x509.ExtKeyUsage, host string) bool {
 		roots := x509.NewCertPool()
@@ -92,7 +92,7 @@ func TestALeafDoesOnlyItsJob(t *testing.T) {
 	}
 }
 
-// ownCA signs itself, after edit has had its way with the certificate.
+// ownCA signs itself, after edit has changed the certificate.
 func ownCA(key crypto.Signer, edit func(*x509.Certificate)) Pair {
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: "own"}, NotBefore: now.Add(-year), NotAfter: now.Add(year), IsCA: true, BasicConstraintsValid: true}
 	edit(template)
@@ -107,8 +107,8 @@ func edwardsCA(edit func(*x509.Certificate)) Pair {
 }
 
 func fromFiles(t *testing.T, files Pair) (Pair, error) {
-	c, folder := config.Default(), t.TempDir()
-	c.Certificates.CACertFile, c.Certificates.CAKeyFile = filepath.Join(folder, "ca.crt"), filepath.Join(folder, "ca.key")
+	c, directory := config.Default(), t.TempDir()
+	c.Certificates.CACertFile, c.Certificates.CAKeyFile = filepath.Join(directory, "ca.crt"), filepath.Join(directory, "ca.key")
 	for path, content := range map[string][]byte{c.Certificates.CACertFile: files.Cert, c.Certificates.CAKeyFile: files.Key} {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)

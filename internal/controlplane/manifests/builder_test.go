@@ -36,7 +36,7 @@ func ok[T any](value T, err error) T {
 	return value
 }
 
-func planOf(t *testing.T, words ...string) Builder {
+func builderOf(t *testing.T, words ...string) Builder {
 	t.Helper()
 	c := config.Default()
 	if err := c.Flags().Parse(words); err != nil {
@@ -48,14 +48,14 @@ func planOf(t *testing.T, words ...string) Builder {
 	return Builder{Config: &c}
 }
 
-func withKeys(p Builder) Builder {
-	p.Keys = ok(ok(p.Keys.WithRoots(time.Hour, time.Now())).WithLeaves(p.Leaves(), false, time.Hour, time.Now()))
-	return p
+func withKeys(b Builder) Builder {
+	b.Keys = ok(ok(b.Keys.WithRoots(time.Hour, time.Now())).WithLeaves(b.Leaves(), false, time.Hour, time.Now()))
+	return b
 }
 
-func secretsOf(p Builder) map[string]map[string][]byte {
+func secretsOf(b Builder) map[string]map[string][]byte {
 	secrets := map[string]map[string][]byte{}
-	for _, object := range p.Secrets() {
+	for _, object := range b.Secrets() {
 		secrets[object.GetName()] = object.(*corev1.Secret).Data
 	}
 	return secrets
@@ -63,9 +63,9 @@ func secretsOf(p Builder) map[string]map[string][]byte {
 
 func TestEveryComponentTakesItsSettings(t *testing.T) {
 	for _, name := range config.ComponentNames {
-		p := planOf(t, allAddons)
-		p.Facts = Facts{EtcdNodes: []string{"node1"}, ControlPlaneOnly: true}
-		given := p.Config.Component(name)
+		b := builderOf(t, allAddons)
+		b.Facts = Facts{EtcdNodes: []string{"node1"}, ControlPlaneOnly: true}
+		given := b.Config.Component(name)
 		given.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("3Gi")}
 		given.NodeSelector = map[string]string{"pool": "mine"}
 		given.Tolerations = []corev1.Toleration{{Key: "dedicated"}}
@@ -76,7 +76,7 @@ func TestEveryComponentTakesItsSettings(t *testing.T) {
 		given.PriorityClass, given.Repository, given.Replicas = "mine", "mine:1", 3
 		given.ExtraArgs = []config.Arg{{Name: "v", Value: "4"}}
 
-		pod := p.Pod(name).Spec
+		pod := b.Pod(name).Spec
 		container, affinity := pod.Containers[0], pod.Affinity.NodeAffinity
 		for what, holds := range map[string]bool{
 			"resources":      reflect.DeepEqual(container.Resources, given.Resources),
@@ -87,8 +87,8 @@ func TestEveryComponentTakesItsSettings(t *testing.T) {
 			"priority class": pod.PriorityClassName == "mine",
 			"image":          container.Image == "mine:1",
 			"extra argument": slices.Contains(container.Command, "--v=4"),
-			"replicas":       bytes.Contains(ok(json.Marshal(p.Workload(name))), []byte(`"replicas":3`)),
-			"budget":         len(p.Budgets()) == 1 && p.Budgets()[0].GetName() == string(name),
+			"replicas":       bytes.Contains(ok(json.Marshal(b.Workload(name))), []byte(`"replicas":3`)),
+			"budget":         len(b.Budgets()) == 1 && b.Budgets()[0].GetName() == string(name),
 		} {
 			if !holds {
 				t.Errorf("%s: %s had no effect", name, what)
@@ -98,21 +98,21 @@ func TestEveryComponentTakesItsSettings(t *testing.T) {
 }
 
 func TestEtcdStaysWithItsDataWhateverTheAffinity(t *testing.T) {
-	p := planOf(t)
-	p.Facts.EtcdNodes = []string{"b"}
+	b := builderOf(t)
+	b.Facts.EtcdNodes = []string{"b"}
 	either := &corev1.NodeSelector{NodeSelectorTerms: slices.Concat(onNodes("a").NodeSelectorTerms, onNodes("b").NodeSelectorTerms)}
-	p.Config.Etcd.Local.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: either}}
-	for _, pod := range []corev1.PodSpec{p.Pod(config.NameEtcd).Spec, p.PrepareJob(0).Spec.Template.Spec} {
+	b.Config.Etcd.Local.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: either}}
+	for _, pod := range []corev1.PodSpec{b.Pod(config.NameEtcd).Spec, b.PrepareJob(0).Spec.Template.Spec} {
 		for _, term := range pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			if len(term.MatchExpressions) != 2 || !slices.Equal(term.MatchExpressions[1].Values, p.Facts.EtcdNodes) {
+			if len(term.MatchExpressions) != 2 || !slices.Equal(term.MatchExpressions[1].Values, b.Facts.EtcdNodes) {
 				t.Errorf("the term %v lets it leave", term)
 			}
 		}
 	}
 }
 
-func TestAnExtraArgumentReplacesOursAndMayRepeat(t *testing.T) {
-	command := planOf(t, "--karmada-apiserver-extra-args=--tls-min-version=VersionTLS12,--sni=a,--sni=b,--runtime-config=").command(config.NameAPIServer)
+func TestAnExtraArgumentReplacesTheDefaultAndMayRepeat(t *testing.T) {
+	command := builderOf(t, "--karmada-apiserver-extra-args=--tls-min-version=VersionTLS12,--sni=a,--sni=b,--runtime-config=").command(config.NameAPIServer)
 	want := []string{"--tls-min-version=VersionTLS12", "--sni=a", "--sni=b", "--runtime-config="}
 	if !slices.Equal(command[len(command)-4:], want) || slices.Contains(command, "--tls-min-version=VersionTLS13") {
 		t.Errorf("got %q", command)
@@ -130,38 +130,38 @@ func TestTheEndpointIsInTheCertificate(t *testing.T) {
 		kind + "LoadBalancer" + address + "192.0.2.9":        "https://192.0.2.9:5443",
 		"--karmada-apiserver-advertise-url=nat.example:8443": "https://nat.example:8443",
 	} {
-		p := planOf(t, strings.Fields(words)...)
-		p.Facts = Facts{NodeAddresses: []string{"2001:db8::1", "192.0.2.1"}, NodePort: 32443, LoadBalancer: "lb.example"}
+		b := builderOf(t, strings.Fields(words)...)
+		b.Facts = Facts{NodeAddresses: []string{"2001:db8::1", "192.0.2.1"}, NodePort: 32443, LoadBalancer: "lb.example"}
 		host := strings.TrimPrefix(want[:strings.LastIndex(want, ":")], "https://")
-		if err := ok(withKeys(p).Keys[pki.Name(config.NameAPIServer)].Certificate()).VerifyHostname(host); p.Endpoint() != want || err != nil {
-			t.Errorf("%s: got %s, want %s; %v", words, p.Endpoint(), want, err)
+		if err := ok(withKeys(b).Keys[pki.Name(config.NameAPIServer)].Certificate()).VerifyHostname(host); b.Endpoint() != want || err != nil {
+			t.Errorf("%s: got %s, want %s; %v", words, b.Endpoint(), want, err)
 		}
 	}
 }
 
 func TestAPreReleaseTagIsVerbatim(t *testing.T) {
 	const tag = "v1.19.0-rc.0"
-	p, ours := planOf(t, allAddons, "--karmada-version", tag), 0
-	for _, image := range append(p.Images(), p.Config.KarmadaImage("karmada-agent")) {
+	b, ours := builderOf(t, allAddons, "--karmada-version", tag), 0
+	for _, image := range append(b.Images(), b.Config.KarmadaImage("karmada-agent")) {
 		if strings.Contains(image, "karmada") && strings.HasSuffix(image, ":"+tag) {
 			ours++
 		}
 	}
-	if ours != 8 || len(p.Images()) != 10 || !strings.Contains(p.Config.CRDSource(), "/"+tag+"/") {
-		t.Errorf("got %v and %s", p.Images(), p.Config.CRDSource())
+	if ours != 8 || len(b.Images()) != 10 || !strings.Contains(b.Config.CRDSource(), "/"+tag+"/") {
+		t.Errorf("got %v and %s", b.Images(), b.Config.CRDSource())
 	}
 }
 
 func TestKeysAreKeptApart(t *testing.T) {
-	p := withKeys(planOf(t, allAddons))
+	b := withKeys(builderOf(t, allAddons))
 	holders := map[pki.Name][]string{}
 	seen := sets.New[string]()
-	for name, pair := range p.Keys {
+	for name, pair := range b.Keys {
 		if seen.Has(string(pair.Key)) {
 			t.Errorf("%s shares its key", name)
 		}
 		seen.Insert(string(pair.Key))
-		for secret, files := range secretsOf(p) {
+		for secret, files := range secretsOf(b) {
 			encoded := bytes.Trim(ok(json.Marshal(pair.Key)), `"`) // as in a kubeconfig
 			if all := bytes.Join(slices.Collect(maps.Values(files)), nil); bytes.Contains(all, pair.Key) || bytes.Contains(all, encoded) {
 				holders[name] = append(holders[name], secret)
@@ -182,10 +182,10 @@ func TestKeysAreKeptApart(t *testing.T) {
 }
 
 func TestServersTrustTheCAAndNotItsIssuers(t *testing.T) {
-	p := withKeys(planOf(t))
-	own := p.Keys[pki.CA]
-	p.Keys[pki.CA] = pki.Pair{Cert: slices.Concat(own.Cert, p.Keys[pki.EtcdCA].Cert), Key: own.Key}
-	for secret, files := range secretsOf(p) {
+	b := withKeys(builderOf(t))
+	own := b.Keys[pki.CA]
+	b.Keys[pki.CA] = pki.Pair{Cert: slices.Concat(own.Cert, b.Keys[pki.EtcdCA].Cert), Key: own.Key}
+	for secret, files := range secretsOf(b) {
 		for _, name := range []string{"ca.crt", "signer.crt"} {
 			if content, has := files[name]; has && !bytes.Equal(content, own.Cert) {
 				t.Errorf("%s of %s has the chain", name, secret)
@@ -195,9 +195,9 @@ func TestServersTrustTheCAAndNotItsIssuers(t *testing.T) {
 }
 
 func TestEtcdsCertificateFitsEveryNameThatIsDialled(t *testing.T) {
-	p := planOf(t, "--etcd-replicas=3")
-	p.Facts.Domain = "corp.example"
-	served := ok(withKeys(p).Keys[pki.Name(config.NameEtcd)].Certificate())
+	b := builderOf(t, "--etcd-replicas=3")
+	b.Facts.Domain = "corp.example"
+	served := ok(withKeys(b).Keys[pki.Name(config.NameEtcd)].Certificate())
 	for _, host := range []string{"etcd-0.karmada-system.svc", "etcd-2.karmada-system.svc", "etcd-1.etcd.karmada-system.svc.corp.example"} {
 		if err := served.VerifyHostname(host); err != nil || !slices.Contains(served.ExtKeyUsage, x509.ExtKeyUsageServerAuth) {
 			t.Error(host, err)
@@ -205,28 +205,28 @@ func TestEtcdsCertificateFitsEveryNameThatIsDialled(t *testing.T) {
 	}
 }
 
-func TestHostileTextStaysText(t *testing.T) {
+func TestUserTextIsNeverInterpreted(t *testing.T) {
 	const hostile = "a\"'; reboot #\n---\n{{.x}} `id` $(POD_IP)"
-	p := planOf(t, "--etcd-data=/"+hostile, "--karmada-apiserver-service-annotations=note="+hostile, "--karmada-webhook-extra-args=--note="+hostile)
-	p.Facts.EtcdNodes = []string{"node1"}
-	job := p.PrepareJob(0).Spec.Template.Spec
+	b := builderOf(t, "--etcd-data=/"+hostile, "--karmada-apiserver-service-annotations=note="+hostile, "--karmada-webhook-extra-args=--note="+hostile)
+	b.Facts.EtcdNodes = []string{"node1"}
+	job := b.PrepareJob(0).Spec.Template.Spec
 	if job.Containers[0].Command[2] != prepareScript || job.Volumes[0].HostPath.Path != "/"+hostile || !strings.Contains(job.Containers[0].Env[1].Value, "$$(POD_IP)") {
 		t.Errorf("the Job is %+v", job)
 	}
-	if !slices.Contains(p.command(config.NameWebhook), "--note="+hostile) {
-		t.Errorf("the command is %q", p.command(config.NameWebhook))
+	if !slices.Contains(b.command(config.NameWebhook), "--note="+hostile) {
+		t.Errorf("the command is %q", b.command(config.NameWebhook))
 	}
 	var service corev1.Service
-	text := ok(yaml.Marshal(ok(kube.Manifest(p.Service(config.NameAPIServer)))))
+	text := ok(yaml.Marshal(ok(kube.Manifest(b.Service(config.NameAPIServer)))))
 	if err := yaml.UnmarshalStrict(text, &service); err != nil || service.Annotations["note"] != hostile || bytes.Contains(text, []byte("\n---")) {
 		t.Errorf("%v:\n%s", err, text)
 	}
-	if flags := planOf(t, "--external-etcd-servers=e:1", "--external-etcd-key-prefix=$(POD_IP)").storageFlags(); !slices.Contains(flags, "--etcd-prefix=$$(POD_IP)") {
+	if flags := builderOf(t, "--external-etcd-servers=e:1", "--external-etcd-key-prefix=$(POD_IP)").storageFlags(); !slices.Contains(flags, "--etcd-prefix=$$(POD_IP)") {
 		t.Errorf("the kubelet would expand %q", flags)
 	}
 }
 
-func TestAnyPlanIsWholeAndPure(t *testing.T) {
+func TestAnySettingsGiveCompleteAndRepeatableObjects(t *testing.T) {
 	choices := [][]string{
 		{"--addons=", allAddons, "--addons=search"},
 		{"--etcd-replicas=1", "--etcd-replicas=3"},
@@ -240,20 +240,20 @@ func TestAnyPlanIsWholeAndPure(t *testing.T) {
 		for _, choice := range choices {
 			words = append(words, choice[random.IntN(len(choice))])
 		}
-		p := planOf(t, words...)
-		p.Facts = Facts{EtcdNodes: []string{"a", "b", "c"}[:p.EtcdMembers()], ControlPlaneOnly: random.IntN(2) == 0}
-		before, first := p.Config.Clone(), ok(json.Marshal(p.HostObjects()))
-		if !bytes.Equal(first, ok(json.Marshal(p.HostObjects()))) || len(config.Diff(before, *p.Config)) > 0 {
+		b := builderOf(t, words...)
+		b.Facts = Facts{EtcdNodes: []string{"a", "b", "c"}[:b.EtcdMembers()], ControlPlaneOnly: random.IntN(2) == 0}
+		before, first := b.Config.Clone(), ok(json.Marshal(b.HostObjects()))
+		if !bytes.Equal(first, ok(json.Marshal(b.HostObjects()))) || len(config.Diff(before, *b.Config)) > 0 {
 			t.Fatalf("%v: planning twice differs", words)
 		}
-		for secret, files := range secretsOf(p) {
+		for secret, files := range secretsOf(b) {
 			if len(bytes.Join(slices.Collect(maps.Values(files)), nil)) > 0 {
-				t.Errorf("%v: %s has values in a plan without keys", words, secret)
+				t.Errorf("%v: %s has values though the builder has no keys", words, secret)
 			}
 		}
-		p = withKeys(p)
-		for _, name := range p.Config.Enabled() {
-			if err := checkPod(p.Pod(name).Spec, secretsOf(p)); err != nil {
+		b = withKeys(b)
+		for _, name := range b.Config.Enabled() {
+			if err := checkPod(b.Pod(name).Spec, secretsOf(b)); err != nil {
 				t.Errorf("%v: %s: %v", words, name, err)
 			}
 		}
@@ -299,7 +299,7 @@ func TestWebhooksAreThoseOfKarmadasSource(t *testing.T) {
 		}
 		return hooks
 	}
-	planned := planOf(t).WebhookConfigurations()
+	planned := builderOf(t).WebhookConfigurations()
 	ours := describe(ok(json.Marshal(planned[0])), ok(json.Marshal(planned[1])))
 	theirs := describe(bytes.Split(bytes.ReplaceAll(source, []byte("{{caBundle}}"), nil), []byte("\n---\n"))...)
 	if len(theirs) < 22 || !ours.Equal(theirs) {
