@@ -14,13 +14,13 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// completionPatience keeps a dead cluster from hanging the shell.
-const completionPatience = 3 * time.Second
+// completionTimeout keeps a dead cluster from hanging the shell.
+const completionTimeout = 3 * time.Second
 
 // completing makes a completion of a function that lists names.
 func completing(list func(context.Context, *cobra.Command) []string) cobra.CompletionFunc {
 	return func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
+		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 		defer cancel()
 		return list(ctx, command), cobra.ShellCompDirectiveNoFileComp
 	}

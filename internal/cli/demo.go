@@ -33,7 +33,7 @@ func (a *app) demoCommand() *cobra.Command {
 		},
 	}
 	addSpeed(command, &speed)
-	command.Flags().StringVar(&captureTo, "capture-host", "", "for make demo: save the wizard's view of the current context into this folder")
+	command.Flags().StringVar(&captureTo, "capture-host", "", "for make demo: save the wizard's view of the current context into this directory")
 	command.Flags().Lookup("capture-host").Hidden = true
 	return command
 }
@@ -44,7 +44,7 @@ func (a *app) demo(ctx context.Context, speed float64) error {
 	if err := errors.Join(err, json.Unmarshal(assets.DemoHost, &host)); err != nil {
 		return err
 	}
-	if a.draws() {
+	if a.usesLiveView() {
 		start := tui.Start{Contexts: []tui.Context{host.Context}, Selected: host.Context.Name, Kind: config.Default(), Demo: true, Passive: !a.view().Keys}
 		start.Kind.HostCluster.Kind = true
 		decision, err := a.ask(ctx, &host, start)
@@ -68,7 +68,7 @@ func (h *recordedHost) Probe(context.Context, string) (tui.Facts, error) {
 	facts := h.Facts
 	facts.Settings = config.Default()
 	facts.Settings.HostCluster.Context = h.Context.Name
-	suit(&facts, func(string) bool { return false })
+	adaptDefaults(&facts, func(string) bool { return false })
 	return facts, nil
 }
 
@@ -82,7 +82,7 @@ func (*recordedHost) SignIn(context.Context, string) error { return errDemo }
 func (*recordedHost) Save(config.Config, string) error     { return errDemo }
 
 // captureHost writes a recordedHost, and the config that Enter all the way would install there.
-func (a *app) captureHost(command *cobra.Command, folder string) error {
+func (a *app) captureHost(command *cobra.Command, directory string) error {
 	host, start, err := a.wizardHost(command)
 	if err != nil {
 		return err
@@ -101,6 +101,6 @@ func (a *app) captureHost(command *cobra.Command, folder string) error {
 		return err
 	}
 	return errors.Join(
-		os.WriteFile(filepath.Join(folder, "demo-host.json"), append(text, '\n'), 0o600),
-		host.Save(facts.Settings, filepath.Join(folder, "demo.yaml")))
+		os.WriteFile(filepath.Join(directory, "demo-host.json"), append(text, '\n'), 0o600),
+		host.Save(facts.Settings, filepath.Join(directory, "demo.yaml")))
 }

@@ -6,10 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karmada-install/karmada-install/imagepull"
-	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
-	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
-	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
@@ -58,33 +56,13 @@ func (a *app) checkCommand() *cobra.Command {
 	return command
 }
 
-// offlinePlan is the plan without keys. It uses the host if that answers, and says so if it does not.
-func (a *app) offlinePlan(ctx context.Context, request steps.Request) (manifests.Builder, error) {
-	p, err := manifests.Builder{Config: &request.Config}, request.Unavailable
-	if err == nil {
-		var host *preflight.Host
-		if host, err = preflight.Survey(ctx, request.Host, request.Config.Namespace()); err == nil {
-			p.Facts = host.Facts(ctx, request.Host, p.Config, request.Stored)
-			return p, nil
-		}
-	}
-	if fault.From(err).Kind == fault.Usage {
-		return p, err
-	}
-	fmt.Fprintln(a.stderr, "Planned without a cluster:", tui.Harmless(err.Error()))
-	return p, nil
-}
-
 func (a *app) printObjects(ctx context.Context, request steps.Request) error {
-	if _, err := imagepull.BundleVersion(request.Config.Images.Bundle); err != nil {
-		return err
-	}
-	p, err := a.offlinePlan(ctx, request)
+	objects, findings, err := controlplane.InstallObjects(ctx, request)
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(a.stderr, cutOffWarning(ctx, request))
-	for _, object := range p.HostObjects() {
+	fmt.Fprint(a.stderr, tui.Harmless(engine.Plan{Findings: findings}.String()))
+	for _, object := range objects {
 		manifest, err := kube.Manifest(object)
 		if err != nil {
 			return err

@@ -28,7 +28,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			if err != nil {
 				return kube.Unreachable(host, err)
 			}
-			p, err := stored.Plan(ctx, host)
+			p, err := stored.Manifests(ctx, host)
 			if err != nil {
 				return kube.Unreachable(host, err)
 			}

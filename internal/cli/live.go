@@ -34,8 +34,8 @@ func retrying(command *cobra.Command, err error) error {
 	return err
 }
 
-// draws reports whether progress is shown in the live views.
-func (a *app) draws() bool {
+// usesLiveView reports whether progress is shown in the live views.
+func (a *app) usesLiveView() bool {
 	return a.progress == progressTTY ||
 		a.progress == progressAuto && term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"
 }
@@ -53,7 +53,7 @@ func (a *app) runLive(ctx context.Context, runner *engine.Runner, events iter.Se
 	})
 	err := <-outcome
 	if a.asked.retrying = again; again {
-		a.loaded = nil // the user may have mended it
+		a.loaded = nil // the user may have fixed it
 		return errRetry
 	}
 	if err != nil {
@@ -62,7 +62,7 @@ func (a *app) runLive(ctx context.Context, runner *engine.Runner, events iter.Se
 	return cmp.Or(viewErr, err)
 }
 
-// openRecording starts the file afresh, except for a retry, which is added to it.
+// openRecording empties the file, except for a retry, which is added to it.
 func (a *app) openRecording() (*os.File, error) {
 	if a.asked.retrying {
 		return os.OpenFile(a.record, os.O_WRONLY|os.O_APPEND, 0)

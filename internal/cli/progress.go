@@ -42,7 +42,7 @@ func (a *app) run(ctx context.Context, op engine.Operation) error {
 			return fault.Usagef("--record: %v", err)
 		}
 		defer file.Close()
-		events = a.copying(events, file)
+		events = a.writingJSON(events, file)
 	}
 	var warned sync.Map
 	ctx = kube.OnWarning(ctx, func(text string) {
@@ -52,7 +52,7 @@ func (a *app) run(ctx context.Context, op engine.Operation) error {
 	})
 
 	runner := engine.New(op, stream.Emit)
-	if a.draws() {
+	if a.usesLiveView() {
 		return a.runLive(ctx, runner, events)
 	}
 	outcome := make(chan error, 1)
@@ -70,12 +70,12 @@ func (a *app) print(events iter.Seq[event.Event]) {
 		tui.Plain(a.stderr, events)
 		return
 	}
-	for range a.copying(events, a.stdout) { //nolint:revive // reading the events is what writes them
+	for range a.writingJSON(events, a.stdout) { //nolint:revive // reading the events is what writes them
 	}
 }
 
-// copying writes each event as a line of JSON as it passes. A failed write is reported once, and does not stop the run.
-func (a *app) copying(events iter.Seq[event.Event], to io.Writer) iter.Seq[event.Event] {
+// writingJSON writes each event as a line of JSON as it passes. A failed write is reported once, and does not stop the run.
+func (a *app) writingJSON(events iter.Seq[event.Event], to io.Writer) iter.Seq[event.Event] {
 	return func(yield func(event.Event) bool) {
 		encoder := json.NewEncoder(to)
 		var err error

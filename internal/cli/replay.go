@@ -66,7 +66,7 @@ func checkSpeed(speed float64) error {
 
 // play takes the recording's time only on a terminal.
 func (a *app) play(ctx context.Context, recording *event.Recording, speed float64) error {
-	if a.draws() {
+	if a.usesLiveView() {
 		return tui.Play(ctx, a.view(), recording.All, speed)
 	}
 	if a.progress != progressJSON {

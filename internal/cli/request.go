@@ -14,7 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/steps"
 )
 
-// request settles the config against what the host has stored. Only bad usage is an error here:
+// request resolves the config against what the host has stored. Only bad usage is an error here:
 // a host that cannot be asked goes into the request, so that the run's events tell of it.
 func (a *app) request(command *cobra.Command) (request steps.Request, err error) {
 	if _, err := a.hostSettings(command); err != nil { // it may discover a kind cluster
@@ -26,19 +26,20 @@ func (a *app) request(command *cobra.Command) (request steps.Request, err error)
 		return request, err
 	}
 	request.Resolve = func(stored *state.State) (config.Config, error) { return a.settings(command, stored) }
-	if request.Host, request.Unavailable = a.connect(command.Context(), &request.Config); request.Unavailable != nil {
-		return request, err
-	}
 	ctx := command.Context()
-	request.Host.Source.RunCredentialPlugin(ctx)
-	request.Stored, request.Unavailable = loadState(ctx, request.Host, request.Config.Namespace())
+	var unavailable error
+	if request.Host, unavailable = a.connect(ctx, &request.Config); unavailable == nil {
+		request.Host.Source.RunCredentialPlugin(ctx)
+		request.Stored, unavailable = loadState(ctx, request.Host, request.Config.Namespace())
+	}
 	if request.Stored != nil {
 		request.Config, err = a.settings(command, request.Stored)
 	}
 	fromDefaults := request.Stored == nil || a.configPath != "" && !request.Stored.HoldsData
-	if fromDefaults && request.Unavailable == nil && err == nil && a.leavesStorageOpen(command) {
-		request.Unavailable = preflight.ChooseStorage(ctx, request.Host, &request.Config)
+	if fromDefaults && unavailable == nil && err == nil && a.leavesStorageOpen(command) {
+		unavailable = preflight.ChooseStorage(ctx, request.Host, &request.Config)
 	}
+	request.Unavailable = unavailable
 	return request, err
 }
 
@@ -65,15 +66,4 @@ func loadState(ctx context.Context, host *kube.Cluster, namespace string) (*stat
 		return nil, nil // preflight lists all missing permissions at once
 	}
 	return stored, kube.Unreachable(host, err)
-}
-
-// existing is request for commands that need an install to be there.
-func (a *app) existing(command *cobra.Command) (steps.Request, error) {
-	request, err := a.request(command)
-	if err == nil && request.Unavailable == nil && (request.Stored == nil || request.Stored.Status == state.Uninstalled) {
-		ctx, cancel := context.WithTimeout(command.Context(), kube.RequestTimeout)
-		defer cancel()
-		request.Unavailable = state.NotInstalled(ctx, request.Host, request.Config.Namespace(), request.Stored)
-	}
-	return request, err
 }

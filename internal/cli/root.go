@@ -86,7 +86,7 @@ func (a *app) printFailure(failure *fault.Fault) {
 func (a *app) root() *cobra.Command {
 	root := a.installCommand()
 	root.Use = "karmada-install"
-	root.Short = "Install a Karmada control plane on a Kubernetes cluster, and look after it"
+	root.Short = "Install a Karmada control plane on a Kubernetes cluster, and manage it"
 	root.Args = nil // so that cobra suggests the command that was meant
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetOut(a.stdout)
@@ -105,7 +105,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.kubeconfig, "kubeconfig", "", "kubeconfig of the host cluster (default: as kubectl)")
 	flags.StringVar(&a.context, "context", "", "context in that kubeconfig")
 	flags.StringVarP(&a.namespace, "namespace", "n", config.DefaultNamespace, "namespace of the install")
-	flags.StringVar(&a.configPath, "config", "", "KarmadaInitConfig file; for install and upgrade it replaces the stored settings, and flags beat it")
+	flags.StringVar(&a.configPath, "config", "", "KarmadaInitConfig file; for install and upgrade it replaces the stored settings, and flags override it")
 	scratch := config.Default()
 	for _, name := range sharedSettings {
 		flags.AddFlag(scratch.Flags().Lookup(name))

@@ -11,7 +11,7 @@ import (
 	"github.com/karmada-install/karmada-install/tui"
 )
 
-// statusText puts the verdict and its reasons first, so that they fit the first screen.
+// statusText puts the health and its problems first, so that they fit the first screen.
 func statusText(r status.Report) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)

@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/karmada-install/karmada-install/internal/controlplane/removal"
-	"github.com/karmada-install/karmada-install/internal/engine"
-	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kind"
-	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -35,7 +30,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.uninstall(command.Context(), request, purge)
+			return a.planAndRun(command.Context(), steps.Uninstall(request, purge), either(purge, "Remove it and permanently delete its data?", "Remove it?"))
 		},
 	}
 	command.Flags().BoolVar(&purge, "purge-data", false, "also delete etcd's data, the keys and the stored settings; this cannot be undone")
@@ -43,7 +38,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 	return command
 }
 
-// deleteKindClusters is not done if the host is the user's own cluster, and none is ours. Only Karmada is then removed.
+// deleteKindClusters is not done if the user created the host, and karmada-install no cluster. Then only Karmada is removed.
 func (a *app) deleteKindClusters(command *cobra.Command) (done bool, err error) {
 	settings, err := a.hostSettings(command)
 	if err != nil {
@@ -53,53 +48,15 @@ func (a *app) deleteKindClusters(command *cobra.Command) (done bool, err error) 
 	if err := fleet.Inspect(command.Context()); err != nil {
 		return false, err
 	}
-	var ours []*kind.Cluster
-	var deleted, kept []string
-	for _, cluster := range fleet.Clusters {
-		if cluster.Ours() {
-			ours, deleted = append(ours, cluster), append(deleted, cluster.Name+": "+strings.Join(cluster.NodeNames(), ", "))
-		} else if cluster.Exists() {
-			kept = append(kept, cluster.Name+"; to delete it yourself: "+cluster.RemoveCommand())
-		}
-	}
-	keptSection := section("Kept, because karmada-install has no record of creating them", kept)
-	op := steps.DeleteKindClusters(fleet, ours)
+	created := slices.DeleteFunc(slices.Clone(fleet.Clusters), func(cluster *kind.Cluster) bool { return !cluster.Ours() })
+	op := steps.DeleteKindClusters(fleet, created)
 	switch {
-	case len(ours) > 0:
-		describe := func(steps.Request) string {
-			return fmt.Sprintf("Deleting kind clusters from %s.\n", fleet.Engine) + section("Deleted, with all their data", deleted) + keptSection
-		}
-		return true, a.askAndRun(command.Context(), steps.Request{}, "Delete these clusters and their data for good?", describe, op)
-	case fleet.Host().Exists():
-		fmt.Fprintln(a.stderr, tui.Harmless(keptSection))
-		return false, nil
-	case a.dryRun:
-		_, err := fmt.Fprintln(a.stdout, "There is no kind cluster to delete.")
-		return true, err
-	default:
+	case len(created) == 0 && fleet.Host().Exists():
+		plan, err := op.Plan(command.Context())
+		fmt.Fprintln(a.stderr, tui.Harmless(plan.String()))
+		return false, err
+	case len(created) == 0 && !a.dryRun:
 		return true, a.run(command.Context(), op)
 	}
-}
-
-func (a *app) uninstall(ctx context.Context, request steps.Request, purge bool) error {
-	var preview removal.Preview
-	var target string
-	if request.Unavailable == nil {
-		reading, cancel := context.WithTimeout(ctx, 2*kube.RequestTimeout)
-		defer cancel()
-		var err error
-		preview, err = removal.Foresee(reading, request.Host, request.Config.Namespace(), request.Stored, purge)
-		request.Unavailable = kube.Unreachable(request.Host, err)
-		target = request.Host.Context + "/" + request.Config.Namespace()
-	}
-	if request.Unavailable == nil && len(preview.Removed) == 0 && request.Stored == nil {
-		return a.run(ctx, engine.Operation{Command: "uninstall", Target: target, Finish: func(_ context.Context, _ event.Sink, result *event.Result) {
-			result.Summary = fmt.Sprintf("There is nothing of ours to remove from %s.", target)
-		}})
-	}
-	describe := func(steps.Request) string {
-		return "Uninstalling Karmada from " + target + ".\n" + section("Removed", preview.Removed) +
-			section("Kept, unless --purge-data is given", preview.Kept) + section("Warnings", preview.Warnings)
-	}
-	return a.askAndRun(ctx, request, either(purge, "Remove it and delete its data for good?", "Remove it?"), describe, steps.Uninstall(request, purge))
+	return true, a.planAndRun(command.Context(), op, "Permanently delete these clusters and their data?")
 }

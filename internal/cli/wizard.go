@@ -38,7 +38,7 @@ func (a *app) wizard(command *cobra.Command) error {
 		a.asked.decision = &decision
 	}
 	if decision := a.asked.decision; decision.Command != nil {
-		return a.handOver(command, *decision)
+		return a.runChosen(command, *decision)
 	}
 	return a.run(ctx, steps.Install(a.requestFor(ctx, a.asked.decision.Settings)))
 }
@@ -93,7 +93,7 @@ func contextsOf(from kube.Source) (contexts []tui.Context, selected string, err 
 	for _, name := range slices.Sorted(maps.Keys(kubeconfig.Contexts)) {
 		server := from.Server
 		if server != "" && name != selected {
-			continue // that server must not be sent the logins of other clusters
+			continue // that server must not be sent the credentials of other clusters
 		}
 		if cluster := kubeconfig.Clusters[kubeconfig.Contexts[name].Cluster]; cluster != nil {
 			server = cmp.Or(server, cluster.Server)
@@ -103,12 +103,9 @@ func contextsOf(from kube.Source) (contexts []tui.Context, selected string, err 
 	return contexts, selected, nil
 }
 
-// requestFor is request for a config that is settled already.
+// requestFor is request for a config that is resolved already.
 func (a *app) requestFor(ctx context.Context, settings config.Config) steps.Request {
 	request := steps.Request{Config: settings.Clone()}
-	if request.Unavailable = kind.SetTarget(&request.Config); request.Unavailable != nil {
-		return request
-	}
 	// As the command that the review shows would do: what differs from the defaults goes over what is stored.
 	request.Resolve = func(stored *state.State) (config.Config, error) {
 		c := stored.Config.Clone()
@@ -118,14 +115,19 @@ func (a *app) requestFor(ctx context.Context, settings config.Config) steps.Requ
 		err := errors.Join(flags.Parse(words), stored.ValidateChange(&c), kind.SetTarget(&c))
 		return c, err
 	}
-	if request.Host, request.Unavailable = a.connect(ctx, &request.Config); request.Unavailable == nil {
-		request.Stored, request.Unavailable = loadState(ctx, request.Host, settings.Namespace())
+	err := kind.SetTarget(&request.Config)
+	if err == nil {
+		request.Host, err = a.connect(ctx, &request.Config)
 	}
+	if err == nil {
+		request.Stored, err = loadState(ctx, request.Host, settings.Namespace())
+	}
+	request.Unavailable = err
 	return request
 }
 
-// handOver runs the command that the user chose in the wizard, with the flags given so far that it also takes.
-func (a *app) handOver(from *cobra.Command, decision tui.Decision) error {
+// runChosen runs the command that the user chose in the wizard, with the flags given so far that it also takes.
+func (a *app) runChosen(from *cobra.Command, decision tui.Decision) error {
 	to, arguments, err := from.Root().Find(decision.Command)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/tui"
@@ -32,8 +33,8 @@ type clusterHost struct {
 	flags sync.Mutex
 }
 
-// aim makes a context the host of some settings.
-func (h *clusterHost) aim(c *config.Config, name string) {
+// setTarget makes a context the host of some settings.
+func (h *clusterHost) setTarget(c *config.Config, name string) {
 	c.HostCluster.Context = name
 	if name == h.madeKind {
 		c.HostCluster = c.HostCluster.OnKind()
@@ -42,7 +43,7 @@ func (h *clusterHost) aim(c *config.Config, name string) {
 
 func (h *clusterHost) connect(ctx context.Context, name string) (*kube.Cluster, error) {
 	c := h.given.Clone()
-	h.aim(&c, name)
+	h.setTarget(&c, name)
 	if err := kind.SetTarget(&c); err != nil {
 		return nil, err
 	}
@@ -83,9 +84,9 @@ func (h *clusterHost) Probe(ctx context.Context, name string) (tui.Facts, error)
 		})
 	}
 	facts.Settings = h.given.Clone()
-	h.aim(&facts.Settings, name)
+	h.setTarget(&facts.Settings, name)
 	h.flags.Lock()
-	suit(&facts, h.command.Flags().Changed)
+	adaptDefaults(&facts, h.command.Flags().Changed)
 	open := h.app.leavesStorageOpen(h.command)
 	h.flags.Unlock()
 	if open && facts.Settings.Etcd.Local.StorageMode == config.HostPath {
@@ -108,8 +109,8 @@ func probeAnonymously(ctx context.Context, cluster *kube.Cluster) (tui.Facts, er
 	return facts, err
 }
 
-// suit changes the defaults to what the cluster is good at, where the user has not spoken.
-func suit(facts *tui.Facts, given func(flag string) bool) {
+// adaptDefaults changes the defaults to what the cluster offers, where the user has given no value.
+func adaptDefaults(facts *tui.Facts, given func(flag string) bool) {
 	if given("config") {
 		return
 	}
@@ -168,7 +169,7 @@ func (h *clusterHost) addInstall(ctx context.Context, cluster *kube.Cluster, nam
 	if err != nil {
 		return err
 	}
-	h.aim(&settings, cluster.Context)
+	h.setTarget(&settings, cluster.Context)
 	settings.Components.APIServer.Networking.Namespace = namespace
 	if stored.Status == state.Uninstalled {
 		if namespace == h.given.Namespace() {
@@ -183,19 +184,10 @@ func (h *clusterHost) addInstall(ctx context.Context, cluster *kube.Cluster, nam
 	return nil
 }
 
-func workloadsOf(ctx context.Context, cluster *kube.Cluster, c *config.Config) []tui.Workload {
-	ready := map[string]int32{}
-	if list, err := cluster.AppsV1().Deployments(c.Namespace()).List(ctx, metav1.ListOptions{}); err == nil {
-		for _, deployment := range list.Items {
-			ready[deployment.Name] = deployment.Status.ReadyReplicas
-		}
-	}
-	if etcd, err := cluster.AppsV1().StatefulSets(c.Namespace()).Get(ctx, string(config.NameEtcd), metav1.GetOptions{}); err == nil {
-		ready[etcd.Name] = etcd.Status.ReadyReplicas
-	}
-	var workloads []tui.Workload
-	for _, name := range c.Enabled() {
-		workloads = append(workloads, tui.Workload{Name: string(name), Ready: int(ready[string(name)]), Desired: int(c.Component(name).Replicas)})
+func workloadsOf(ctx context.Context, cluster *kube.Cluster, c *config.Config) (workloads []tui.Workload) {
+	components, _ := status.NewMonitor(ctx, cluster, c.Namespace()).Components(ctx, c)
+	for _, component := range components {
+		workloads = append(workloads, tui.Workload{Name: component.Name, Ready: component.Ready, Desired: max(component.Desired, 1)})
 	}
 	return workloads
 }

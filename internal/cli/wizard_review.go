@@ -16,26 +16,30 @@ import (
 
 	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
 )
 
 func (h *clusterHost) Review(ctx context.Context, settings config.Config) tui.Review {
-	_ = settings.Validate() // settles spellings; what is stored decides which problems count
+	_ = settings.Validate() // normalizes spellings; what is stored decides which problems count
 	request := h.app.requestFor(ctx, settings)
 	if err := cmp.Or(request.Stored.ValidateChange(&settings), checkBundleVersion(&settings)); err != nil {
 		return tui.Review{Findings: []event.Notice{refusal(err)}}
 	}
+	_, err := controlplane.Open(ctx, "check", request)
+	if err != nil && settings.HostCluster.Kind { // its host can be checked only once it runs
+		return withPlan(reviewPlan(ctx, steps.Install(request)), &settings, request.Stored)
+	}
 	review := withPlan(reviewCheck(ctx, request), &settings, request.Stored)
-	if request.Unavailable == nil && request.Stored == nil && settings.Etcd.Local.StorageMode == config.HostPath && !strings.Contains(review.Command, "--config") {
+	if err == nil && request.Stored == nil && settings.Etcd.Local.StorageMode == config.HostPath && !strings.Contains(review.Command, "--config") {
 		if preflight.ChooseStorage(ctx, request.Host, &settings) == nil && settings.Etcd.Local.StorageMode != config.HostPath {
 			review.Command += " --etcd-storage-mode=hostPath" // it is not this host's default
 		}
@@ -58,9 +62,6 @@ func refusal(err error) event.Notice {
 
 // reviewCheck runs the check command's own operation, so that the two cannot disagree.
 func reviewCheck(ctx context.Context, request steps.Request) (review tui.Review) {
-	if request.Config.HostCluster.Kind && request.Unavailable != nil {
-		return reviewKind(ctx, &request.Config)
-	}
 	stream := event.NewStream()
 	err := engine.New(steps.Check(request), stream.Emit).Run(ctx)
 	for e := range stream.All() {
@@ -78,22 +79,13 @@ func reviewCheck(ctx context.Context, request steps.Request) (review tui.Review)
 	return review
 }
 
-// reviewKind is the review of a host that cannot be checked yet.
-func reviewKind(ctx context.Context, settings *config.Config) tui.Review {
-	fleet := kind.NewFleet(settings.HostCluster)
-	nodes, err := fleet.Plan(ctx, settings.Components.APIServer.Networking.Port)
+func reviewPlan(ctx context.Context, op engine.Operation) (review tui.Review) {
+	plan, err := op.Plan(ctx)
 	if err != nil {
 		return tui.Review{Findings: []event.Notice{refusal(err)}}
 	}
-	var review tui.Review
-	for _, cluster := range fleet.Clusters {
-		if cluster.IsNew() || cluster.Usable() {
-			text := fmt.Sprintf("The kind cluster %s is %s first, in %s.", cluster.Name, either(cluster.IsNew(), "created", "started"), fleet.Engine)
-			review.Findings = append(review.Findings, event.Notice{Level: event.LevelInfo, Text: text})
-		}
-	}
-	if nodes.Image.Note != "" {
-		review.Findings = append(review.Findings, event.Notice{Level: event.LevelInfo, Text: nodes.Image.Note})
+	for _, finding := range plan.Findings {
+		review.Findings = append(review.Findings, finding.Notice())
 	}
 	return review
 }

@@ -22,7 +22,7 @@ func TestWizardPassesItsFlagsToJoin(t *testing.T) {
 	// The command reads the variables behind the flags that it defined.
 	bundle, route, timeout := join.Flags().Lookup("bundle").Value, join.Flags().Lookup("pull-via").Value, join.Flags().Lookup("timeout").Value
 	join.RunE = func(*cobra.Command, []string) error { return nil }
-	if err := new(app).handOver(root, tui.Decision{Command: []string{"join", "east"}, Settings: config.Default()}); err != nil {
+	if err := new(app).runChosen(root, tui.Decision{Command: []string{"join", "east"}, Settings: config.Default()}); err != nil {
 		t.Fatal(err)
 	}
 	if want := root.Flags().Lookup("wait-component-ready-timeout").Value.String(); bundle.String() != "offline.tar" || route.String() != "cri" || timeout.String() != want {

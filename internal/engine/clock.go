@@ -2,23 +2,23 @@ package engine
 
 import "time"
 
-// clock is a stopwatch with an alarm. A limit of zero never rings. Its owner does the locking.
+// clock is a timer that can pause. A limit of zero never expires. Its owner does the locking.
 type clock struct {
 	limit    time.Duration
 	onExpiry func()
 
-	banked time.Duration
-	since  time.Time // zero while stopped
-	alarm  *time.Timer
+	earlier time.Duration
+	since   time.Time // zero while stopped
+	alarm   *time.Timer
 }
 
 func (c *clock) running() bool { return !c.since.IsZero() }
 
 func (c *clock) elapsed() time.Duration {
 	if c.running() {
-		return c.banked + time.Since(c.since)
+		return c.earlier + time.Since(c.since)
 	}
-	return c.banked
+	return c.earlier
 }
 
 func (c *clock) expired() bool { return c.limit > 0 && c.elapsed() >= c.limit }
@@ -27,7 +27,7 @@ func (c *clock) setRunning(running bool) {
 	if running == c.running() {
 		return
 	}
-	c.banked, c.since = c.elapsed(), time.Time{}
+	c.earlier, c.since = c.elapsed(), time.Time{}
 	if running {
 		c.since = time.Now()
 	}

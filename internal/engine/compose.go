@@ -19,9 +19,20 @@ func (op Operation) Then(next Operation) Operation {
 	return op
 }
 
-// Deferred is an operation that can be built only once it starts, since it needs a cluster that must first be read or created.
-// It is announced as outline, which must have the same phases, and no steps in the first. An error of build is that phase's error.
-func Deferred(outline Operation, build func(context.Context) (Operation, error)) Operation {
+// Deferred is the operation that list describes for what open returns, such as a cluster that must first be read or created.
+// Until it starts, the list for outline is announced: it must have the same phases, and no steps in the first.
+// An error of open is the error of the first phase, and of Plan.
+func Deferred[T any](outline T, open func(context.Context) (T, error), list func(T) Operation) Operation {
+	return deferred(list(outline), func(ctx context.Context) (Operation, error) {
+		opened, err := open(ctx)
+		if err != nil {
+			return Operation{}, err
+		}
+		return list(opened), nil
+	})
+}
+
+func deferred(outline Operation, build func(context.Context) (Operation, error)) Operation {
 	var built Operation
 	op := Operation{Command: outline.Command, Target: outline.Target}
 	op.Plan = func(ctx context.Context) (Plan, error) {
@@ -52,7 +63,7 @@ func Deferred(outline Operation, build func(context.Context) (Operation, error))
 
 // Failing returns an operation that is announced as op, and fails with err before it does anything.
 func (op Operation) Failing(err error) Operation {
-	return Deferred(op, func(context.Context) (Operation, error) { return Operation{}, err })
+	return deferred(op, func(context.Context) (Operation, error) { return Operation{}, err })
 }
 
 // Skipping returns an operation under the command and target of op that does nothing, and succeeds with a summary.

@@ -52,15 +52,11 @@ type skipped string
 
 func (s skipped) Error() string { return string(s) }
 
-// Skip is returned by a step that found nothing to do. Steps that need it go ahead.
+// Skip is returned by a step that found nothing to do. Steps that need it still run.
 func Skip(reason string) error { return skipped(reason) }
 
-// timedOut is why a step was stopped. It is taken as the clock runs out, before stopping changes the picture.
+// timedOut is why a step was stopped. It is taken as the clock runs out, before stopping changes the status.
 type timedOut struct{ *fault.Fault }
-
-func newProgress(step Step, emit event.Sink) *Progress {
-	return &Progress{Emit: emit, step: step, clock: clock{limit: step.Timeout}}
-}
 
 // Report replaces the step's status. An unchanged status sends nothing.
 func (p *Progress) Report(status Status) {
@@ -173,10 +169,10 @@ func (p *Progress) end(ctx context.Context, err error) error {
 }
 
 func (p *Progress) timeoutFault() *fault.Fault {
-	const rerun = "Run the same command again to carry on; --wait-component-ready-timeout gives each step longer."
+	const rerun = "Run the same command again to continue; --wait-component-ready-timeout gives each step longer."
 	hint := cmp.Or(p.status.Hint, rerun)
 	if p.outage+p.problem != "" {
-		hint = "Check that server and the way to it. " + rerun
+		hint = "Check that server and the network to it. " + rerun
 	}
 	cause := fault.PlainWords(cmp.Or(p.outage, p.problem, p.status.Cause(), "the cluster did not answer"))
 	return fault.New("%s (%s did not finish within %s)", cause, p.step.ID, p.clock.limit.Round(time.Millisecond)).Hintf("%s", hint)

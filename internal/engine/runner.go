@@ -25,8 +25,9 @@ type Runner struct {
 	op   Operation
 	emit event.Sink
 
-	mu    sync.Mutex
-	steps map[string]*Progress
+	mu     sync.Mutex
+	steps  map[string]*Progress
+	outage string
 }
 
 // New prepares a run.
@@ -42,7 +43,7 @@ func (r *Runner) add(steps []Step) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, step := range steps {
-		r.steps[step.ID] = newProgress(step, r.emit)
+		r.steps[step.ID] = &Progress{Emit: r.emit, step: step, clock: clock{limit: step.Timeout}, outage: r.outage}
 	}
 }
 
@@ -78,7 +79,7 @@ func (r *Runner) Run(ctx context.Context) error {
 	result := event.Result{Outputs: map[string]string{}}
 	failure := r.runPhases(working, &result)
 	if failure != nil && ctx.Err() != nil {
-		failure = &fault.Fault{Kind: fault.Interrupted, Step: failure.Step, Cause: "interrupted", Hint: "Run the same command again to carry on."}
+		failure = &fault.Fault{Kind: fault.Interrupted, Step: failure.Step, Cause: "interrupted", Hint: "Run the same command again to continue."}
 	}
 	result.OK = failure == nil
 	if failure != nil {
@@ -98,10 +99,11 @@ func (r *Runner) Run(ctx context.Context) error {
 // showOutage also sends a notice, since an untimed phase has no step to show it on.
 func (r *Runner) showOutage(text string) {
 	if text != "" {
-		r.emit(event.Notice{Level: event.LevelWarning, Text: fault.PlainWords(text), Hint: "The run carries on as soon as it does."})
+		r.emit(event.Notice{Level: event.LevelWarning, Text: fault.PlainWords(text), Hint: "The run continues as soon as it answers."})
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.outage = text
 	for _, progress := range r.steps {
 		progress.setOutage(text)
 	}
@@ -122,13 +124,13 @@ func (r *Runner) runPhases(ctx context.Context, result *event.Result) *fault.Fau
 		}
 		result.PullSeconds, result.InstallSeconds = seconds(pulling), seconds(installing)
 		if err != nil {
-			return blame(phase, err)
+			return phaseFailure(phase, err)
 		}
 	}
 	return nil
 }
 
-func blame(phase Phase, err error) *fault.Fault {
+func phaseFailure(phase Phase, err error) *fault.Fault {
 	failure := describe(err)
 	if failure.Step == "" {
 		failure.Step = phase.Name

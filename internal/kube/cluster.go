@@ -85,7 +85,7 @@ func New(restConfig *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (&Cluster{REST: restConfig}).over(&http.Client{Transport: wholeReplies(transport), Timeout: restConfig.Timeout})
+	return (&Cluster{REST: restConfig}).over(&http.Client{Transport: bufferResponses(transport), Timeout: restConfig.Timeout})
 }
 
 func (c Cluster) over(client *http.Client) (*Cluster, error) {

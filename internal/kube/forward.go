@@ -22,7 +22,7 @@ import (
 type Dialer = func(ctx context.Context, network, address string) (net.Conn, error)
 
 // PodDialer reaches a port of the pods with the given labels through the API server, whatever address is
-// asked for. Each dial picks a Ready pod anew, so a client outlives any one pod. No local port is opened.
+// asked for. Each dial picks a Ready pod again, so a client outlives any one pod. No local port is opened.
 func (c *Cluster) PodDialer(namespace, labels string, port int32) Dialer {
 	return func(ctx context.Context, _, _ string) (net.Conn, error) {
 		conn, err := c.dialReadyPod(ctx, namespace, labels, port)
@@ -83,7 +83,7 @@ func (c *Cluster) forward(namespace, pod string, port int32) (net.Conn, error) {
 		headers.Set(corev1.PortForwardRequestIDHeader, "0")
 		return tunnel.CreateStream(headers)
 	}
-	complaints, err := open(corev1.StreamTypeError)
+	errorStream, err := open(corev1.StreamTypeError)
 	if err != nil {
 		return nil, errors.Join(err, tunnel.Close())
 	}
@@ -102,7 +102,7 @@ func (c *Cluster) forward(namespace, pod string, port int32) (net.Conn, error) {
 	go pump(data, theirs)
 	go pump(theirs, data)
 	go func() {
-		if complaint, _ := io.ReadAll(complaints); len(complaint) > 0 {
+		if message, _ := io.ReadAll(errorStream); len(message) > 0 {
 			_ = tunnel.Close()
 		}
 	}()

@@ -69,7 +69,7 @@ func WhyStarting(node *corev1.Node) string {
 	return ""
 }
 
-// restartTime is how long a silent kubelet may still be on its way back.
+// restartTime is how long a silent kubelet may still be restarting.
 const restartTime = 5 * time.Minute
 
 // AsStarted returns the node as it will be once it has started. One that has long been silent is returned as it is.
@@ -85,7 +85,7 @@ func AsStarted(node corev1.Node, now time.Time) corev1.Node {
 // CouldRun reports whether the scheduler could place a pod on a node.
 func CouldRun(node *corev1.Node, pod *corev1.PodSpec) bool { return WhyNotOn(node, pod) == "" }
 
-// PodReady reports whether a pod is Ready and not on its way out.
+// PodReady reports whether a pod is Ready and not being deleted.
 func PodReady(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue

@@ -45,7 +45,7 @@ func (o *outage) send(ctx context.Context, method string) (status int, err error
 
 var refused = &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 
-func TestPatientRequestsOutlastAnOutageWhereThatIsSafe(t *testing.T) {
+func TestRetryingRequestsOutlastAnOutageWhereThatIsSafe(t *testing.T) {
 	for name, c := range map[string]struct {
 		method  string
 		server  outage
@@ -74,7 +74,7 @@ func TestPatientRequestsOutlastAnOutageWhereThatIsSafe(t *testing.T) {
 	}
 }
 
-func TestPatientRequestEndsWithItsContextAndTheRealError(t *testing.T) {
+func TestRetryingRequestEndsWithItsContextAndTheRealError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()

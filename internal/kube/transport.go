@@ -15,9 +15,9 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-// wholeReplies makes a reply that is cut in its body a failed request, which can be retried.
+// bufferResponses makes a reply that is cut in its body a failed request, which can be retried.
 // client-go repeats a GET that fails with exactly io.ErrUnexpectedEOF.
-func wholeReplies(next http.RoundTripper) roundTripper {
+func bufferResponses(next http.RoundTripper) roundTripper {
 	return func(request *http.Request) (*http.Response, error) {
 		response, err := next.RoundTrip(request)
 		if query := request.URL.Query(); err != nil || query.Has("watch") || query.Has("follow") {

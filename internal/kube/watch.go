@@ -26,7 +26,7 @@ type Selector struct{ Labels, Fields string }
 func Named(name string) Selector { return Selector{Fields: "metadata.name=" + name} }
 
 // WatchCache is a local copy of some objects, kept current by one watch.
-// It carries on after a cut connection or an expired resource version.
+// It continues after a cut connection or an expired resource version.
 type WatchCache[T Object] struct {
 	run func()
 
@@ -110,7 +110,7 @@ func (m *WatchCache[T]) Get(namespace, name string) (T, bool) {
 	return object, found
 }
 
-// noteRefusal keeps an error from before the first list that no retry will mend.
+// noteRefusal keeps an error from before the first list that no retry will fix.
 func (m *WatchCache[T]) noteRefusal(err error) {
 	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
 		_ = m.change(func() {

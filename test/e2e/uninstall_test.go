@@ -13,7 +13,7 @@ import (
 
 func TestUninstall(t *testing.T) {
 	e := newLab(t, lab.Options{Members: 1})
-	e.run("uninstall", "--yes").wantText("nothing of ours")
+	e.run("uninstall", "--yes").wantText("nothing made by karmada-install")
 
 	e.install("--addons", "descheduler")
 	e.stockJoin()

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // Crash names a container run that failed, so that its log can be fetched.
@@ -35,7 +36,7 @@ func lastFailure(pod *corev1.Pod, status corev1.ContainerStatus) *corev1.Contain
 	if ended := status.State.Terminated; ended != nil && ended.ExitCode == 0 && status.RestartCount == 0 {
 		return nil
 	}
-	// A container that has since been ready is not held to what came before.
+	// A container that has since been ready is not explained by its earlier crashes.
 	if running := status.State.Running; running != nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.ContainersReady && c.LastTransitionTime.After(running.StartedAt.Time)
 	}) {
@@ -52,26 +53,26 @@ var (
 	noAccess    = regexp.MustCompile(`(?i)permission denied|read-only file system`)
 )
 
-func (e Evidence) crash(status corev1.ContainerStatus) Finding {
+func (e Evidence) crash(status corev1.ContainerStatus) fault.Finding {
 	finding := e.exit(status)
 	if e.Pod.Spec.RestartPolicy == corev1.RestartPolicyNever { // its Job decides whether to try again
-		finding.Severity = MayHeal
+		finding.Severity = fault.Warning
 	}
 	return finding
 }
 
-func (e Evidence) exit(status corev1.ContainerStatus) Finding {
+func (e Evidence) exit(status corev1.ContainerStatus) fault.Finding {
 	failure := lastFailure(e.Pod, status)
 	if failure.Reason == "OOMKilled" || failure.Reason == "StartError" && strings.Contains(failure.Message, "OOM-killed") {
-		return Finding{Fatal, fmt.Sprintf("pod %s ran out of memory (OOMKilled)%s", e.Pod.Name, e.memoryLimit(status.Name)),
-			"Raise the component's resources.limits.memory in the config file, or give the node more memory."}
+		return fault.Fatal.Findingf("pod %s ran out of memory (OOMKilled)%s", e.Pod.Name, e.memoryLimit(status.Name)).
+			WithHint("Raise the component's resources.limits.memory in the config file, or give the node more memory.")
 	}
 	if failure.Reason == "Unknown" { // the runtime found it gone; its log ends wherever the node stopped
-		return Finding{Starting, fmt.Sprintf("pod %s is starting again after a restart of node %s", e.Pod.Name, e.Pod.Spec.NodeName), e.logsHint()}
+		return fault.Info.Findingf("pod %s is starting again after a restart of node %s", e.Pod.Name, e.Pod.Spec.NodeName).WithHint(e.logsHint())
 	}
 	log := cmp.Or(e.Log, failure.Message)
-	line := keyLine(log)
-	finding := Finding{MayHeal, fmt.Sprintf("pod %s exited with code %d: %s", e.Pod.Name, failure.ExitCode, cmp.Or(line, "it logged nothing")), e.logsHint()}
+	line := errorLine(log)
+	finding := fault.Warning.Findingf("pod %s exited with code %d: %s", e.Pod.Name, failure.ExitCode, cmp.Or(line, "it logged nothing")).WithHint(e.logsHint())
 	// Of a container that is down, logs shows the last run, and the one before that may be gone.
 	if status.State.Running != nil {
 		finding.Hint += " --previous"
@@ -80,12 +81,12 @@ func (e Evidence) exit(status corev1.ContainerStatus) Finding {
 
 	switch {
 	case failure.Reason == "StartError":
-		finding.Severity, finding.Hint = Fatal, "Check that the image is the right one for this component."
-		finding.Cause = fmt.Sprintf("pod %s cannot start: %s", e.Pod.Name, clip(failure.Message))
+		finding.Severity, finding.Hint = fault.Fatal, "Check that the image is the right one for this component."
+		finding.Cause = fmt.Sprintf("pod %s cannot start: %s", e.Pod.Name, shorten(failure.Message))
 	case badArgument.MatchString(line):
-		finding.Severity, finding.Hint = Fatal, fmt.Sprintf(`Mend that argument. Extra arguments are remembered between runs; to drop them, pass --%s-extra-args="".`, config.Name(status.Name).FlagPrefix())
+		finding.Severity, finding.Hint = fault.Fatal, fmt.Sprintf(`Fix that argument. Extra arguments are remembered between runs; to drop them, pass --%s-extra-args="".`, config.Name(status.Name).FlagPrefix())
 	case noAccess.MatchString(line):
-		finding.Severity, finding.Hint = Fatal, "The pod runs as user 65532 on a read-only root, so it can write only to a volume which allows that user."
+		finding.Severity, finding.Hint = fault.Fatal, "The pod runs as user 65532 on a read-only root, so it can write only to a volume which allows that user."
 	case noPeer.MatchString(line) || noDNS.MatchString(line):
 		// The last line of a server that gave up waiting rarely says what for.
 		if earlier := lastMatch(log, noDNS, badTLS, noPeer); earlier != line {
@@ -93,7 +94,7 @@ func (e Evidence) exit(status corev1.ContainerStatus) Finding {
 		}
 		finding.Hint = "It cannot reach something that it needs. Check that address, cluster DNS and network policies. " + finding.Hint
 	case failedBefore && failure.ExitCode != 137 && failure.ExitCode != 255: // those two come from a kill or a node's restart
-		finding.Severity = Fatal
+		finding.Severity = fault.Fatal
 	}
 	return finding
 }
@@ -113,18 +114,20 @@ var (
 	klogHeader = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ [^\]]+\] `)
 )
 
-// keyLine picks the line of a crashed program's log that says why. It is rarely the last: a usage text or a stack follows it.
-func keyLine(log string) string {
+// errorLine picks the line of a crashed program's log that says why. It is rarely the last: a usage text or a stack follows it.
+func errorLine(log string) string {
 	for line := range strings.Lines(log) {
-		if badArgument.MatchString(line) && !strings.HasPrefix(line, " ") && !strings.HasPrefix(line, "\t") && !routine(line) {
-			return tidy(line)
+		if badArgument.MatchString(line) && !strings.HasPrefix(line, " ") && !strings.HasPrefix(line, "\t") && !isOrdinaryLine(line) {
+			return cleanLine(line)
 		}
 	}
 	return lastMatch(log, finalError, anyError, regexp.MustCompile(`\S`))
 }
 
-// routine tells the lines that a running server logs, which may mention an invalid value of some object's.
-func routine(line string) bool { return klogHeader.MatchString(line) && !finalError.MatchString(line) }
+// isOrdinaryLine finds the lines that a running server logs, which may mention an invalid value of some object's.
+func isOrdinaryLine(line string) bool {
+	return klogHeader.MatchString(line) && !finalError.MatchString(line)
+}
 
 // lastMatch returns the last line that matches the first pattern to match any.
 func lastMatch(log string, patterns ...*regexp.Regexp) string {
@@ -132,15 +135,15 @@ func lastMatch(log string, patterns ...*regexp.Regexp) string {
 	for _, pattern := range patterns {
 		for _, line := range slices.Backward(lines) {
 			if pattern.MatchString(line) {
-				return tidy(line)
+				return cleanLine(line)
 			}
 		}
 	}
 	return ""
 }
 
-// tidy strips klog's header and quotes, and unpacks etcd's JSON.
-func tidy(line string) string {
+// cleanLine strips klog's header and quotes, and unpacks etcd's JSON.
+func cleanLine(line string) string {
 	var entry struct{ Msg, Error string }
 	if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg != "" {
 		line = strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
@@ -154,5 +157,5 @@ func tidy(line string) string {
 	if _, reason, found := strings.Cut(line, " Err: "); found { // gRPC puts a dump of the address first
 		line = reason
 	}
-	return clip(line)
+	return shorten(line)
 }

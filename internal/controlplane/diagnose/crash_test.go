@@ -9,7 +9,7 @@ import (
 )
 
 // The logs are those of kube-apiserver 1.34, etcd 3.6 and karmada-scheduler 1.18.
-var keyLines = map[string]string{
+var errorLines = map[string]string{
 	"apiserver-unknown-flag": "Error: unknown flag: --no-such-flag",
 	"apiserver-bad-value":    `Error: invalid argument "many" for "--max-requests-inflight" flag: strconv.ParseInt: parsing "many": invalid syntax`,
 	"apiserver-bad-gate":     "unrecognized feature gate: NoSuchGate",
@@ -29,8 +29,8 @@ func crashLog(t testing.TB, name string) string {
 }
 
 func TestKeyLineOfRealCrashes(t *testing.T) {
-	for name, want := range keyLines {
-		if got := keyLine(crashLog(t, name)); got != want {
+	for name, want := range errorLines {
+		if got := errorLine(crashLog(t, name)); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}
@@ -46,19 +46,19 @@ func TestKeyLineLooksPastNoise(t *testing.T) {
 		"first words\nlast words\n\n":                  "last words",
 		"Error: cannot log in with password=hunter2\n": "Error: cannot log in with password=[redacted]",
 	} {
-		if got := keyLine(log); got != want {
+		if got := errorLine(log); got != want {
 			t.Errorf("%q: got %q, want %q", log, got, want)
 		}
 	}
 }
 
 func FuzzKeyLineIsOneShortLine(f *testing.F) {
-	for name := range keyLines {
+	for name := range errorLines {
 		f.Add(crashLog(f, name))
 	}
 	f.Add(`{"msg":"a\nb"}` + strings.Repeat("é", 1000))
 	f.Fuzz(func(t *testing.T, log string) {
-		if line := keyLine(log); strings.ContainsAny(line, "\r\n") || utf8.RuneCountInString(line) > 403 {
+		if line := errorLine(log); strings.ContainsAny(line, "\r\n") || utf8.RuneCountInString(line) > 403 {
 			t.Errorf("got %q", line)
 		}
 	})

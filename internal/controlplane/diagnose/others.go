@@ -6,38 +6,40 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // Claim explains a claim that is not bound. Its events are oldest first, and often of type Normal.
-func Claim(claim *corev1.PersistentVolumeClaim, events []*corev1.Event) Finding {
-	finding := Finding{MayHeal, fmt.Sprintf("claim %s is not bound", claim.Name),
-		"Check --storage-classes-name and that its provisioner runs, or create a matching PersistentVolume."}
+func Claim(claim *corev1.PersistentVolumeClaim, events []*corev1.Event) fault.Finding {
+	finding := fault.Warning.Findingf("claim %s is not bound", claim.Name).
+		WithHint("Check --storage-classes-name and that its provisioner runs, or create a matching PersistentVolume.")
 	if len(events) == 0 {
-		finding.Severity = Starting
+		finding.Severity = fault.Info
 		return finding
 	}
-	telling := events[len(events)-1]
+	relevant := events[len(events)-1]
 	for _, event := range events {
 		if event.Type == corev1.EventTypeWarning {
-			telling = event
+			relevant = event
 		}
 	}
-	if telling.Reason == "WaitForFirstConsumer" { // then the pod has the reason
-		finding.Severity = Starting
+	if relevant.Reason == "WaitForFirstConsumer" { // then the pod has the reason
+		finding.Severity = fault.Info
 	}
-	finding.Cause += fmt.Sprintf(": %s: %s", telling.Reason, clip(telling.Message))
+	finding.Cause += fmt.Sprintf(": %s: %s", relevant.Reason, shorten(relevant.Message))
 	return finding
 }
 
-var turnedAway = regexp.MustCompile(`Unable to authenticate the request|Failed to make webhook auth`)
+var authFailure = regexp.MustCompile(`Unable to authenticate the request|Failed to make webhook auth`)
 
-// Refusing explains a ready pod that turns requests away, if its log says why.
-func Refusing(e Evidence) Finding {
-	line := lastMatch(e.Log, turnedAway)
+// Refusing explains a ready pod that rejects requests, if its log says why.
+func Refusing(e Evidence) fault.Finding {
+	line := lastMatch(e.Log, authFailure)
 	if line == "" {
-		return Finding{}
+		return fault.Finding{}
 	}
-	return Finding{MayHeal, fmt.Sprintf("pod %s refuses requests, and logs: %s", e.Pod.Name, line), "Check its extra arguments. " + e.logsHint()}
+	return fault.Warning.Findingf("pod %s refuses requests, and logs: %s", e.Pod.Name, line).WithHint("Check its extra arguments. " + e.logsHint())
 }
 
 const (
@@ -47,19 +49,19 @@ const (
 	PriorityClassHint = "Choose another class with --priority-class, or one for each component with --<component>-priority-class. An empty one means none."
 )
 
-// Refusal explains the API server's words when it would not create a pod.
-func Refusal(message string) Finding {
+// Refusal explains the API server's message when it would not create a pod.
+func Refusal(message string) fault.Finding {
 	_, reason, found := strings.Cut(message, " is forbidden: ")
 	if !found {
 		reason = message
 	}
-	finding := Finding{MayHeal, "its pods are refused: " + clip(reason), "An admission policy or webhook of the host refuses them; ask its administrator."}
+	finding := fault.Warning.Findingf("its pods are refused: %s", shorten(reason)).WithHint("An admission policy or webhook of the host refuses them; ask its administrator.")
 	switch {
 	case strings.Contains(message, "violates PodSecurity"):
-		finding.Severity = Fatal
+		finding.Severity = fault.Fatal
 		finding.Hint = "Use --etcd-storage-mode PVC, which needs no privilege, or label the namespace pod-security.kubernetes.io/enforce=privileged."
 	case strings.Contains(message, "denied the request"), strings.Contains(message, "denied request"):
-		finding.Severity = Fatal
+		finding.Severity = fault.Fatal
 		if strings.Contains(strings.ToLower(message), "hostpath") {
 			finding.Hint = "The host does not allow a hostPath: use --etcd-storage-mode PVC."
 		}
@@ -68,7 +70,7 @@ func Refusal(message string) Finding {
 	case strings.Contains(message, "quota"):
 		finding.Hint = "Raise the namespace's ResourceQuota, or set the components' resources in the config file to fit it. If it is for a priority class, choose another with --priority-class."
 	case strings.Contains(message, " is invalid: "):
-		finding.Severity, finding.Hint = Fatal, "Mend that setting of the component."
+		finding.Severity, finding.Hint = fault.Fatal, "Fix that setting of the component."
 	}
 	return finding
 }

@@ -3,8 +3,6 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,39 +10,18 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+	"github.com/karmada-install/karmada-install/internal/kube/pullerror"
 )
 
-// Severity orders findings: the gravest among a workload's pods is the one shown.
-type Severity int
-
-// The severities, mildest first.
-const (
-	// Starting is the normal course of things.
-	Starting Severity = iota
-	// Pulling is not our own work, and pauses the step's clock.
-	Pulling
-	// MayHeal is shown live, and is the error if the clock runs out.
-	MayHeal
-	// Fatal fails the step at once.
-	Fatal
-)
-
-// Finding explains why something is not ready.
-type Finding struct {
-	Severity Severity
-	Cause    string
-	Hint     string
-}
-
-// Gravest returns the first finding of the highest severity.
-func Gravest(findings ...Finding) Finding {
-	var gravest Finding
+// MostSevere returns the first finding of the highest severity.
+func MostSevere(findings ...fault.Finding) fault.Finding {
+	var worst fault.Finding
 	for _, finding := range findings {
-		if gravest.Cause == "" || finding.Cause != "" && finding.Severity > gravest.Severity {
-			gravest = finding
+		if worst.Cause == "" || finding.Cause != "" && finding.Severity > worst.Severity {
+			worst = finding
 		}
 	}
-	return gravest
+	return worst
 }
 
 // Evidence is what the cluster shows of one pod.
@@ -59,66 +36,66 @@ type Evidence struct {
 }
 
 // Pod explains a pod that is not ready.
-func Pod(e Evidence) Finding {
+func Pod(e Evidence) fault.Finding {
 	pod := e.Pod
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			reason, _, _ := strings.Cut(condition.Message, " preemption:")
 			reason, _, _ = strings.Cut(reason, " no new claims")
-			return Finding{MayHeal, fmt.Sprintf("pod %s is unschedulable: %s", pod.Name, strings.TrimSuffix(clip(reason), ".")),
-				"Free or add a node, or relax the component's resources, nodeSelector, tolerations or affinity."}
+			return fault.Warning.Findingf("pod %s is unschedulable: %s", pod.Name, strings.TrimSuffix(shorten(reason), ".")).
+				WithHint("Free or add a node, or relax the component's resources, nodeSelector, tolerations or affinity.")
 		}
 	}
-	var findings []Finding
+	var findings []fault.Finding
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		findings = append(findings, e.container(status))
 	}
-	waiting := Finding{Starting, fmt.Sprintf("starting pod %s on node %s", pod.Name, pod.Spec.NodeName), e.describeHint()}
+	waiting := fault.Info.Findingf("starting pod %s on node %s", pod.Name, pod.Spec.NodeName).WithHint(e.describeHint())
 	if pod.Spec.NodeName == "" {
 		waiting.Cause = "waiting for the scheduler to place pod " + pod.Name
 	}
-	return Gravest(append(findings, waiting)...)
+	return MostSevere(append(findings, waiting)...)
 }
 
-func (e Evidence) container(status corev1.ContainerStatus) Finding {
+func (e Evidence) container(status corev1.ContainerStatus) fault.Finding {
 	waiting := cmp.Or(status.State.Waiting, &corev1.ContainerStateWaiting{})
 	switch waiting.Reason {
 	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull":
-		return e.unpullable(status.Image, waiting)
+		return e.pullFailure(status.Image, waiting)
 	case "CreateContainerConfigError", "CreateContainerError":
-		return Finding{MayHeal, fmt.Sprintf("pod %s cannot create its container: %s", e.Pod.Name, clip(waiting.Message)), e.describeHint()}
+		return fault.Warning.Findingf("pod %s cannot create its container: %s", e.Pod.Name, shorten(waiting.Message)).WithHint(e.describeHint())
 	}
 	switch {
 	case status.Ready:
-		return Finding{}
+		return fault.Finding{}
 	case lastFailure(e.Pod, status) != nil:
 		return e.crash(status)
 	case status.State.Running != nil:
 		if probe := e.latest("Unhealthy"); probe != nil {
-			return Finding{Starting, fmt.Sprintf("pod %s is not ready: %s", e.Pod.Name, probeReason(probe.Message)), e.logsHint()}
+			return fault.Info.Findingf("pod %s is not ready: %s", e.Pod.Name, probeReason(probe.Message)).WithHint(e.logsHint())
 		}
-		return Finding{Starting, fmt.Sprintf("pod %s is running, and not ready yet", e.Pod.Name), e.logsHint()}
+		return fault.Info.Findingf("pod %s is running, and not ready yet", e.Pod.Name).WithHint(e.logsHint())
 	case status.State.Waiting != nil:
 		return e.creating(status.Image)
 	}
-	return Finding{}
+	return fault.Finding{}
 }
 
-func (e Evidence) creating(image string) Finding {
+func (e Evidence) creating(image string) fault.Finding {
 	if e.pullsUnderWay() > 0 {
-		return Finding{Pulling, fmt.Sprintf("node %s is pulling %s", e.Pod.Spec.NodeName, image), ""}
+		return fault.Pulling.Findingf("node %s is pulling %s", e.Pod.Spec.NodeName, image)
 	}
 	if e.latest("Pulled") != nil {
-		return Finding{}
+		return fault.Finding{}
 	}
 	if sandbox := e.latest("FailedCreatePodSandBox", "NetworkNotReady"); sandbox != nil {
-		return Finding{MayHeal, fmt.Sprintf("the sandbox of pod %s cannot start on node %s: %s", e.Pod.Name, e.Pod.Spec.NodeName, runtimeWords(sandbox.Message)),
-			"Check the node's network plugin and pause image, and that the pod's memory limit is not tiny."}
+		return fault.Warning.Findingf("the sandbox of pod %s cannot start on node %s: %s", e.Pod.Name, e.Pod.Spec.NodeName, shorten(strings.TrimPrefix(pullerror.Clean(sandbox.Message), "Failed to create pod sandbox: "))).
+			WithHint("Check the node's network plugin and pause image, and that the pod's memory limit is not tiny.")
 	}
 	if volume := e.latest("FailedMount", "FailedAttachVolume"); volume != nil {
-		return Finding{MayHeal, fmt.Sprintf("pod %s cannot mount a volume: %s", e.Pod.Name, clip(volume.Message)), e.describeHint()}
+		return fault.Warning.Findingf("pod %s cannot mount a volume: %s", e.Pod.Name, shorten(volume.Message)).WithHint(e.describeHint())
 	}
-	return Finding{}
+	return fault.Finding{}
 }
 
 // pullsUnderWay counts, because events have only whole seconds to order them by.
@@ -134,26 +111,20 @@ func (e Evidence) pullsUnderWay() (open int32) {
 	return open
 }
 
-// pullWrapping is how the kubelet and containerd each repeat the image's name.
-var pullWrapping = regexp.MustCompile(`(?i)failed to (pull image|pull and unpack image|resolve reference|resolve image) "[^"]*": `)
-
-var hopelessPull = regexp.MustCompile(`(?i)not found|manifest unknown|denied|unauthorized|forbidden|authorization failed|no match for platform|x509|no space left`)
-
-func (e Evidence) unpullable(image string, waiting *corev1.ContainerStateWaiting) Finding {
+func (e Evidence) pullFailure(image string, waiting *corev1.ContainerStateWaiting) fault.Finding {
 	if e.pullsUnderWay() > 0 && waiting.Reason == "ImagePullBackOff" {
 		return e.creating(image)
 	}
-	words := waiting.Message
-	for _, event := range e.Events { // while it backs off, only the event has the registry's words
+	message := waiting.Message
+	for _, event := range e.Events { // while it backs off, only the event has the registry's message
 		if strings.HasPrefix(event.Message, "Failed to pull") {
-			words = event.Message
+			message = event.Message
 		}
 	}
-	words = strings.Replace(pullWrapping.ReplaceAllString(words, ""), image+": ", "", 1)
-	finding := Finding{MayHeal, fmt.Sprintf("node %s cannot pull %s: %s", e.Pod.Spec.NodeName, image, runtimeWords(words)),
-		"Check the image's name and tag, that the node reaches its registry, and --image-pull-secrets."}
-	if hopelessPull.MatchString(words) || waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" {
-		finding.Severity = Fatal
+	finding := fault.Warning.Findingf("node %s cannot pull %s: %s", e.Pod.Spec.NodeName, image, shorten(strings.Replace(pullerror.Clean(message), image+": ", "", 1))).
+		WithHint("Check the image's name and tag, that the node reaches its registry, and --image-pull-secrets.")
+	if pullerror.OfMessage(message).Permanent() || waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" {
+		finding.Severity = fault.Fatal
 	}
 	return finding
 }
@@ -175,19 +146,15 @@ func (e Evidence) logsHint() string {
 	return fault.CommandHint("See", e.Commands.Kubectl("logs", e.Pod.Name))
 }
 
-var rpcPrefix = regexp.MustCompile(`^.*rpc error: code = \w+ desc = `)
-
-func runtimeWords(message string) string { return clip(rpcPrefix.ReplaceAllString(message, "")) }
-
 func probeReason(message string) string {
 	if strings.Contains(message, "connection refused") {
 		return "it does not listen yet"
 	}
-	return clip(message)
+	return shorten(message)
 }
 
-// clip keeps a quotation to one line of bounded length, with no credential in it.
-func clip(text string) string {
+// shorten keeps a quotation to one line of bounded length, with no credential in it.
+func shorten(text string) string {
 	const limit = 400
 	runes := []rune(strings.Join(strings.Fields(Redact(text)), " "))
 	if len(runes) > limit {

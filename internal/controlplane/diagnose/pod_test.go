@@ -6,11 +6,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-func wantFinding(t *testing.T, name string, got Finding, severity Severity, text string) {
+func wantFinding(t *testing.T, name string, got fault.Finding, severity fault.Severity, text string) {
 	t.Helper()
-	if got.Severity != severity || !strings.Contains(got.Cause+"\n"+got.Hint, text) || severity >= MayHeal && got.Hint == "" {
+	if got.Severity != severity || !strings.Contains(got.Cause+"\n"+got.Hint, text) || severity >= fault.Warning && got.Hint == "" {
 		t.Errorf("%s: got %+v, want severity %d with %q", name, got, severity, text)
 	}
 }
@@ -46,25 +48,25 @@ func TestPod(t *testing.T) {
 		status   status
 		events   []*corev1.Event
 		log      string
-		severity Severity
+		severity fault.Severity
 		text     string
 	}{
-		"starting":         {waiting("ContainerCreating"), nil, "", Starting, "starting pod"},
-		"pulling":          {waiting("ContainerCreating"), events("Pulling: "), "", Pulling, "is pulling i:v"},
-		"pulling again":    {waiting("ImagePullBackOff"), events("Pulling: ", failedPull+"EOF", "Pulling: "), "", Pulling, "is pulling i:v"},
-		"no such image":    {waiting("ImagePullBackOff"), events("Pulling: ", failedPull+"i:v: not found"), "", Fatal, "cannot pull i:v: not found\n"},
-		"registry down":    {waiting("ErrImagePull"), events("Pulling: ", failedPull+"connection refused"), "", MayHeal, "cannot pull i:v: connection refused"},
-		"sandbox":          {waiting("ContainerCreating"), events("FailedCreatePodSandBox: no IP left"), "", MayHeal, "no IP left"},
-		"sandbox mended":   {waiting("ContainerCreating"), events("FailedCreatePodSandBox: no IP left", "Pulled: present"), "", Starting, "starting pod"},
-		"volume":           {waiting("ContainerCreating"), events("FailedMount: no such Secret"), "", MayHeal, "no such Secret"},
-		"bad flag":         {crashed(0, 1, "Error"), nil, "Error: unknown flag: --x", Fatal, "--karmada-kube-controller-manager-extra-args"},
-		"first crash":      {crashed(0, 1, "Error"), nil, "panic: oops", MayHeal, "code 1: panic: oops"},
-		"second crash":     {crashed(1, 1, "Error"), nil, "panic: oops", Fatal, "code 1: panic: oops"},
-		"killed":           {crashed(3, 137, "Error"), nil, "", MayHeal, "it logged nothing"},
-		"peer away":        {crashed(3, 1, "Error"), nil, "lookup etcd: i/o timeout\nError: context deadline exceeded", MayHeal, "before that: lookup etcd"},
-		"out of memory":    {crashed(0, 137, "OOMKilled"), nil, "", Fatal, "OOMKilled"},
-		"crashed long ago": {restarted(50), nil, "", Starting, "not ready yet"},
-		"crashed just now": {restarted(100), nil, "", Fatal, "OOMKilled"},
+		"starting":         {waiting("ContainerCreating"), nil, "", fault.Info, "starting pod"},
+		"pulling":          {waiting("ContainerCreating"), events("Pulling: "), "", fault.Pulling, "is pulling i:v"},
+		"pulling again":    {waiting("ImagePullBackOff"), events("Pulling: ", failedPull+"EOF", "Pulling: "), "", fault.Pulling, "is pulling i:v"},
+		"no such image":    {waiting("ImagePullBackOff"), events("Pulling: ", failedPull+"i:v: not found"), "", fault.Fatal, "cannot pull i:v: not found\n"},
+		"registry down":    {waiting("ErrImagePull"), events("Pulling: ", failedPull+"connection refused"), "", fault.Warning, "cannot pull i:v: connection refused"},
+		"sandbox":          {waiting("ContainerCreating"), events("FailedCreatePodSandBox: no IP left"), "", fault.Warning, "no IP left"},
+		"sandbox fixed":    {waiting("ContainerCreating"), events("FailedCreatePodSandBox: no IP left", "Pulled: present"), "", fault.Info, "starting pod"},
+		"volume":           {waiting("ContainerCreating"), events("FailedMount: no such Secret"), "", fault.Warning, "no such Secret"},
+		"bad flag":         {crashed(0, 1, "Error"), nil, "Error: unknown flag: --x", fault.Fatal, "--karmada-kube-controller-manager-extra-args"},
+		"first crash":      {crashed(0, 1, "Error"), nil, "panic: oops", fault.Warning, "code 1: panic: oops"},
+		"second crash":     {crashed(1, 1, "Error"), nil, "panic: oops", fault.Fatal, "code 1: panic: oops"},
+		"killed":           {crashed(3, 137, "Error"), nil, "", fault.Warning, "it logged nothing"},
+		"peer away":        {crashed(3, 1, "Error"), nil, "lookup etcd: i/o timeout\nError: context deadline exceeded", fault.Warning, "before that: lookup etcd"},
+		"out of memory":    {crashed(0, 137, "OOMKilled"), nil, "", fault.Fatal, "OOMKilled"},
+		"crashed long ago": {restarted(50), nil, "", fault.Info, "not ready yet"},
+		"crashed just now": {restarted(100), nil, "", fault.Fatal, "OOMKilled"},
 	} {
 		c.status.Name, c.status.Image = "kube-controller-manager", "i:v"
 		pod := &corev1.Pod{Spec: corev1.PodSpec{NodeName: "node1"}, Status: corev1.PodStatus{Conditions: []corev1.PodCondition{unready}, ContainerStatuses: []status{c.status}}}
@@ -75,17 +77,17 @@ func TestPod(t *testing.T) {
 func TestClaim(t *testing.T) {
 	claim, warned := &corev1.PersistentVolumeClaim{}, events("ProvisioningFailed: old news", "ProvisioningFailed: disk full", "ExternalProvisioning: waiting")
 	warned[0].Type, warned[1].Type = corev1.EventTypeWarning, corev1.EventTypeWarning
-	wantFinding(t, "new", Claim(claim, nil), Starting, "not bound")
-	wantFinding(t, "late", Claim(claim, events("WaitForFirstConsumer: ")), Starting, "not bound")
-	wantFinding(t, "no volume", Claim(claim, events("FailedBinding: none")), MayHeal, "FailedBinding: none")
-	wantFinding(t, "warned", Claim(claim, warned), MayHeal, "disk full")
+	wantFinding(t, "new", Claim(claim, nil), fault.Info, "not bound")
+	wantFinding(t, "late", Claim(claim, events("WaitForFirstConsumer: ")), fault.Info, "not bound")
+	wantFinding(t, "no volume", Claim(claim, events("FailedBinding: none")), fault.Warning, "FailedBinding: none")
+	wantFinding(t, "warned", Claim(claim, warned), fault.Warning, "disk full")
 }
 
 func TestRefusal(t *testing.T) {
 	const refused = `Error creating: pods "etcd-0" is forbidden: `
-	wantFinding(t, "quota", Refusal(refused+"exceeded quota: q"), MayHeal, "refused: exceeded quota: q\nRaise")
-	wantFinding(t, "Pod Security", Refusal(refused+`violates PodSecurity "baseline:latest"`), Fatal, "PVC")
-	wantFinding(t, "priority", Refusal(refused+"insufficient quota to match these scopes: [{PriorityClass In [system-node-critical]}]"), MayHeal, "priority-class")
-	wantFinding(t, "policy", Refusal(`admission webhook "quota.example.com" denied the request: no`), Fatal, "administrator")
-	wantFinding(t, "webhook down", Refusal("failed calling webhook: connection refused"), MayHeal, "administrator")
+	wantFinding(t, "quota", Refusal(refused+"exceeded quota: q"), fault.Warning, "refused: exceeded quota: q\nRaise")
+	wantFinding(t, "Pod Security", Refusal(refused+`violates PodSecurity "baseline:latest"`), fault.Fatal, "PVC")
+	wantFinding(t, "priority", Refusal(refused+"insufficient quota to match these scopes: [{PriorityClass In [system-node-critical]}]"), fault.Warning, "priority-class")
+	wantFinding(t, "policy", Refusal(`admission webhook "quota.example.com" denied the request: no`), fault.Fatal, "administrator")
+	wantFinding(t, "webhook down", Refusal("failed calling webhook: connection refused"), fault.Warning, "administrator")
 }

@@ -39,7 +39,7 @@ func Find(ctx context.Context, source kube.Source, namespace string) (Connection
 	if err != nil {
 		return Connection{}, err
 	}
-	install, err := installed.Plan(ctx, given)
+	install, err := installed.Manifests(ctx, given)
 	if err != nil {
 		return Connection{}, err
 	}

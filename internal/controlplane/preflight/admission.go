@@ -12,11 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/diagnose"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // admission tries each of our pods in a server-side dry run.
-func (s Subject) admission(ctx context.Context) []Finding {
-	namespace := s.Host.trialNamespace()
+func (s Subject) admission(ctx context.Context) []fault.Finding {
+	namespace := s.Host.dryRunNamespace()
 	if s.Host.Namespace != nil {
 		return s.tryPods(ctx, namespace, isPolicyRefusal)
 	}
@@ -24,20 +25,20 @@ func (s Subject) admission(ctx context.Context) []Finding {
 	findings := s.tryPods(ctx, namespace, func(err error) bool { return isPolicyRefusal(err) && !strings.Contains(err.Error(), "failed quota") })
 	if len(findings) > 0 && !s.isPlain(ctx, namespace) {
 		for i := range findings {
-			findings[i].Blocks, findings[i].Problem = false, "in namespace default, which has rules of its own, "+findings[i].Problem
+			findings[i].Severity, findings[i].Cause = fault.Warning, "in namespace default, which has rules of its own, "+findings[i].Cause
 		}
 	}
 	return findings
 }
 
 // tryPods reports the refusals that count.
-func (s Subject) tryPods(ctx context.Context, namespace string, counts func(error) bool) []Finding {
+func (s Subject) tryPods(ctx context.Context, namespace string, counts func(error) bool) []fault.Finding {
 	pods := map[string]corev1.PodTemplateSpec{}
-	for _, name := range s.Plan.Config.Enabled() {
-		pods[string(name)] = s.Plan.Pod(name)
+	for _, name := range s.Manifests.Config.Enabled() {
+		pods[string(name)] = s.Manifests.Pod(name)
 	}
-	if s.Plan.EtcdOnHostPath() && (s.Stored == nil || !s.Stored.HoldsData) {
-		job := s.Plan.PrepareJob(0)
+	if s.Manifests.EtcdOnHostPath() && (s.Stored == nil || !s.Stored.HoldsData) {
+		job := s.Manifests.PrepareJob(0)
 		pods[job.Name] = job.Spec.Template
 	}
 
@@ -49,15 +50,15 @@ func (s Subject) tryPods(ctx context.Context, namespace string, counts func(erro
 	}
 	group.Wait()
 
-	var findings []Finding
+	var findings []fault.Finding
 	for i, err := range refusals {
 		if err == nil || !counts(err) {
 			continue
 		}
 		refusal := diagnose.Refusal(strings.Replace(err.Error(), "dry-run-", names[i], 1))
 		// One rule usually refuses many pods; the first says enough.
-		if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Remedy == refusal.Hint }) {
-			findings = append(findings, blocker("%s: %s", names[i], refusal.Cause).remedy("%s", refusal.Hint)...)
+		if !slices.ContainsFunc(findings, func(f fault.Finding) bool { return f.Hint == refusal.Hint }) {
+			findings = append(findings, blocker("%s: %s", names[i], refusal.Cause).hint("%s", refusal.Hint)...)
 		}
 	}
 	return findings

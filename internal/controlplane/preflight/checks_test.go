@@ -14,19 +14,20 @@ import (
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 func subjectOn(objects ...runtime.Object) Subject {
 	return Subject{
-		Cluster: &kube.Cluster{Interface: fake.NewSimpleClientset(objects...)},
-		Host:    &Host{Namespace: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: config.DefaultNamespace}}},
-		Plan:    manifests.Builder{Config: new(config.Default())},
+		Cluster:   &kube.Cluster{Interface: fake.NewSimpleClientset(objects...)},
+		Host:      &Host{Namespace: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: config.DefaultNamespace}}},
+		Manifests: manifests.Builder{Config: new(config.Default())},
 	}
 }
 
 // wantFindings takes "" for none.
-func wantFindings(t *testing.T, name string, findings []Finding, want string) {
+func wantFindings(t *testing.T, name string, findings []fault.Finding, want string) {
 	t.Helper()
 	if (len(findings) == 0) != (want == "") || !strings.Contains(fmt.Sprint(findings), want) {
 		t.Errorf("%s: got %v, want %q", name, findings, want)
@@ -37,7 +38,7 @@ func TestNodePort(t *testing.T) {
 	service := func(meta metav1.ObjectMeta, port int32) runtime.Object {
 		return &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{NodePort: port}}}}
 	}
-	stranger, sibling := metav1.ObjectMeta{Namespace: "web", Name: "shop"}, manifests.Meta("other", "karmada-apiserver")
+	foreign, sibling := metav1.ObjectMeta{Namespace: "web", Name: "shop"}, manifests.Meta("other", "karmada-apiserver")
 	apiServer := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "api", Labels: map[string]string{"component": "kube-apiserver"}},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Command: []string{"kube-apiserver", "--service-node-port-range=80-9000"}}}},
@@ -47,16 +48,16 @@ func TestNodePort(t *testing.T) {
 		object runtime.Object
 		want   string
 	}{
-		"a stranger has the default":  {0, service(stranger, config.DefaultPort), "taken by Service web/shop"},
+		"a foreign has the default":   {0, service(foreign, config.DefaultPort), "taken by Service web/shop"},
 		"another install has it":      {0, service(sibling, config.DefaultPort), ""},
 		"and it was asked for":        {config.DefaultPort, service(sibling, config.DefaultPort), "taken by Service other/"},
 		"our own":                     {31000, service(manifests.Meta(config.DefaultNamespace, "karmada-apiserver"), 31000), ""},
-		"a port in use widens it":     {8443, service(stranger, 443), ""},
+		"a port in use widens it":     {8443, service(foreign, 443), ""},
 		"within the stated range":     {8443, apiServer, ""},
 		"outside of the stated range": {31000, apiServer, "80-9000"},
 	} {
 		s := subjectOn(c.object)
-		s.Plan.Config.Components.APIServer.Networking.Port = c.port
+		s.Manifests.Config.Components.APIServer.Networking.Port = c.port
 		wantFindings(t, name, s.nodePort(t.Context()), c.want)
 	}
 }
@@ -76,14 +77,14 @@ func TestQuotaCountsOnlyWhatIsToCome(t *testing.T) {
 	s := subjectOn(objects...)
 	s.Stored = &state.State{}
 	wantFindings(t, "rerun", s.quota(t.Context()), "")
-	s.Plan.Config.Components.Scheduler.Replicas = 3
+	s.Manifests.Config.Components.Scheduler.Replicas = 3
 	wantFindings(t, "more replicas", s.quota(t.Context()), "pods (2 needed, 0 left)")
 }
 
 func TestStorageIsFixedOnceItHoldsData(t *testing.T) {
 	s := subjectOn()
 	s.Stored = &state.State{Config: config.Default()}
-	s.Plan.Config.Etcd.Local.DataPath = "/elsewhere"
+	s.Manifests.Config.Etcd.Local.DataPath = "/elsewhere"
 	wantFindings(t, "empty", s.fixedSettings(t.Context()), "")
 	s.Stored.HoldsData = true
 	wantFindings(t, "in use", s.fixedSettings(t.Context()), "cannot change to 1 member(s) on hostPath /elsewhere")
@@ -95,7 +96,7 @@ func TestImageTags(t *testing.T) {
 		"v1.18.0": "", "latest": "", "v0.0.0-master": "",
 	} {
 		s := subjectOn()
-		s.Plan.Config.Components.Scheduler.Tag, s.Plan.Config.Images.KubeTag = tag, "v1.30.0"
+		s.Manifests.Config.Components.Scheduler.Tag, s.Manifests.Config.Images.KubeTag = tag, "v1.30.0"
 		wantFindings(t, tag, s.imageTags(t.Context()), want)
 	}
 }

@@ -23,29 +23,29 @@ import (
 // This file guards what the namespace already holds.
 
 // namespace refuses to take over an object that someone else made.
-func (s Subject) namespace(ctx context.Context) []Finding {
+func (s Subject) namespace(ctx context.Context) []fault.Finding {
 	if s.Host.Namespace == nil {
 		return nil
 	}
 	name := s.Host.Namespace.Name
 	if s.Host.Namespace.DeletionTimestamp != nil {
-		return blocker("namespace %s is being deleted", name).remedy("Wait until it is gone, or choose another with --namespace.")
+		return blocker("namespace %s is being deleted", name).hint("Wait until it is gone, or choose another with --namespace.")
 	}
-	strangers, err := s.strangers(ctx)
-	if err != nil || len(strangers) == 0 {
+	foreignObjects, err := s.foreignObjects(ctx)
+	if err != nil || len(foreignObjects) == 0 {
 		return FromError("", unlessForbidden(err))
 	}
-	stranger := strangers[0]
-	if _, addon := config.Name(stranger.Name).Addon(); addon && s.Stored != nil {
-		return blocker("%s %s was made by another tool", stranger.Kind, stranger.Name).remedy("Remove it first: karmadactl addons disable %s", stranger.Name)
+	foreign := foreignObjects[0]
+	if _, addon := config.Name(foreign.Name).Addon(); addon && s.Stored != nil {
+		return blocker("%s %s was made by another tool", foreign.Kind, foreign.Name).hint("Remove it first: karmadactl addons disable %s", foreign.Name)
 	}
-	return blocker("namespace %s holds another tool's Karmada, or parts of one: %s %s is not ours", name, stranger.Kind, stranger.Name).
-		remedy("Choose another --namespace, or remove that install with the tool that made it, such as karmadactl deinit.")
+	return blocker("namespace %s holds another tool's Karmada, or parts of one: %s %s was not made by karmada-install", name, foreign.Kind, foreign.Name).
+		hint("Choose another --namespace, or remove that install with the tool that made it, such as karmadactl deinit.")
 }
 
-// strangers lists others' objects that have a name that we need, or are a Karmada. It asks for
+// foreignObjects lists others' objects that have a name that we need, or are a Karmada. It asks for
 // names, so that a rerun costs the same however much else the namespace holds.
-func (s Subject) strangers(ctx context.Context) ([]*metav1.PartialObjectMetadata, error) {
+func (s Subject) foreignObjects(ctx context.Context) ([]*metav1.PartialObjectMetadata, error) {
 	namespace, kinds := s.Host.Namespace.Name, []kube.Kind{kube.Deployments, kube.StatefulSets, kube.Services, kube.Secrets}
 	var found []*metav1.PartialObjectMetadata
 	if s.Stored == nil {
@@ -62,7 +62,7 @@ func (s Subject) strangers(ctx context.Context) ([]*metav1.PartialObjectMetadata
 	if err != nil {
 		return nil, err
 	}
-	planned := s.Plan.HostObjects()
+	planned := s.Manifests.HostObjects()
 	for _, kind := range kinds {
 		for _, object := range planned {
 			exists := func(o *metav1.PartialObjectMetadata) bool { return o.Kind == kind.Name && o.Name == object.GetName() }
@@ -80,8 +80,8 @@ func (s Subject) strangers(ctx context.Context) ([]*metav1.PartialObjectMetadata
 }
 
 // etcdNodes names the loss when no node with etcd's data is left, as after a cloud has replaced them.
-func (s Subject) etcdNodes(context.Context) []Finding {
-	nodes := s.Plan.Facts.EtcdNodes
+func (s Subject) etcdNodes(context.Context) []fault.Finding {
+	nodes := s.Manifests.Facts.EtcdNodes
 	if s.Stored == nil || !s.Stored.HoldsData || len(nodes) == 0 || slices.ContainsFunc(nodes, func(node string) bool { return !s.Host.Lacks(node) }) {
 		return nil
 	}
@@ -89,28 +89,28 @@ func (s Subject) etcdNodes(context.Context) []Finding {
 	if len(nodes) > 1 {
 		command = s.commands().Installer("uninstall", "--purge-data")
 	}
-	return blocker("etcd's data is in %s on %s, and the cluster no longer has such a node", s.Plan.Config.EtcdDataPath(), strings.Join(nodes, ", ")).
-		remedy("%s", fault.CommandHint("If you can, bring that node back. To give up the data instead", command))
+	return blocker("etcd's data is in %s on %s, and the cluster no longer has such a node", s.Manifests.Config.EtcdDataPath(), strings.Join(nodes, ", ")).
+		hint("%s", fault.CommandHint("If you can, bring that node back. To give up the data instead", command))
 }
 
 // oldData finds data whose keys are gone, as far as the API shows it. A Job looks into a hostPath later, before etcd starts.
-func (s Subject) oldData(ctx context.Context) []Finding {
-	if s.KeysHidden || s.Plan.Keys[pki.CA].Cert != nil || s.Host.Namespace == nil || s.Plan.EtcdMembers() == 0 {
+func (s Subject) oldData(ctx context.Context) []fault.Finding {
+	if s.KeysHidden || s.Manifests.Keys[pki.CA].Cert != nil || s.Host.Namespace == nil || s.Manifests.EtcdMembers() == 0 {
 		return nil
 	}
 	etcd, err := s.Cluster.AppsV1().StatefulSets(s.Host.Namespace.Name).Get(ctx, string(config.NameEtcd), metav1.GetOptions{})
 	if err == nil && manifests.IsOurs(etcd) {
 		return blocker("etcd is running, but the Secret %s with its keys is gone", state.RootsSecret).
-			remedy("Restore the Secret. Or run uninstall, which keeps the data, and install with --etcd-orphaned-data=reuse.")
+			hint("Restore the Secret. Or run uninstall, which keeps the data, and install with --etcd-orphaned-data=reuse.")
 	}
-	if s.Plan.Config.Etcd.Local.OrphanedData != "" || s.Plan.EtcdOnHostPath() || !s.Plan.EtcdUsesClaims() {
+	if s.Manifests.Config.Etcd.Local.OrphanedData != "" || s.Manifests.EtcdOnHostPath() || !s.Manifests.EtcdUsesClaims() {
 		return nil
 	}
-	for member := range s.Plan.EtcdMembers() {
-		claim, err := s.Cluster.CoreV1().PersistentVolumeClaims(s.Host.Namespace.Name).Get(ctx, s.Plan.EtcdClaim(member).Name, metav1.GetOptions{})
+	for member := range s.Manifests.EtcdMembers() {
+		claim, err := s.Cluster.CoreV1().PersistentVolumeClaims(s.Host.Namespace.Name).Get(ctx, s.Manifests.EtcdClaim(member).Name, metav1.GetOptions{})
 		if err == nil && claim.Status.Phase == corev1.ClaimBound {
 			return blocker("claim %s may hold etcd data of an earlier install whose keys are gone", claim.Name).
-				remedy("Pass --etcd-orphaned-data=reuse to keep its objects under new keys, or =wipe to delete the claim.")
+				hint("Pass --etcd-orphaned-data=reuse to keep its objects under new keys, or =wipe to delete the claim.")
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			return FromError("", unlessForbidden(err))
@@ -133,17 +133,17 @@ func Storage(c *config.Config) string {
 	return fmt.Sprintf("%d member(s) on emptyDir", local.Replicas)
 }
 
-func (s Subject) fixedSettings(context.Context) []Finding {
+func (s Subject) fixedSettings(context.Context) []fault.Finding {
 	if s.Stored == nil || !s.Stored.HoldsData {
 		return nil
 	}
-	remedy := fault.CommandHint("Leave that setting as it was, or delete the install and its data first", s.commands().Installer("uninstall", "--purge-data"))
+	hint := fault.CommandHint("Leave that setting as it was, or delete the install and its data first", s.commands().Installer("uninstall", "--purge-data"))
 	before := manifests.Builder{Config: &s.Stored.Config, Facts: s.Stored.Facts}
-	if was, now := Storage(before.Config), Storage(s.Plan.Config); was != now {
-		return blocker("etcd holds data as %s, which cannot change to %s", was, now).remedy("%s", remedy)
+	if was, now := Storage(before.Config), Storage(s.Manifests.Config); was != now {
+		return blocker("etcd holds data as %s, which cannot change to %s", was, now).hint("%s", hint)
 	}
-	if s.Plan.EtcdOnEmptyDir() && !equality.Semantic.DeepEqual(before.Pod(config.NameEtcd).Spec, s.Plan.Pod(config.NameEtcd).Spec) {
-		return blocker("this change would restart etcd, and on emptyDir that loses all data").remedy("%s", remedy)
+	if s.Manifests.EtcdOnEmptyDir() && !equality.Semantic.DeepEqual(before.Pod(config.NameEtcd).Spec, s.Manifests.Pod(config.NameEtcd).Spec) {
+		return blocker("this change would restart etcd, and on emptyDir that loses all data").hint("%s", hint)
 	}
 	return nil
 }

@@ -53,12 +53,12 @@ func (h *Host) reservesDefaultPriority(ctx context.Context, cluster *kube.Cluste
 	defer cancel()
 	pod := p.Pod(config.NameScheduler)
 	pod.Spec.PriorityClassName = config.DefaultPriorityClass
-	err := cluster.DryRunPod(ctx, h.trialNamespace(), pod)
+	err := cluster.DryRunPod(ctx, h.dryRunNamespace(), pod)
 	return err != nil && strings.Contains(err.Error(), diagnose.NeedsScopedQuota)
 }
 
-// trialNamespace is where pods are tried. A dry run needs a namespace, and the install's may not exist yet.
-func (h *Host) trialNamespace() string {
+// dryRunNamespace is where pods are tried. A dry run needs a namespace, and the install's may not exist yet.
+func (h *Host) dryRunNamespace() string {
 	if h.Namespace == nil {
 		return metav1.NamespaceDefault
 	}
@@ -110,7 +110,7 @@ func (h *Host) etcdNodes(p manifests.Builder, earlier []string) []string {
 func (h *Host) addresses(cluster *kube.Cluster) []string {
 	type candidate struct {
 		address   string
-		drawbacks []bool
+		penalties []bool
 	}
 	server, _ := url.Parse(cluster.REST.Host)
 	anyTaint := &corev1.PodSpec{Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
@@ -125,8 +125,8 @@ func (h *Host) addresses(cluster *kube.Cluster) []string {
 		}
 	}
 	weight := func(c candidate) (sum int) {
-		for _, drawback := range c.drawbacks {
-			if sum *= 2; drawback {
+		for _, penalty := range c.penalties {
+			if sum *= 2; penalty {
 				sum++
 			}
 		}

@@ -20,43 +20,43 @@ import (
 // oldestHost is the first Kubernetes whose Jobs have failure policies by default.
 var oldestHost = version.MajorMinor(1, 26)
 
-func (s Subject) version(context.Context) []Finding {
+func (s Subject) version(context.Context) []fault.Finding {
 	if s.Host.Version.LessThan(oldestHost) {
-		return blocker("the host runs Kubernetes %s, and %s or later is needed", s.Host.Version, oldestHost).remedy("Upgrade the host cluster.")
+		return blocker("the host runs Kubernetes %s, and %s or later is needed", s.Host.Version, oldestHost).hint("Upgrade the host cluster.")
 	}
 	return nil
 }
 
-func (s Subject) nodes(context.Context) []Finding {
+func (s Subject) nodes(context.Context) []fault.Finding {
 	if s.Host.nodesHidden {
 		return nil
 	}
 	if len(s.Host.Nodes) == 0 {
-		return blocker("the cluster has no nodes").remedy("Give the kubeconfig of the host cluster, not that of a Karmada control plane.")
+		return blocker("the cluster has no nodes").hint("Give the kubeconfig of the host cluster, not that of a Karmada control plane.")
 	}
-	homeless := map[string][]string{}
-	for _, name := range s.Plan.Config.Enabled() {
-		if pod := s.Plan.Pod(name).Spec; len(s.Host.eligible(&pod)) == 0 {
+	unschedulable := map[string][]string{}
+	for _, name := range s.Manifests.Config.Enabled() {
+		if pod := s.Manifests.Pod(name).Spec; len(s.Host.eligible(&pod)) == 0 {
 			reasons := s.reasonsAgainst(&pod)
-			homeless[reasons] = append(homeless[reasons], string(name))
+			unschedulable[reasons] = append(unschedulable[reasons], string(name))
 		}
 	}
-	remedy := "Make a node ready and schedulable, or set tolerations and nodeSelector in the config file."
-	if len(s.Host.awaited(s.Plan.Config, s.Stored)) > 0 {
-		remedy = fault.CommandHint("Check the node's kubelet and network plugin, or wait longer with --wait-component-ready-timeout. See",
+	hint := "Make a node ready and schedulable, or set tolerations and nodeSelector in the config file."
+	if len(s.Host.awaited(s.Manifests.Config, s.Stored)) > 0 {
+		hint = fault.CommandHint("Check the node's kubelet and network plugin, or wait longer with --wait-component-ready-timeout. See",
 			cmdline.On(s.Cluster, "").Kubectl("describe", "nodes"))
 	}
-	var findings []Finding
-	for _, reasons := range slices.Sorted(maps.Keys(homeless)) {
-		findings = append(findings, blocker("no node can run %s: %s", strings.Join(homeless[reasons], ", "), reasons).remedy("%s", remedy)...)
+	var findings []fault.Finding
+	for _, reasons := range slices.Sorted(maps.Keys(unschedulable)) {
+		findings = append(findings, blocker("no node can run %s: %s", strings.Join(unschedulable[reasons], ", "), reasons).hint("%s", hint)...)
 	}
 
-	members, local := s.Plan.EtcdMembers(), s.Plan.Config.Etcd.Local
-	ownRule := local.Affinity != nil && local.Affinity.PodAntiAffinity != nil && !s.Plan.EtcdOnHostPath()
+	members, local := s.Manifests.EtcdMembers(), s.Manifests.Config.Etcd.Local
+	ownRule := local.Affinity != nil && local.Affinity.PodAntiAffinity != nil && !s.Manifests.EtcdOnHostPath()
 	if members > 1 && !ownRule && (s.Stored == nil || !s.Stored.HoldsData) {
-		if usable := len(s.Host.eligible(new(s.Plan.Pod(config.NameEtcd).Spec))); usable > 0 && usable < members {
+		if usable := len(s.Host.eligible(new(s.Manifests.Pod(config.NameEtcd).Spec))); usable > 0 && usable < members {
 			findings = append(findings, blocker("%d etcd members need a node each, and only %d can run etcd", members, usable).
-				remedy("Add nodes, or lower --etcd-replicas.")...)
+				hint("Add nodes, or lower --etcd-replicas.")...)
 		}
 	}
 	return findings
@@ -70,24 +70,24 @@ func (s Subject) reasonsAgainst(pod *corev1.PodSpec) string {
 	return fault.Abridge(reasons)
 }
 
-func (s Subject) pullSecrets(ctx context.Context) []Finding {
-	var findings []Finding
-	namespace := s.Plan.Config.Namespace()
-	for _, name := range s.Plan.Config.Images.PullSecrets {
+func (s Subject) pullSecrets(ctx context.Context) []fault.Finding {
+	var findings []fault.Finding
+	namespace := s.Manifests.Config.Namespace()
+	for _, name := range s.Manifests.Config.Images.PullSecrets {
 		if _, err := s.Cluster.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 			findings = append(findings, blocker("the pull Secret %s is not in namespace %s", name, namespace).
-				remedy("%s", fault.CommandHint("Create the namespace, then the Secret from a Docker config file",
+				hint("%s", fault.CommandHint("Create the namespace, then the Secret from a Docker config file",
 					s.commands().Kubectl("create", "secret", "docker-registry", name, "--from-file", ".dockerconfigjson=FILE")))...)
 		}
 	}
 	return findings
 }
 
-func (s Subject) production(context.Context) []Finding {
-	api := s.Plan.Config.Components.APIServer
+func (s Subject) production(context.Context) []fault.Finding {
+	api := s.Manifests.Config.Components.APIServer
 	if api.Replicas > 1 && api.ServiceType == corev1.ServiceTypeNodePort && api.AdvertiseAddress+api.AdvertiseURL == "" {
 		return warning("the API is replicated, but a NodePort address names one node, and fails with it").
-			remedy("Use --karmada-apiserver-service-type LoadBalancer, or give your own balancer's --karmada-apiserver-advertise-url.")
+			hint("Use --karmada-apiserver-service-type LoadBalancer, or give your own balancer's --karmada-apiserver-advertise-url.")
 	}
 	return nil
 }

@@ -11,14 +11,15 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-func (s Subject) nodePort(ctx context.Context) []Finding {
-	api := s.Plan.Config.Components.APIServer
+func (s Subject) nodePort(ctx context.Context) []fault.Finding {
+	api := s.Manifests.Config.Components.APIServer
 	if api.ServiceType != corev1.ServiceTypeNodePort {
 		return nil
 	}
-	chosen := cmp.Or(api.Networking.Port, s.Plan.Facts.NodePort)
+	chosen := cmp.Or(api.Networking.Port, s.Manifests.Facts.NodePort)
 	port := cmp.Or(chosen, config.DefaultPort)
 	services, err := s.Cluster.CoreV1().Services("").List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -33,12 +34,12 @@ func (s Subject) nodePort(ctx context.Context) []Finding {
 			if p.NodePort != port {
 				continue
 			}
-			own := service.Namespace == s.Plan.Config.Namespace() && service.Name == string(config.NameAPIServer)
-			// Beside another install of ours, we take any free port.
+			own := service.Namespace == s.Manifests.Config.Namespace() && service.Name == string(config.NameAPIServer)
+			// Beside another install by karmada-install, any free port is taken.
 			if own || chosen == 0 && manifests.IsOurs(&service) {
 				return nil
 			}
-			return blocker("NodePort %d is taken by Service %s/%s", port, service.Namespace, service.Name).remedy("Choose another with --port.")
+			return blocker("NodePort %d is taken by Service %s/%s", port, service.Namespace, service.Name).hint("Choose another with --port.")
 		}
 	}
 	if chosen == 0 {
@@ -49,7 +50,7 @@ func (s Subject) nodePort(ctx context.Context) []Finding {
 	}
 	if port < lowest || port > highest {
 		return blocker("NodePort %d is outside the range %d-%d", port, lowest, highest).
-			remedy("Choose another with --port. If this host has a wider range that it does not show, pass --ignore-checks nodeport.")
+			hint("Choose another with --port. If this host has a wider range that it does not show, pass --ignore-checks nodeport.")
 	}
 	return nil
 }

@@ -8,9 +8,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-type right struct {
+type permission struct {
 	group, resource string
 	verbs           []string
 	clusterWide     bool
@@ -21,8 +23,8 @@ var (
 	manage  = []string{"get", "list", "watch", "create", "patch", "delete"}
 )
 
-func (s Subject) rights() []right {
-	rights := []right{
+func (s Subject) required() []permission {
+	required := []permission{
 		{"", "nodes", observe, true},
 		{"", "namespaces", []string{"get"}, true},
 		{"", "configmaps", manage, false},
@@ -41,22 +43,22 @@ func (s Subject) rights() []right {
 		{"coordination.k8s.io", "leases", manage, false},
 	}
 	if s.Host.Namespace == nil {
-		rights = append(rights, right{"", "namespaces", []string{"create"}, true})
+		required = append(required, permission{"", "namespaces", []string{"create"}, true})
 	}
-	if s.Plan.EtcdOnHostPath() && s.Plan.EtcdUsesClaims() {
-		rights = append(rights, right{"", "persistentvolumes", manage, true})
+	if s.Manifests.EtcdOnHostPath() && s.Manifests.EtcdUsesClaims() {
+		required = append(required, permission{"", "persistentvolumes", manage, true})
 	}
-	return rights
+	return required
 }
 
-func (s Subject) permissions(ctx context.Context) []Finding {
-	if everything, _ := s.may(ctx, right{group: "*", resource: "*", clusterWide: true}, "*"); everything {
+func (s Subject) permissions(ctx context.Context) []fault.Finding {
+	if everything, _ := s.may(ctx, permission{group: "*", resource: "*", clusterWide: true}, "*"); everything {
 		return nil
 	}
-	rights := s.rights()
-	denied := make([][]string, len(rights))
+	required := s.required()
+	denied := make([][]string, len(required))
 	var group errgroup.Group
-	for i, r := range rights {
+	for i, r := range required {
 		denied[i] = make([]string, len(r.verbs))
 		for j, verb := range r.verbs {
 			group.Go(func() error {
@@ -69,10 +71,10 @@ func (s Subject) permissions(ctx context.Context) []Finding {
 		}
 	}
 	if err := group.Wait(); err != nil {
-		return warning("the cluster would not say what your login may do: %v", err).remedy("A missing permission will show when it is needed.")
+		return warning("the cluster would not say what you may do: %v", err).hint("A missing permission will show when it is needed.")
 	}
 	var missing []string
-	for i, r := range rights {
+	for i, r := range required {
 		if verbs := slices.DeleteFunc(denied[i], func(verb string) bool { return verb == "" }); len(verbs) > 0 {
 			missing = append(missing, r.resource+" ("+strings.Join(verbs, ", ")+")")
 		}
@@ -80,15 +82,15 @@ func (s Subject) permissions(ctx context.Context) []Finding {
 	if len(missing) == 0 {
 		return nil
 	}
-	return blocker("your login lacks permissions on %s", strings.Join(missing, ", ")).
-		remedy("Ask for these in namespace %s, and cluster-wide for nodes, namespaces and volumes.", s.Plan.Config.Namespace())
+	return blocker("you lack permissions on %s", strings.Join(missing, ", ")).
+		hint("Ask for these in namespace %s, and cluster-wide for nodes, namespaces and volumes.", s.Manifests.Config.Namespace())
 }
 
-func (s Subject) may(ctx context.Context, r right, verb string) (bool, error) {
+func (s Subject) may(ctx context.Context, r permission, verb string) (bool, error) {
 	resource, subresource, _ := strings.Cut(r.resource, "/")
 	attributes := &authorizationv1.ResourceAttributes{Group: r.group, Resource: resource, Subresource: subresource, Verb: verb}
 	if !r.clusterWide {
-		attributes.Namespace = s.Plan.Config.Namespace()
+		attributes.Namespace = s.Manifests.Config.Namespace()
 	}
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}
 	answer, err := s.Cluster.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})

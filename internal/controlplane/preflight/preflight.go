@@ -21,8 +21,8 @@ import (
 type Subject struct {
 	Cluster *kube.Cluster
 	Host    *Host
-	// Plan has the keys that the host holds now.
-	Plan manifests.Builder
+	// Manifests has the keys that the host holds now.
+	Manifests manifests.Builder
 	// KeysHidden is set if the user may not read those keys.
 	KeysHidden bool
 	// Stored is nil on a first install.
@@ -30,30 +30,32 @@ type Subject struct {
 	DataDir string
 }
 
-func (s Subject) commands() cmdline.Target { return cmdline.On(s.Cluster, s.Plan.Config.Namespace()) }
-
-// Finding is a problem and its remedy.
-type Finding struct {
-	Check           string
-	Blocks          bool
-	Problem, Remedy string
+func (s Subject) commands() cmdline.Target {
+	return cmdline.On(s.Cluster, s.Manifests.Config.Namespace())
 }
 
-func blocker(format string, args ...any) Finding {
-	return Finding{Blocks: true, Problem: fmt.Sprintf(format, args...)}
+// problem is a finding that lacks its hint.
+type problem fault.Finding
+
+func blocker(format string, args ...any) problem {
+	return problem(fault.Fatal.Findingf(format, args...))
+}
+func warning(format string, args ...any) problem {
+	return problem(fault.Warning.Findingf(format, args...))
 }
 
-func warning(format string, args ...any) Finding {
-	return Finding{Problem: fmt.Sprintf(format, args...)}
+func (p problem) hint(format string, args ...any) []fault.Finding {
+	return []fault.Finding{fault.Finding(p).WithHint(fmt.Sprintf(format, args...))}
 }
 
-func (f Finding) remedy(format string, args ...any) []Finding {
-	f.Remedy = fmt.Sprintf(format, args...)
-	return []Finding{f}
+// KeysHidden is the finding for a user who may not read the install's keys.
+var KeysHidden = fault.Finding{
+	Severity: fault.Fatal, Check: "old-data",
+	Cause: "you may not read the Secrets with the install's keys", Hint: "Ask for the permission to get Secrets there.",
 }
 
-// FromError makes a blocking finding of an error, and none of nil.
-func FromError(check string, err error) []Finding {
+// FromError makes a fatal finding of an error, and none of nil.
+func FromError(check string, err error) []fault.Finding {
 	if err == nil {
 		return nil
 	}
@@ -61,12 +63,14 @@ func FromError(check string, err error) []Finding {
 	if errors.Is(err, context.DeadlineExceeded) {
 		described = fault.New("the cluster did not answer in time").Hintf("Run the same command again.")
 	}
-	return []Finding{{Check: check, Blocks: true, Problem: described.Cause, Remedy: described.Hint}}
+	return []fault.Finding{{Severity: fault.Fatal, Check: check, Cause: described.Cause, Hint: described.Hint}}
 }
+
+func isFatal(finding fault.Finding) bool { return finding.Severity == fault.Fatal }
 
 type check struct {
 	name string
-	run  func(Subject, context.Context) []Finding
+	run  func(Subject, context.Context) []fault.Finding
 	// guardsData marks a check that cannot be ignored.
 	guardsData bool
 }
@@ -84,7 +88,7 @@ var checks = []check{
 	{name: "admission", run: Subject.admission},
 	{name: "quota", run: Subject.quota},
 	{name: "pull-secrets", run: Subject.pullSecrets},
-	{name: "data-folder", run: Subject.dataFolder},
+	{name: "data-folder", run: Subject.dataDirectories},
 	{name: "image-tags", run: Subject.imageTags},
 	{name: "production", run: Subject.production},
 }
@@ -106,47 +110,44 @@ func CheckIgnorable(names []string) error {
 }
 
 // Run makes every check, side by side.
-func Run(ctx context.Context, s Subject) []Finding {
+func Run(ctx context.Context, s Subject) []fault.Finding {
 	ctx, cancel := context.WithTimeout(ctx, 2*kube.RequestTimeout)
 	defer cancel()
-	results := make([][]Finding, len(checks))
+	results := make([][]fault.Finding, len(checks))
 	var group sync.WaitGroup
 	for i, c := range checks {
 		group.Go(func() {
 			for _, finding := range c.run(s, ctx) {
 				finding.Check = c.name
-				finding.Blocks = finding.Blocks && (c.guardsData || !slices.Contains(s.Plan.Config.IgnoreChecks, c.name))
+				if !c.guardsData && slices.Contains(s.Manifests.Config.IgnoreChecks, c.name) {
+					finding.Severity = fault.Warning
+				}
 				results[i] = append(results[i], finding)
 			}
 		})
 	}
 	group.Wait()
 	findings := slices.Concat(results...)
-	// Whatever is ignored, a run that cannot see the keys must not go on to replace them.
-	if s.KeysHidden && !slices.ContainsFunc(findings, func(f Finding) bool { return f.Blocks }) {
-		findings = append(findings, Finding{"old-data", true, "your login may not read the Secrets with the install's keys", "Ask for the permission to get Secrets there."})
+	// Whatever is ignored, a run that cannot see the keys must not replace them.
+	if s.KeysHidden && !slices.ContainsFunc(findings, isFatal) {
+		findings = append(findings, KeysHidden)
 	}
 	return findings
 }
 
-// Report emits every finding, and returns the refusal if any of them blocks.
-func Report(findings []Finding, emit event.Sink) error {
-	var problems []string
-	hint := "Mend each as it says above. Nothing was changed."
+// Report emits every finding, and returns the refusal if any of them is fatal.
+func Report(findings []fault.Finding, emit event.Sink) error {
+	var causes []string
 	for _, finding := range findings {
-		level := event.LevelWarning
-		if finding.Blocks {
-			level = event.LevelError
-			problems = append(problems, finding.Problem)
+		if emit(finding.Notice()); isFatal(finding) {
+			causes = append(causes, finding.Cause)
 		}
-		emit(event.Notice{Level: level, Text: finding.Check + ": " + finding.Problem, Hint: finding.Remedy})
 	}
-	switch len(problems) {
+	switch len(causes) {
 	case 0:
 		return nil
 	case 1:
-		only := findings[slices.IndexFunc(findings, func(f Finding) bool { return f.Blocks })]
-		return fault.Refusef("%s", only.Problem).Hintf("%s", only.Remedy)
+		return findings[slices.IndexFunc(findings, isFatal)].Err().WithKind(fault.Refused)
 	}
-	return fault.Refusef("%d problems: %s", len(problems), strings.Join(problems, "; ")).Hintf("%s", hint)
+	return fault.Refusef("%d problems: %s", len(causes), strings.Join(causes, "; ")).Hintf("Fix each one as its hint above says. Nothing was changed.")
 }

@@ -12,11 +12,12 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/diagnose"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // quota adds up all that we would create, which a dry run of one pod at a time cannot.
-func (s Subject) quota(ctx context.Context) []Finding {
+func (s Subject) quota(ctx context.Context) []fault.Finding {
 	if s.Host.Namespace == nil {
 		return nil
 	}
@@ -25,7 +26,7 @@ func (s Subject) quota(ctx context.Context) []Finding {
 	if len(quotas.Items) == 0 && err == nil {
 		return nil
 	}
-	var findings []Finding
+	var findings []fault.Finding
 	need := s.usageToCome(ctx)
 	for _, quota := range quotas.Items {
 		if len(quota.Spec.Scopes) == 0 && quota.Spec.ScopeSelector == nil {
@@ -38,9 +39,9 @@ func (s Subject) quota(ctx context.Context) []Finding {
 	}
 	for i, finding := range findings {
 		if slices.ContainsFunc(quotas.Items, func(quota corev1.ResourceQuota) bool {
-			return isForPriorityClass(quota) && strings.Contains(finding.Problem, "exceeded quota: "+quota.Name+",")
+			return isForPriorityClass(quota) && strings.Contains(finding.Cause, "exceeded quota: "+quota.Name+",")
 		}) {
-			findings[i].Remedy = "That quota is for some priority classes only. " + diagnose.PriorityClassHint
+			findings[i].Hint = "That quota is for some priority classes only. " + diagnose.PriorityClassHint
 		}
 	}
 	return findings
@@ -52,7 +53,7 @@ func isForPriorityClass(quota corev1.ResourceQuota) bool {
 	})
 }
 
-func shortfall(quota corev1.ResourceQuota, need usage) []Finding {
+func shortfall(quota corev1.ResourceQuota, need usage) []fault.Finding {
 	var short []string
 	for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
 		left, needed := quota.Spec.Hard[name].DeepCopy(), need[name]
@@ -64,7 +65,7 @@ func shortfall(quota corev1.ResourceQuota, need usage) []Finding {
 		return nil
 	}
 	return blocker("the ResourceQuota %s leaves too little of %s", quota.Name, strings.Join(short, ", ")).
-		remedy("Raise it, or fit it: the components' resources are in the config file, and --karmada-apiserver-service-type picks the kind of Service.")
+		hint("Raise it, or fit it: the components' resources are in the config file, and --karmada-apiserver-service-type picks the kind of Service.")
 }
 
 // usage has amounts under every name that a quota may use.
@@ -79,14 +80,14 @@ func (s Subject) usageToCome(ctx context.Context) usage {
 		return nil
 	}
 	need := usage{}
-	for _, name := range s.Plan.Config.Enabled() {
-		need.addPods(s.Plan.Pod(name).Spec, int64(s.Plan.Config.Component(name).Replicas))
+	for _, name := range s.Manifests.Config.Enabled() {
+		need.addPods(s.Manifests.Pod(name).Spec, int64(s.Manifests.Config.Component(name).Replicas))
 	}
 	for _, pod := range running.Items {
 		need.addPods(pod.Spec, -1)
 	}
 	if s.Stored == nil {
-		for _, object := range s.Plan.HostObjects() {
+		for _, object := range s.Manifests.HostObjects() {
 			need.addObject(object)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -58,17 +59,17 @@ func (h *Host) prefersClaim() bool {
 	return h.DefaultStorageClass() != "" && (h.OpenShift || slices.ContainsFunc(h.Nodes, inCloud))
 }
 
-func (s Subject) storage(ctx context.Context) []Finding {
-	local := s.Plan.Config.Etcd.Local
-	if s.Plan.EtcdOnHostPath() && s.Plan.Facts.AssignsUsers {
+func (s Subject) storage(ctx context.Context) []fault.Finding {
+	local := s.Manifests.Config.Etcd.Local
+	if s.Manifests.EtcdOnHostPath() && s.Manifests.Facts.AssignsUsers {
 		return blocker("OpenShift does not let etcd's pods use a hostPath").
-			remedy("Use --etcd-storage-mode PVC. If the namespace's default ServiceAccount may run privileged pods, pass --ignore-checks storage.")
+			hint("Use --etcd-storage-mode PVC. If the namespace's default ServiceAccount may run privileged pods, pass --ignore-checks storage.")
 	}
-	if s.Plan.EtcdOnEmptyDir() {
-		return warning("with emptyDir, all of Karmada's data is lost when etcd's pod goes").
-			remedy("Use --etcd-storage-mode PVC or hostPath for anything that you keep.")
+	if s.Manifests.EtcdOnEmptyDir() {
+		return warning("with emptyDir, all of Karmada's data is lost when etcd's pod is deleted").
+			hint("Use --etcd-storage-mode PVC or hostPath for anything that you keep.")
 	}
-	if s.Plan.EtcdMembers() == 0 || local.StorageMode != config.PVC || s.Host.classesHidden || s.Stored != nil && s.Stored.HoldsData {
+	if s.Manifests.EtcdMembers() == 0 || local.StorageMode != config.PVC || s.Host.classesHidden || s.Stored != nil && s.Stored.HoldsData {
 		return nil
 	}
 	var names []string
@@ -82,7 +83,7 @@ func (s Subject) storage(ctx context.Context) []Finding {
 	if volumes, err := s.Cluster.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{}); err == nil {
 		for _, volume := range volumes.Items {
 			claim := volume.Spec.ClaimRef
-			if volume.Spec.StorageClassName == local.StorageClass && (claim == nil || claim.Namespace == s.Plan.Config.Namespace()) {
+			if volume.Spec.StorageClassName == local.StorageClass && (claim == nil || claim.Namespace == s.Manifests.Config.Namespace()) {
 				return nil
 			}
 		}
@@ -92,7 +93,7 @@ func (s Subject) storage(ctx context.Context) []Finding {
 		problem = blocker("etcd is to use a claim, and the cluster has no default StorageClass")
 	}
 	if len(names) == 0 {
-		return problem.remedy("The cluster has no classes at all: add one, or use --etcd-storage-mode hostPath.")
+		return problem.hint("The cluster has no classes at all: add one, or use --etcd-storage-mode hostPath.")
 	}
-	return problem.remedy("Set --storage-classes-name to one of: %s.", strings.Join(names, ", "))
+	return problem.hint("Set --storage-classes-name to one of: %s.", strings.Join(names, ", "))
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Host is what a first look at the cluster shows. What the user may not read is left empty; the permissions check says so.
+// Host is what the checks need to know of the cluster. What the user may not read is left empty; the permissions check says so.
 type Host struct {
 	Version        *version.Version
 	Nodes          []corev1.Node
@@ -28,7 +28,7 @@ type Host struct {
 	nodesHidden, classesHidden bool
 }
 
-// Survey takes that look.
+// Survey reads it.
 func Survey(ctx context.Context, cluster *kube.Cluster, namespace string) (*Host, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
@@ -91,7 +91,7 @@ func unlessForbidden(err error) error {
 	return err
 }
 
-// PublicVersion asks a server for its version without a login. One that answers but will not tell gives "".
+// PublicVersion asks a server for its version without credentials. One that answers but will not tell gives "".
 func PublicVersion(ctx context.Context, cluster *kube.Cluster) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()

@@ -13,14 +13,14 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
-// CheckUnmoved refuses an install that is really an upgrade. Versions that were never
-// verified bind nobody, and an install that was removed in mid-upgrade may return at either.
-func CheckUnmoved(stored *state.State, wanted state.Versions, commands cmdline.Target) error {
+// CheckSameVersions refuses an install that is really an upgrade. Versions that were never
+// verified do not count, and an install that was removed in mid-upgrade may return at either.
+func CheckSameVersions(stored *state.State, wanted state.Versions, commands cmdline.Target) error {
 	if stored == nil || stored.Verified.Karmada == "" {
 		return nil
 	}
 	begun := state.VersionsOf(&stored.Config)
-	for _, m := range moves(stored.Verified, wanted) {
+	for _, m := range versionChanges(stored.Verified, wanted) {
 		if m.from != m.to && m.to != m.of(begun) && m.from != "" && m.to != "" {
 			return fault.Refusef("%s %s is installed, and install does not change it to %s", m.what, m.from, m.to).
 				WithCommand("Use", commands.Installer("upgrade", strings.Fields(fmt.Sprintf(m.flag, m.to))...))
@@ -29,16 +29,16 @@ func CheckUnmoved(stored *state.State, wanted state.Versions, commands cmdline.T
 	return nil
 }
 
-// UnfinishedUpgrade refuses any other operation, which would roll the new version out in no order and close the way back.
+// UnfinishedUpgrade refuses any other operation, which would roll the new version out in no order and make a rollback impossible.
 func UnfinishedUpgrade(stored *state.State, commands cmdline.Target) error {
 	finish := fault.CommandHint("To finish it", commands.Installer("upgrade"))
-	back := fault.CommandHint("To go back", commands.Installer("upgrade", "--karmada-version", stored.Verified.Karmada))
+	back := fault.CommandHint("To roll back", commands.Installer("upgrade", "--karmada-version", stored.Verified.Karmada))
 	return fault.Refusef("the upgrade from %s to %s has not finished", stored.Verified.Karmada, stored.Config.KarmadaVersion).Hintf("%s\n%s", finish, back)
 }
 
 // CheckUpgrade refuses a downgrade or a skipped minor version.
 func CheckUpgrade(verified, wanted state.Versions) error {
-	for _, m := range moves(verified, wanted) {
+	for _, m := range versionChanges(verified, wanted) {
 		from, fromErr := m.parse(m.from)
 		to, toErr := m.parse(m.to)
 		if fromErr != nil || toErr != nil { // never verified, or a tag that is no version
@@ -56,15 +56,15 @@ func CheckUpgrade(verified, wanted state.Versions) error {
 	return nil
 }
 
-type move struct {
+type versionChange struct {
 	what, flag string
 	of         func(state.Versions) string
 	parse      func(string) (*version.Version, error)
 	from, to   string
 }
 
-func moves(from, to state.Versions) []move {
-	all := []move{
+func versionChanges(from, to state.Versions) []versionChange {
+	all := []versionChange{
 		{what: "Karmada", flag: "--karmada-version %s", parse: version.ParseSemantic, of: func(v state.Versions) string { return v.Karmada }},
 		{what: "Kubernetes", flag: "--kube-image-tag %s", parse: version.ParseGeneric, of: func(v state.Versions) string { return v.Kubernetes }},
 		// In etcd's 3.6.6-0 the suffix counts builds; it marks no pre-release.
@@ -77,8 +77,8 @@ func moves(from, to state.Versions) []move {
 }
 
 // imageTags finds a pinned image that the release's CRDs and flags were not made for. Only a tag that names a release can tell.
-func (s Subject) imageTags(context.Context) []Finding {
-	c := s.Plan.Config
+func (s Subject) imageTags(context.Context) []fault.Finding {
+	c := s.Manifests.Config
 	release := version.MustParseSemantic(c.KarmadaVersion)
 	var others []string
 	for _, name := range c.Enabled() {
@@ -91,5 +91,5 @@ func (s Subject) imageTags(context.Context) []Finding {
 		return nil
 	}
 	return warning("the CRDs and flags are those of Karmada %s, but these images are of another release: %s", c.KarmadaVersion, fault.Abridge(others)).
-		remedy("Leave out their tags, or name their release with --karmada-version. Supported are %s.", config.SupportedVersions)
+		hint("Leave out their tags, or name their release with --karmada-version. Supported are %s.", config.SupportedVersions)
 }

@@ -46,12 +46,12 @@ func TestInstallMovesOnlyVersionsThatWereNeverVerified(t *testing.T) {
 	stored := &state.State{Config: config.Default()}
 	stored.Config.KarmadaVersion = "v1.18.2"
 	other := state.Versions{Karmada: "v1.16.0"}
-	wantRefusal(t, other, CheckUnmoved(nil, other, cmdline.Target{}), "")
-	wantRefusal(t, other, CheckUnmoved(stored, other, cmdline.Target{}), "")
+	wantRefusal(t, other, CheckSameVersions(nil, other, cmdline.Target{}), "")
+	wantRefusal(t, other, CheckSameVersions(stored, other, cmdline.Target{}), "")
 
 	stored.Verified.Karmada = "v1.17.0" // an upgrade is under way: it may be finished or left
 	for version, want := range map[string]string{"v1.17.0": "", "v1.18.2": "", "v1.18.3": "upgrade --karmada-version v1.18.3"} {
 		wanted := state.Versions{Karmada: version}
-		wantRefusal(t, wanted, CheckUnmoved(stored, wanted, cmdline.Target{}), want)
+		wantRefusal(t, wanted, CheckSameVersions(stored, wanted, cmdline.Target{}), want)
 	}
 }

@@ -1,4 +1,4 @@
-// Package removal decides what an uninstall takes and what it leaves.
+// Package removal decides what an uninstall deletes and what it keeps.
 package removal
 
 import (
@@ -36,8 +36,8 @@ var kinds = map[Group][]kube.Kind{
 	Keys:       {kube.Secrets, kube.ConfigMaps},
 }
 
-// lasting are the objects that a later install needs to use the data again. The record is last, and so goes last.
-var lasting = []string{state.LeavesSecret, state.RootsSecret, state.CRDsConfigMap, state.Name}
+// keyObjects are the objects that a later install needs to use the data again. The record is last, and so goes last.
+var keyObjects = []string{state.LeavesSecret, state.RootsSecret, state.CRDsConfigMap, state.Name}
 
 // List returns a group's objects as they are now.
 func List(ctx context.Context, host *kube.Cluster, namespace string, group Group) ([]*metav1.PartialObjectMetadata, error) {
@@ -46,21 +46,21 @@ func List(ctx context.Context, host *kube.Cluster, namespace string, group Group
 		return nil, err
 	}
 	objects = slices.DeleteFunc(objects, func(object *metav1.PartialObjectMetadata) bool {
-		isKey := slices.Contains(lasting, object.Name) && (object.Kind == kube.Secrets.Name || object.Kind == kube.ConfigMaps.Name)
+		isKey := slices.Contains(keyObjects, object.Name) && (object.Kind == kube.Secrets.Name || object.Kind == kube.ConfigMaps.Name)
 		return len(object.OwnerReferences) > 0 || isKey != (group == Keys)
 	})
 	if group == Keys {
 		slices.SortFunc(objects, func(a, b *metav1.PartialObjectMetadata) int {
-			return slices.Index(lasting, a.Name) - slices.Index(lasting, b.Name)
+			return slices.Index(keyObjects, a.Name) - slices.Index(keyObjects, b.Name)
 		})
 	}
 	return objects, nil
 }
 
-// WhyKeep says why a namespace must outlive the install, or returns "" if it need not.
+// WhyKeep says why a namespace must stay after the uninstall, or returns "" if it need not.
 func WhyKeep(ctx context.Context, host *kube.Cluster, namespace *corev1.Namespace) string {
 	if !manifests.IsOurs(namespace) {
-		return "we did not create it"
+		return "karmada-install did not create it"
 	}
 	// An aggregated API that is down may never answer.
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
@@ -71,11 +71,11 @@ func WhyKeep(ctx context.Context, host *kube.Cluster, namespace *corev1.Namespac
 		objects, err = host.Inventory(ctx, namespace.Name, kube.Selector{}, all...)
 	}
 	if err != nil {
-		return fmt.Sprintf("we cannot tell what else it holds (%s)", fault.PlainWords(err.Error()))
+		return fmt.Sprintf("its other objects cannot be listed (%s)", fault.PlainWords(err.Error()))
 	}
 	var others []string
 	for _, object := range objects {
-		if !manifests.IsOurs(object) && !incidental(object) {
+		if !manifests.IsOurs(object) && !isInEveryNamespace(object) {
 			others = append(others, object.Kind+" "+object.Name)
 		}
 	}
@@ -85,13 +85,13 @@ func WhyKeep(ctx context.Context, host *kube.Cluster, namespace *corev1.Namespac
 	return "it holds objects of others: " + fault.Abridge(others)
 }
 
-// incidental tells what Kubernetes itself puts in every namespace.
-func incidental(object *metav1.PartialObjectMetadata) bool {
+// isInEveryNamespace finds what Kubernetes itself puts in every namespace.
+func isInEveryNamespace(object *metav1.PartialObjectMetadata) bool {
 	id := object.Kind + "/" + object.Name
 	return object.Kind == "Event" || id == "ServiceAccount/default" || id == "ConfigMap/kube-root-ca.crt"
 }
 
-// leftByKarmadactl lists the addons that karmadactl enabled. They are not ours to delete, but stop working without Karmada.
+// leftByKarmadactl lists the addons that karmadactl enabled. They are not deleted, but stop working without Karmada.
 func leftByKarmadactl(ctx context.Context, host *kube.Cluster, namespace string) ([]string, error) {
 	deployments, err := host.Inventory(ctx, namespace, kube.Selector{}, kube.Deployments)
 	var names []string

@@ -17,7 +17,7 @@ import (
 
 const tailLines = 100
 
-// Inspect returns a workload's events, and the log tail of its most telling pod.
+// Inspect returns a workload's events, and the log tail of one pod, an unready one if there is any.
 // It watches on its own, so that it also works once a run has ended.
 func Inspect(ctx context.Context, cluster *kube.Cluster, namespace, name string) (event.Inspection, error) {
 	ctx, stop := context.WithCancel(ctx)
@@ -30,7 +30,7 @@ func Inspect(ctx context.Context, cluster *kube.Cluster, namespace, name string)
 	if !found {
 		return event.Inspection{}, nil
 	}
-	pods := troubled(slices.Concat(w.Current, w.Old))
+	pods := unreadyFirst(slices.Concat(w.Current, w.Old))
 	uids := []types.UID{w.GetUID(), w.creator}
 	for _, pod := range pods {
 		uids = append(uids, pod.UID)

@@ -15,7 +15,6 @@ import (
 	aggregator "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/karmada-install/karmada-install/internal/controlplane/diagnose"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -37,8 +36,8 @@ func JudgeCRD(definition *apiextensionsv1.CustomResourceDefinition) Verdict {
 	return Verdict{Reason: "CRD " + definition.Name + " is not established yet"}
 }
 
-// Available waits until the Karmada API server reaches a backend workload through each of its APIServices.
-func (o *Observer) Available(ctx context.Context, karmada *kube.Cluster, backend string, names []string, progress Reporter) error {
+// AwaitAPIServices waits until the Karmada API server reaches a backend workload through each of its APIServices.
+func (o *Observer) AwaitAPIServices(ctx context.Context, karmada *kube.Cluster, backend string, names []string, progress Reporter) error {
 	client, err := aggregator.NewForConfigAndClient(karmada.REST, karmada.HTTP)
 	if err != nil {
 		return err
@@ -50,8 +49,9 @@ func (o *Observer) Available(ctx context.Context, karmada *kube.Cluster, backend
 			if available, reason := availability(service); !available {
 				status := engine.Status{
 					Ready: i, Desired: len(names),
-					Detail: fmt.Sprintf("APIService %s is unavailable: %s", name, reason),
-					Hint:   "The API server's pod cannot reach Service " + backend + ": check cluster DNS, kube-proxy and network policies.",
+					Detail:  "waiting for APIService " + name,
+					Problem: fmt.Sprintf("APIService %s is unavailable: %s", name, reason),
+					Hint:    "The API server's pod cannot reach Service " + backend + ": check cluster DNS, kube-proxy and network policies.",
 				}
 				return false, o.reportWith(ctx, backend, status, progress)
 			}
@@ -61,8 +61,6 @@ func (o *Observer) Available(ctx context.Context, karmada *kube.Cluster, backend
 	}, o.Signals(services)...)
 }
 
-const unchecked = "not checked yet"
-
 func availability(service *apiregistrationv1.APIService) (available bool, reason string) {
 	if service != nil {
 		for _, condition := range service.Status.Conditions {
@@ -71,48 +69,51 @@ func availability(service *apiregistrationv1.APIService) (available bool, reason
 			}
 		}
 	}
-	return false, unchecked
+	return false, "not checked yet"
 }
 
-// refusedByBackend matches the ways in which a backend that is reached turns the API server away.
+// refusedByBackend matches the ways in which a backend that is reached rejects the API server.
 var refusedByBackend = regexp.MustCompile(`(?i)bad status|unauthorized|forbidden|provide credentials|unable to handle the request`)
 
 // reportWith reports a status, but names the fault of the workload behind it if that has one.
 func (o *Observer) reportWith(ctx context.Context, workload string, status engine.Status, progress Reporter) error {
-	var finding diagnose.Finding
+	var finding fault.Finding
 	switch w, found := o.Workload(workload); {
 	case !found:
 	case w.Desired == 0:
-		finding = diagnose.Finding{Severity: diagnose.MayHeal, Cause: "it was scaled to zero", Hint: "Run the same command again to restore it."}
+		finding = fault.Finding{Severity: fault.Warning, Cause: "it was scaled to zero", Hint: "Run the same command again to restore it."}
 	case !w.Done:
 		finding = o.Explain(ctx, w)
-	case refusedByBackend.MatchString(status.Detail):
-		finding = o.explainRefusal(ctx, w, status.Detail)
+	case refusedByBackend.MatchString(status.Cause()):
+		finding = o.explainRefusal(ctx, w, status.Cause())
 	}
 	if finding.Cause != "" {
-		symptom, _, _ := strings.Cut(status.Detail, ": ")
+		symptom, _, _ := strings.Cut(status.Cause(), ": ")
 		finding.Cause = fmt.Sprintf("%s, because of %s: %s", symptom, workload, finding.Cause)
-		status = Showing(status, finding)
+		normal := status.Detail
+		if status = WithFinding(status, finding); finding.Severity == fault.Info {
+			status.Detail, status.Problem = normal, finding.Cause
+		}
 	}
-	if finding.Severity == diagnose.Fatal {
-		return fault.New("%s", finding.Cause).Hintf("%s", finding.Hint)
+	if finding.Severity == fault.Fatal {
+		return finding.Err()
 	}
 	progress.Report(status)
 	return nil
 }
 
-// drainLimit is ample for a pod to stop serving. One on a dead node never says that it has.
-const drainLimit = 15 * time.Second
+// stopLimit is enough for a pod to stop serving. One on a dead node never says that it has.
+const stopLimit = 15 * time.Second
 
-// Drained waits for a workload's replaced pods to stop. Until then they answer on the
-// connections that they have, and would pass a trial that their successors fail.
-func (o *Observer) Drained(ctx context.Context, workload string, progress Reporter) error {
+// AwaitOldPods waits for a workload's replaced pods to stop. Until then they answer on the
+// connections that they have, and would pass a check that the new pods fail.
+func (o *Observer) AwaitOldPods(ctx context.Context, workload string, progress Reporter) error {
 	running := func(pod *corev1.Pod) bool {
 		return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.State.Running != nil })
 	}
-	draining, cancel := context.WithTimeout(ctx, drainLimit)
+	stopping, cancel := context.WithTimeout(ctx, stopLimit)
 	defer cancel()
-	err := kube.Until(draining, func() (bool, error) {
+	err := kube.Until(stopping, func() (bool, error) {
 		w, _ := o.Workload(workload)
 		if slices.ContainsFunc(w.Old, running) {
 			progress.Report(engine.Status{Detail: "an old pod of " + workload + " is stopping", Paused: true})
@@ -121,20 +122,20 @@ func (o *Observer) Drained(ctx context.Context, workload string, progress Report
 		return true, nil
 	}, o.Signals()...)
 	progress.Report(engine.Status{})
-	if draining.Err() != nil {
+	if stopping.Err() != nil {
 		return ctx.Err()
 	}
 	return err
 }
 
-// Blame reports that something does not work yet, naming the fault of the workload behind it if that has one.
-func (o *Observer) Blame(ctx context.Context, workload, problem string, progress Reporter) error {
-	return o.reportWith(ctx, workload, engine.Status{Detail: problem}, progress)
+// ReportProblem reports that something does not work yet, naming the fault of the workload behind it if that has one.
+func (o *Observer) ReportProblem(ctx context.Context, workload, problem string, progress Reporter) error {
+	return o.reportWith(ctx, workload, engine.Status{Detail: "waiting for " + workload + " to answer", Problem: problem}, progress)
 }
 
-// Leading waits until each workload's Lease inside Karmada is fresh, and held by one of its current pods.
+// AwaitLeaders waits until each workload's Lease inside Karmada is fresh, and held by one of its current pods.
 // A ready pod proves only that a container runs; the Lease proves that it works with the API.
-func (o *Observer) Leading(ctx context.Context, karmada *kube.Cluster, workloads []string, progress Reporter) error {
+func (o *Observer) AwaitLeaders(ctx context.Context, karmada *kube.Cluster, workloads []string, progress Reporter) error {
 	leases := kube.Watch[*coordinationv1.Lease](ctx, karmada.CoordinationV1().Leases(o.namespace), kube.Selector{})
 	firstSeen := map[string]string{}
 	return kube.Until(ctx, func() (bool, error) {
@@ -145,7 +146,7 @@ func (o *Observer) Leading(ctx context.Context, karmada *kube.Cluster, workloads
 				firstSeen[name] = lease.ResourceVersion
 			}
 			w, _ := o.Workload(name)
-			// Seeing it renewed settles freshness where this machine's clock differs from the node's.
+			// A renewal proves that it is fresh, even if this machine's clock differs from the node's.
 			if !found || !heldBy(lease, w.Current) || !fresh(lease, time.Now()) && lease.ResourceVersion == firstSeen[name] {
 				lagging = append(lagging, name)
 			}
@@ -155,7 +156,8 @@ func (o *Observer) Leading(ctx context.Context, karmada *kube.Cluster, workloads
 			progress.Report(status)
 			return true, nil
 		}
-		status.Detail = fmt.Sprintf("no current pod of %s holds its leader Lease yet", lagging[0])
+		status.Detail = "waiting for " + lagging[0] + " to become the leader"
+		status.Problem = fmt.Sprintf("no current pod of %s holds its leader Lease yet", lagging[0])
 		status.Hint = fault.CommandHint("See", o.commands().Kubectl("logs", "deployment/"+lagging[0]))
 		return false, o.reportWith(ctx, lagging[0], status, progress)
 	}, o.Signals(leases)...)

@@ -21,7 +21,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
-// Observer mirrors the workloads of one namespace. However many steps wait, and for however long, it holds one watch a kind.
+// Observer caches the workloads of one namespace. However many steps wait, and for however long, it holds one watch a kind.
 type Observer struct {
 	Deployments  *kube.WatchCache[*appsv1.Deployment]
 	StatefulSets *kube.WatchCache[*appsv1.StatefulSet]
@@ -36,8 +36,8 @@ type Observer struct {
 	namespace string
 
 	firstSynced sync.Once
-	// inherited are the workloads that were there by then, from earlier runs.
-	inherited []types.UID
+	// preexisting are the workloads that were there by then, from earlier runs.
+	preexisting []types.UID
 
 	mu sync.Mutex
 	// answers has what was asked outside the watches, such as the log of a crashed container.
@@ -64,7 +64,7 @@ func Observe(ctx context.Context, cluster *kube.Cluster, namespace string, selec
 
 func (o *Observer) commands() cmdline.Target { return cmdline.On(o.cluster, o.namespace) }
 
-// Signals are all the observer's mirrors, for kube.Until.
+// Signals are all the observer's caches, for kube.Until.
 func (o *Observer) Signals(more ...kube.Signal) []kube.Signal {
 	return append(more, o.Deployments, o.StatefulSets, o.Pods, o.Claims, o.replicaSets, o.jobs, o.events)
 }
@@ -76,10 +76,10 @@ func (o *Observer) Synced(ctx context.Context) error {
 	}
 	o.firstSynced.Do(func() {
 		for _, d := range o.Deployments.Items() {
-			o.inherited = append(o.inherited, d.UID)
+			o.preexisting = append(o.preexisting, d.UID)
 		}
 		for _, s := range o.StatefulSets.Items() {
-			o.inherited = append(o.inherited, s.UID)
+			o.preexisting = append(o.preexisting, s.UID)
 		}
 	})
 	return nil
@@ -123,7 +123,7 @@ func (o *Observer) Workload(name string) (Workload, bool) {
 	return Workload{}, false
 }
 
-// unlessOutdated takes back a verdict that the pods contradict. After a node's restart, the
+// unlessOutdated withdraws a verdict that the pods contradict. After a node's restart, the
 // controller that writes the status may come back much later than the kubelet.
 func (w Workload) unlessOutdated() Workload {
 	ready := len(slices.DeleteFunc(slices.Clone(w.Current), func(pod *corev1.Pod) bool { return !kube.PodReady(pod) }))
@@ -175,7 +175,7 @@ func (o *Observer) podsOf(owner metav1.Object) []*corev1.Pod {
 }
 
 func (o *Observer) allEvents(ctx context.Context) []*corev1.Event {
-	_ = o.events.Load(ctx) // a diagnosis does without
+	_ = o.events.Load(ctx) // a diagnosis works without them
 	return o.events.Items()
 }
 

@@ -45,7 +45,7 @@ func (o *Observer) WriteReport(ctx context.Context, w io.Writer) {
 	}
 	section("States", states)
 	section("Events", eventLines(oldestFirst(o.allEvents(ctx))))
-	for _, pod := range troubled(pods) {
+	for _, pod := range unreadyFirst(pods) {
 		section("Log of "+pod.Name, o.logLines(ctx, pod))
 	}
 }

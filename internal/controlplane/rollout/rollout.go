@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/controlplane/diagnose"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -25,13 +24,17 @@ import (
 
 const retriedAnnotation = "install.karmada.io/retried-at"
 
-// Reporter hears what a wait is waiting for. A *run.Progress is one.
+// Reporter is told what a wait is waiting for. A *run.Progress is one.
 type Reporter interface{ Report(engine.Status) }
 
-// Showing returns a status with a finding as its detail.
-func Showing(status engine.Status, finding diagnose.Finding) engine.Status {
-	status.Detail, status.Hint = finding.Cause, finding.Hint
-	status.Abnormal, status.Paused = finding.Severity >= diagnose.MayHeal, finding.Severity == diagnose.Pulling
+// WithFinding returns a status with a finding as its detail.
+func WithFinding(status engine.Status, finding fault.Finding) engine.Status {
+	status.Detail, status.Problem, status.Hint = finding.Cause, "", finding.Hint
+	// What the cluster says of a normal start, such as a failed first probe, reads like a fault.
+	if summary, _, quotes := strings.Cut(finding.Cause, ": "); quotes && finding.Severity == fault.Info {
+		status.Detail, status.Problem = summary, finding.Cause
+	}
+	status.Abnormal, status.Paused = finding.Severity >= fault.Warning, finding.Severity == fault.Pulling
 	return status
 }
 
@@ -66,8 +69,8 @@ func (o *Observer) Patch(ctx context.Context, deployment string, patch []byte, p
 	return o.await(ctx, patched, progress)
 }
 
-// Launching waits until a kubelet has all that it needs to start a current pod's container. An event tells that before the pod's status does.
-func (o *Observer) Launching(ctx context.Context, workload string) error {
+// AwaitImage waits until a kubelet has all that it needs to start a current pod's container. An event tells that before the pod's status does.
+func (o *Observer) AwaitImage(ctx context.Context, workload string) error {
 	hasImage := func(e *corev1.Event) bool { return e.Reason == "Pulled" }
 	return kube.Until(ctx, func() (bool, error) {
 		w, _ := o.Workload(workload)
@@ -75,9 +78,9 @@ func (o *Observer) Launching(ctx context.Context, workload string) error {
 	}, o.Signals()...)
 }
 
-// retry cuts short the back-offs that an earlier run's failure left, since the user may have mended the cause.
+// retry ends the back-offs that an earlier run's failure left, since the user may have fixed the cause.
 func (o *Observer) retry(ctx context.Context, workload kube.Object, before Workload) error {
-	if before.Done || !slices.Contains(o.inherited, before.GetUID()) {
+	if before.Done || !slices.Contains(o.preexisting, before.GetUID()) {
 		return nil
 	}
 	if len(before.Current) < before.Desired {
@@ -115,9 +118,9 @@ func (o *Observer) await(ctx context.Context, applied metav1.Object, progress Re
 		w, found := o.Workload(name)
 		if !found || w.GetUID() != applied.GetUID() || w.GetGeneration() < applied.GetGeneration() {
 			if seen {
-				return false, fault.New("%s was deleted while we waited for it", name).Hintf("Run the same command again.")
+				return false, fault.New("%s was deleted while the step waited for it", name).Hintf("Run the same command again.")
 			}
-			return false, nil // the mirror has not caught up with our write
+			return false, nil // the cache has not caught up with our write
 		}
 		seen = true
 		status := engine.Status{Ready: w.Ready, Desired: w.Desired}
@@ -130,19 +133,19 @@ func (o *Observer) await(ctx context.Context, applied metav1.Object, progress Re
 			return false, o.failure(ctx, w, finding)
 		}
 		// Its crash may be from before the cause was fixed, and only the kubelet's next try will tell.
-		if slices.Contains(o.inherited, w.GetUID()) && slices.ContainsFunc(w.Current, func(pod *corev1.Pod) bool { return holdsData(pod) && backingOff(pod) }) {
-			finding.Severity = diagnose.MayHeal
+		if slices.Contains(o.preexisting, w.GetUID()) && slices.ContainsFunc(w.Current, func(pod *corev1.Pod) bool { return holdsData(pod) && backingOff(pod) }) {
+			finding.Severity = fault.Warning
 			finding.Hint = "Do not delete this pod: its emptyDir holds the data. The kubelet starts its container again within five minutes."
 		}
-		if finding.Severity == diagnose.Fatal {
+		if finding.Severity == fault.Fatal {
 			return false, fault.New("%s: %s", name, finding.Cause).Hintf("%s", finding.Hint)
 		}
-		progress.Report(Showing(status, finding))
-		return false, o.unblock(ctx, w)
+		progress.Report(WithFinding(status, finding))
+		return false, o.deleteStuckPods(ctx, w)
 	}, o.Signals()...)
 }
 
-func (o *Observer) failure(ctx context.Context, w Workload, finding diagnose.Finding) error {
+func (o *Observer) failure(ctx context.Context, w Workload, finding fault.Finding) error {
 	for _, pod := range w.Current {
 		if pod.Status.Phase != corev1.PodFailed {
 			continue
@@ -152,7 +155,7 @@ func (o *Observer) failure(ctx context.Context, w Workload, finding diagnose.Fin
 		}
 		if ended := w.exitOf(pod); ended != nil && ended.ExitCode == manifests.VerdictExitCode {
 			cause, hint, _ := strings.Cut(strings.TrimSpace(ended.Message), "\n")
-			return &VerdictError{fault.New("%s", cause).Hintf("%s", hint)}
+			return &JobError{fault.New("%s", cause).Hintf("%s", hint)}
 		}
 		finding = o.explainPod(ctx, pod)
 	}
@@ -163,13 +166,13 @@ func (o *Observer) failure(ctx context.Context, w Workload, finding diagnose.Fin
 	return fault.New("%s", cause).Hintf("%s", cmp.Or(finding.Hint, fault.CommandHint("See", o.commands().Kubectl("get", "events"))))
 }
 
-// VerdictError is a Job's own verdict, as opposed to a failure to run it.
-type VerdictError struct{ *fault.Fault }
+// JobError is a problem that a Job's script has found, and not a failure to run the Job.
+type JobError struct{ *fault.Fault }
 
-func (e *VerdictError) Unwrap() error { return e.Fault }
+func (e *JobError) Unwrap() error { return e.Fault }
 
-// unblock removes the broken pods of a StatefulSet's earlier revision, which its controller would wait on for ever.
-func (o *Observer) unblock(ctx context.Context, w Workload) error {
+// deleteStuckPods removes the broken pods of a StatefulSet's earlier revision, which its controller would wait on forever.
+func (o *Observer) deleteStuckPods(ctx context.Context, w Workload) error {
 	if _, ordered := w.Object.(*appsv1.StatefulSet); !ordered || w.Reason == unobserved {
 		return nil
 	}
@@ -179,7 +182,7 @@ func (o *Observer) unblock(ctx context.Context, w Workload) error {
 }
 
 // replace deletes pods for their controller to make again. Their back-off of up to five
-// minutes starts afresh, and so does the evidence: the user may have mended the cause.
+// minutes starts again, with new events and logs: the user may have fixed the cause.
 func (o *Observer) replace(ctx context.Context, pods []*corev1.Pod) error {
 	for _, pod := range pods {
 		if pod.DeletionTimestamp != nil || holdsData(pod) {

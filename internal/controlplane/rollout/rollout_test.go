@@ -198,7 +198,7 @@ func TestJobThatFailedForGoodFails(t *testing.T) {
 			job := &batchv1.Job{ObjectMeta: named("prepare", nil), Status: batchv1.JobStatus{Conditions: jobCondition(batchv1.JobFailed, "BackoffLimitExceeded")}}
 			job.Spec.Template.Spec.Containers = []corev1.Container{{Name: "main"}}
 			err := awaiting(t, job, podOf(job, "last", exited(corev1.PodFailed, code, "Error", "old data\nChoose."))).wantEnd(cause)
-			if verdict, is := errors.AsType[*VerdictError](err); is != (code == manifests.VerdictExitCode) || is && verdict.Hint != "Choose." {
+			if verdict, is := errors.AsType[*JobError](err); is != (code == manifests.VerdictExitCode) || is && verdict.Hint != "Choose." {
 				t.Errorf("exit code %d gave %#v", code, err)
 			}
 		})
@@ -222,9 +222,9 @@ func TestTrialsWaitForReplacedPodsButNotForEver(t *testing.T) {
 		serving := inState(corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
 		w := &wait{t: t, host: fake.NewSimpleClientset(d, current, old, podOf(old, "earlier", serving))}
 		observer := Observe(t.Context(), &kube.Cluster{Interface: w.host}, namespace, kube.Selector{})
-		for _, want := range []time.Duration{drainLimit, time.Second} {
+		for _, want := range []time.Duration{stopLimit, time.Second} {
 			began := time.Now()
-			if err := observer.Drained(t.Context(), d.Name, w); err != nil || time.Since(began) != want || w.status.Paused {
+			if err := observer.AwaitOldPods(t.Context(), d.Name, w); err != nil || time.Since(began) != want || w.status.Paused {
 				t.Errorf("got %v after %s, want %s", err, time.Since(began), want)
 			}
 			time.AfterFunc(time.Second, func() { _ = w.host.CoreV1().Pods(namespace).Delete(t.Context(), "earlier", metav1.DeleteOptions{}) })

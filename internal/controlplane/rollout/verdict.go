@@ -1,4 +1,4 @@
-// Package rollout waits for workloads by watching them. The owning object decides; its pods only explain.
+// Package rollout applies workloads and watches them until they are ready. The owning object says whether it is; its pods say why not.
 package rollout
 
 import (

@@ -11,7 +11,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// CRDsConfigMap keeps crds.tar.gz by version, so that a rerun or a way back needs neither the file nor the internet.
+// CRDsConfigMap keeps crds.tar.gz by version, so that a rerun or a rollback needs neither the file nor the internet.
 const CRDsConfigMap = "karmada-install-crds"
 
 // maxKeptArchive lets two archives fit a ConfigMap's 1 MiB.

@@ -36,11 +36,11 @@ type Lock struct {
 
 func busy(lease *coordinationv1.Lease) *fault.Fault {
 	return fault.Refusef("another run is in progress: %s", ptr.Deref(lease.Spec.HolderIdentity, "unnamed")).
-		Hintf("Wait for it to end, or stop it. A run that was killed gives way within %s.", leaseDuration)
+		Hintf("Wait for it to end, or stop it. A run that was killed releases the lock within %s.", leaseDuration)
 }
 
 // Abandoned returns the Lease that a dead run left, or nil if there is none. It refuses if the run
-// is alive. Life is judged by seeing a renewal, since the other machine's clock may differ from ours.
+// is alive. A renewal shows that, since the clocks of the two machines may differ.
 func Abandoned(ctx context.Context, host *kube.Cluster, namespace string, emit event.Sink) (*coordinationv1.Lease, error) {
 	leases := host.CoordinationV1().Leases(namespace)
 	first, err := leases.Get(ctx, Name, metav1.GetOptions{})
@@ -50,19 +50,19 @@ func Abandoned(ctx context.Context, host *kube.Cluster, namespace string, emit e
 	if err != nil || first.Spec.HolderIdentity == nil || first.Spec.RenewTime == nil {
 		return first, err
 	}
-	emit.Infof("Waiting to see whether the run %s is still alive", *first.Spec.HolderIdentity)
+	emit.Infof("Waiting to see whether the run %s is still running.", *first.Spec.HolderIdentity)
 	remaining := leaseDuration - time.Since(first.Spec.RenewTime.Time)
 	watching, cancel := context.WithTimeout(ctx, min(leaseDuration, max(remaining, renewInterval+time.Second)))
 	defer cancel()
 
-	mirror := kube.Watch[*coordinationv1.Lease](watching, leases, kube.Named(Name))
+	watched := kube.Watch[*coordinationv1.Lease](watching, leases, kube.Named(Name))
 	err = kube.Until(watching, func() (bool, error) {
-		current, held := mirror.Get(namespace, Name)
+		current, held := watched.Get(namespace, Name)
 		if held && current.ResourceVersion != first.ResourceVersion {
 			return false, busy(current)
 		}
 		return !held, nil
-	}, mirror)
+	}, watched)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return first, nil
 	}
@@ -88,7 +88,7 @@ func Acquire(ctx context.Context, host *kube.Cluster, namespace, command string,
 			RenewTime:            new(metav1.NowMicro()),
 		},
 	}, metav1.CreateOptions{})
-	if apierrors.IsAlreadyExists(err) { // it is ours if the create was retried
+	if apierrors.IsAlreadyExists(err) { // this run holds it if the create was retried
 		if lease, err = leases.Get(ctx, Name, metav1.GetOptions{}); err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") != holder {
 			return nil, fault.Refusef("another run is in progress: it began at the same moment").Hintf("Wait for it to end.")
 		}
@@ -105,7 +105,7 @@ func Acquire(ctx context.Context, host *kube.Cluster, namespace, command string,
 	return lock, nil
 }
 
-// renew rides out an outage of the host, which keeps other runs out too. Only a Lease that is no longer ours is lost.
+// renew continues through an outage of the host, which keeps other runs out too. Only a Lease that another run has taken is lost.
 func (l *Lock) renew(ctx context.Context, lose func()) {
 	for ticks := time.Tick(renewInterval); ; {
 		select {
@@ -122,7 +122,7 @@ func (l *Lock) renew(ctx context.Context, lose func()) {
 	}
 }
 
-// Guard runs work for only as long as the lock is ours.
+// Guard runs work for only as long as this run holds the lock.
 func (l *Lock) Guard(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -137,7 +137,7 @@ func (l *Lock) Guard(ctx context.Context, work func(context.Context) error) erro
 	return err
 }
 
-// Release gives up the lock. If the host cannot be reached, the Lease runs out by itself.
+// Release gives up the lock. If the host cannot be reached, the Lease expires.
 func (l *Lock) Release(ctx context.Context) {
 	l.stop()
 	ctx, cancel := context.WithTimeout(ctx, renewInterval)

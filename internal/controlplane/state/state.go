@@ -1,4 +1,4 @@
-// Package state keeps an install's record, keys and lock in the host, so that any machine can carry on.
+// Package state keeps an install's record, keys and lock in the host, so that any machine can continue.
 package state
 
 import (
@@ -59,7 +59,7 @@ type State struct {
 	Operation Operation       `json:"operation,omitempty"`
 	Config    config.Config   `json:"config"`
 	Facts     manifests.Facts `json:"facts"`
-	// Prepared is set once etcd's folders are marked as this install's, so that a purge has something to do.
+	// Prepared is set once etcd's directories are marked as this install's, so that a purge has something to do.
 	Prepared bool `json:"prepared,omitempty"`
 	// HoldsData is set once etcd has run. From then on its storage, its nodes and the CA are fixed.
 	HoldsData bool `json:"holdsData,omitempty"`
@@ -79,7 +79,7 @@ func (s *State) ConfigAt(version string) config.Config {
 	return c
 }
 
-// UpgradeUnfinished reports whether only upgrade may go on from here. Records without an Operation show it by their versions.
+// UpgradeUnfinished reports whether only upgrade may continue from here. Records without an Operation show it by their versions.
 func (s *State) UpgradeUnfinished() bool {
 	if s.Status != Unfinished || s.Verified.Karmada == "" {
 		return false
@@ -164,8 +164,8 @@ func (s *State) Save(ctx context.Context, host *kube.Cluster) error {
 	return err
 }
 
-// Plan returns the plan that the record describes.
-func (s *State) Plan(ctx context.Context, host *kube.Cluster) (manifests.Builder, error) {
+// Manifests builds the objects that the state describes.
+func (s *State) Manifests(ctx context.Context, host *kube.Cluster) (manifests.Builder, error) {
 	keys, err := LoadKeys(ctx, host, s.Config.Namespace())
 	return manifests.Builder{Config: &s.Config, Facts: s.Facts, Keys: keys}, err
 }

@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// A dropped packet must not hold the report up for long.
-	addressPatience = 1500 * time.Millisecond
+	// A dropped packet must not delay the report for long.
+	addressTimeout = 1500 * time.Millisecond
 )
 
 // Monitor reports on one install.
@@ -57,9 +57,10 @@ func (m *Monitor) Report(parent context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, kube.Unreachable(m.host, err)
 	}
-	p, err := stored.Plan(ctx, m.host)
+	p, err := stored.Manifests(ctx, m.host)
+	var components []Component
 	if err == nil {
-		err = m.observer.Synced(ctx)
+		components, err = m.Components(ctx, p.Config)
 	}
 	if err != nil {
 		return Report{}, kube.Unreachable(m.host, err)
@@ -74,21 +75,21 @@ func (m *Monitor) Report(parent context.Context) (Report, error) {
 	for _, addon := range p.Config.Addons {
 		r.Addons = append(r.Addons, string(addon))
 	}
-	var found findings
+	var found apiResults
 	var unread error
 	var group sync.WaitGroup
 	karmada, err := karmadaapi.Connect(m.host, p)
 	if err == nil {
 		defer karmada.HTTP.CloseIdleConnections()
 		group.Go(func() {
-			asking, cancel := context.WithTimeout(ctx, apiPatience)
+			asking, cancel := context.WithTimeout(ctx, apiTimeout)
 			defer cancel()
 			found.dataLost, unread = stored.DataLost(asking, karmada)
 		})
 	}
 	group.Go(func() { r.Members, found.down = Members(ctx, m.host, p) })
 	group.Go(func() { r.API.Reachable, r.API.Detail = reachable(ctx, p) })
-	r.Components = m.components(ctx, p)
+	r.Components = append(components, m.otherComponents(ctx, p.Config)...)
 	group.Wait()
 
 	if unread != nil && found.down == nil { // data that cannot be read may be lost
@@ -100,7 +101,7 @@ func (m *Monitor) Report(parent context.Context) (Report, error) {
 		checks := slices.DeleteFunc(verify.Checks(p.Config), func(check verify.Check) bool {
 			return slices.ContainsFunc(r.Components, func(c Component) bool { return c.Name == string(check.Component) && !c.Healthy })
 		})
-		found.failedChecks = failedChecks(parent, verify.Target{Host: m.host, Karmada: karmada, Observer: m.observer, Plan: p}, checks)
+		found.failedChecks = failedChecks(parent, verify.Target{Host: m.host, Karmada: karmada, Observer: m.observer, Manifests: p}, checks)
 	}
 	r.judge(stored, found, cmdline.On(m.host, m.namespace))
 	return r, nil
@@ -110,7 +111,7 @@ func reachable(ctx context.Context, p manifests.Builder) (bool, string) {
 	if p.Endpoint() == p.InternalEndpoint() {
 		return false, "the address is for pods of the host"
 	}
-	ctx, cancel := context.WithTimeout(ctx, addressPatience)
+	ctx, cancel := context.WithTimeout(ctx, addressTimeout)
 	defer cancel()
 	if err := karmadaapi.Probe(ctx, p); err != nil {
 		return false, err.Error()
@@ -118,20 +119,23 @@ func reachable(ctx context.Context, p manifests.Builder) (bool, string) {
 	return true, ""
 }
 
-// components lists the plan's, and then whatever else we put there, such as estimators.
-func (m *Monitor) components(ctx context.Context, p manifests.Builder) []Component {
-	var names []string
-	for _, name := range p.Config.Enabled() {
-		names = append(names, string(name))
+// Components describes those that a config enables, and asks only the host.
+func (m *Monitor) Components(ctx context.Context, c *config.Config) (components []Component, err error) {
+	if err := m.observer.Synced(ctx); err != nil {
+		return nil, err
 	}
+	for _, name := range c.Enabled() {
+		components = append(components, m.component(ctx, string(name)))
+	}
+	return components, nil
+}
+
+// otherComponents are the Deployments that karmada-install made for members, such as estimators.
+func (m *Monitor) otherComponents(ctx context.Context, c *config.Config) (components []Component) {
 	for _, d := range m.observer.Deployments.Items() {
-		if manifests.IsOurs(d) && !slices.Contains(names, d.Name) {
-			names = append(names, d.Name)
+		if manifests.IsOurs(d) && !slices.Contains(c.Enabled(), config.Name(d.Name)) {
+			components = append(components, m.component(ctx, d.Name))
 		}
-	}
-	var components []Component
-	for _, name := range names {
-		components = append(components, m.component(ctx, name))
 	}
 	return components
 }

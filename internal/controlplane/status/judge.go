@@ -13,8 +13,8 @@ import (
 
 const renewWithinDays = 30
 
-// findings are what asking the Karmada API has shown.
-type findings struct {
+// apiResults are what asking the Karmada API has shown.
+type apiResults struct {
 	down         error
 	dataLost     bool
 	failedChecks []string
@@ -30,7 +30,7 @@ func (r *Report) warnf(format string, args ...any) {
 
 // judge counts only the control plane's own faults. A member that is down, or an address
 // that this one machine cannot reach, is a warning.
-func (r *Report) judge(stored *state.State, found findings, commands cmdline.Target) {
+func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.Target) {
 	if found.dataLost { // all else that is wrong follows from this
 		loss := stored.DataLoss(commands)
 		r.problemf("%s. %s", loss.Cause, loss.Hint)
@@ -69,29 +69,29 @@ func (r *Report) judge(stored *state.State, found findings, commands cmdline.Tar
 	r.Healthy = len(r.Problems) == 0
 }
 
-// judgeCertificates names the first to expire of each kind, since each kind has its own remedy.
+// judgeCertificates names the first to expire of each kind, since each kind has its own fix.
 func (r *Report) judgeCertificates(commands cmdline.Target) {
 	renew := "run: " + commands.Installer("certs", "renew")
 	said := map[string]bool{}
 	for _, c := range r.Certificates {
-		remedy := renew
+		fix := renew
 		switch name := pki.Name(c.Name); {
 		case name == pki.ExternalEtcdCA:
-			remedy = "give the new one: " + commands.Installer("install", "--external-etcd-ca-cert-path", "FILE")
+			fix = "give the new one: " + commands.Installer("install", "--external-etcd-ca-cert-path", "FILE")
 		case name == pki.ExternalEtcdClient:
-			remedy = "give a new one: " + commands.Installer("install", "--external-etcd-client-cert-path", "FILE", "--external-etcd-client-key-path", "FILE")
+			fix = "give a new one: " + commands.Installer("install", "--external-etcd-client-cert-path", "FILE", "--external-etcd-client-key-path", "FILE")
 		case name.IsRoot():
-			remedy = "a CA cannot be renewed, so this needs a new install"
+			fix = "a CA cannot be renewed, so this needs a new install"
 		case r.endsWithItsCA(c):
 			continue
 		}
-		if c.DaysLeft >= renewWithinDays || said[remedy] {
+		if c.DaysLeft >= renewWithinDays || said[fix] {
 			continue
 		}
-		if said[remedy] = true; c.DaysLeft < 0 {
-			r.problemf("the certificate %s has expired; %s", c.Name, remedy)
+		if said[fix] = true; c.DaysLeft < 0 {
+			r.problemf("the certificate %s has expired; %s", c.Name, fix)
 		} else {
-			r.warnf("the certificate %s expires on %s; %s", c.Name, c.NotAfter.Format(time.DateOnly), remedy)
+			r.warnf("the certificate %s expires on %s; %s", c.Name, c.NotAfter.Format(time.DateOnly), fix)
 		}
 	}
 }

@@ -14,7 +14,7 @@ func TestJudge(t *testing.T) {
 	type world struct {
 		Report
 		state.State
-		findings
+		apiResults
 	}
 	for name, c := range map[string]struct {
 		change           func(*world)
@@ -46,7 +46,7 @@ func TestJudge(t *testing.T) {
 				State:  state.State{Status: state.Verified, Config: config.Default()},
 			}
 			c.change(&w)
-			w.judge(&w.State, w.findings, cmdline.Target{})
+			w.judge(&w.State, w.apiResults, cmdline.Target{})
 			holds := func(lines []string, want string) bool {
 				return want == "" && len(lines) == 0 || want != "" && len(lines) == 1 && strings.Contains(lines[0], want)
 			}

@@ -17,7 +17,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-const apiPatience = 4 * time.Second
+const apiTimeout = 4 * time.Second
 
 // Members asks the Karmada API, through the host, for the joined clusters.
 func Members(ctx context.Context, host *kube.Cluster, p manifests.Builder) ([]Member, error) {
@@ -27,7 +27,7 @@ func Members(ctx context.Context, host *kube.Cluster, p manifests.Builder) ([]Me
 		return members, err
 	}
 	defer karmada.HTTP.CloseIdleConnections()
-	ctx, cancel := context.WithTimeout(ctx, apiPatience)
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 
 	answer, err := karmada.Discovery().RESTClient().Get().AbsPath("/apis", clusterv1alpha1.GroupVersion.String(), "clusters").MaxRetries(0).Do(ctx).Raw()

@@ -29,7 +29,7 @@ func failedChecks(ctx context.Context, target verify.Target, checks []verify.Che
 			latest := &latestStatus{giveUp: cancel}
 			// While an old pod stops, nothing can be proved either way.
 			if err := check.Await(target, checking, latest); err != nil && !latest.Paused {
-				causes[i] = fault.PlainWords(cmp.Or(latest.Detail, err.Error()))
+				causes[i] = fault.PlainWords(cmp.Or(latest.Cause(), err.Error()))
 			}
 		})
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/engine/retry"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -22,7 +23,7 @@ import (
 type Target struct {
 	Host, Karmada *kube.Cluster
 	Observer      *rollout.Observer
-	Plan          manifests.Builder
+	Manifests     manifests.Builder
 }
 
 // Check is one proof that an install works. It changes nothing.
@@ -43,9 +44,9 @@ var addonQueries = map[config.Addon]string{
 // Checks lists those of a config.
 func Checks(c *config.Config) []Check {
 	checks := []Check{
-		query("verify-api", "Cluster API answers", config.NameAggregatedAPIServer, "/apis/cluster.karmada.io/v1alpha1/clusters"),
-		{"verify-webhook", "Webhook admits and refuses", config.NameWebhook, Target.webhookWorks},
-		{"verify-leaders", "Controllers hold Leases", config.NameControllerManager, Target.controllersLead},
+		query("verify-api", "Member clusters can be listed", config.NameAggregatedAPIServer, "/apis/cluster.karmada.io/v1alpha1/clusters"),
+		{"verify-webhook", "Admission webhook works", config.NameWebhook, Target.webhookWorks},
+		{"verify-leaders", "Controllers have a leader", config.NameControllerManager, Target.controllersLead},
 	}
 	for _, name := range c.Enabled() {
 		if addon, _ := name.Addon(); addonQueries[addon] != "" {
@@ -70,7 +71,7 @@ func query(id, title string, backend config.Name, path string) Check {
 func (t Target) webhookWorks(ctx context.Context, progress rollout.Reporter) error {
 	valid := &policyv1alpha1.PropagationPolicy{
 		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: policyv1alpha1.ResourceKindPropagationPolicy},
-		ObjectMeta: metav1.ObjectMeta{Namespace: t.Plan.Config.Namespace(), Name: "karmada-install-verification"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: t.Manifests.Config.Namespace(), Name: "karmada-install-verification"},
 		Spec:       policyv1alpha1.PropagationSpec{ResourceSelectors: []policyv1alpha1.ResourceSelector{{APIVersion: "v1", Kind: "ConfigMap", Name: "none"}}},
 	}
 	// The CRD's schema allows this; only the webhook knows that the two exclude each other.
@@ -85,45 +86,41 @@ func (t Target) webhookWorks(ctx context.Context, progress rollout.Reporter) err
 		case err == nil:
 			return errors.New("the webhook does not refuse an invalid policy")
 		case !strings.Contains(err.Error(), "denied the request"):
-			return fmt.Errorf("the webhook does not judge an invalid policy: %w", errors.Unwrap(err))
+			return fmt.Errorf("the webhook does not answer for an invalid policy: %w", errors.Unwrap(err))
 		}
 		return nil
 	})
 }
 
-// repeat runs a trial that no watch can stand in for, ever more rarely, and meanwhile shows its backend's fault.
-func (t Target) repeat(ctx context.Context, backend config.Name, progress rollout.Reporter, trial func(*kube.Cluster) error) error {
-	if err := t.Observer.Drained(ctx, string(backend), progress); err != nil {
+// repeat sends a request until it succeeds, since no watch can replace it, and meanwhile shows its backend's fault.
+func (t Target) repeat(ctx context.Context, backend config.Name, progress rollout.Reporter, request func(*kube.Cluster) error) error {
+	if err := t.Observer.AwaitOldPods(ctx, string(backend), progress); err != nil {
 		return err
 	}
-	// Not the patient client, which would hide the very errors that we look for.
-	karmada, err := karmadaapi.Connect(t.Host, t.Plan)
+	// A client with retries would hide the errors that this looks for.
+	karmada, err := karmadaapi.Connect(t.Host, t.Manifests)
 	if err != nil {
 		return err
 	}
 	defer karmada.HTTP.CloseIdleConnections()
-	for wait := 100 * time.Millisecond; ; wait = min(2*wait, 5*time.Second) {
-		problem := trial(karmada)
+	return retry.Do(ctx, 100*time.Millisecond, 5*time.Second, func(int) (again bool, err error) {
+		problem := request(karmada)
 		if problem == nil || ctx.Err() != nil {
-			return problem
+			return false, problem
 		}
-		if err := t.Observer.Blame(ctx, string(backend), problem.Error(), progress); err != nil {
-			return err
+		if err := t.Observer.ReportProblem(ctx, string(backend), problem.Error(), progress); err != nil {
+			return false, err
 		}
-		select {
-		case <-ctx.Done():
-			return problem
-		case <-time.After(wait):
-		}
-	}
+		return true, problem
+	})
 }
 
 func (t Target) controllersLead(ctx context.Context, progress rollout.Reporter) error {
 	var leaders []string
-	for _, name := range t.Plan.Config.Enabled() {
-		if t.Plan.Leads(name) {
+	for _, name := range t.Manifests.Config.Enabled() {
+		if t.Manifests.Leads(name) {
 			leaders = append(leaders, string(name))
 		}
 	}
-	return t.Observer.Leading(ctx, t.Karmada, leaders, progress)
+	return t.Observer.AwaitLeaders(ctx, t.Karmada, leaders, progress)
 }

@@ -103,15 +103,15 @@ type Step struct {
 	Ready          int       `json:"ready"`
 	Desired        int       `json:"desired"`
 	Detail         string    `json:"detail,omitempty"`
-	// Hint is set while Detail names a fault that may yet heal, and says what to do about it.
+	// Hint is set while Detail names a fault that may still resolve itself, and says what to do about it.
 	Hint string `json:"hint,omitempty"`
 	// TimeoutSeconds replaces the announced timeout once the user has chosen to wait longer.
 	TimeoutSeconds float64 `json:"timeoutSeconds,omitempty"`
-	// Overdue is set while a step is past its timeout and goes on until Controls decide.
+	// Overdue is set while a step is past its timeout and continues until Controls decide.
 	Overdue *Error `json:"overdue,omitempty"`
 }
 
-// Level is the weight of a notice.
+// Level is the severity of a notice.
 type Level string
 
 // The levels of a notice.

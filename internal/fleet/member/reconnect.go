@@ -45,7 +45,7 @@ func (p *ControlPlane) reconnect(ctx context.Context, member string, progress *e
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := observer.Leading(ctx, p.API, []string{string(config.NameControllerManager)}, progress); err != nil {
+	if err := observer.AwaitLeaders(ctx, p.API, []string{string(config.NameControllerManager)}, progress); err != nil {
 		return err
 	}
 	return p.patchMember(ctx, member, kube.Metadata{Annotations: map[string]*string{reconnectAnnotation: nil}}.Patch())

@@ -1,0 +1,62 @@
+package controlplane
+
+import (
+	"context"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// RollOutBackend has kube-proxy route to the first pods of an APIService's backend while they start. Otherwise the
+// APIService's first check comes just before the route exists, and the dropped packet delays it by up to five seconds.
+func (in *Installation) RollOutBackend(name config.Name) engine.StepFunc {
+	return func(ctx context.Context, progress *engine.Progress) error {
+		m := in.Manifests()
+		if _, exists := in.observer.Workload(string(name)); exists || len(m.APIServices(name)) == 0 {
+			return in.observer.Rollout(ctx, m.Workload(name), progress)
+		}
+		early := m.Service(name)
+		early.Spec.PublishNotReadyAddresses = true
+		if _, err := in.client.Apply(ctx, early); err != nil {
+			return err
+		}
+		if err := in.observer.Rollout(ctx, m.Workload(name), progress); err != nil {
+			return err
+		}
+		_, err := in.client.Apply(ctx, m.Service(name))
+		return err
+	}
+}
+
+// RegisterAPIs comes after the backend is ready: an APIService that fails its first check is retried ever more slowly.
+func (in *Installation) RegisterAPIs(backend config.Name) engine.StepFunc {
+	return in.InKarmada(func(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) error {
+		m := in.Manifests()
+		services := m.APIServices(backend)
+		if len(services) == 0 {
+			return nil
+		}
+		if _, err := karmada.Apply(ctx, m.BackendService(backend)); err != nil {
+			return err
+		}
+		if err := karmada.ApplyAll(ctx, services...); err != nil {
+			return err
+		}
+		var names []string
+		for _, service := range services {
+			names = append(names, service.GetName())
+		}
+		return in.observer.AwaitAPIServices(ctx, karmada, string(backend), names, progress)
+	})
+}
+
+// RollOutAddon also registers the addon's APIServices, if it has any.
+func (in *Installation) RollOutAddon(name config.Name) engine.StepFunc {
+	return func(ctx context.Context, progress *engine.Progress) error {
+		if err := in.RollOutBackend(name)(ctx, progress); err != nil {
+			return err
+		}
+		return in.RegisterAPIs(name)(ctx, progress)
+	}
+}

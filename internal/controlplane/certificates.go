@@ -1,0 +1,85 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// IssueCertificates issues the leaf certificates that are missing, or that no longer fit the config.
+func (in *Installation) IssueCertificates(ctx context.Context, _ *engine.Progress) error {
+	return in.issueLeaves(ctx, false)
+}
+
+func (in *Installation) issueLeaves(ctx context.Context, replaceAll bool) (err error) {
+	m := in.Manifests()
+	before := m.Keys
+	if m.Keys, err = before.WithLeaves(m.Leaves(), replaceAll, in.Config.Certificates.ValidityPeriod.Duration, time.Now()); err != nil {
+		return err
+	}
+	// Stored before any pod can use them, so that a rerun finds the same ones.
+	if !reflect.DeepEqual(before, m.Keys) {
+		if err := state.SaveKeys(ctx, in.client, in.Config.Namespace(), m.Keys); err != nil {
+			return err
+		}
+	}
+	in.mu.Lock()
+	in.keys = m.Keys
+	in.mu.Unlock()
+	if err := in.client.ApplyAll(ctx, m.Secrets()...); err != nil {
+		return err
+	}
+	if etcd := pki.Name(config.NameEtcd); before[etcd].Fingerprint() != m.Keys[etcd].Fingerprint() {
+		return in.refreshEtcdFiles(ctx, m.Keys[etcd].Fingerprint())
+	}
+	return nil
+}
+
+// refreshEtcdFiles annotates etcd's pods, which makes their kubelets update the mounted Secret now and not within a minute or two.
+func (in *Installation) refreshEtcdFiles(ctx context.Context, fingerprint string) error {
+	etcd, _ := in.observer.Workload(string(config.NameEtcd))
+	patch := kube.Annotated(manifests.SecretsAnnotation, fingerprint).Patch()
+	for _, pod := range slices.Concat(etcd.Current, etcd.Old) {
+		_, err := in.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// RestartCertificateConsumers restarts the other Deployments that mount the shared certificate: estimators, and karmadactl's addons.
+// It does not wait for them, since the estimator of a member that is down would never be ready.
+func (in *Installation) RestartCertificateConsumers(ctx context.Context, progress *engine.Progress) error {
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, manifests.SecretsAnnotation, in.Manifests().Keys[pki.Admin].Fingerprint())
+	outcome := engine.Skip("none")
+	deployments, err := in.client.AppsV1().Deployments(in.Config.Namespace()).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, d := range deployments.Items {
+		if !slices.ContainsFunc(d.Spec.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Secret != nil && v.Secret.SecretName == manifests.SharedSecret }) {
+			continue
+		}
+		if _, err := in.client.AppsV1().Deployments(d.Namespace).Patch(ctx, d.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+			return fmt.Errorf("cannot restart %s: %w", d.Name, err)
+		}
+		progress.Emit.Infof("%s is restarting with the new certificate.", d.Name)
+		outcome = nil
+	}
+	return outcome
+}

@@ -1,0 +1,77 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/karmada-install/karmada-install/imagepull"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/status"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// Install creates a control plane, finishes one, or changes its settings. It keeps the versions.
+type Install struct{ *Reconciler }
+
+// Plan reads only.
+func (i Install) Plan(ctx context.Context) (engine.Plan, error) {
+	return i.plan(ctx, engine.Plan{Summary: fmt.Sprintf("Karmada %s will be installed on %s.", i.Config.KarmadaVersion, i.Target())}), nil
+}
+
+// Check refuses an install that would fail.
+func (i Install) Check(ctx context.Context, emit event.Sink) error {
+	_, err := i.check(ctx, emit, i.checkSameVersions())
+	return err
+}
+
+// CheckAndShowRoutes is Check for a run that has no pull phase to say how the images are pulled.
+func (i Install) CheckAndShowRoutes(ctx context.Context, emit event.Sink) error {
+	routes, err := i.check(ctx, emit, i.checkSameVersions())
+	for _, route := range routes {
+		route.About = event.PhasePull
+		emit(route)
+	}
+	return err
+}
+
+// FinishCheck ends such a run.
+func (i Install) FinishCheck(_ context.Context, _ event.Sink, result *event.Result) {
+	if result.OK {
+		result.Summary = fmt.Sprintf("All checks passed. Karmada %s can be installed on %s.", i.Config.KarmadaVersion, i.Target())
+	}
+}
+
+// Begin records the install as unfinished, unless it changes nothing.
+func (i Install) Begin(ctx context.Context, emit event.Sink) error {
+	return i.begin(ctx, emit, func(record *state.State) {
+		if i.upToDate() {
+			return
+		}
+		// An install finishes a renewal that was stopped, so that stays recorded.
+		if record.Status = state.Unfinished; record.Operation != state.Renewal {
+			record.Operation = state.Install
+		}
+	})
+}
+
+// InstallObjects returns what an install would apply, without keys, and what the user should know of it.
+// It needs no host: if none answers, the objects lack what the host decides, and a finding says so.
+func InstallObjects(ctx context.Context, request Request) ([]kube.Object, []fault.Finding, error) {
+	if _, err := imagepull.BundleVersion(request.Config.Images.Bundle); err != nil {
+		return nil, nil, err
+	}
+	in, err := Open(ctx, "install", request)
+	switch {
+	case err == nil:
+		in.decideFacts(ctx)
+		warnings := status.DisconnectWarning(in.membersToDisconnect(ctx), in.Commands())
+		return manifests.Builder{Config: in.Config, Facts: in.record.Facts}.HostObjects(), warnings, nil
+	case fault.From(err).Kind == fault.Usage:
+		return nil, nil, err
+	}
+	return manifests.Builder{Config: &request.Config}.HostObjects(), []fault.Finding{fault.Info.Findingf("Planned without a cluster: %v", err)}, nil
+}

@@ -1,0 +1,52 @@
+package controlplane
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/kind"
+)
+
+// recordRebuiltImages finds pods on this machine's kind nodes whose tag now names another image.
+// It looks at the pods, and not at what this run loaded, so that a run that was stopped in between loses nothing.
+func (in *Installation) recordRebuiltImages(ctx context.Context, emit event.Sink) {
+	if in.Config.Images.PullPolicy == corev1.PullAlways {
+		return
+	}
+	var finder kind.Finder
+	digests, planned := maps.Clone(in.record.Facts.RebuiltImages), in.Manifests().Images()
+	maps.DeleteFunc(digests, func(image, _ string) bool { return !slices.Contains(planned, image) })
+	for _, node := range in.survey.Nodes {
+		pods := slices.DeleteFunc(in.observer.Pods.Items(), func(pod *corev1.Pod) bool {
+			return !manifests.IsOurs(pod) || pod.Spec.NodeName != node.Name || pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
+		})
+		if len(pods) == 0 {
+			continue
+		}
+		container, err := finder.Find(ctx, &node)
+		if err != nil {
+			continue
+		}
+		images, _ := container.Images(ctx, planned)
+		for _, pod := range pods {
+			image := pod.Spec.Containers[0].Image
+			digest := images.Digest(image)
+			outdated := slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+				return status.ImageID != "" && !images.Is(image, status.ImageID)
+			})
+			if outdated && digest != "" && digests[image] != digest && slices.Contains(planned, image) {
+				emit.Infof("%s has changed under its tag; its pods restart.", image)
+				if digests == nil {
+					digests = map[string]string{}
+				}
+				digests[image] = digest
+			}
+		}
+	}
+	in.record.Facts.RebuiltImages = digests
+}

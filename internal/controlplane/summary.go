@@ -1,0 +1,50 @@
+package controlplane
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/status"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+)
+
+func (r *Reconciler) summarize(emit event.Sink, result *event.Result) {
+	m := r.Manifests()
+	result.Summary = fmt.Sprintf("Karmada %s is running and verified on %s.", r.Config.KarmadaVersion, r.Target())
+	result.Outputs["kubeconfig"], result.Outputs["endpoint"] = r.kubeconfigPath(), m.Endpoint()
+
+	if r.whyUnreachable != "" {
+		result.Summary += " This machine cannot reach its address; the first two commands go through the host instead."
+		emit(event.Notice{
+			Level: event.LevelWarning,
+			Text:  fmt.Sprintf("This machine cannot reach %s: %v", m.Endpoint(), r.whyUnreachable),
+			Hint:  "Open that port, or run again with --karmada-apiserver-advertise-url and an address that works. The commands of karmada-install do not need it.",
+		})
+		result.Next = append(result.Next, r.Commands().Kubectl("port-forward", "service/"+string(config.NameAPIServer), fmt.Sprint(manifests.APIPort)))
+	} else if api := r.Config.Components.APIServer; api.ServiceType == corev1.ServiceTypeNodePort && api.AdvertiseAddress+api.AdvertiseURL == "" {
+		emit.Infof("The address %s is that of one node. For production, use --karmada-apiserver-service-type LoadBalancer.", m.Endpoint())
+	}
+	for _, name := range r.disconnected {
+		result.Next = append(result.Next, status.RejoinCommand(name, r.Commands()))
+	}
+	join := []string{"NAME", "--cluster-kubeconfig", "FILE"}
+	if slices.Contains(r.Config.Addons, config.Descheduler) { // it acts only on members that have one
+		join = append(join, "--estimator")
+	}
+	result.Next = append(result.Next, r.KarmadaCommands().Kubectl("get", "clusters"), r.Commands().Installer("join", join...))
+}
+
+// KarmadaCommands builds kubectl commands for the Karmada API, through the summary's port-forward if it needs one.
+func (r *Reconciler) KarmadaCommands() cmdline.Target {
+	source := kube.Source{Kubeconfig: r.kubeconfigPath()}
+	if r.whyUnreachable != "" {
+		source.Server = fmt.Sprint("https://127.0.0.1:", manifests.APIPort)
+	}
+	return cmdline.Target{Source: source}
+}

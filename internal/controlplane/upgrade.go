@@ -1,0 +1,66 @@
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+)
+
+// Upgrade moves a control plane to other versions.
+type Upgrade struct {
+	*Reconciler
+	// Force allows a downgrade or a skipped minor version.
+	Force bool
+}
+
+func (u Upgrade) checkVersions() error {
+	if u.Force {
+		return nil
+	}
+	return preflight.CheckUpgrade(u.Stored.Verified, state.VersionsOf(u.Config))
+}
+
+// Plan reads only. It refuses wrong versions, so that the user is not asked first.
+func (u Upgrade) Plan(ctx context.Context) (engine.Plan, error) {
+	if err := u.mustExist(ctx); err != nil {
+		return engine.Plan{}, err
+	}
+	before := &u.Stored.Config
+	var images []string
+	for _, name := range u.Config.Enabled() {
+		if was, now := before.Image(name), u.Config.Image(name); was != now {
+			images = append(images, fmt.Sprintf("%s: %s -> %s", name, was, now))
+		}
+	}
+	plan := engine.Plan{Summary: fmt.Sprintf("Karmada on %s goes from %s to %s. The CA, the data and all other settings stay.",
+		u.Target(), cmp.Or(u.Stored.Verified.Karmada, before.KarmadaVersion), u.Config.KarmadaVersion)}
+	plan.Add("Images that change", images...)
+	return u.plan(ctx, plan), u.checkVersions()
+}
+
+// Check refuses an upgrade that would fail.
+func (u Upgrade) Check(ctx context.Context, emit event.Sink) error {
+	if err := u.mustExist(ctx); err != nil {
+		return err
+	}
+	_, err := u.check(ctx, emit, u.checkVersions())
+	return err
+}
+
+// Begin records the upgrade as unfinished, with the config to roll back to.
+func (u Upgrade) Begin(ctx context.Context, emit event.Sink) error {
+	return u.begin(ctx, emit, func(record *state.State) {
+		if u.upToDate() {
+			return
+		}
+		if u.Stored.Status == state.Verified {
+			record.WayBack = &u.Stored.Config
+		}
+		record.Status, record.Operation = state.Unfinished, state.Upgrade
+	})
+}

@@ -1,0 +1,159 @@
+package fleet
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kind"
+)
+
+// KindClusters creates or starts the host and the members of install --kind.
+type KindClusters struct {
+	Fleet *kind.Fleet
+
+	// request gets its Host once that is Ready.
+	request controlplane.Request
+	files   controlplane.LocalFiles
+	nodes   kind.Plan
+	unlock  func()
+
+	hostBooted, hostInitialized, hostReady milestone
+	imagesLoaded                           bool
+}
+
+// NewKindClusters asks no container engine yet.
+func NewKindClusters(request controlplane.Request) *KindClusters {
+	return &KindClusters{
+		Fleet: kind.NewFleet(request.Config.HostCluster), request: request, unlock: func() {},
+		hostBooted: newMilestone(), hostInitialized: newMilestone(), hostReady: newMilestone(),
+	}
+}
+
+// Plan says which clusters would be created or started.
+func (k *KindClusters) Plan(ctx context.Context) (plan engine.Plan, err error) {
+	if k.nodes, err = k.Fleet.Plan(ctx, k.request.Config.Components.APIServer.Networking.Port); err != nil {
+		return plan, err
+	}
+	for _, cluster := range k.Fleet.Clusters {
+		if cluster.IsNew() {
+			plan.Findings = append(plan.Findings, fault.Info.Findingf("The kind cluster %s is created first, in %s.", cluster.Name, k.Fleet.Engine))
+		} else if cluster.Usable() {
+			plan.Findings = append(plan.Findings, fault.Info.Findingf("The kind cluster %s is started first, in %s.", cluster.Name, k.Fleet.Engine))
+		}
+	}
+	if note := k.nodes.Image.Note; note != "" {
+		plan.Findings = append(plan.Findings, fault.Info.Findingf("%s", note))
+	}
+	return plan, nil
+}
+
+// Begin refuses all that can be refused before a cluster is created, and locks out other runs on this machine.
+func (k *KindClusters) Begin(ctx context.Context, emit event.Sink) (err error) {
+	if k.files, err = controlplane.ReadLocalFiles(ctx, &k.request.Config); err != nil {
+		return err
+	}
+	unlock, err := k.Fleet.Lock()
+	if err != nil {
+		return err
+	}
+	k.unlock = unlock
+	if _, err := k.Plan(ctx); err != nil {
+		return err
+	}
+	if note := k.nodes.Image.Note; note != "" {
+		emit.Infof("%s", note)
+	}
+	if k.request.Config.HostCluster.KindImage != "" && !k.nodes.NewHost {
+		emit.Infof("The kind cluster %s exists, and keeps its node image.", k.Fleet.Host().Name)
+	}
+	return nil
+}
+
+// Finish releases that lock.
+func (k *KindClusters) Finish(context.Context, event.Sink, *event.Result) { k.unlock() }
+
+func detailOf(progress *engine.Progress) func(string) {
+	return func(detail string) { progress.Report(engine.Status{Detail: detail}) }
+}
+
+// PullNodeImage downloads the image of the nodes.
+func (k *KindClusters) PullNodeImage(ctx context.Context, progress *engine.Progress) error {
+	switch image := k.nodes.Image; {
+	case image.Ref == "":
+		return engine.Skip("not needed")
+	case image.Present:
+		return engine.Skip("present")
+	default:
+		return k.Fleet.Engine.Pull(ctx, image, detailOf(progress))
+	}
+}
+
+// CreateOrStart creates a cluster, or starts its stopped nodes.
+func (k *KindClusters) CreateOrStart(cluster *kind.Cluster) engine.StepFunc {
+	return func(ctx context.Context, progress *engine.Progress) error {
+		observer := kind.Observer{Stage: detailOf(progress), Booted: func() {}, Initialized: func() {}}
+		if cluster == k.Fleet.Host() {
+			observer.Booted, observer.Initialized = k.hostBooted.reach, k.hostInitialized.reach
+			defer observer.Booted()
+		} else if cluster.IsNew() {
+			// The host creates the network that all share, which Podman cannot do twice at once.
+			if err := k.hostBooted.await(ctx); err != nil {
+				return err
+			}
+		}
+		switch {
+		case cluster.IsNew():
+			return cluster.Create(ctx, k.nodes, observer)
+		case cluster.Member != "" && !cluster.Usable():
+			return engine.Skip("it no longer exists")
+		}
+		started, err := cluster.Start(ctx)
+		if len(started) > 0 {
+			progress.Emit.Infof("Started %s.", strings.Join(started, ", "))
+		} else if err == nil {
+			return engine.Skip("running")
+		}
+		return err
+	}
+}
+
+// AwaitHost waits until the nodes of the host are Ready.
+func (k *KindClusters) AwaitHost(ctx context.Context, progress *engine.Progress) (err error) {
+	defer k.hostReady.reach()
+	k.request.Host, err = k.Fleet.Host().AwaitReady(ctx, progress)
+	return err
+}
+
+// OpenInstall opens the install on the host, which may not have answered when the request was made.
+func (k *KindClusters) OpenInstall(ctx context.Context) (*controlplane.Reconciler, error) {
+	stored, err := state.Load(ctx, k.request.Host, k.request.Config.Namespace())
+	if err != nil {
+		return nil, err
+	}
+	request := controlplane.Request{Config: k.request.Config, Host: k.request.Host, Stored: stored}
+	unseen := stored != nil && k.request.Stored == nil
+	if unseen && k.request.Resolve != nil {
+		if request.Config, err = k.request.Resolve(stored); err != nil {
+			return nil, err
+		}
+	}
+	if api := &request.Config.Components.APIServer; api.ServiceType == corev1.ServiceTypeNodePort {
+		api.Networking.Port = k.nodes.Port
+	}
+	r, err := controlplane.OpenReconciler(ctx, "install", request, k.files)
+	if err != nil {
+		return nil, err
+	}
+	if unseen && k.request.Resolve == nil && len(r.Changes()) > 0 {
+		return nil, fault.Refusef("the kind cluster has stored settings that this run would undo").Hintf("It is running now. Run the same command again.")
+	}
+	r.ImagesLoaded = k.imagesLoaded
+	return r, nil
+}

@@ -1,0 +1,106 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+
+	embedded "github.com/karmada-install/karmada-install/assets/manifests"
+	"github.com/karmada-install/karmada-install/internal/config/privatefile"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/kind"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+const exampleFile = "hello.yaml"
+
+// KindMembers joins the members of install --kind to its control plane.
+type KindMembers struct {
+	*controlplane.Reconciler
+	Fleet *kind.Fleet
+
+	// joined has the names of the members that are Ready.
+	joined sync.Map
+}
+
+// UpdateAddresses is for kind clusters that the user joined by their IP, which a restart may give to another node.
+func (k *KindMembers) UpdateAddresses(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) error {
+	plane, err := member.NewControlPlane(karmada, k.Client(), k.Manifests())
+	if err != nil {
+		return err
+	}
+	updated, err := plane.UpdateEndpoints(ctx, func() map[string]string { return k.Fleet.OtherEndpoints(ctx) }, progress)
+	if err == nil && !updated {
+		return engine.Skip("none has changed")
+	}
+	return err
+}
+
+// Join joins one member in push mode, or repairs its join.
+func (k *KindMembers) Join(cluster *kind.Cluster) engine.StepFunc {
+	return k.InKarmada(func(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) error {
+		if !cluster.Usable() {
+			return engine.Skip("its cluster no longer exists")
+		}
+		connection, err := cluster.AwaitReady(ctx, progress)
+		if err != nil {
+			return err
+		}
+		plane, err := member.NewControlPlane(karmada, k.Client(), k.Manifests())
+		if err != nil {
+			return err
+		}
+		members, err := plane.Members(ctx)
+		if err != nil {
+			return err
+		}
+		// What the user has done with a member since it was created stays as it is.
+		switch i := slices.IndexFunc(members, func(m clusterv1alpha1.Cluster) bool { return m.Name == cluster.Member }); {
+		case i < 0 && !cluster.Requested:
+			return engine.Skip("not joined")
+		case i >= 0 && members[i].Spec.SyncMode == member.Pull:
+			return engine.Skip("joined in pull mode")
+		}
+		join := &member.Join{JoinRequest: member.JoinRequest{Name: cluster.Member, Mode: member.Push, Cluster: connection, Endpoint: cluster.Endpoint()}}
+		if err := join.Check(ctx, plane, progress.Emit); err != nil {
+			return err
+		}
+		for _, do := range []engine.StepFunc{join.GrantAccess, join.Register, join.AwaitReachable, join.AwaitReady} {
+			if err := do(ctx, progress); err != nil {
+				return err
+			}
+		}
+		k.joined.Store(cluster.Member, true)
+		return nil
+	})
+}
+
+// Finish adds the members to the install's summary, and a command that deploys an example to them.
+func (k *KindMembers) Finish(_ context.Context, emit event.Sink, result *event.Result) {
+	var joined []string
+	for _, cluster := range k.Fleet.Members() {
+		if _, found := k.joined.Load(cluster.Member); found && result.OK {
+			joined = append(joined, cluster.Member)
+			result.Outputs[cluster.Member] = cluster.Source.Kubeconfig
+		}
+	}
+	if len(joined) == 0 {
+		return
+	}
+	result.Summary += fmt.Sprintf(" Members that are Ready: %s.", strings.Join(joined, ", "))
+	example := filepath.Join(k.DataDir, exampleFile)
+	if err := privatefile.Write(example, embedded.Hello); err != nil {
+		emit.Warnf("No example was saved: %v", err)
+		return
+	}
+	// It replaces the commands that list and join members.
+	result.Next = append(result.Next[:len(result.Next)-2], k.KarmadaCommands().Kubectl("apply", "-f", example))
+}
