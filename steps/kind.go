@@ -49,5 +49,5 @@ func joinKindMembers(k *fleet.KindMembers, members []*kind.Cluster) engine.Opera
 	for _, cluster := range members {
 		steps = append(steps, k.Step("join-"+cluster.Member, "Member "+cluster.Member, k.Join(cluster)))
 	}
-	return engine.Operation{Phases: []engine.Phase{{Name: "join", Steps: steps}}, Finish: k.Finish}
+	return engine.Operation{Phases: []engine.Phase{{Name: phaseJoin, Steps: steps}}, Finish: k.Finish}
 }

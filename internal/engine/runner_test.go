@@ -127,11 +127,11 @@ func TestFailureStopsTheRestAndIsTheOneReported(t *testing.T) {
 			Step{ID: "beside", Do: stuck(Status{})},
 			Step{ID: "broken", Needs: []string{"skipped"}, Do: func(context.Context, *Progress) error {
 				time.Sleep(time.Second)
-				return fault.New("it broke").Hintf("Mend it.")
+				return fault.New("it broke").Hintf("Fix it.")
 			}},
 			Step{ID: "after", Needs: []string{"broken"}, Do: taking(0)},
 		), false)
-		if got, want := *tr.failure(), (fault.Fault{Kind: fault.Failed, Step: "broken", Cause: "it broke", Hint: "Mend it."}); got != want {
+		if got, want := *tr.failure(), (fault.Fault{Kind: fault.Failed, Step: "broken", Cause: "it broke", Hint: "Fix it."}); got != want {
 			t.Errorf("got %#v", got)
 		}
 		for id, want := range map[string]event.StepState{"skipped": event.StepSkipped, "beside": event.StepSkipped, "broken": event.StepFailed, "after": event.StepWaiting} {

@@ -22,7 +22,7 @@ import (
 type Dialer = func(ctx context.Context, network, address string) (net.Conn, error)
 
 // PodDialer reaches a port of the pods with the given labels through the API server, whatever address is
-// asked for. Each dial picks a Ready pod again, so a client outlives any one pod. No local port is opened.
+// asked for. Each dial picks a Ready pod again, so a client still works after a pod is replaced. No local port is opened.
 func (c *Cluster) PodDialer(namespace, labels string, port int32) Dialer {
 	return func(ctx context.Context, _, _ string) (net.Conn, error) {
 		conn, err := c.dialReadyPod(ctx, namespace, labels, port)
@@ -93,20 +93,20 @@ func (c *Cluster) forward(namespace, pod string, port int32) (net.Conn, error) {
 	}
 
 	// The pipe gives the stream deadlines, which TLS and HTTP/2 rely on.
-	ours, theirs := net.Pipe()
+	local, remote := net.Pipe()
 	pump := func(to io.Writer, from io.Reader) {
 		_, _ = io.Copy(to, from)
-		_ = theirs.Close()
+		_ = remote.Close()
 		_ = tunnel.Close()
 	}
-	go pump(data, theirs)
-	go pump(theirs, data)
+	go pump(data, remote)
+	go pump(remote, data)
 	go func() {
 		if message, _ := io.ReadAll(errorStream); len(message) > 0 {
 			_ = tunnel.Close()
 		}
 	}()
-	return ours, nil
+	return local, nil
 }
 
 // openTunnel prefers WebSocket, which passes more proxies, and falls back to SPDY as kubectl does.

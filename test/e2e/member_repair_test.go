@@ -77,7 +77,7 @@ func statusOfDeadAgent(e *env) {
 }
 
 func moveAgent(e *env) {
-	const warning = "cuts off the agents of these pull members: " + member1 + "."
+	const warning = "disconnects the agents of these pull members: " + member1 + "."
 	e.run("install", "--dry-run", "--port=31443").wantText(warning)
 	next := e.run("install", "--yes", "--port=31443").wantText(warning).result().Next[0]
 	e.paste(strings.Replace(next, " FILE", " "+e.kubeconfig(member1), 1)).wantCode(0).wantText("The agent moves", ":31443")

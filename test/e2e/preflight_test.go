@@ -104,7 +104,7 @@ func preflightOfBadLogin(e *env) {
 	expiredPlugin := &clientcmdapi.ExecConfig{APIVersion: "client.authentication.k8s.io/v1", Command: "false", InteractiveMode: clientcmdapi.NeverExecInteractiveMode}
 	for _, login := range []clientcmdapi.AuthInfo{{Token: "no-longer-valid"}, {Exec: expiredPlugin}} {
 		kubeconfig := e.editedKubeconfig(func(_ *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) { *user = login })
-		wantFailure(e.tryCheck("--kubeconfig", kubeconfig).wantCode(3), "check", "is refused or has expired", "Log in again")
+		wantFailure(e.tryCheck("--kubeconfig", kubeconfig).wantCode(3), "check", "are refused or have expired", "Log in again")
 	}
 }
 

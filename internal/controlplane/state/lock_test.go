@@ -16,7 +16,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// The other machine's clock may be ahead of ours or behind it, so only a renewal tells life from death.
+// The other machine's clock may be ahead or behind, so only a renewal shows that its run is alive.
 func TestOtherRunIsJudgedByItsRenewals(t *testing.T) {
 	for _, skew := range []time.Duration{-time.Hour, 0, time.Hour} {
 		for _, alive := range []bool{false, true} {
