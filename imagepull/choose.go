@@ -52,7 +52,7 @@ func (p *pullPlan) automatic() bool {
 
 func (p *pullPlan) addKindRoutes(ctx context.Context, t *target) error {
 	required := p.Settings.PullVia == config.RouteKindLoad
-	if !required && (!kind.Is(t.node) || !p.allows(config.RouteCRI)) {
+	if !required && (!kind.IsKindNode(t.node) || !p.allows(config.RouteCRI)) {
 		return nil
 	}
 	container, err := p.finder.Find(ctx, t.node)

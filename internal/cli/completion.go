@@ -38,7 +38,7 @@ func oneOf[T ~string](choices ...T) cobra.CompletionFunc {
 func (a *app) addCompletions(command *cobra.Command) {
 	for name, complete := range map[string]cobra.CompletionFunc{
 		"context":                        completing(a.contextNames),
-		"kind-name":                      completing(func(context.Context, *cobra.Command) []string { return kind.Known() }),
+		"kind-name":                      completing(func(context.Context, *cobra.Command) []string { return kind.KnownHosts() }),
 		"namespace":                      completing(a.namespaceNames),
 		"karmada-namespace":              completing(a.namespaceNames),
 		"progress":                       oneOf(progressModes...),

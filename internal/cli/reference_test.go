@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/karmada-install/karmada-install/internal/config"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/commands.md")
@@ -50,7 +52,7 @@ func referencePage(root *cobra.Command) string {
 		if command.Example != "" {
 			fmt.Fprintf(page, "\n```sh\n%s\n```\n", strings.ReplaceAll(strings.TrimSpace(command.Example), "\n  ", "\n"))
 		}
-		likeInstall := command != install && takesAllSettings(command)
+		likeInstall := command != install && config.TakesAllSettings(command.Flags())
 		if likeInstall {
 			fmt.Fprint(page, "\nIt takes the flags of [install](#install).\n")
 		}

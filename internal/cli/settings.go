@@ -30,8 +30,6 @@ func addSettings(command *cobra.Command, only ...string) {
 	})
 }
 
-func takesAllSettings(command *cobra.Command) bool { return config.TakesAllSettings(command.Flags()) }
-
 // settings are those of this run. stored may be nil.
 func (a *app) settings(command *cobra.Command, stored *state.State) (config.Config, error) {
 	file, err := a.configFile()
@@ -40,7 +38,7 @@ func (a *app) settings(command *cobra.Command, stored *state.State) (config.Conf
 	}
 	var record *config.Stored
 	if stored != nil {
-		record = &config.Stored{Config: stored.Config, BeforeUpgrade: stored.WayBack, HoldsData: stored.HoldsData}
+		record = &config.Stored{Config: stored.Config, BeforeUpgrade: stored.BeforeUpgrade, HoldsData: stored.HoldsData}
 	}
 	c, err := config.Resolve(record, file, a.typedFlags(command))
 	if err == nil {

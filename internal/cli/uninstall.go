@@ -48,7 +48,7 @@ func (a *app) deleteKindClusters(command *cobra.Command) (done bool, err error) 
 	if err := fleet.Inspect(command.Context()); err != nil {
 		return false, err
 	}
-	created := slices.DeleteFunc(slices.Clone(fleet.Clusters), func(cluster *kind.Cluster) bool { return !cluster.Ours() })
+	created := slices.DeleteFunc(slices.Clone(fleet.Clusters), func(cluster *kind.Cluster) bool { return !cluster.CreatedByInstaller() })
 	op := steps.DeleteKindClusters(fleet, created)
 	switch {
 	case len(created) == 0 && fleet.Host().Exists():

@@ -102,7 +102,7 @@ func (r *Reconciler) useSuppliedKeys() error {
 	if r.Config.Certificates.CACertFile == "" {
 		return nil
 	}
-	if err := r.keys.Try(r.Manifests().Leaves(), time.Now()); err != nil {
+	if err := r.keys.CheckIssuable(r.Manifests().Leaves(), time.Now()); err != nil {
 		return fault.New("%v", err).Hintf("Use a CA without name or usage constraints, or leave out --ca-cert-file.")
 	}
 	return nil

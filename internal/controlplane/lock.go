@@ -60,7 +60,7 @@ func (in *Installation) Lock(ctx context.Context) error {
 		lock.Release(context.WithoutCancel(ctx))
 		return err
 	}
-	observer := rollout.Observe(ctx, client, namespace, kube.Selector{Labels: manifests.Ours})
+	observer := rollout.Observe(ctx, client, namespace, kube.Selector{Labels: manifests.ManagedSelector})
 	in.locked = &locked{lock: lock, client: client, observer: observer, karmada: sync.OnceValues(in.connectToKarmada)}
 	return nil
 }

@@ -21,7 +21,7 @@ func (in *Installation) Prune(ctx context.Context, karmada *kube.Cluster, _ *eng
 		}
 		wanted[manifest.GetKind()+"/"+manifest.GetName()] = true
 	}
-	present, err := in.client.Inventory(ctx, in.Config.Namespace(), kube.Selector{Labels: manifests.Ours}, kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
+	present, err := in.client.Inventory(ctx, in.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector}, kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func (in *Installation) recordRebuiltImages(ctx context.Context, emit event.Sink
 	maps.DeleteFunc(digests, func(image, _ string) bool { return !slices.Contains(planned, image) })
 	for _, node := range in.survey.Nodes {
 		pods := slices.DeleteFunc(in.observer.Pods.Items(), func(pod *corev1.Pod) bool {
-			return !manifests.IsOurs(pod) || pod.Spec.NodeName != node.Name || pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
+			return !manifests.IsManaged(pod) || pod.Spec.NodeName != node.Name || pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
 		})
 		if len(pods) == 0 {
 			continue

@@ -107,7 +107,7 @@ func (r *Reconciler) upToDate() bool {
 // Complete is the last step. It records that all is verified, and writes the kubeconfig.
 func (r *Reconciler) Complete(ctx context.Context, progress *engine.Progress) error {
 	err := r.updateState(ctx, func(record *state.State) {
-		record.Status, record.Operation, record.Verified, record.WayBack = state.Verified, "", state.VersionsOf(r.Config), nil
+		record.Status, record.Operation, record.Verified, record.BeforeUpgrade = state.Verified, "", state.VersionsOf(r.Config), nil
 	})
 	if err != nil {
 		return err

@@ -103,7 +103,7 @@ func (u *Uninstall) RemoveSupporting(ctx context.Context, _ *engine.Progress) er
 func (u *Uninstall) awaitNoPods(ctx context.Context, progress *engine.Progress) error {
 	total := 0
 	return kube.Until(ctx, func() (bool, error) {
-		left := slices.DeleteFunc(u.observer.Pods.Items(), func(pod *corev1.Pod) bool { return !manifests.IsOurs(pod) })
+		left := slices.DeleteFunc(u.observer.Pods.Items(), func(pod *corev1.Pod) bool { return !manifests.IsManaged(pod) })
 		total = max(total, len(left))
 		status := engine.Status{Ready: total - len(left), Desired: total}
 		if len(left) > 0 {

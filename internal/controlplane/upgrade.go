@@ -59,7 +59,7 @@ func (u Upgrade) Begin(ctx context.Context, emit event.Sink) error {
 			return
 		}
 		if u.Stored.Status == state.Verified {
-			record.WayBack = &u.Stored.Config
+			record.BeforeUpgrade = &u.Stored.Config
 		}
 		record.Status, record.Operation = state.Unfinished, state.Upgrade
 	})

@@ -21,7 +21,7 @@ type KindClusters struct {
 	// request gets its Host once that is Ready.
 	request controlplane.Request
 	files   controlplane.LocalFiles
-	nodes   kind.Plan
+	nodes   kind.CreateOptions
 	unlock  func()
 
 	hostBooted, hostInitialized, hostReady milestone

@@ -12,8 +12,8 @@ import (
 
 const lastNodePort = 32767
 
-// Plan is what Create needs to know beside the settings.
-type Plan struct {
+// CreateOptions are what Create needs to know besides the settings.
+type CreateOptions struct {
 	// Port is the host's NodePort, which has the same number on this machine.
 	Port int32
 	// Image has no Ref if no cluster is new.
@@ -23,12 +23,12 @@ type Plan struct {
 }
 
 // Plan refuses what cannot work, before anything is created. port is the wanted NodePort, or zero.
-func (f *Fleet) Plan(ctx context.Context, port int32) (plan Plan, err error) {
+func (f *Fleet) Plan(ctx context.Context, port int32) (plan CreateOptions, err error) {
 	if err := f.Inspect(ctx); err != nil {
 		return plan, err
 	}
 	for _, member := range f.Members() {
-		if member.Requested && member.Exists() && !member.Ours() {
+		if member.Requested && member.Exists() && !member.CreatedByInstaller() {
 			return plan, fault.Refusef("a kind cluster named %s exists, and karmada-install has no record of creating it", member.Name).
 				WithCommand("Choose another --kind-name, or delete that cluster with all its data", member.RemoveCommand())
 		}

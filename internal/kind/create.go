@@ -41,7 +41,7 @@ type Observer struct {
 }
 
 // Create creates the cluster, in place of an interrupted one. It tells the observer of each of kind's stages.
-func (c *Cluster) Create(ctx context.Context, plan Plan, observer Observer) error {
+func (c *Cluster) Create(ctx context.Context, plan CreateOptions, observer Observer) error {
 	if c.Interrupted() {
 		observer.Stage("removing the nodes of an interrupted run")
 		if err := c.Delete(ctx); err != nil {
@@ -87,7 +87,7 @@ func (c *Cluster) Create(ctx context.Context, plan Plan, observer Observer) erro
 	return privatefile.Write(c.Source.Kubeconfig, kubeconfig)
 }
 
-func (c *Cluster) kindConfig(plan Plan) *v1alpha4.Cluster {
+func (c *Cluster) kindConfig(plan CreateOptions) *v1alpha4.Cluster {
 	kindConfig := &v1alpha4.Cluster{
 		Nodes:                []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole, Image: plan.Image.Ref}},
 		Networking:           v1alpha4.Networking{APIServerPort: c.identity.APIPort},

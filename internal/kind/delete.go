@@ -13,7 +13,7 @@ func (c *Cluster) Delete(ctx context.Context) error {
 	if err := c.refresh(ctx); err != nil {
 		return err
 	}
-	if c.Exists() && !c.Ours() {
+	if c.Exists() && !c.CreatedByInstaller() {
 		return fault.Refusef("the kind cluster %s is not the one that karmada-install created", c.Name)
 	}
 	err := withTempKubeconfig(func(temporary string) error {

@@ -40,7 +40,7 @@ func ControlPlaneOf(ctx context.Context, cluster *kube.Cluster) (engine, node st
 
 func providerID(node *corev1.Node) (engine, cluster, name string, isKind bool) {
 	id := strings.Split(strings.TrimPrefix(node.Spec.ProviderID, "kind://"), "/")
-	if !Is(node) || len(id) != 3 {
+	if !IsKindNode(node) || len(id) != 3 {
 		return "", "", "", false
 	}
 	return id[0], id[1], id[2], true

@@ -103,7 +103,7 @@ func TestOnlyTheRecordedClusterIsDeleted(t *testing.T) {
 			t.Fatal(err)
 		}
 		host := fleet.Host()
-		if got := [2]bool{host.Ours(), host.Interrupted()}; got != want {
+		if got := [2]bool{host.CreatedByInstaller(), host.Interrupted()}; got != want {
 			t.Errorf("%s: ours and interrupted are %v", identity, got)
 		}
 		if !want[0] && host.Delete(t.Context()) == nil {

@@ -178,15 +178,15 @@ func (f *Fleet) CheckRunning(ctx context.Context, namespace string) error {
 // Exists reports whether the engine has any node of the cluster.
 func (c *Cluster) Exists() bool { return len(c.nodes) > 0 }
 
-// Ours reports whether the cluster that exists was created by karmada-install.
-func (c *Cluster) Ours() bool { return c.identity.matches(c.controlPlane()) }
+// CreatedByInstaller reports whether the cluster that exists was created by karmada-install.
+func (c *Cluster) CreatedByInstaller() bool { return c.identity.matches(c.controlPlane()) }
 
 // Interrupted reports a cluster whose creation began and did not finish. Nothing was ever installed on it.
-func (c *Cluster) Interrupted() bool { return c.Ours() && c.identity.ContainerID == "" }
+func (c *Cluster) Interrupted() bool { return c.CreatedByInstaller() && c.identity.ContainerID == "" }
 
 // Usable reports whether the cluster is complete and, if it is a member, was created by karmada-install.
 func (c *Cluster) Usable() bool {
-	return c.Exists() && !c.Interrupted() && (c.Member == "" || c.Ours())
+	return c.Exists() && !c.Interrupted() && (c.Member == "" || c.CreatedByInstaller())
 }
 
 // IsNew reports whether the cluster is still to be created.

@@ -19,8 +19,8 @@ type Node struct {
 	container nodes.Node
 }
 
-// Is reports whether a node says that kind made it.
-func Is(node *corev1.Node) bool { return strings.HasPrefix(node.Spec.ProviderID, "kind://") }
+// IsKindNode reports whether a node says that kind made it.
+func IsKindNode(node *corev1.Node) bool { return strings.HasPrefix(node.Spec.ProviderID, "kind://") }
 
 // EngineOf is the engine that a kind node names. It may be another machine's.
 func EngineOf(node *corev1.Node) (Engine, bool) {
@@ -93,8 +93,8 @@ func (n *Node) Output(ctx context.Context, name string, args ...string) (string,
 	return out.String(), commandError(err)
 }
 
-// Feed runs a command on the node with the given input.
-func (n *Node) Feed(ctx context.Context, input io.Reader, name string, args ...string) error {
+// RunWithInput runs a command on the node with the given input.
+func (n *Node) RunWithInput(ctx context.Context, input io.Reader, name string, args ...string) error {
 	return commandError(n.container.CommandContext(ctx, name, args...).SetStdin(input).Run())
 }
 

@@ -52,8 +52,8 @@ func SetTarget(c *config.Config) error {
 	return nil
 }
 
-// Known lists the hosts that --kind has written a kubeconfig for. It asks no engine.
-func Known() []string {
+// KnownHosts lists the hosts that --kind has written a kubeconfig for. It asks no engine.
+func KnownHosts() []string {
 	home, _ := os.UserHomeDir()
 	entries, _ := os.ReadDir(filepath.Join(home, ".karmada"))
 	var names []string
@@ -69,7 +69,7 @@ func Known() []string {
 // Discover names the host that a command with no flags and no current context means, or "" if there is none.
 func Discover(ctx context.Context) (string, error) {
 	// A cluster that the user has deleted must not be created again without --kind.
-	names := slices.DeleteFunc(Known(), func(name string) bool {
+	names := slices.DeleteFunc(KnownHosts(), func(name string) bool {
 		c := config.Config{HostCluster: config.HostCluster{Kind: true, KindName: name}}
 		if SetTarget(&c) != nil {
 			return true

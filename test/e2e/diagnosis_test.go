@@ -31,7 +31,7 @@ import (
 func TestCoreCrashIsQuotedReportedAndMended(t *testing.T) {
 	e := newLab(t, lab.Options{})
 	namespace := e.scratchNamespace()
-	e.kubectl(host, "-n", namespace, "run", "colourful", "--restart=Never", "--labels", manifests.Ours, "--image", lab.AlpineImage, "--command", "--", "printf", `\033[2J`)
+	e.kubectl(host, "-n", namespace, "run", "colourful", "--restart=Never", "--labels", manifests.ManagedSelector, "--image", lab.AlpineImage, "--command", "--", "printf", `\033[2J`)
 	e.awaitField(host, namespace, "pod/colourful", "{.status.phase}", "Succeeded")
 	shown := e.sightPod(namespace, "karmada-apiserver", hasExited)
 	out := e.tryInstall("-n", namespace, "--karmada-apiserver-extra-args=--no-such-flag=hunter2").wantCode(1)

@@ -85,7 +85,7 @@ func load(ctx context.Context, node *kind.Node, args []string, source oci.Source
 		written <- err
 		writer.CloseWithError(err)
 	}()
-	err := node.Feed(ctx, reader, "ctr", args...)
+	err := node.RunWithInput(ctx, reader, "ctr", args...)
 	reader.CloseWithError(errImportEnded)
 	// If the source failed, ctr knows only that its input ended early.
 	if sourceErr := <-written; sourceErr != nil && !errors.Is(sourceErr, errImportEnded) {

@@ -54,8 +54,8 @@ type Builder struct {
 
 // Labels and ports that other packages rely on.
 const (
-	// Ours selects every host object that karmada-install creates.
-	Ours = managedByLabel + "=" + kube.FieldManager
+	// ManagedSelector selects every host object that karmada-install creates.
+	ManagedSelector = managedByLabel + "=" + kube.FieldManager
 	// ComponentLabel holds the component that a host object belongs to.
 	ComponentLabel = "app.kubernetes.io/name"
 	// bootstrapLabel is what karmadactl marks its objects with, and deinit looks for.
@@ -66,13 +66,15 @@ const (
 	managedByLabel = "app.kubernetes.io/managed-by"
 )
 
-// IsOurs reports whether karmada-install created a host object.
-func IsOurs(object metav1.Object) bool {
+// IsManaged reports whether karmada-install created a host object.
+func IsManaged(object metav1.Object) bool {
 	return object.GetLabels()[managedByLabel] == kube.FieldManager
 }
 
 // PodsOf selects a component's pods.
-func PodsOf(name config.Name) string { return Ours + "," + ComponentLabel + "=" + string(name) }
+func PodsOf(name config.Name) string {
+	return ManagedSelector + "," + ComponentLabel + "=" + string(name)
+}
 
 func selector(name config.Name) map[string]string {
 	return map[string]string{managedByLabel: kube.FieldManager, ComponentLabel: string(name)}

@@ -110,9 +110,9 @@ var components = map[config.Name]component{
 	},
 }
 
-// Leads reports whether a component proves that it works by holding a Lease of its own name inside Karmada.
+// ElectsLeader reports whether a component proves that it works by holding a Lease of its own name inside Karmada.
 // It does not if extra arguments turn the election off or move it.
-func (b Builder) Leads(name config.Name) bool {
+func (b Builder) ElectsLeader(name config.Name) bool {
 	return components[name].electsLeader && !slices.ContainsFunc(b.Config.Component(name).ExtraArgs, func(arg config.Arg) bool {
 		return arg == config.Arg{Name: "leader-elect", Value: "false"} || strings.HasPrefix(arg.Name, "leader-elect-resource-name")
 	})

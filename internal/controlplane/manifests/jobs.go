@@ -12,9 +12,9 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 )
 
-// VerdictExitCode ends a Job at once: its script has found a problem that a retry would find again.
+// NoRetryExitCode ends a Job at once: its script has found a problem that a retry would find again.
 // Its termination message is the cause, and then, on a line of its own, the hint.
-const VerdictExitCode = 42
+const NoRetryExitCode = 42
 
 // The scripts never vary. What does vary reaches them through the environment.
 const (
@@ -132,7 +132,7 @@ func (b Builder) job(name string, component config.Name, script string, env ...c
 			TTLSecondsAfterFinished: new(int32(600)),
 			PodFailurePolicy: &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
 				Action:      batchv1.PodFailurePolicyActionFailJob,
-				OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpIn, Values: []int32{VerdictExitCode}},
+				OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpIn, Values: []int32{NoRetryExitCode}},
 			}}},
 			Template: corev1.PodTemplateSpec{ObjectMeta: meta, Spec: pod},
 		},

@@ -89,7 +89,7 @@ func (b Builder) content(f file) []byte {
 	// A user's CA may come with its chain. Servers that trusted that too would accept
 	// any client certificate under the same root, and the signer takes only one certificate.
 	if f.from == pki.CA {
-		return b.Keys[f.from].Unchained()
+		return b.Keys[f.from].WithoutChain()
 	}
 	return b.Keys[f.from].Cert
 }

@@ -82,8 +82,8 @@ func (k Keys) WithLeaves(leaves []Leaf, renew bool, validity time.Duration, now 
 	return keys, nil
 }
 
-// Try reports whether the keys' CAs would sign the leaves. It keeps nothing.
-func (k Keys) Try(leaves []Leaf, now time.Time) error {
+// CheckIssuable reports whether the keys' CAs would sign the leaves. It keeps nothing.
+func (k Keys) CheckIssuable(leaves []Leaf, now time.Time) error {
 	keys, err := k.WithRoots(time.Hour, now)
 	if err == nil {
 		_, err = keys.WithLeaves(leaves, true, time.Hour, now)

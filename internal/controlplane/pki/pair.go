@@ -31,8 +31,8 @@ func (p Pair) Certificate() (*x509.Certificate, error) {
 	return chain[0], nil
 }
 
-// Unchained is the PEM of the pair's own certificate, without those of its issuers.
-func (p Pair) Unchained() []byte {
+// WithoutChain is the PEM of the pair's own certificate, without those of its issuers.
+func (p Pair) WithoutChain() []byte {
 	_, issuers := pem.Decode(p.Cert)
 	return p.Cert[:len(p.Cert)-len(issuers)]
 }

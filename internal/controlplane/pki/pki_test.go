@@ -138,7 +138,7 @@ func TestAUsersCA(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 			continue
 		}
-		if bytes.Contains(ca.Cert, []byte("KEY")) || bytes.Count(ca.Key, []byte("BEGIN")) != 1 || bytes.Count(ca.Unchained(), []byte("BEGIN")) != 1 {
+		if bytes.Contains(ca.Cert, []byte("KEY")) || bytes.Count(ca.Key, []byte("BEGIN")) != 1 || bytes.Count(ca.WithoutChain(), []byte("BEGIN")) != 1 {
 			t.Errorf("%s: more was taken from the files than is needed", name)
 		}
 		leaf, issuer := ok(ok(ca.Issue(Request{CommonName: "leaf", Client: true}, 20*year, now)).Certificate()), ok(ca.Certificate())
@@ -171,7 +171,7 @@ func TestACALimitedToOtherNamesOrUsesIssuesNothing(t *testing.T) {
 		func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth} },
 	} {
 		leaf := Leaf{Name: Admin, Issuer: CA, Request: Request{CommonName: "leaf", Hosts: []string{"a.ns.svc"}, Client: true}}
-		err := Keys{CA: edwardsCA(limit)}.Try([]Leaf{leaf}, now)
+		err := Keys{CA: edwardsCA(limit)}.CheckIssuable([]Leaf{leaf}, now)
 		if err == nil || !strings.Contains(err.Error(), "does not allow") {
 			t.Errorf("got %v", err)
 		}

@@ -58,7 +58,7 @@ func (s Subject) foreignObjects(ctx context.Context) ([]*metav1.PartialObjectMet
 			return d.Labels[manifests.ComponentLabel] != string(config.NameAPIServer) && !strings.HasSuffix(d.Name, "-aggregated-apiserver")
 		})
 	}
-	ours, err := s.Cluster.Inventory(ctx, namespace, kube.Selector{Labels: manifests.Ours}, kinds...)
+	managed, err := s.Cluster.Inventory(ctx, namespace, kube.Selector{Labels: manifests.ManagedSelector}, kinds...)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (s Subject) foreignObjects(ctx context.Context) ([]*metav1.PartialObjectMet
 	for _, kind := range kinds {
 		for _, object := range planned {
 			exists := func(o *metav1.PartialObjectMetadata) bool { return o.Kind == kind.Name && o.Name == object.GetName() }
-			if reflect.TypeOf(object).Elem().Name() != kind.Name || slices.ContainsFunc(ours, exists) {
+			if reflect.TypeOf(object).Elem().Name() != kind.Name || slices.ContainsFunc(managed, exists) {
 				continue
 			}
 			named, err := s.Cluster.Inventory(ctx, namespace, kube.Named(object.GetName()), kind)
@@ -76,7 +76,7 @@ func (s Subject) foreignObjects(ctx context.Context) ([]*metav1.PartialObjectMet
 			found = append(found, named...)
 		}
 	}
-	return slices.DeleteFunc(found, func(o *metav1.PartialObjectMetadata) bool { return manifests.IsOurs(o) }), nil
+	return slices.DeleteFunc(found, func(o *metav1.PartialObjectMetadata) bool { return manifests.IsManaged(o) }), nil
 }
 
 // etcdNodes names the loss when no node with etcd's data is left, as after a cloud has replaced them.
@@ -99,7 +99,7 @@ func (s Subject) oldData(ctx context.Context) []fault.Finding {
 		return nil
 	}
 	etcd, err := s.Cluster.AppsV1().StatefulSets(s.Host.Namespace.Name).Get(ctx, string(config.NameEtcd), metav1.GetOptions{})
-	if err == nil && manifests.IsOurs(etcd) {
+	if err == nil && manifests.IsManaged(etcd) {
 		return blocker("etcd is running, but the Secret %s with its keys is gone", state.RootsSecret).
 			hint("Restore the Secret. Or run uninstall, which keeps the data, and install with --etcd-orphaned-data=reuse.")
 	}

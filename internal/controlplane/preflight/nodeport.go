@@ -36,7 +36,7 @@ func (s Subject) nodePort(ctx context.Context) []fault.Finding {
 			}
 			own := service.Namespace == s.Manifests.Config.Namespace() && service.Name == string(config.NameAPIServer)
 			// Beside another install by karmada-install, any free port is taken.
-			if own || chosen == 0 && manifests.IsOurs(&service) {
+			if own || chosen == 0 && manifests.IsManaged(&service) {
 				return nil
 			}
 			return blocker("NodePort %d is taken by Service %s/%s", port, service.Namespace, service.Name).hint("Choose another with --port.")

@@ -74,7 +74,7 @@ type usage corev1.ResourceList
 // usageToCome leaves out what the quota already counts.
 func (s Subject) usageToCome(ctx context.Context) usage {
 	running, err := s.Cluster.CoreV1().Pods(s.Host.Namespace.Name).List(ctx, metav1.ListOptions{
-		LabelSelector: manifests.Ours, FieldSelector: "status.phase!=Failed,status.phase!=Succeeded",
+		LabelSelector: manifests.ManagedSelector, FieldSelector: "status.phase!=Failed,status.phase!=Succeeded",
 	})
 	if err != nil {
 		return nil

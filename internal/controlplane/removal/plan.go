@@ -29,7 +29,7 @@ func Plan(ctx context.Context, host *kube.Cluster, namespace string, stored *sta
 			data = append(data, byKind(objects)...)
 		}
 	}
-	if found, err := host.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{}); err == nil && purge && manifests.IsOurs(found) {
+	if found, err := host.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{}); err == nil && purge && manifests.IsManaged(found) {
 		data = append(data, "Namespace "+namespace+", unless it holds objects of others")
 	}
 	target := host.Context + "/" + namespace

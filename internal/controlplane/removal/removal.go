@@ -41,7 +41,7 @@ var keyObjects = []string{state.LeavesSecret, state.RootsSecret, state.CRDsConfi
 
 // List returns a group's objects as they are now.
 func List(ctx context.Context, host *kube.Cluster, namespace string, group Group) ([]*metav1.PartialObjectMetadata, error) {
-	objects, err := host.Inventory(ctx, namespace, kube.Selector{Labels: manifests.Ours}, kinds[group]...)
+	objects, err := host.Inventory(ctx, namespace, kube.Selector{Labels: manifests.ManagedSelector}, kinds[group]...)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func List(ctx context.Context, host *kube.Cluster, namespace string, group Group
 
 // WhyKeep says why a namespace must stay after the uninstall, or returns "" if it need not.
 func WhyKeep(ctx context.Context, host *kube.Cluster, namespace *corev1.Namespace) string {
-	if !manifests.IsOurs(namespace) {
+	if !manifests.IsManaged(namespace) {
 		return "karmada-install did not create it"
 	}
 	// An aggregated API that is down may never answer.
@@ -75,7 +75,7 @@ func WhyKeep(ctx context.Context, host *kube.Cluster, namespace *corev1.Namespac
 	}
 	var others []string
 	for _, object := range objects {
-		if !manifests.IsOurs(object) && !isInEveryNamespace(object) {
+		if !manifests.IsManaged(object) && !isInEveryNamespace(object) {
 			others = append(others, object.Kind+" "+object.Name)
 		}
 	}
@@ -96,7 +96,7 @@ func leftByKarmadactl(ctx context.Context, host *kube.Cluster, namespace string)
 	deployments, err := host.Inventory(ctx, namespace, kube.Selector{}, kube.Deployments)
 	var names []string
 	for _, d := range deployments {
-		if _, addon := config.Name(d.Name).Addon(); !manifests.IsOurs(d) && (addon || strings.HasPrefix(d.Name, "karmada-scheduler-estimator-")) {
+		if _, addon := config.Name(d.Name).Addon(); !manifests.IsManaged(d) && (addon || strings.HasPrefix(d.Name, "karmada-scheduler-estimator-")) {
 			names = append(names, d.Name)
 		}
 	}

@@ -19,7 +19,7 @@ func (o *Observer) WriteReport(ctx context.Context, w io.Writer) {
 	section := func(title string, lines []string) {
 		_, _ = fmt.Fprintf(w, "\n## %s\n\n%s\n", title, strings.Join(lines, "\n"))
 	}
-	pods := slices.DeleteFunc(o.Pods.Items(), func(pod *corev1.Pod) bool { return !manifests.IsOurs(pod) })
+	pods := slices.DeleteFunc(o.Pods.Items(), func(pod *corev1.Pod) bool { return !manifests.IsManaged(pod) })
 	var states []string
 	for _, d := range o.Deployments.Items() {
 		states = appendVerdict(states, "deployment", d, judgeDeployment(d))
@@ -51,7 +51,7 @@ func (o *Observer) WriteReport(ctx context.Context, w io.Writer) {
 }
 
 func appendVerdict(states []string, kind string, workload kube.Object, v Verdict) []string {
-	if !manifests.IsOurs(workload) {
+	if !manifests.IsManaged(workload) {
 		return states
 	}
 	return append(states, strings.TrimSuffix(fmt.Sprintf("%s %s: %d of %d ready; %s", kind, workload.GetName(), v.Ready, v.Desired, v.Reason), "; "))

@@ -153,7 +153,7 @@ func (o *Observer) failure(ctx context.Context, w Workload, finding fault.Findin
 		if _, isJob := w.Object.(*batchv1.Job); !isJob {
 			continue
 		}
-		if ended := w.exitOf(pod); ended != nil && ended.ExitCode == manifests.VerdictExitCode {
+		if ended := w.exitOf(pod); ended != nil && ended.ExitCode == manifests.NoRetryExitCode {
 			cause, hint, _ := strings.Cut(strings.TrimSpace(ended.Message), "\n")
 			return &JobError{fault.New("%s", cause).Hintf("%s", hint)}
 		}

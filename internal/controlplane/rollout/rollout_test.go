@@ -193,12 +193,12 @@ func TestJobThatFailedOnceAndThenCompletedIsDone(t *testing.T) {
 }
 
 func TestJobThatFailedForGoodFails(t *testing.T) {
-	for code, cause := range map[int32]string{1: "prepare failed (BackoffLimitExceeded: ): pod last exited with code 1", manifests.VerdictExitCode: "old data"} {
+	for code, cause := range map[int32]string{1: "prepare failed (BackoffLimitExceeded: ): pod last exited with code 1", manifests.NoRetryExitCode: "old data"} {
 		synctest.Test(t, func(t *testing.T) {
 			job := &batchv1.Job{ObjectMeta: named("prepare", nil), Status: batchv1.JobStatus{Conditions: jobCondition(batchv1.JobFailed, "BackoffLimitExceeded")}}
 			job.Spec.Template.Spec.Containers = []corev1.Container{{Name: "main"}}
 			err := awaiting(t, job, podOf(job, "last", exited(corev1.PodFailed, code, "Error", "old data\nChoose."))).wantEnd(cause)
-			if verdict, is := errors.AsType[*JobError](err); is != (code == manifests.VerdictExitCode) || is && verdict.Hint != "Choose." {
+			if verdict, is := errors.AsType[*JobError](err); is != (code == manifests.NoRetryExitCode) || is && verdict.Hint != "Choose." {
 				t.Errorf("exit code %d gave %#v", code, err)
 			}
 		})

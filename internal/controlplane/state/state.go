@@ -65,18 +65,8 @@ type State struct {
 	HoldsData bool `json:"holdsData,omitempty"`
 	// Verified has the versions that last passed verification. The upgrade rules count from them.
 	Verified Versions `json:"verified,omitzero"`
-	// WayBack is the config that last passed verification, kept while an upgrade from it is unfinished.
-	WayBack *config.Config `json:"wayBack,omitempty"`
-}
-
-// ConfigAt is the stored config at a Karmada version. Leaving an unfinished upgrade drops whatever else it changed too.
-func (s *State) ConfigAt(version string) config.Config {
-	if s.WayBack != nil && s.WayBack.KarmadaVersion == version {
-		return s.WayBack.Clone()
-	}
-	c := s.Config.Clone()
-	c.MoveTo(version)
-	return c
+	// BeforeUpgrade is the config that last passed verification, kept while an upgrade from it is unfinished.
+	BeforeUpgrade *config.Config `json:"wayBack,omitempty"`
 }
 
 // UpgradeUnfinished reports whether only upgrade may continue from here. Records without an Operation show it by their versions.
@@ -84,7 +74,7 @@ func (s *State) UpgradeUnfinished() bool {
 	if s.Status != Unfinished || s.Verified.Karmada == "" {
 		return false
 	}
-	return s.Operation == Upgrade || s.WayBack != nil || s.Verified.Karmada != s.Config.KarmadaVersion
+	return s.Operation == Upgrade || s.BeforeUpgrade != nil || s.Verified.Karmada != s.Config.KarmadaVersion
 }
 
 // ValidateChange validates a config that was made from the stored one. s may be nil.
@@ -96,7 +86,7 @@ func (s *State) ValidateChange(c *config.Config) error {
 }
 
 // ForgetData is for data that was deleted on purpose.
-func (s *State) ForgetData() { s.Facts.DataID, s.Verified, s.WayBack = "", Versions{}, nil }
+func (s *State) ForgetData() { s.Facts.DataID, s.Verified, s.BeforeUpgrade = "", Versions{}, nil }
 
 // Versions are image tags. One is empty where a digest alone pins the image, or etcd is external.
 type Versions struct {

@@ -3,13 +3,11 @@ package state
 import (
 	"encoding/json"
 	"os"
-	"reflect"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
@@ -61,24 +59,5 @@ func TestUnreadableStateIsRefused(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || fault.From(err).Kind != fault.Refused {
 			t.Errorf("want a refusal with %q, got %v", want, err)
 		}
-	}
-}
-
-func TestConfigAt(t *testing.T) {
-	verified := config.Default()
-	verified.KarmadaVersion = "v1.18.0"
-	begun := verified.Clone()
-	begun.KarmadaVersion = "v1.18.2"
-	begun.Components.Scheduler.Repository = "example.com/broken:v1"
-	s := State{Config: begun, WayBack: &verified}
-
-	if got := s.ConfigAt("v1.18.0"); !reflect.DeepEqual(got, verified) {
-		t.Errorf("going back keeps %v", config.Diff(verified, got))
-	}
-	if got := s.ConfigAt("v1.18.2"); !reflect.DeepEqual(got, begun) {
-		t.Errorf("carrying on changes %v", config.Diff(begun, got))
-	}
-	if got := s.ConfigAt("v1.19.0"); got.Image(config.NameScheduler) != "example.com/broken:v1.19.0" {
-		t.Errorf("moving on gives %s", got.Image(config.NameScheduler))
 	}
 }

@@ -133,7 +133,7 @@ func (m *Monitor) Components(ctx context.Context, c *config.Config) (components 
 // otherComponents are the Deployments that karmada-install made for members, such as estimators.
 func (m *Monitor) otherComponents(ctx context.Context, c *config.Config) (components []Component) {
 	for _, d := range m.observer.Deployments.Items() {
-		if manifests.IsOurs(d) && !slices.Contains(c.Enabled(), config.Name(d.Name)) {
+		if manifests.IsManaged(d) && !slices.Contains(c.Enabled(), config.Name(d.Name)) {
 			components = append(components, m.component(ctx, d.Name))
 		}
 	}

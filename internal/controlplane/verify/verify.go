@@ -118,7 +118,7 @@ func (t Target) repeat(ctx context.Context, backend config.Name, progress rollou
 func (t Target) controllersLead(ctx context.Context, progress rollout.Reporter) error {
 	var leaders []string
 	for _, name := range t.Manifests.Config.Enabled() {
-		if t.Manifests.Leads(name) {
+		if t.Manifests.ElectsLeader(name) {
 			leaders = append(leaders, string(name))
 		}
 	}

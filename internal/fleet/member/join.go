@@ -192,7 +192,7 @@ func (j *Join) keepSettings(ctx context.Context) (err error) {
 		j.Zones = j.existing.Spec.Zones
 	}
 	estimator, err := j.plane.estimatorOf(ctx, j.Name)
-	j.Estimator = j.Estimator || estimator != nil && manifests.IsOurs(estimator)
+	j.Estimator = j.Estimator || estimator != nil && manifests.IsManaged(estimator)
 	return err
 }
 

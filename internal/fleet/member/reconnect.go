@@ -33,7 +33,7 @@ func (p *ControlPlane) reconnect(ctx context.Context, member string, progress *e
 		progress.Emit.Warnf("Restart %s, or join again with the host's kubeconfig: it still watches %s with the old token or address.", config.NameControllerManager, member)
 		return nil
 	}
-	observer := rollout.Observe(ctx, p.Host, p.Install.Config.Namespace(), kube.Selector{Labels: manifests.Ours})
+	observer := rollout.Observe(ctx, p.Host, p.Install.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector})
 	restart := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`, time.Now().UTC().Format(time.RFC3339))
 	var group errgroup.Group
 	for _, name := range memberWatchers {

@@ -23,7 +23,7 @@ import (
 
 // OutdatedEstimators lists those that join made and that run another image than the config's. Each is returned with the config's image.
 func OutdatedEstimators(ctx context.Context, host *kube.Cluster, c *config.Config) ([]appsv1.Deployment, error) {
-	list, err := host.AppsV1().Deployments(c.Namespace()).List(ctx, metav1.ListOptions{LabelSelector: manifests.Ours})
+	list, err := host.AppsV1().Deployments(c.Namespace()).List(ctx, metav1.ListOptions{LabelSelector: manifests.ManagedSelector})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the estimators: %w", err)
 	}
