@@ -14,13 +14,9 @@ func (a *app) certsCommand() *cobra.Command {
 			"It also works after they have expired. Names given here are added to those that the certificate has.",
 		Example: "  karmada-install certs renew --cert-external-dns karmada.example.com",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			request, err := a.request(command)
-			if err != nil {
-				return err
-			}
+		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
 			return a.planAndRun(command.Context(), steps.RenewCertificates(request), "Renew the certificates?")
-		},
+		}),
 	}
 	addSettings(renew, "cert-external-dns", "cert-external-ip", "cert-validity-period", "karmada-data", "karmada-pki", "wait-component-ready-timeout", "crds", "pull-via", "ignore-checks")
 	return group("certs", "Manage the certificates", renew)

@@ -26,16 +26,12 @@ func (a *app) imagesListCommand() *cobra.Command {
 		Use:   "list",
 		Short: "Print the images that an install with these settings runs",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			request, err := a.request(command)
-			if err != nil {
-				return err
-			}
+		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
 			if _, err := imagepull.BundleVersion(request.Config.Images.Bundle); err != nil {
 				return err
 			}
 			return a.printImages(imagesOf(command, &request.Config))
-		},
+		}),
 	}
 	addForMembers(command)
 	addSettings(command)
@@ -64,13 +60,9 @@ func (a *app) imagesPullCommand() *cobra.Command {
 		Use:   "pull",
 		Short: "Bring the images onto the nodes, and install nothing",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			request, err := a.request(command)
-			if err != nil {
-				return err
-			}
+		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
 			return a.run(command.Context(), steps.PullImages(request, a.dryRun))
-		},
+		}),
 	}
 	addSettings(command)
 	return command

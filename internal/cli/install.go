@@ -44,13 +44,9 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:   "check",
 		Short: "Run the preflight checks, and change nothing",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			request, err := a.request(command)
-			if err != nil {
-				return err
-			}
+		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
 			return a.run(command.Context(), steps.Check(request))
-		},
+		}),
 	}
 	addSettings(command)
 	return command

@@ -14,6 +14,17 @@ import (
 	"github.com/karmada-install/karmada-install/steps"
 )
 
+// withRequest is the RunE of a command that acts on an install.
+func (a *app) withRequest(run func(*cobra.Command, steps.Request) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, _ []string) error {
+		request, err := a.request(command)
+		if err != nil {
+			return err
+		}
+		return run(command, request)
+	}
+}
+
 // request resolves the config against what the host has stored. Only bad usage is an error here:
 // a host that cannot be asked goes into the request, so that the run's events tell of it.
 func (a *app) request(command *cobra.Command) (request steps.Request, err error) {

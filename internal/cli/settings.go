@@ -36,11 +36,16 @@ func (a *app) settings(command *cobra.Command, stored *state.State) (config.Conf
 	if err != nil {
 		return config.Default(), err
 	}
+	return resolve(stored, file, a.typedFlags(command))
+}
+
+func resolve(stored *state.State, file *config.File, flags config.Flags) (config.Config, error) {
+	flags.BundleVersion, flags.CheckIgnorable = imagepull.BundleVersion, preflight.CheckIgnorable
 	var record *config.Stored
 	if stored != nil {
 		record = &config.Stored{Config: stored.Config, BeforeUpgrade: stored.BeforeUpgrade, HoldsData: stored.HoldsData}
 	}
-	c, err := config.Resolve(record, file, a.typedFlags(command))
+	c, err := config.Resolve(record, file, flags)
 	if err == nil {
 		err = kind.SetTarget(&c)
 	}
@@ -48,10 +53,7 @@ func (a *app) settings(command *cobra.Command, stored *state.State) (config.Conf
 }
 
 func (a *app) typedFlags(command *cobra.Command) config.Flags {
-	flags := config.Flags{
-		FlagSet: command.Flags(), Kubeconfig: a.kubeconfig, Context: a.context, DiscoveredKind: a.discoveredKind,
-		BundleVersion: imagepull.BundleVersion, CheckIgnorable: preflight.CheckIgnorable,
-	}
+	flags := config.Flags{FlagSet: command.Flags(), Kubeconfig: a.kubeconfig, Context: a.context, DiscoveredKind: a.discoveredKind}
 	if command.Root().PersistentFlags().Changed("namespace") { // promote has a --namespace of its own
 		flags.Namespace = &a.namespace
 	}

@@ -15,14 +15,10 @@ func (a *app) upgradeCommand() *cobra.Command {
 			"etcd and Kubernetes move only with --etcd-image and --kube-image-tag. With no version, it finishes an upgrade that was begun.",
 		Example: "  karmada-install upgrade --karmada-version v1.18.2",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			request, err := a.request(command)
-			if err != nil {
-				return err
-			}
+		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
 			request.Force = force
 			return a.planAndRun(command.Context(), steps.Upgrade(request), "Upgrade?")
-		},
+		}),
 	}
 	addSettings(command)
 	command.Flags().BoolVar(&force, "force", false, "allow a downgrade or a skipped minor version")

@@ -108,12 +108,13 @@ func (a *app) requestFor(ctx context.Context, settings config.Config) steps.Requ
 	request := steps.Request{Config: settings.Clone()}
 	// As the command that the review shows would do: what differs from the defaults goes over what is stored.
 	request.Resolve = func(stored *state.State) (config.Config, error) {
-		c := stored.Config.Clone()
 		words, _ := settings.CommandLine()
-		flags := c.Flags()
+		flags := new(config.Default()).Flags()
 		flags.ParseErrorsAllowlist.UnknownFlags = true // those that say where the install is
-		err := errors.Join(flags.Parse(words), stored.ValidateChange(&c), kind.SetTarget(&c))
-		return c, err
+		if err := flags.Parse(words); err != nil {
+			return settings, err
+		}
+		return resolve(stored, nil, config.Flags{FlagSet: flags})
 	}
 	err := kind.SetTarget(&request.Config)
 	if err == nil {
