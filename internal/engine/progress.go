@@ -20,7 +20,7 @@ type Status struct {
 	Problem, Hint string
 	// Abnormal marks a fault that no healthy run has. Any other wait becomes abnormal when Detail has not changed for normalWait.
 	Abnormal bool
-	// Paused stops the clock, for time that is not our own work, such as an image pull.
+	// Paused stops the clock, for time that is not the step's own work, such as an image pull.
 	Paused bool
 }
 

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// FieldManager owns the fields that we apply.
+// FieldManager owns the fields that karmada-install applies.
 const FieldManager = "karmada-install"
 
 // Object is any Kubernetes object. Kinds that are not built in must have their TypeMeta set.
@@ -111,7 +111,7 @@ func (c *Cluster) Resource(object Object) (dynamic.ResourceInterface, error) {
 	return c.resource(manifest), nil
 }
 
-// resource needs no discovery, because every kind that we write has a regular plural.
+// resource needs no discovery, because every kind that is written has a regular plural.
 func (c *Cluster) resource(manifest *unstructured.Unstructured) dynamic.ResourceInterface {
 	plural, _ := meta.UnsafeGuessKindToResource(manifest.GroupVersionKind())
 	return c.Dynamic.Resource(plural).Namespace(manifest.GetNamespace())

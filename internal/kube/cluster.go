@@ -37,7 +37,7 @@ type Source struct {
 	Kubeconfig string
 	Context    string
 	Server     string
-	// KindName and ConfigFile say where the fields above came from, for the commands that we print.
+	// KindName and ConfigFile say where the fields above came from, for printed commands.
 	KindName, ConfigFile string
 }
 
@@ -76,7 +76,7 @@ func Connect(source Source) (*Cluster, error) {
 // New builds the clients for a REST config.
 func New(restConfig *rest.Config) (*Cluster, error) {
 	restConfig = rest.CopyConfig(restConfig)
-	restConfig.QPS = -1 // our requests are few, and the server has its own fairness
+	restConfig.QPS = -1 // the requests are few, and the server has its own fairness
 	restConfig.UserAgent = FieldManager
 	if restConfig.WarningHandler == nil {
 		restConfig.WarningHandlerWithContext = warningHandler{}

@@ -21,7 +21,7 @@ func WhyNotOn(node *corev1.Node, pod *corev1.PodSpec) string {
 	case system != "" && system != "linux":
 		return "runs " + system
 	}
-	// Taints come first, as for the scheduler: a pod that we pin to one node would blame its selector on all the others.
+	// Taints come first, as for the scheduler: otherwise a pod that is pinned to one node would report its selector for all the others.
 	binding := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 	if taint, found := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Tolerations, binding, true); found {
 		return "has the taint " + taint.ToString()

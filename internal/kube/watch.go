@@ -54,7 +54,7 @@ func WatchOnDemand[T Object, L runtime.Object](ctx context.Context, client Liste
 	}
 	source := listThenWatch{&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			// Read from storage: a cached list could predate our own writes.
+			// Read from storage: a cached list could be older than this run's writes.
 			options.ResourceVersion = ""
 			list, err := client.List(ctx, narrowed(options))
 			m.noteRefusal(err)

@@ -25,7 +25,7 @@ cd "$DATA"
 verdict() { printf '%s\n' "$@" >/dev/termination-log; exit 42; }
 for entry in *; do
   case $entry in member | owner | lost+found | '*') ;; *)
-    verdict "$WHERE holds other files, such as $entry" "etcd needs a folder of its own: choose another with --etcd-data." ;;
+    verdict "$WHERE holds other files, such as $entry" "etcd needs a directory of its own: choose another with --etcd-data." ;;
   esac
 done
 if [ ! -e owner ] && [ -n "$DATA_ID" ]; then echo "$OWNER" >owner; fi
@@ -34,7 +34,7 @@ if [ -d member ] && [ "$(cat owner 2>/dev/null)" != "$OWNER" ]; then
     wipe) rm -rf member ;;
     reuse) ;;
     *) verdict "$WHERE holds etcd data of an earlier install whose keys are gone" \
-      "Nothing there was touched. Pass --etcd-orphaned-data=reuse to keep its objects under new keys, =wipe to delete it, or choose another folder with --etcd-data." ;;
+      "Nothing there was touched. Pass --etcd-orphaned-data=reuse to keep its objects under new keys, =wipe to delete it, or choose another directory with --etcd-data." ;;
   esac
 fi
 echo "$OWNER" >owner

@@ -15,7 +15,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-// admission tries each of our pods in a server-side dry run.
+// admission tries each of the install's pods in a server-side dry run.
 func (s Subject) admission(ctx context.Context) []fault.Finding {
 	namespace := s.Host.dryRunNamespace()
 	if s.Host.Namespace != nil {

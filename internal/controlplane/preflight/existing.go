@@ -43,7 +43,7 @@ func (s Subject) namespace(ctx context.Context) []fault.Finding {
 		hint("Choose another --namespace, or remove that install with the tool that made it, such as karmadactl deinit.")
 }
 
-// foreignObjects lists others' objects that have a name that we need, or are a Karmada. It asks for
+// foreignObjects lists others' objects that have a name that the install needs, or are a Karmada. It asks for
 // names, so that a rerun costs the same however much else the namespace holds.
 func (s Subject) foreignObjects(ctx context.Context) ([]*metav1.PartialObjectMetadata, error) {
 	namespace, kinds := s.Host.Namespace.Name, []kube.Kind{kube.Deployments, kube.StatefulSets, kube.Services, kube.Secrets}

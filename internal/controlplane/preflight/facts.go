@@ -105,7 +105,7 @@ func (h *Host) etcdNodes(p manifests.Builder, earlier []string) []string {
 	return hostnames
 }
 
-// addresses lists the nodes' addresses, likeliest to work first: the one that we reach
+// addresses lists the nodes' addresses, likeliest to work first: the one that the kubeconfig reaches
 // the host at, then those of ready nodes, public ones, and control-plane nodes, which last longest.
 func (h *Host) addresses(cluster *kube.Cluster) []string {
 	type candidate struct {
@@ -140,7 +140,7 @@ func (h *Host) addresses(cluster *kube.Cluster) []string {
 	return addresses
 }
 
-// detectDomain asks a kubelet. Our own pods work without the answer; only certificates carry it, for other clients.
+// detectDomain asks a kubelet. Karmada's pods work without the answer; only certificates carry it, for other clients.
 func (h *Host) detectDomain(ctx context.Context, cluster *kube.Cluster) string {
 	nodes := h.eligible(&corev1.PodSpec{Tolerations: manifests.ControlPlaneTolerations})
 	if len(nodes) == 0 {

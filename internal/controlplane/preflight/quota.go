@@ -16,7 +16,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// quota adds up all that we would create, which a dry run of one pod at a time cannot.
+// quota adds up all that the install would create, which a dry run of one pod at a time cannot.
 func (s Subject) quota(ctx context.Context) []fault.Finding {
 	if s.Host.Namespace == nil {
 		return nil
@@ -33,7 +33,7 @@ func (s Subject) quota(ctx context.Context) []fault.Finding {
 			findings = append(findings, shortfall(quota, need)...)
 		}
 	}
-	// Only the server can judge a quota with scopes, or one that we may not read. Once our pods run, one more proves nothing.
+	// Only the server can judge a quota with scopes, or one that the user may not read. Once the pods run, one more proves nothing.
 	if len(findings) == 0 && s.Stored == nil {
 		findings = s.tryPods(ctx, namespace, func(err error) bool { return strings.Contains(err.Error(), "exceeded quota") })
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// WriteReport describes our workloads for a support request: states, events and log tails.
+// WriteReport describes the install's workloads for a support request: states, events and log tails.
 // It reads no Secret and prints no pod's arguments or environment.
 func (o *Observer) WriteReport(ctx context.Context, w io.Writer) {
 	section := func(title string, lines []string) {

@@ -120,7 +120,7 @@ func (o *Observer) await(ctx context.Context, applied metav1.Object, progress Re
 			if seen {
 				return false, fault.New("%s was deleted while the step waited for it", name).Hintf("Run the same command again.")
 			}
-			return false, nil // the cache has not caught up with our write
+			return false, nil // the cache does not show the write yet
 		}
 		seen = true
 		status := engine.Status{Ready: w.Ready, Desired: w.Desired}

@@ -127,7 +127,7 @@ func decode(stored *corev1.ConfigMap) (*State, error) {
 	if err == nil {
 		err = json.Unmarshal([]byte(stored.Data[recordKey]), s)
 	}
-	// These two are text that we compute with. No rule of what a user may type applies here.
+	// These two are parsed later, so they must parse. No rule of what a user may type applies here.
 	if err == nil {
 		_, err = version.ParseSemantic(s.Config.KarmadaVersion)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// PlainWords replaces Go's words for a request that ran out of time, which read as if our own clock were the cause.
+// PlainWords replaces Go's words for a request that ran out of time, which read as if a step's timeout were the cause.
 func PlainWords(text string) string {
 	return strings.ReplaceAll(text, context.DeadlineExceeded.Error(), "no answer in time")
 }

@@ -1,4 +1,4 @@
-// Package cmdline builds every command that we print, so that it acts on the same cluster and namespace when pasted.
+// Package cmdline builds every printed command, so that it acts on the same cluster and namespace when pasted.
 package cmdline
 
 import (
@@ -45,7 +45,7 @@ func On(cluster *kube.Cluster, namespace string) Target {
 	return Target{cluster.Source, namespace}
 }
 
-// Installer is one of our own commands, such as Installer("unjoin", "eu-1").
+// Installer is a command of karmada-install, such as Installer("unjoin", "eu-1").
 func (t Target) Installer(command string, args ...string) string {
 	words := slices.Concat(program, []string{command}, args)
 	source := t.Source

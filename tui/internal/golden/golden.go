@@ -21,7 +21,7 @@ import (
 
 var (
 	update  = flag.Bool("update", false, "rewrite the golden files")
-	colored = flag.String("frames", "", "also write each frame, in colour, into this `folder`")
+	colored = flag.String("frames", "", "also write each frame, in colour, into this `directory`")
 )
 
 // Frames checks a view at the two standard sizes, and that it keeps within a window of any size.
