@@ -102,8 +102,8 @@ func (c *Component) bind(b binder, name Name) {
 	b.Var(args(&c.ExtraArgs), prefix+"-extra-args", "more arguments"+of+", as --name=value")
 }
 
-// overlay copies into c the flags that were typed. They come from another Config's Flags.
-func (c *Config) overlay(typed *pflag.FlagSet) error {
+// Overlay copies into c the flags that were typed. They come from another Config's Flags.
+func (c *Config) Overlay(typed *pflag.FlagSet) error {
 	var err error
 	c.Flags().VisitAll(func(target *pflag.Flag) {
 		if source := typed.Lookup(target.Name); source != nil && source.Changed && err == nil {

@@ -27,7 +27,7 @@ func typed(base Config, words ...string) (Config, error) {
 	if err := flags.Parse(words); err != nil {
 		return base, err
 	}
-	if err := base.overlay(flags); err != nil {
+	if err := base.Overlay(flags); err != nil {
 		return base, err
 	}
 	return base, base.Validate()

@@ -44,7 +44,7 @@ func Resolve(stored *Stored, file *File, flags Flags) (Config, error) {
 	mismatch := c.followBundle(flags, fromStored)
 	c.hostFromFile(file)
 	beforeFlags := c.Clone()
-	overlayErr := c.overlay(flags.FlagSet)
+	overlayErr := c.Overlay(flags.FlagSet)
 	c.hostFromFlags(flags)
 	if mismatch != nil {
 		return c, mismatch
