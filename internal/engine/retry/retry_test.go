@@ -10,9 +10,9 @@ import (
 
 func TestPausesDoubleUpToTheLongest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		want, last := []time.Duration{0, 1, 2, 4, 5, 5, 5}, time.Now()
+		want, last := []int{0, 1, 2, 4, 5, 5, 5}, time.Now()
 		err := Do(t.Context(), time.Second, 5*time.Second, func(attempt int) (bool, error) {
-			if pause, least := time.Since(last), want[attempt-1]*time.Second; pause < least || pause > least*11/10 {
+			if pause, least := time.Since(last), time.Duration(want[attempt-1])*time.Second; pause < least || pause > least*11/10 {
 				t.Errorf("attempt %d came after %s, want %s", attempt, pause, least)
 			}
 			last = time.Now()
