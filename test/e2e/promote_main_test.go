@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
@@ -20,12 +22,16 @@ func runPromoteCases(t *testing.T, cases ...promoteCase) {
 	e.install()
 	e.run(e.joinArgs(member1)...)
 	e.run(e.joinArgs(member2)...)
+	// Not t.Parallel: the cases would queue behind other tests, while this lab keeps using the CPU.
+	var group errgroup.Group
+	group.SetLimit(2)
 	for _, c := range cases {
-		t.Run(c.namespace, func(t *testing.T) {
-			t.Parallel()
-			c.run(e.in(t), c.namespace)
+		group.Go(func() error {
+			t.Run(c.namespace, func(t *testing.T) { c.run(e.in(t), c.namespace) })
+			return nil
 		})
 	}
+	_ = group.Wait()
 }
 
 func TestCorePromote(t *testing.T) {
