@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
-	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
@@ -53,11 +52,11 @@ func (a *app) checkCommand() *cobra.Command {
 }
 
 func (a *app) printObjects(ctx context.Context, request steps.Request) error {
-	objects, findings, err := controlplane.InstallObjects(ctx, request)
+	plan, objects, err := controlplane.PlanInstall(ctx, request)
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(a.stderr, tui.Harmless(engine.Plan{Findings: findings}.String()))
+	fmt.Fprint(a.stderr, tui.Harmless(plan.String()))
 	for _, object := range objects {
 		manifest, err := kube.Manifest(object)
 		if err != nil {

@@ -34,12 +34,13 @@ func (h *clusterHost) Review(ctx context.Context, settings config.Config) tui.Re
 	if err := cmp.Or(request.Stored.ValidateChange(&settings), checkBundleVersion(&settings)); err != nil {
 		return tui.Review{Findings: []event.Notice{refusal(err)}}
 	}
-	_, err := controlplane.Open(ctx, "check", request)
-	if err != nil && settings.HostCluster.Kind { // its host can be checked only once it runs
-		return withPlan(reviewPlan(ctx, steps.Install(request)), &settings, request.Stored)
+	if settings.HostCluster.Kind {
+		if _, err := controlplane.Open(ctx, "check", request); err != nil { // its host can be checked only once it runs
+			return withPlan(reviewPlan(ctx, steps.Install(request)), &settings, request.Stored)
+		}
 	}
 	review := withPlan(reviewCheck(ctx, request), &settings, request.Stored)
-	if err == nil && request.Stored == nil && settings.Etcd.Local.StorageMode == config.HostPath && !strings.Contains(review.Command, "--config") {
+	if !hasError(review) && request.Stored == nil && settings.Etcd.Local.StorageMode == config.HostPath && !strings.Contains(review.Command, "--config") {
 		if preflight.ChooseStorage(ctx, request.Host, &settings) == nil && settings.Etcd.Local.StorageMode != config.HostPath {
 			review.Command += " --etcd-storage-mode=hostPath" // it is not this host's default
 		}
@@ -73,10 +74,14 @@ func reviewCheck(ctx context.Context, request steps.Request) (review tui.Review)
 			review.Findings = append(review.Findings, notice)
 		}
 	}
-	if err != nil && !slices.ContainsFunc(review.Findings, func(n event.Notice) bool { return n.Level == event.LevelError }) {
+	if err != nil && !hasError(review) {
 		review.Findings = append(review.Findings, refusal(err))
 	}
 	return review
+}
+
+func hasError(review tui.Review) bool {
+	return slices.ContainsFunc(review.Findings, func(n event.Notice) bool { return n.Level == event.LevelError })
 }
 
 func reviewPlan(ctx context.Context, op engine.Operation) (review tui.Review) {

@@ -7,7 +7,6 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
-	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -58,20 +57,20 @@ func (i Install) Begin(ctx context.Context, emit event.Sink) error {
 	})
 }
 
-// InstallObjects returns what an install would apply, without keys, and what the user should know of it.
+// PlanInstall returns the plan of an install, and the objects that it would apply, without keys.
 // It needs no host: if none answers, the objects lack what the host decides, and a finding says so.
-func InstallObjects(ctx context.Context, request Request) ([]kube.Object, []fault.Finding, error) {
+func PlanInstall(ctx context.Context, request Request) (plan engine.Plan, objects []kube.Object, err error) {
 	if _, err := imagepull.BundleVersion(request.Config.Images.Bundle); err != nil {
-		return nil, nil, err
+		return plan, nil, err
 	}
 	in, err := Open(ctx, "install", request)
 	switch {
 	case err == nil:
-		in.decideFacts(ctx)
-		warnings := status.DisconnectWarning(in.membersToDisconnect(ctx), in.Commands())
-		return manifests.Builder{Config: in.Config, Facts: in.record.Facts}.HostObjects(), warnings, nil
+		plan, err = Install{&Reconciler{Installation: in}}.Plan(ctx)
+		return plan, manifests.Builder{Config: in.Config, Facts: in.record.Facts}.HostObjects(), err
 	case fault.From(err).Kind == fault.Usage:
-		return nil, nil, err
+		return plan, nil, err
 	}
-	return manifests.Builder{Config: &request.Config}.HostObjects(), []fault.Finding{fault.Info.Findingf("Planned without a cluster: %v", err)}, nil
+	plan.Findings = []fault.Finding{fault.Info.Findingf("Planned without a cluster: %v", err)}
+	return plan, manifests.Builder{Config: &request.Config}.HostObjects(), nil
 }

@@ -38,7 +38,7 @@ func NewKindClusters(request controlplane.Request) *KindClusters {
 
 // Plan says which clusters would be created or started.
 func (k *KindClusters) Plan(ctx context.Context) (plan engine.Plan, err error) {
-	if k.nodes, err = k.Fleet.Plan(ctx, k.request.Config.Components.APIServer.Networking.Port); err != nil {
+	if err := k.chooseNodes(ctx); err != nil {
 		return plan, err
 	}
 	for _, cluster := range k.Fleet.Clusters {
@@ -54,6 +54,11 @@ func (k *KindClusters) Plan(ctx context.Context) (plan engine.Plan, err error) {
 	return plan, nil
 }
 
+func (k *KindClusters) chooseNodes(ctx context.Context) (err error) {
+	k.nodes, err = k.Fleet.Plan(ctx, k.request.Config.Components.APIServer.Networking.Port)
+	return err
+}
+
 // Begin refuses all that can be refused before a cluster is created, and locks out other runs on this machine.
 func (k *KindClusters) Begin(ctx context.Context, emit event.Sink) (err error) {
 	if k.files, err = controlplane.ReadLocalFiles(ctx, &k.request.Config); err != nil {
@@ -64,7 +69,7 @@ func (k *KindClusters) Begin(ctx context.Context, emit event.Sink) (err error) {
 		return err
 	}
 	k.unlock = unlock
-	if _, err := k.Plan(ctx); err != nil {
+	if err := k.chooseNodes(ctx); err != nil {
 		return err
 	}
 	if note := k.nodes.Image.Note; note != "" {

@@ -32,9 +32,9 @@ func TestCoreLifecycle(t *testing.T) {
 	e := newLab(t, lab.Options{})
 	e.karmadaConfig = filepath.Join(e.home, ".karmada", host, installNamespace, config.KubeconfigName)
 	for _, stage := range []labCase{
-		{"installs from a bundle, and outlives a kill", installFromBundleWithKill},
+		{"installs from a bundle, and continues after a kill", installFromBundleWithKill},
 		{"status finds a webhook that cannot be reached", statusOfBrokenWebhook},
-		{"a failed upgrade keeps its way back", upgradeAndGoBack},
+		{"a failed upgrade can be rolled back", upgradeAndGoBack},
 		{"a killed upgrade is finished", upgradeWithKill},
 		{"renewal keeps the data", renewAndKeepData},
 		{"uninstall keeps the data, and data without keys waits for the user", uninstallAndLoseKeys},
