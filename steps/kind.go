@@ -12,9 +12,9 @@ import (
 // installOnKind is three operations in a row: the clusters are created, Karmada is installed, and the members join.
 func installOnKind(request Request) engine.Operation {
 	clusters := fleet.NewKindClusters(request)
-	members := clusters.Fleet.Members()
+	members := clusters.Set.Members()
 	installAndJoin := engine.Deferred(unopened("install", request), clusters.OpenInstall, func(r *controlplane.Reconciler) engine.Operation {
-		k := &fleet.KindMembers{Reconciler: r, Fleet: clusters.Fleet}
+		k := &fleet.KindMembers{Reconciler: r, Set: clusters.Set}
 		verification := verifySteps(r)
 		if r.Stored != nil {
 			verification = append(verification, r.Step("member-addresses", "Addresses of other kind members", r.InKarmada(k.UpdateAddresses), "verify-api", "verify-webhook"))
@@ -29,9 +29,9 @@ func createKindClusters(k *fleet.KindClusters, c *config.Config) engine.Operatio
 	steps := []engine.Step{
 		{ID: nodeImage, Title: "Node image", Do: k.PullNodeImage},
 		{ID: "kind-preload", Title: "Karmada's images", Do: k.PreloadImages},
-		{ID: host, Title: "Cluster " + k.Fleet.Host().Name, Needs: []string{nodeImage}, Do: k.CreateOrStart(k.Fleet.Host())},
+		{ID: host, Title: "Cluster " + k.Set.Host().Name, Needs: []string{nodeImage}, Do: k.CreateOrStart(k.Set.Host())},
 	}
-	for _, cluster := range k.Fleet.Members() {
+	for _, cluster := range k.Set.Members() {
 		steps = append(steps, engine.Step{ID: "kind-" + cluster.Member, Title: "Cluster " + cluster.Name, Needs: []string{nodeImage}, Do: k.CreateOrStart(cluster)})
 	}
 	steps = append(steps, engine.Step{ID: "kind-nodes", Title: "Host's nodes are Ready", Needs: []string{host}, Timeout: c.Timeout.Duration(), Do: k.AwaitHost})

@@ -29,16 +29,16 @@ on_lab() {
   bin/lab flags >/dev/null 2>&1 || bin/lab up --members 1 --member-nodes 1
   trap 'printf "\nRemove it all with:\n  bin/lab down --name try\n" >&2' EXIT
 
-  local flags folder
+  local flags directory
   read -ra flags < <(bin/lab flags)
-  folder=$(dirname "$(bin/lab kubeconfig host)")
-  bin/lab run bin/karmada-install "${flags[@]}" --karmada-data "$folder/karmada" "$@"
+  directory=$(dirname "$(bin/lab kubeconfig host)")
+  bin/lab run bin/karmada-install "${flags[@]}" --karmada-data "$directory/karmada" "$@"
   cat >&2 <<EOF
 
 The lab has a network of its own, so run commands through it:
   bin/lab run --name try bin/karmada-install status
-  bin/lab run --name try bin/karmada-install join member1 --cluster-kubeconfig $folder/member1.config
-  bin/lab run --name try kubectl --kubeconfig $folder/karmada/karmada-apiserver.config get clusters
+  bin/lab run --name try bin/karmada-install join member1 --cluster-kubeconfig $directory/member1.config
+  bin/lab run --name try kubectl --kubeconfig $directory/karmada/karmada-apiserver.config get clusters
 EOF
 }
 

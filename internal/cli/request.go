@@ -66,7 +66,7 @@ func checkKind(ctx context.Context, c *config.Config) error {
 	if !c.HostCluster.Kind {
 		return nil
 	}
-	return kind.NewFleet(c.HostCluster).CheckRunning(ctx, c.Namespace())
+	return kind.NewClusterSet(c.HostCluster).CheckRunning(ctx, c.Namespace())
 }
 
 func loadState(ctx context.Context, host *kube.Cluster, namespace string) (*state.State, error) {

@@ -44,14 +44,14 @@ func (a *app) deleteKindClusters(command *cobra.Command) (done bool, err error) 
 	if err != nil {
 		return false, err
 	}
-	fleet := kind.NewFleet(settings.HostCluster)
-	if err := fleet.Inspect(command.Context()); err != nil {
+	set := kind.NewClusterSet(settings.HostCluster)
+	if err := set.Inspect(command.Context()); err != nil {
 		return false, err
 	}
-	created := slices.DeleteFunc(slices.Clone(fleet.Clusters), func(cluster *kind.Cluster) bool { return !cluster.CreatedByInstaller() })
-	op := steps.DeleteKindClusters(fleet, created)
+	created := slices.DeleteFunc(slices.Clone(set.Clusters), func(cluster *kind.Cluster) bool { return !cluster.CreatedByInstaller() })
+	op := steps.DeleteKindClusters(set, created)
 	switch {
-	case len(created) == 0 && fleet.Host().Exists():
+	case len(created) == 0 && set.Host().Exists():
 		plan, err := op.Plan(command.Context())
 		fmt.Fprintln(a.stderr, tui.Harmless(plan.String()))
 		return false, err

@@ -97,7 +97,7 @@ func TestOverdueStepMayStillSucceed(t *testing.T) {
 	})
 }
 
-func TestTroubleShowsUntilItsLastRequestEnds(t *testing.T) {
+func TestProblemShowsUntilItsLastRequestEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var ofRun, ofStep context.Context
 		op := installing(Step{ID: "a", Timeout: time.Minute, Do: func(ctx context.Context, progress *Progress) error {

@@ -16,7 +16,7 @@ import (
 
 // KindClusters creates or starts the host and the members of install --kind.
 type KindClusters struct {
-	Fleet *kind.Fleet
+	Set *kind.ClusterSet
 
 	// request gets its Host once that is Ready.
 	request controlplane.Request
@@ -31,7 +31,7 @@ type KindClusters struct {
 // NewKindClusters asks no container engine yet.
 func NewKindClusters(request controlplane.Request) *KindClusters {
 	return &KindClusters{
-		Fleet: kind.NewFleet(request.Config.HostCluster), request: request, unlock: func() {},
+		Set: kind.NewClusterSet(request.Config.HostCluster), request: request, unlock: func() {},
 		hostBooted: newMilestone(), hostInitialized: newMilestone(), hostReady: newMilestone(),
 	}
 }
@@ -41,11 +41,11 @@ func (k *KindClusters) Plan(ctx context.Context) (plan engine.Plan, err error) {
 	if err := k.chooseNodes(ctx); err != nil {
 		return plan, err
 	}
-	for _, cluster := range k.Fleet.Clusters {
+	for _, cluster := range k.Set.Clusters {
 		if cluster.IsNew() {
-			plan.Findings = append(plan.Findings, fault.Info.Findingf("The kind cluster %s is created first, in %s.", cluster.Name, k.Fleet.Engine))
+			plan.Findings = append(plan.Findings, fault.Info.Findingf("The kind cluster %s is created first, in %s.", cluster.Name, k.Set.Engine))
 		} else if cluster.Usable() {
-			plan.Findings = append(plan.Findings, fault.Info.Findingf("The kind cluster %s is started first, in %s.", cluster.Name, k.Fleet.Engine))
+			plan.Findings = append(plan.Findings, fault.Info.Findingf("The kind cluster %s is started first, in %s.", cluster.Name, k.Set.Engine))
 		}
 	}
 	if note := k.nodes.Image.Note; note != "" {
@@ -55,7 +55,7 @@ func (k *KindClusters) Plan(ctx context.Context) (plan engine.Plan, err error) {
 }
 
 func (k *KindClusters) chooseNodes(ctx context.Context) (err error) {
-	k.nodes, err = k.Fleet.Plan(ctx, k.request.Config.Components.APIServer.Networking.Port)
+	k.nodes, err = k.Set.Plan(ctx, k.request.Config.Components.APIServer.Networking.Port)
 	return err
 }
 
@@ -64,7 +64,7 @@ func (k *KindClusters) Begin(ctx context.Context, emit event.Sink) (err error) {
 	if k.files, err = controlplane.ReadLocalFiles(ctx, &k.request.Config); err != nil {
 		return err
 	}
-	unlock, err := k.Fleet.Lock()
+	unlock, err := k.Set.Lock()
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (k *KindClusters) Begin(ctx context.Context, emit event.Sink) (err error) {
 		emit.Infof("%s", note)
 	}
 	if k.request.Config.HostCluster.KindImage != "" && !k.nodes.NewHost {
-		emit.Infof("The kind cluster %s exists, and keeps its node image.", k.Fleet.Host().Name)
+		emit.Infof("The kind cluster %s exists, and keeps its node image.", k.Set.Host().Name)
 	}
 	return nil
 }
@@ -96,7 +96,7 @@ func (k *KindClusters) PullNodeImage(ctx context.Context, progress *engine.Progr
 	case image.Present:
 		return engine.Skip("present")
 	default:
-		return k.Fleet.Engine.Pull(ctx, image, detailOf(progress))
+		return k.Set.Engine.Pull(ctx, image, detailOf(progress))
 	}
 }
 
@@ -104,7 +104,7 @@ func (k *KindClusters) PullNodeImage(ctx context.Context, progress *engine.Progr
 func (k *KindClusters) CreateOrStart(cluster *kind.Cluster) engine.StepFunc {
 	return func(ctx context.Context, progress *engine.Progress) error {
 		observer := kind.Observer{Stage: detailOf(progress), Booted: func() {}, Initialized: func() {}}
-		if cluster == k.Fleet.Host() {
+		if cluster == k.Set.Host() {
 			observer.Booted, observer.Initialized = k.hostBooted.reach, k.hostInitialized.reach
 			defer observer.Booted()
 		} else if cluster.IsNew() {
@@ -132,7 +132,7 @@ func (k *KindClusters) CreateOrStart(cluster *kind.Cluster) engine.StepFunc {
 // AwaitHost waits until the nodes of the host are Ready.
 func (k *KindClusters) AwaitHost(ctx context.Context, progress *engine.Progress) (err error) {
 	defer k.hostReady.reach()
-	k.request.Host, err = k.Fleet.Host().AwaitReady(ctx, progress)
+	k.request.Host, err = k.Set.Host().AwaitReady(ctx, progress)
 	return err
 }
 

@@ -14,7 +14,7 @@ import (
 
 // KindDeletion deletes clusters that install --kind created, with all their data.
 type KindDeletion struct {
-	Fleet    *kind.Fleet
+	Set      *kind.ClusterSet
 	Clusters []*kind.Cluster
 
 	unlock func()
@@ -23,14 +23,14 @@ type KindDeletion struct {
 // Plan lists the clusters that are deleted, and those that are kept.
 func (d *KindDeletion) Plan(context.Context) (engine.Plan, error) {
 	var deleted, kept []string
-	for _, cluster := range d.Fleet.Clusters {
+	for _, cluster := range d.Set.Clusters {
 		if slices.Contains(d.Clusters, cluster) {
 			deleted = append(deleted, cluster.Name+": "+strings.Join(cluster.NodeNames(), ", "))
 		} else if cluster.Exists() {
 			kept = append(kept, cluster.Name+"; to delete it yourself: "+cluster.RemoveCommand())
 		}
 	}
-	plan := engine.Plan{Summary: fmt.Sprintf("Deleting kind clusters from %s.", d.Fleet.Engine)}
+	plan := engine.Plan{Summary: fmt.Sprintf("Deleting kind clusters from %s.", d.Set.Engine)}
 	if len(deleted) == 0 {
 		plan.Summary = "There is no kind cluster to delete."
 	}
@@ -41,12 +41,12 @@ func (d *KindDeletion) Plan(context.Context) (engine.Plan, error) {
 
 // Begin locks out other runs on this machine, and looks at the clusters again.
 func (d *KindDeletion) Begin(ctx context.Context, _ event.Sink) error {
-	unlock, err := d.Fleet.Lock()
+	unlock, err := d.Set.Lock()
 	if err != nil {
 		return err
 	}
 	d.unlock = unlock
-	return d.Fleet.Inspect(ctx)
+	return d.Set.Inspect(ctx)
 }
 
 // Delete deletes one cluster.
@@ -62,8 +62,8 @@ func (d *KindDeletion) Finish(_ context.Context, _ event.Sink, result *event.Res
 	if !result.OK {
 		return
 	}
-	if !d.Fleet.Host().Exists() {
-		d.Fleet.RemoveFiles(config.KubeconfigName, exampleFile)
+	if !d.Set.Host().Exists() {
+		d.Set.RemoveFiles(config.KubeconfigName, exampleFile)
 	}
 	var names []string
 	for _, cluster := range d.Clusters {
@@ -71,6 +71,6 @@ func (d *KindDeletion) Finish(_ context.Context, _ event.Sink, result *event.Res
 	}
 	result.Summary = fmt.Sprintf("These kind clusters are deleted, with all their data: %s.", strings.Join(names, ", "))
 	if len(names) == 0 {
-		result.Summary = fmt.Sprintf("There is no kind cluster %s to delete.", d.Fleet.Host().Name)
+		result.Summary = fmt.Sprintf("There is no kind cluster %s to delete.", d.Set.Host().Name)
 	}
 }

@@ -25,7 +25,7 @@ const exampleFile = "hello.yaml"
 // KindMembers joins the members of install --kind to its control plane.
 type KindMembers struct {
 	*controlplane.Reconciler
-	Fleet *kind.Fleet
+	Set *kind.ClusterSet
 
 	// joined has the names of the members that are Ready.
 	joined sync.Map
@@ -37,7 +37,7 @@ func (k *KindMembers) UpdateAddresses(ctx context.Context, karmada *kube.Cluster
 	if err != nil {
 		return err
 	}
-	updated, err := plane.UpdateEndpoints(ctx, func() map[string]string { return k.Fleet.OtherEndpoints(ctx) }, progress)
+	updated, err := plane.UpdateEndpoints(ctx, func() map[string]string { return k.Set.OtherEndpoints(ctx) }, progress)
 	if err == nil && !updated {
 		return engine.Skip("none has changed")
 	}
@@ -86,7 +86,7 @@ func (k *KindMembers) Join(cluster *kind.Cluster) engine.StepFunc {
 // Finish adds the members to the install's summary, and a command that deploys an example to them.
 func (k *KindMembers) Finish(_ context.Context, emit event.Sink, result *event.Result) {
 	var joined []string
-	for _, cluster := range k.Fleet.Members() {
+	for _, cluster := range k.Set.Members() {
 		if _, found := k.joined.Load(cluster.Member); found && result.OK {
 			joined = append(joined, cluster.Member)
 			result.Outputs[cluster.Member] = cluster.Source.Kubeconfig

@@ -31,7 +31,7 @@ func (k *KindClusters) PreloadImages(parent context.Context, progress *engine.Pr
 	defer stopWatchingHost()
 	var shown sync.Map
 	err := imagepull.Preload(ctx, imagepull.PreloadRequest{
-		Engine: k.Fleet.Engine, Arch: k.nodes.Image.Arch, Images: manifests.Builder{Config: &k.request.Config}.Images(),
+		Engine: k.Set.Engine, Arch: k.nodes.Image.Arch, Images: manifests.Builder{Config: &k.request.Config}.Images(),
 		Nodes: func(ctx context.Context) ([]*kind.Node, error) {
 			progress.Report(engine.Status{Detail: "downloaded; waiting for the nodes"})
 			// kubeadm needs the CPU until then. Afterwards the nodes mostly wait for their network.
@@ -40,7 +40,7 @@ func (k *KindClusters) PreloadImages(parent context.Context, progress *engine.Pr
 				return nil, err
 			}
 			progress.Report(engine.Status{Detail: "loading them into the nodes"})
-			return k.Fleet.Host().WorkloadNodes(ctx)
+			return k.Set.Host().WorkloadNodes(ctx)
 		},
 	}, func(body event.Body) {
 		// One report for each twentieth keeps a log short.

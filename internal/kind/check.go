@@ -23,23 +23,23 @@ type CreateOptions struct {
 }
 
 // Plan refuses what cannot work, before anything is created. port is the wanted NodePort, or zero.
-func (f *Fleet) Plan(ctx context.Context, port int32) (plan CreateOptions, err error) {
-	if err := f.Inspect(ctx); err != nil {
+func (s *ClusterSet) Plan(ctx context.Context, port int32) (plan CreateOptions, err error) {
+	if err := s.Inspect(ctx); err != nil {
 		return plan, err
 	}
-	for _, member := range f.Members() {
+	for _, member := range s.Members() {
 		if member.Requested && member.Exists() && !member.CreatedByInstaller() {
 			return plan, fault.Refusef("a kind cluster named %s exists, and karmada-install has no record of creating it", member.Name).
 				WithCommand("Choose another --kind-name, or delete that cluster with all its data", member.RemoveCommand())
 		}
 	}
-	if plan.NewHost = f.Host().IsNew(); plan.NewHost {
-		plan.Port, err = f.freePort(port)
+	if plan.NewHost = s.Host().IsNew(); plan.NewHost {
+		plan.Port, err = s.freePort(port)
 	} else {
-		plan.Port, err = f.Host().checkExisting(port)
+		plan.Port, err = s.Host().checkExisting(port)
 	}
-	if err == nil && slices.ContainsFunc(f.Clusters, (*Cluster).IsNew) {
-		plan.Image, err = f.Engine.chooseImage(ctx, f.settings.KindImage)
+	if err == nil && slices.ContainsFunc(s.Clusters, (*Cluster).IsNew) {
+		plan.Image, err = s.Engine.chooseImage(ctx, s.settings.KindImage)
 	}
 	return plan, err
 }
@@ -51,7 +51,7 @@ func (c *Cluster) checkExisting(port int32) (int32, error) {
 			workers++
 		}
 	}
-	if wanted := c.fleet.settings.KindWorkers; wanted != 0 && wanted != workers {
+	if wanted := c.set.settings.KindWorkers; wanted != 0 && wanted != workers {
 		return 0, fault.Refusef("the kind cluster %s has %d workers, and kind cannot change that to %d", c.Name, workers, wanted).
 			Hintf("Leave out --kind-workers, or create another cluster with --kind-name.")
 	}
@@ -69,15 +69,15 @@ func (c *Cluster) checkExisting(port int32) (int32, error) {
 	return port, nil
 }
 
-func (f *Fleet) freePort(wanted int32) (int32, error) {
+func (s *ClusterSet) freePort(wanted int32) (int32, error) {
 	if wanted != 0 {
-		if err := f.whyTaken(wanted); err != nil {
+		if err := s.whyTaken(wanted); err != nil {
 			return 0, fault.Refusef("port %d is taken on this machine: %v", wanted, err).Hintf("Choose another --port, or leave it out.")
 		}
 		return wanted, nil
 	}
 	for port := int32(config.DefaultPort); port <= lastNodePort; port++ {
-		if f.whyTaken(port) == nil {
+		if s.whyTaken(port) == nil {
 			return port, nil
 		}
 	}
@@ -85,12 +85,12 @@ func (f *Fleet) freePort(wanted int32) (int32, error) {
 }
 
 // whyTaken also counts the port of a stopped cluster, which could otherwise never start again.
-func (f *Fleet) whyTaken(port int32) error {
-	for _, node := range f.all {
+func (s *ClusterSet) whyTaken(port int32) error {
+	for _, node := range s.all {
 		if !slices.Contains(node.hostPorts(), port) {
 			continue
 		}
-		if node.cluster() == f.Host().Name { // it is about to be created again
+		if node.cluster() == s.Host().Name { // it is about to be created again
 			return nil
 		}
 		return fmt.Errorf("the kind cluster %s maps it", node.cluster())

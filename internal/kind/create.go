@@ -58,7 +58,7 @@ func (c *Cluster) Create(ctx context.Context, plan CreateOptions, observer Obser
 	}
 	var kubeconfig []byte
 	err = withTempKubeconfig(func(temporary string) error {
-		provider := c.fleet.Engine.provider(cluster.ProviderWithLogger(stageLogger{Observer: observer}))
+		provider := c.set.Engine.provider(cluster.ProviderWithLogger(stageLogger{Observer: observer}))
 		err := interruptibly(ctx, func() error {
 			return provider.Create(c.Name, cluster.CreateWithV1Alpha4Config(c.kindConfig(plan)), cluster.CreateWithKubeconfigPath(temporary))
 		})
@@ -95,7 +95,7 @@ func (c *Cluster) kindConfig(plan CreateOptions) *v1alpha4.Cluster {
 	}
 	if c.Member == "" {
 		kindConfig.Nodes[0].ExtraPortMappings = []v1alpha4.PortMapping{{ContainerPort: plan.Port, HostPort: plan.Port, ListenAddress: loopback}}
-		for range c.fleet.settings.KindWorkers {
+		for range c.set.settings.KindWorkers {
 			kindConfig.Nodes = append(kindConfig.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole, Image: plan.Image.Ref})
 		}
 	}

@@ -17,7 +17,7 @@ func (c *Cluster) Delete(ctx context.Context) error {
 		return fault.Refusef("the kind cluster %s is not the one that karmada-install created", c.Name)
 	}
 	err := withTempKubeconfig(func(temporary string) error {
-		return interruptibly(ctx, func() error { return c.fleet.Engine.provider().Delete(c.Name, temporary) })
+		return interruptibly(ctx, func() error { return c.set.Engine.provider().Delete(c.Name, temporary) })
 	})
 	if err != nil {
 		return fault.New("cannot delete the kind cluster %s: %v", c.Name, err).WithCommand("To delete it manually", c.RemoveCommand())
@@ -30,15 +30,15 @@ func (c *Cluster) Delete(ctx context.Context) error {
 }
 
 // RemoveFiles removes the named files from the directory of each install on the host.
-func (f *Fleet) RemoveFiles(names ...string) {
-	entries, _ := os.ReadDir(f.dir)
+func (s *ClusterSet) RemoveFiles(names ...string) {
+	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		if !entry.IsDir() {
 			continue
 		}
 		for _, name := range names {
-			_ = os.Remove(filepath.Join(f.dir, entry.Name(), name))
+			_ = os.Remove(filepath.Join(s.dir, entry.Name(), name))
 		}
-		_ = os.Remove(filepath.Join(f.dir, entry.Name())) // only if that left it empty
+		_ = os.Remove(filepath.Join(s.dir, entry.Name())) // only if that left it empty
 	}
 }

@@ -12,15 +12,15 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// OtherEndpoints maps the CA certificate of each running kind cluster outside the fleet to its Endpoint.
-func (f *Fleet) OtherEndpoints(ctx context.Context) map[string]string {
+// OtherEndpoints maps the CA certificate of each running kind cluster outside the set to its Endpoint.
+func (s *ClusterSet) OtherEndpoints(ctx context.Context) map[string]string {
 	endpoints := map[string]string{}
-	nodes, _ := f.Engine.containers(ctx, clusterLabel)
+	nodes, _ := s.Engine.containers(ctx, clusterLabel)
 	for _, node := range nodes {
-		if !node.running() || node.name() != node.cluster()+controlPlaneSuffix || slices.ContainsFunc(f.Members(), func(c *Cluster) bool { return c.Name == node.cluster() }) {
+		if !node.running() || node.name() != node.cluster()+controlPlaneSuffix || slices.ContainsFunc(s.Members(), func(c *Cluster) bool { return c.Name == node.cluster() }) {
 			continue
 		}
-		content, _ := f.Engine.kubeconfig(ctx, node.cluster())
+		content, _ := s.Engine.kubeconfig(ctx, node.cluster())
 		if connection, err := clientcmd.RESTConfigFromKubeConfig([]byte(content)); err == nil {
 			endpoints[strings.TrimSpace(string(connection.CAData))] = Endpoint(node.name())
 		}

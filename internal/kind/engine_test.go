@@ -43,7 +43,7 @@ func controlPlaneJSON(cluster, id string, running bool) string {
 		id, cluster, running, clusterLabel)
 }
 
-func newTestFleet(t *testing.T, saved string) *Fleet {
+func newTestSet(t *testing.T, saved string) *ClusterSet {
 	t.Helper()
 	t.Setenv("HOME", t.TempDir())
 	c := config.Config{HostCluster: config.HostCluster{Kind: true}}
@@ -55,7 +55,7 @@ func newTestFleet(t *testing.T, saved string) *Fleet {
 			t.Fatal(err)
 		}
 	}
-	return NewFleet(c.HostCluster)
+	return NewClusterSet(c.HostCluster)
 }
 
 func TestChooseEngine(t *testing.T) {
@@ -81,9 +81,9 @@ func TestChooseEngine(t *testing.T) {
 	} {
 		install(t, map[Engine]string{docker: c.docker, podman: c.podman})
 		t.Setenv(engineVariable, string(c.chosen))
-		fleet := newTestFleet(t, c.record)
-		if err := fleet.Inspect(t.Context()); fleet.Engine != c.want || (err != nil) != (c.refusal != "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
-			t.Errorf("%s: got %q and %v", name, fleet.Engine, err)
+		set := newTestSet(t, c.record)
+		if err := set.Inspect(t.Context()); set.Engine != c.want || (err != nil) != (c.refusal != "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
+			t.Errorf("%s: got %q and %v", name, set.Engine, err)
 		}
 	}
 }
@@ -98,11 +98,11 @@ func TestOnlyTheRecordedClusterIsDeleted(t *testing.T) {
 		`"karmada": {"apiPort": 38211}`:                     {true, true},
 		`"karmada": {"apiPort": 38212}`:                     {false, false},
 	} {
-		fleet := newTestFleet(t, `{"engine": "docker", "clusters": {`+identity+`}}`)
-		if err := fleet.Inspect(t.Context()); err != nil {
+		set := newTestSet(t, `{"engine": "docker", "clusters": {`+identity+`}}`)
+		if err := set.Inspect(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		host := fleet.Host()
+		host := set.Host()
 		if got := [2]bool{host.CreatedByInstaller(), host.Interrupted()}; got != want {
 			t.Errorf("%s: ours and interrupted are %v", identity, got)
 		}

@@ -77,10 +77,10 @@ func (e Engine) listNodes(ctx context.Context, cluster string) ([]nodes.Node, er
 
 // WorkloadNodes are the workers, or else the control-plane node. It also works while the cluster is being created.
 func (c *Cluster) WorkloadNodes(ctx context.Context) (found []*Node, err error) {
-	containers, err := c.fleet.Engine.listNodes(ctx, c.Name)
+	containers, err := c.set.Engine.listNodes(ctx, c.Name)
 	for _, container := range containers {
 		if len(containers) == 1 || !strings.HasSuffix(container.String(), controlPlaneSuffix) {
-			found = append(found, &Node{Engine: c.fleet.Engine, container: container})
+			found = append(found, &Node{Engine: c.set.Engine, container: container})
 		}
 	}
 	return found, err
@@ -102,7 +102,7 @@ func (n *Node) RunWithInput(ctx context.Context, input io.Reader, name string, a
 func (n *Node) Stream(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer, command ...string) error {
 	cmd := n.Engine.Command(ctx, append([]string{"exec", "-i", n.container.String()}, command...)...)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
-	// With cmd.Stdin, Run would outlast the command, waiting for more input.
+	// With cmd.Stdin, Run would wait for more input after the command has ended.
 	input, err := cmd.StdinPipe()
 	if err != nil {
 		return err

@@ -52,23 +52,23 @@ func readRecord(dir string) (record, error) {
 }
 
 func (c *Cluster) saveIdentity() error {
-	return c.fleet.updateRecord(func(clusters map[string]identity) { clusters[c.Name] = c.identity })
+	return c.set.updateRecord(func(clusters map[string]identity) { clusters[c.Name] = c.identity })
 }
 
 func (c *Cluster) removeFromRecord() error {
-	return c.fleet.updateRecord(func(clusters map[string]identity) { delete(clusters, c.Name) })
+	return c.set.updateRecord(func(clusters map[string]identity) { delete(clusters, c.Name) })
 }
 
-func (f *Fleet) updateRecord(change func(clusters map[string]identity)) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.record.Engine = f.Engine
-	change(f.record.Clusters)
-	path := filepath.Join(f.dir, recordFile)
-	if len(f.record.Clusters) == 0 {
+func (s *ClusterSet) updateRecord(change func(clusters map[string]identity)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.record.Engine = s.Engine
+	change(s.record.Clusters)
+	path := filepath.Join(s.dir, recordFile)
+	if len(s.record.Clusters) == 0 {
 		return os.RemoveAll(path)
 	}
-	data, err := json.MarshalIndent(f.record, "", "  ")
+	data, err := json.MarshalIndent(s.record, "", "  ")
 	if err != nil {
 		return err
 	}

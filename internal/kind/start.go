@@ -25,7 +25,7 @@ func (c *Cluster) Start(ctx context.Context) (started []string, err error) {
 		if node.State.Paused {
 			verb = "unpause"
 		}
-		if _, err := c.fleet.Engine.output(ctx, verb, node.ID); err != nil {
+		if _, err := c.set.Engine.output(ctx, verb, node.ID); err != nil {
 			return nil, fault.New("cannot start the node %s: %v", node.name(), err).Hintf("If another program has one of its ports, stop that program.")
 		}
 		started = append(started, node.name())
@@ -37,12 +37,12 @@ func (c *Cluster) Start(ctx context.Context) (started []string, err error) {
 }
 
 func (c *Cluster) refresh(ctx context.Context) (err error) {
-	c.nodes, err = c.fleet.Engine.containers(ctx, clusterLabel+"="+c.Name)
+	c.nodes, err = c.set.Engine.containers(ctx, clusterLabel+"="+c.Name)
 	return err
 }
 
 func (c *Cluster) writeKubeconfig(ctx context.Context) error {
-	content, err := c.fleet.Engine.kubeconfig(ctx, c.Name)
+	content, err := c.set.Engine.kubeconfig(ctx, c.Name)
 	if err != nil {
 		return fault.New("cannot get the kubeconfig of the kind cluster %s: %v", c.Name, err).WithCommand("See", c.logsCommand())
 	}
@@ -50,7 +50,7 @@ func (c *Cluster) writeKubeconfig(ctx context.Context) error {
 }
 
 func (c *Cluster) logsCommand() string {
-	return fmt.Sprint(c.fleet.Engine, " logs ", c.controlPlane().name())
+	return fmt.Sprint(c.set.Engine, " logs ", c.controlPlane().name())
 }
 
 // AwaitReady waits until every node can run pods, and the API shows nothing from before a node's restart.
@@ -77,7 +77,7 @@ func (c *Cluster) AwaitReady(ctx context.Context, progress *engine.Progress) (*k
 			} else if status.Detail == "" {
 				status.Detail = "waiting for node " + container.name() + " to " + awaited
 				status.Problem = "node " + container.name() + " " + why
-				status.Hint = fault.CommandHint("See", fmt.Sprint(c.fleet.Engine, " exec ", container.name(), " journalctl --unit kubelet --lines 50"))
+				status.Hint = fault.CommandHint("See", fmt.Sprint(c.set.Engine, " exec ", container.name(), " journalctl --unit kubelet --lines 50"))
 			}
 		}
 		progress.Report(status)

@@ -74,8 +74,8 @@ func Discover(ctx context.Context) (string, error) {
 		if SetTarget(&c) != nil {
 			return true
 		}
-		fleet := NewFleet(c.HostCluster)
-		return fleet.Inspect(ctx) == nil && !fleet.Host().Exists()
+		set := NewClusterSet(c.HostCluster)
+		return set.Inspect(ctx) == nil && !set.Host().Exists()
 	})
 	switch len(names) {
 	case 0:

@@ -45,7 +45,7 @@ func (o *outage) send(ctx context.Context, method string) (status int, err error
 
 var refused = &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 
-func TestRetryingRequestsOutlastAnOutageWhereThatIsSafe(t *testing.T) {
+func TestRetryingRequestsWaitOutAnOutageWhereThatIsSafe(t *testing.T) {
 	for name, c := range map[string]struct {
 		method  string
 		server  outage

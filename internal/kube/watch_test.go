@@ -67,7 +67,7 @@ func (s *podServer) Watch(_ context.Context, options metav1.ListOptions) (watch.
 	return watcher, nil
 }
 
-func TestWatchCacheCarriesOnAfterACutAndAnExpiredVersion(t *testing.T) {
+func TestWatchCacheContinuesAfterACutAndAnExpiredVersion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := newPodServer("1", "a")
 		watched := Watch[*corev1.Pod](t.Context(), server, Selector{})
@@ -111,7 +111,7 @@ func TestWatchCacheCarriesOnAfterACutAndAnExpiredVersion(t *testing.T) {
 	})
 }
 
-func TestUntilFailsOnlyOnARefusalThatNoRetryMends(t *testing.T) {
+func TestUntilFailsOnlyOnARefusalThatNoRetryFixes(t *testing.T) {
 	forbidden := apierrors.NewForbidden(corev1.Resource("pods"), "", errors.New("no"))
 	for refusal, want := range map[error]error{forbidden: forbidden, apierrors.NewServiceUnavailable("starting"): context.DeadlineExceeded} {
 		synctest.Test(t, func(t *testing.T) {

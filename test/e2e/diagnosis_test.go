@@ -28,7 +28,7 @@ import (
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
-func TestCoreCrashIsQuotedReportedAndMended(t *testing.T) {
+func TestCoreCrashIsQuotedReportedAndFixed(t *testing.T) {
 	e := newLab(t, lab.Options{})
 	namespace := e.scratchNamespace()
 	e.kubectl(host, "-n", namespace, "run", "colourful", "--restart=Never", "--labels", manifests.ManagedSelector, "--image", lab.AlpineImage, "--command", "--", "printf", `\033[2J`)
@@ -270,7 +270,7 @@ func TestDiagnosisOfFirstInstall(t *testing.T) {
 		{"DNS", namesDeadDNS},
 		{"APIService", namesRefusingBackend},
 		{"failing Job", judgesJobsByTheirEnd},
-		{"host away", outlastsHostOutage}, // last, since the node may count as lost for a while afterwards
+		{"host away", survivesHostOutage}, // last, since the node may count as lost for a while afterwards
 	} {
 		t.Run(c.name, func(t *testing.T) { e := shared.in(t); c.run(e, e.scratchNamespace()) })
 	}
@@ -319,17 +319,17 @@ func namesUnboundClaim(e *env, namespace string) {
 	wantFailure(out, "etcd-data", "claim etcd-data-etcd-0 is not bound", "ExternalProvisioning", "example.com/absent", "within 30s", "provisioner")
 	shown.logDelay(out, "ExternalProvisioning")
 
-	e.addFolderVolume(namespace, "first")
+	e.addHostPathVolume(namespace, "first")
 	e.install(append(args, "--wait-component-ready-timeout=0")...)
 }
 
-// addFolderVolume makes a volume of a class, and returns its folder on node1.
-func (e *env) addFolderVolume(class, name string) string {
+// addHostPathVolume makes a volume of a class, and returns its directory on node1.
+func (e *env) addHostPathVolume(class, name string) string {
 	e.t.Helper()
-	folder := "/var/lib/" + class + "-" + name
+	directory := "/var/lib/" + class + "-" + name
 	e.apply(host, fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s-%s}, spec: {storageClassName: %[1]s,
-  capacity: {storage: 5Gi}, accessModes: [ReadWriteOnce], hostPath: {path: %[3]s, type: DirectoryOrCreate}}}`, class, name, folder))
-	return folder
+  capacity: {storage: 5Gi}, accessModes: [ReadWriteOnce], hostPath: {path: %[3]s, type: DirectoryOrCreate}}}`, class, name, directory))
+	return directory
 }
 
 func namesDeadDNS(e *env, namespace string) {
@@ -351,7 +351,7 @@ func namesRefusingBackend(e *env, namespace string) {
 	e.install("-n", namespace, "--"+backend+"-extra-args=")
 }
 
-func outlastsHostOutage(e *env, namespace string) {
+func survivesHostOutage(e *env, namespace string) {
 	run := e.startInstall("-n", namespace, "--wait-component-ready-timeout=0")
 	run.waitStep("crds", event.StepRunning)
 	start := e.stop(lab.APIServerService(host))
@@ -362,11 +362,11 @@ func outlastsHostOutage(e *env, namespace string) {
 	run.wait().wantCode(0)
 }
 
-// The Job that prepares etcd's folder first fails for good, and then fails once before it completes.
+// The Job that prepares etcd's directory first fails for good, and then fails once before it completes.
 func judgesJobsByTheirEnd(e *env, namespace string) {
-	folder := e.NodePath("node1", "/var/lib/karmada-etcd-"+namespace)
-	// The Job cannot write its mark while a folder has that name.
-	must(e.t, os.MkdirAll(folder+"/owner", 0o755))
+	directory := e.NodePath("node1", "/var/lib/karmada-etcd-"+namespace)
+	// The Job cannot write its mark while a directory has that name.
+	must(e.t, os.MkdirAll(directory+"/owner", 0o755))
 	wantFailure(e.tryInstall("-n", namespace).wantCode(1), "etcd-data", "etcd-prepare-0 failed", "BackoffLimitExceeded", "Is a directory")
 
 	e.kubectl(host, "-n", namespace, "delete", "pods", "-l", "job-name", "--wait=false")
@@ -376,7 +376,7 @@ func judgesJobsByTheirEnd(e *env, namespace string) {
 	case <-failed:
 	case <-run.ended:
 	}
-	must(e.t, os.Remove(folder+"/owner"))
+	must(e.t, os.Remove(directory+"/owner"))
 	run.wait().wantCode(0)
 }
 

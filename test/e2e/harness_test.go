@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 type env struct {
 	*lab.Lab
 	t *testing.T
-	// home is the user's HOME and working folder.
+	// home is the user's HOME and working directory.
 	home string
 	// environ holds more NAME=VALUE pairs for every command; the last of a name wins.
 	environ []string

@@ -152,8 +152,8 @@ func (e *env) ownCAFlags(ca *ownCA) []string {
 	return []string{"--ca-cert-file=~/own/ca.crt", "--ca-key-file", "own/ca.key"}
 }
 
-// staticVolume offers a node's folder as a volume of the class "manual".
-func (e *env) staticVolume(folder string) {
+// staticVolume offers a node's directory as a volume of the class "manual".
+func (e *env) staticVolume(directory string) {
 	e.t.Helper()
 	e.apply(host, fmt.Sprintf(`
 apiVersion: storage.k8s.io/v1
@@ -169,7 +169,7 @@ spec:
   capacity: {storage: 5Gi}
   accessModes: [ReadWriteOnce]
   hostPath: {path: %q, type: DirectoryOrCreate}
-`, folder))
+`, directory))
 }
 
 // startOwnEtcd runs an etcd that demands client certificates, and returns the flags that lead to it.

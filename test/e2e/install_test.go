@@ -134,7 +134,7 @@ func TestCoreInstall(t *testing.T) {
 	})
 }
 
-func TestInstallOutlastsASlowRegistry(t *testing.T) {
+func TestInstallWaitsForASlowRegistry(t *testing.T) {
 	const timeout = 40
 	e := newLab(t, lab.Options{})
 	e.throttle("8mbit") // the images are over 130 MB, so at least 130 s

@@ -75,7 +75,7 @@ func TestKarmadactlConfigInADryRunWithNoCluster(t *testing.T) {
 	}
 }
 
-func TestKarmadactlWorksWithOurInstall(t *testing.T) {
+func TestKarmadactlWorksWithTheInstall(t *testing.T) {
 	e := newLab(t, lab.Options{Members: 1, MemberNodes: 1})
 	e.kubectl(host, "label", "node", "node1", "pool=karmada", "--overwrite")
 	archive, err := os.ReadFile(e.Cache.CRDs(lab.KarmadaVersion))

@@ -22,7 +22,7 @@ func (e *env) wantReached(out *outcome) {
 	e.kubectl(karmada, "get", "clusters")
 }
 
-func TestCoreKindHealsAndDeletesOnlyItsOwn(t *testing.T) {
+func TestCoreKindRestartsAndDeletesOnlyItsOwn(t *testing.T) {
 	e := newKindLab(t, lab.Options{})
 	out := e.install(kindFlags("--addons=descheduler")...).wantText("MiB of")
 	e.wantReached(out)

@@ -11,15 +11,15 @@ import (
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
-func TestOldDataWaitsForTheUsersWord(t *testing.T) {
+func TestOldDataNeedsADecision(t *testing.T) {
 	shared := newLab(t, lab.Options{})
 
 	t.Run("hostPath", func(t *testing.T) {
 		e := shared.in(t)
 		namespace := e.scratchNamespace()
-		folder := "/var/lib/karmada-etcd-" + namespace
-		e.orphanAndRecover(namespace, folder, nil, func(out *outcome) {
-			wantFailure(out.wantCode(1), "etcd-data", folder+" on node node1", "keys are gone", "--etcd-orphaned-data=reuse", "=wipe")
+		directory := "/var/lib/karmada-etcd-" + namespace
+		e.orphanAndRecover(namespace, directory, nil, func(out *outcome) {
+			wantFailure(out.wantCode(1), "etcd-data", directory+" on node node1", "keys are gone", "--etcd-orphaned-data=reuse", "=wipe")
 		})
 	})
 
@@ -38,21 +38,21 @@ func TestOldDataWaitsForTheUsersWord(t *testing.T) {
 	t.Run("PVC", func(t *testing.T) {
 		e := shared.in(t)
 		namespace := e.scratchNamespace()
-		folder := e.addFolderVolume(namespace, "first")
-		e.orphanAndRecover(namespace, folder, []string{"--etcd-storage-mode=PVC", "--storage-classes-name", namespace}, func(out *outcome) {
+		directory := e.addHostPathVolume(namespace, "first")
+		e.orphanAndRecover(namespace, directory, []string{"--etcd-storage-mode=PVC", "--storage-classes-name", namespace}, func(out *outcome) {
 			wantFinding(out.wantCode(3), event.LevelError, "old-data", "claim etcd-data-etcd-0", "--etcd-orphaned-data=reuse", "=wipe")
-			e.addFolderVolume(namespace, "second") // what a provisioner would make for the claim that follows a wipe
+			e.addHostPathVolume(namespace, "second") // what a provisioner would make for the claim that follows a wipe
 		})
 	})
 }
 
-func (e *env) orphanAndRecover(namespace, folder string, storage []string, wantRefusal func(*outcome)) {
+func (e *env) orphanAndRecover(namespace, directory string, storage []string, wantRefusal func(*outcome)) {
 	args := append([]string{"-n", namespace}, storage...)
 	keepsake := func() string {
 		return e.kubectl(karmada, "get", "namespace", "keepsake", "--ignore-not-found", "-o=name")
 	}
 	checksums := func() string {
-		return e.onNode("node1", "sh", "-c", `find "$0" -type f -exec md5sum {} + | sort`, folder)
+		return e.onNode("node1", "sh", "-c", `find "$0" -type f -exec md5sum {} + | sort`, directory)
 	}
 	e.install(args...)
 	e.kubectl(karmada, "create", "namespace", "keepsake")

@@ -20,7 +20,7 @@ import (
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
-func TestProductionOutlivesANode(t *testing.T) {
+func TestProductionSurvivesANodeFailure(t *testing.T) {
 	const namespace = "karmada-system"
 	e := newLab(t, lab.Options{Nodes: 3})
 	replicas := map[string]int{

@@ -26,7 +26,7 @@ func releasedBinary(t *testing.T) string {
 	return filepath.Join(source, "released")
 }
 
-func TestReleasedInstallCarriesOn(t *testing.T) {
+func TestReleasedInstallKeepsWorking(t *testing.T) {
 	binary := releasedBinary(t)
 	e := newLab(t, lab.Options{Members: 1, MemberNodes: 1})
 	released := func(args ...string) { e.spawn(e.command(binary, args...)).wait().wantCode(0) }

@@ -57,10 +57,10 @@ func TestUninstall(t *testing.T) {
 			t.Errorf("left behind: %s", left)
 		}
 		if entries, err := os.ReadDir(e.NodePath("node1", etcdDirectory)); err != nil || len(entries) > 0 {
-			t.Errorf("etcd's folder holds %v (%v)", entries, err)
+			t.Errorf("etcd's directory holds %v (%v)", entries, err)
 		}
 		if entries, err := os.ReadDir(filepath.Dir(bystander)); err != nil || len(entries) != 1 || entries[0].Name() != "notes.txt" {
-			t.Errorf("the data folder holds %v (%v)", entries, err)
+			t.Errorf("the data directory holds %v (%v)", entries, err)
 		}
 	})
 

@@ -72,7 +72,7 @@ func newCA(name string, validity time.Duration, now time.Time) (Pair, error) {
 	return sign(template, template, nil)
 }
 
-// Issue signs a new leaf with the pair as its CA. A leaf never outlives its CA.
+// Issue signs a new leaf with the pair as its CA. A leaf never expires after its CA.
 func (p Pair) Issue(request Request, validity time.Duration, now time.Time) (Pair, error) {
 	ca, signer, err := p.authority(now)
 	if err != nil {

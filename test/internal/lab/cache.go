@@ -27,11 +27,11 @@ const (
 	systemPath  = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 )
 
-// A Cache is the folder that holds the programs, the images and the running labs.
+// A Cache is the directory that holds the programs, the images and the running labs.
 // Every entry's name carries its version, so checkouts can share one.
 type Cache string
 
-// DefaultCache is $LAB_HOME, or a folder in the user's cache.
+// DefaultCache is $LAB_HOME, or a directory in the user's cache.
 func DefaultCache() (Cache, error) {
 	if home := os.Getenv("LAB_HOME"); home != "" {
 		dir, err := filepath.Abs(home)

@@ -17,7 +17,7 @@ import (
 
 const cgroupRoot = "/sys/fs/cgroup"
 
-// A cgroup is the lab's folder in one hierarchy. Each node has a folder in it.
+// A cgroup is the lab's directory in one hierarchy. Each node has a directory in it.
 type cgroup struct {
 	Controllers string // as in /proc/self/cgroup; empty for cgroup v2
 	Dir         string

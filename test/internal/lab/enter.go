@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// Command runs a program in the lab's network and this process's working folder,
+// Command runs a program in the lab's network and this process's working directory,
 // with the host's kubeconfig, kubectl and karmadactl. The program replaces nsenter,
 // so signals and resource usage are its own.
 func (l *Lab) Command(ctx context.Context, name string, args ...string) *exec.Cmd {
@@ -30,7 +30,7 @@ func (l *Lab) Command(ctx context.Context, name string, args ...string) *exec.Cm
 	return l.CommandIn(ctx, dir, name, args...)
 }
 
-// CommandIn is Command in another working folder.
+// CommandIn is Command in another working directory.
 func (l *Lab) CommandIn(ctx context.Context, dir, name string, args ...string) *exec.Cmd {
 	enter := []string{"--target", l.pid(hubRole), "--net", "--mount", "--", "/usr/bin/env", "--chdir", dir, "--", name}
 	cmd := exec.CommandContext(ctx, "nsenter", append(enter, args...)...)

@@ -5,7 +5,7 @@
 //
 // A lab is one process tree. Its root, the hub, owns a private network with the
 // control planes, DNS and a registry. Each node is a child of the hub, with
-// namespaces and a root folder of its own. No namespace is pinned by a mount, so
+// namespaces and a root directory of its own. No namespace is pinned by a mount, so
 // when the hub ends the kernel removes all but the files and the cgroups.
 package lab
 
@@ -118,7 +118,7 @@ func (l *Lab) save() error {
 	return writeFile(l.Path("lab.json"), data)
 }
 
-// Path names a file in the lab's own folder, which Down removes.
+// Path names a file in the lab's own directory, which Down removes.
 func (l *Lab) Path(elem ...string) string {
 	return l.Cache.path("labs", l.Name, filepath.Join(elem...))
 }

@@ -16,7 +16,7 @@ import (
 
 const karmadaModule = "github.com/karmada-io/karmada"
 
-// A release is a version of Karmada and the programs, under its cmd folder, to build.
+// A release is a version of Karmada and the programs, under its cmd directory, to build.
 type release struct {
 	version, module string
 	programs        []string
@@ -61,7 +61,7 @@ func (b builder) publishProgram(ctx context.Context, r release, program string) 
 	})
 }
 
-// packCRDs makes the archive that the release publishes: its chart's _crds folder.
+// packCRDs makes the archive that the release publishes: its chart's _crds directory.
 func (b builder) packCRDs(ctx context.Context, r release) error {
 	target := b.CRDs(r.version)
 	if exists(target) {

@@ -21,7 +21,7 @@ var kubeletSysctls = []string{
 	"kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes",
 }
 
-// enterRoot gives a node a root folder of its own, so that nothing it or a
+// enterRoot gives a node a root directory of its own, so that nothing it or a
 // hostPath volume writes can land on the machine.
 func (l *Lab) enterRoot(node Node) error {
 	root := l.Path("nodes", node.Name)
@@ -102,7 +102,7 @@ func mount(filesystem, target, options string) error {
 	return nil
 }
 
-// bind shows a file or folder at target, which it creates if need be.
+// bind shows a file or directory at target, which it creates if need be.
 func bind(source, target string, flags uintptr) error {
 	info, err := os.Stat(source)
 	switch {

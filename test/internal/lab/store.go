@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 )
 
-// A store is a folder of OCI blobs, with a file for each tag that holds its digest.
+// A store is a directory of OCI blobs, with a file for each tag that holds its digest.
 // Names are kept without their registry, so one store answers for them all.
 type store string
 

@@ -23,8 +23,8 @@ const (
 	lockFile           = "clusters.lock"
 )
 
-// Fleet is the kind clusters of one install: the host and its members, whether or not they exist yet.
-type Fleet struct {
+// ClusterSet is the kind clusters of one install: the host and its members, whether or not they exist yet.
+type ClusterSet struct {
 	// Clusters has the host first. Besides the requested members, it has those of earlier runs.
 	Clusters []*Cluster
 	// Engine is set by Inspect.
@@ -39,7 +39,7 @@ type Fleet struct {
 	record record
 }
 
-// Cluster is one kind cluster of a fleet.
+// Cluster is one kind cluster of a set.
 type Cluster struct {
 	Name string
 	// Member is its name in Karmada, or "" for the host.
@@ -48,60 +48,60 @@ type Cluster struct {
 	Requested bool
 	Source    kube.Source
 
-	fleet    *Fleet
+	set      *ClusterSet
 	nodes    []container
 	identity identity
 }
 
-// NewFleet asks no engine. The settings must have been through SetTarget.
-func NewFleet(settings config.HostCluster) *Fleet {
-	f := &Fleet{settings: settings, dir: filepath.Dir(settings.Kubeconfig)}
+// NewClusterSet asks no engine. The settings must have been through SetTarget.
+func NewClusterSet(settings config.HostCluster) *ClusterSet {
+	s := &ClusterSet{settings: settings, dir: filepath.Dir(settings.Kubeconfig)}
 	host := settings.KindCluster()
-	f.Clusters = []*Cluster{{Name: host, Requested: true, fleet: f, Source: kube.Source{Kubeconfig: settings.Kubeconfig, Context: settings.Context, KindName: host}}}
-	earlier, _ := readRecord(f.dir) // Inspect reports the error
+	s.Clusters = []*Cluster{{Name: host, Requested: true, set: s, Source: kube.Source{Kubeconfig: settings.Kubeconfig, Context: settings.Context, KindName: host}}}
+	earlier, _ := readRecord(s.dir) // Inspect reports the error
 	for number := int32(1); number <= config.MaxKindNodes; number++ {
 		member := fmt.Sprint("member", number)
 		name := host + "-" + member
 		if _, recorded := earlier.Clusters[name]; recorded || number <= settings.KindMembers {
-			f.Clusters = append(f.Clusters, &Cluster{
-				Name: name, Member: member, Requested: number <= settings.KindMembers, fleet: f,
-				Source: kube.Source{Kubeconfig: filepath.Join(f.dir, member+".config"), Context: Context(name)},
+			s.Clusters = append(s.Clusters, &Cluster{
+				Name: name, Member: member, Requested: number <= settings.KindMembers, set: s,
+				Source: kube.Source{Kubeconfig: filepath.Join(s.dir, member+".config"), Context: Context(name)},
 			})
 		}
 	}
-	return f
+	return s
 }
 
 // Host is the cluster that Karmada runs on.
-func (f *Fleet) Host() *Cluster { return f.Clusters[0] }
+func (s *ClusterSet) Host() *Cluster { return s.Clusters[0] }
 
 // Members are the other clusters.
-func (f *Fleet) Members() []*Cluster { return f.Clusters[1:] }
+func (s *ClusterSet) Members() []*Cluster { return s.Clusters[1:] }
 
 // Lock blocks other runs on this machine. They would mistake a cluster that is being created for an interrupted one.
-func (f *Fleet) Lock() (unlock func(), err error) {
-	if err := os.MkdirAll(f.dir, 0o700); err != nil {
+func (s *ClusterSet) Lock() (unlock func(), err error) {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(f.dir, lockFile))
+	lock := flock.New(filepath.Join(s.dir, lockFile))
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
-		return nil, fault.Refusef("another run is working on the kind cluster %s", f.Host().Name).Hintf("Wait for it to finish.")
+		return nil, fault.Refusef("another run is working on the kind cluster %s", s.Host().Name).Hintf("Wait for it to finish.")
 	}
 	return func() { _ = lock.Unlock() }, nil
 }
 
 // Inspect finds the engine that has the clusters, or else the first that answers. It changes nothing.
-func (f *Fleet) Inspect(ctx context.Context) (err error) {
-	if f.record, err = readRecord(f.dir); err != nil {
+func (s *ClusterSet) Inspect(ctx context.Context) (err error) {
+	if s.record, err = readRecord(s.dir); err != nil {
 		return err
 	}
-	if f.Engine, f.all, err = f.chooseEngine(ctx); err != nil {
+	if s.Engine, s.all, err = s.chooseEngine(ctx); err != nil {
 		return err
 	}
-	for _, c := range f.Clusters {
-		c.nodes, c.identity = nodesOf(c.Name, f.all), f.record.Clusters[c.Name]
+	for _, c := range s.Clusters {
+		c.nodes, c.identity = nodesOf(c.Name, s.all), s.record.Clusters[c.Name]
 	}
 	return nil
 }
@@ -110,8 +110,8 @@ func nodesOf(cluster string, all []container) []container {
 	return slices.DeleteFunc(slices.Clone(all), func(node container) bool { return node.cluster() != cluster })
 }
 
-func (f *Fleet) chooseEngine(ctx context.Context) (Engine, []container, error) {
-	host := f.Host().Name
+func (s *ClusterSet) chooseEngine(ctx context.Context) (Engine, []container, error) {
+	host := s.Host().Name
 	var answering, holding []Engine
 	var firstFailure error
 	lists := map[Engine][]container{}
@@ -120,20 +120,20 @@ func (f *Fleet) chooseEngine(ctx context.Context) (Engine, []container, error) {
 		switch {
 		case ctx.Err() != nil:
 			return "", nil, context.Cause(ctx)
-		case err != nil && engine == f.record.Engine:
+		case err != nil && engine == s.record.Engine:
 			return "", nil, fault.Refusef("the kind cluster %s is in %s, which does not answer: %v", host, engine, err).
-				Hintf("Start %s, and run the same command again. If that cluster no longer exists, remove %s.", engine, filepath.Join(f.dir, recordFile))
+				Hintf("Start %s, and run the same command again. If that cluster no longer exists, remove %s.", engine, filepath.Join(s.dir, recordFile))
 		case err != nil:
 			firstFailure = cmp.Or(firstFailure, err)
 		default:
 			answering, lists[engine] = append(answering, engine), list
-			if slices.ContainsFunc(f.Clusters, func(c *Cluster) bool { return len(nodesOf(c.Name, list)) > 0 }) {
+			if slices.ContainsFunc(s.Clusters, func(c *Cluster) bool { return len(nodesOf(c.Name, list)) > 0 }) {
 				holding = append(holding, engine)
 			}
 		}
 	}
-	if slices.Contains(holding, f.record.Engine) {
-		holding = []Engine{f.record.Engine}
+	if slices.Contains(holding, s.record.Engine) {
+		holding = []Engine{s.record.Engine}
 	}
 	candidates := holding
 	if len(holding) == 0 {
@@ -157,11 +157,11 @@ func (f *Fleet) chooseEngine(ctx context.Context) (Engine, []container, error) {
 }
 
 // CheckRunning says why the host cannot be asked, if its containers show that.
-func (f *Fleet) CheckRunning(ctx context.Context, namespace string) error {
-	if err := f.Inspect(ctx); err != nil {
+func (s *ClusterSet) CheckRunning(ctx context.Context, namespace string) error {
+	if err := s.Inspect(ctx); err != nil {
 		return err
 	}
-	host := f.Host()
+	host := s.Host()
 	install := cmdline.Target{Source: host.Source, Namespace: namespace}.Installer("install", "--yes")
 	_, noKubeconfig := os.Stat(host.Source.Kubeconfig)
 	switch {
@@ -216,5 +216,5 @@ func (c *Cluster) controlPlane() container {
 
 // RemoveCommand deletes the cluster and all that is in it.
 func (c *Cluster) RemoveCommand() string {
-	return string(c.fleet.Engine) + " rm --force --volumes " + strings.Join(c.NodeNames(), " ")
+	return string(c.set.Engine) + " rm --force --volumes " + strings.Join(c.NodeNames(), " ")
 }
