@@ -54,6 +54,10 @@ func (k *KindMembers) Join(cluster *kind.Cluster) engine.StepFunc {
 		if err != nil {
 			return err
 		}
+		// A cluster that has only just started may still drop a connection.
+		if connection, err = connection.WithRetries(engine.ShowProblem); err != nil {
+			return err
+		}
 		plane, err := member.NewControlPlane(karmada, k.Client(), k.Manifests())
 		if err != nil {
 			return err
