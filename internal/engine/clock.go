@@ -42,6 +42,14 @@ func (c *clock) extend(by time.Duration) {
 	}
 }
 
+// restart allows the whole of a limit again, from now.
+func (c *clock) restart(limit time.Duration) {
+	if c.limit > 0 {
+		c.limit = max(c.limit, c.elapsed()+limit)
+		c.setAlarm()
+	}
+}
+
 func (c *clock) setAlarm() {
 	if c.alarm != nil {
 		c.alarm.Stop()

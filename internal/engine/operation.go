@@ -42,7 +42,9 @@ type Step struct {
 	Needs []string
 	// Timeout counts from when the needs are met, and not while paused. Zero waits forever.
 	Timeout time.Duration
-	Do      StepFunc
+	// TimeoutFromProgress counts it again from each time that more is ready.
+	TimeoutFromProgress bool
+	Do                  StepFunc
 	// Inspect, if set, serves event.Controls.
 	Inspect func(ctx context.Context) (event.Inspection, error)
 }

@@ -66,6 +66,10 @@ func (p *Progress) Report(status Status) {
 			p.waited.setRunning(false)
 			p.waited = clock{limit: normalWait, onExpiry: func() { p.change(func() bool { return p.status.Problem+p.status.Hint != "" }) }}
 		}
+		if p.step.TimeoutFromProgress && status.Ready > p.status.Ready {
+			p.overdue = false
+			p.clock.restart(p.step.Timeout)
+		}
 		p.waited.setRunning(!status.Paused)
 		p.status = status
 		p.clock.setRunning(!status.Paused)
@@ -175,6 +179,9 @@ func (p *Progress) timeoutFault() *fault.Fault {
 		hint = "Check that server and the network to it. " + rerun
 	}
 	cause := fault.PlainWords(cmp.Or(p.outage, p.problem, p.status.Cause(), "the cluster did not answer"))
+	if p.step.TimeoutFromProgress {
+		return fault.New("%s (%s made no progress for %s)", cause, p.step.ID, p.step.Timeout).Hintf("%s", hint)
+	}
 	return fault.New("%s (%s did not finish within %s)", cause, p.step.ID, p.clock.limit.Round(time.Millisecond)).Hintf("%s", hint)
 }
 

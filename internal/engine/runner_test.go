@@ -220,3 +220,23 @@ func TestAPhaseAnnouncesStepsThatChanged(t *testing.T) {
 		}
 	})
 }
+
+func TestTimeoutFromProgressEndsOnlyAStepThatStandsStill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		failure := start(t, installing(Step{ID: "many", Timeout: time.Minute, TimeoutFromProgress: true, Do: func(ctx context.Context, progress *Progress) error {
+			for ready := range 20 {
+				progress.Report(Status{Ready: min(ready, 10), Desired: 20, Detail: fmt.Sprint("object ", ready)})
+				select {
+				case <-time.After(50 * time.Second):
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			}
+			return nil
+		}}), false).failure()
+		if took := time.Since(began); failure == nil || !strings.Contains(failure.Cause, "many made no progress for 1m0s") || took != 10*50*time.Second+time.Minute {
+			t.Errorf("it ended after %s with %v", took, failure)
+		}
+	})
+}
