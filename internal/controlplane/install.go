@@ -72,5 +72,5 @@ func PlanInstall(ctx context.Context, request Request) (plan engine.Plan, object
 		return plan, nil, err
 	}
 	plan.Findings = []fault.Finding{fault.Info.Findingf("Planned without a cluster: %v", err)}
-	return plan, manifests.Builder{Config: &request.Config}.HostObjects(), nil
+	return plan, manifests.Builder{Config: &request.Config, Facts: manifests.Facts{Defaults: manifests.CurrentDefaults}}.HostObjects(), nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
@@ -40,6 +41,9 @@ func (u Upgrade) Plan(ctx context.Context) (engine.Plan, error) {
 	plan := engine.Plan{Summary: fmt.Sprintf("Karmada on %s goes from %s to %s. The CA, the data and all other settings stay.",
 		u.Target(), cmp.Or(u.Stored.Verified.Karmada, before.KarmadaVersion), u.Config.KarmadaVersion)}
 	plan.Add("Images that change", images...)
+	if u.Stored.Facts.Defaults < manifests.CurrentDefaults {
+		plan.Add("Defaults that change", "The controller manager and the scheduler may send 400 requests a second, not 40.", "The API server accepts Services of both IP families.")
+	}
 	return u.plan(ctx, plan), u.checkVersions()
 }
 
@@ -55,9 +59,10 @@ func (u Upgrade) Check(ctx context.Context, emit event.Sink) error {
 // Begin records the upgrade as unfinished, with the config to roll back to.
 func (u Upgrade) Begin(ctx context.Context, emit event.Sink) error {
 	return u.begin(ctx, emit, func(record *state.State) {
-		if u.upToDate() {
+		if u.upToDate() && record.Facts.Defaults >= manifests.CurrentDefaults {
 			return
 		}
+		record.Facts.Defaults = max(record.Facts.Defaults, manifests.CurrentDefaults)
 		if u.Stored.Status == state.Verified {
 			record.BeforeUpgrade = &u.Stored.Config
 		}

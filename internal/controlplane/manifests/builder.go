@@ -39,11 +39,16 @@ type Facts struct {
 	NoDefaultPriority bool `json:"noDefaultPriority,omitempty"`
 	// HostPathSELinuxType lets etcd use a hostPath where SELinux enforces. It is empty in older installs.
 	HostPathSELinuxType string `json:"hostPathSELinuxType,omitempty"`
+	// Defaults is the revision of the components' default flags. A newer one changes pods, so a running install gets it only at an upgrade.
+	Defaults int `json:"defaults,omitempty"`
 	// DataID is the identity of etcd's data, once the API server has written to it.
 	DataID types.UID `json:"dataID,omitempty"`
 	// EmptyStarts counts how often a loss of data was accepted. Each time restarts the pods, to clear their caches.
 	EmptyStarts int `json:"emptyStarts,omitempty"`
 }
+
+// CurrentDefaults is the latest Facts.Defaults. Revision 1 added the request limits and the second IP family.
+const CurrentDefaults = 1
 
 // Builder builds the objects of one install. Without Keys, its Secrets have no values.
 type Builder struct {

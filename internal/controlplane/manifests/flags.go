@@ -71,13 +71,29 @@ func (b Builder) storageFlags() []string {
 	return flags
 }
 
+// ServiceRanges lets the control plane hold Services of both IP families. No address in them is ever used.
+const ServiceRanges = ipv4ServiceRange + ",fd00:10:96::/112"
+
+const ipv4ServiceRange = "10.96.0.0/12"
+
+// RequestLimits replace Karmada's 40 requests a second, which allow about four objects a second; see docs/performance.md.
+var RequestLimits = []string{"--kube-api-qps=400", "--kube-api-burst=600"}
+
+// since returns a default for installs that have the given revision, and the earlier one for the others.
+func since[T any](b Builder, revision int, value, earlier T) T {
+	if b.Facts.Defaults >= revision {
+		return value
+	}
+	return earlier
+}
+
 func (b Builder) apiServerFlags() []string {
 	return slices.Concat(b.storageFlags(), servingFlags, frontProxyFlags, []string{
 		fmt.Sprint("--secure-port=", APIPort),
 		"--advertise-address=$(POD_IP)",
 		// No pod runs in this cluster to use the kubernetes Service, and its range need not match the host's IP family.
 		"--endpoint-reconciler-type=none",
-		"--service-cluster-ip-range=10.96.0.0/12",
+		"--service-cluster-ip-range=" + since(b, 1, ServiceRanges, ipv4ServiceRange),
 		"--allow-privileged=true",
 		"--authorization-mode=Node,RBAC",
 		"--enable-bootstrap-token-auth=true",
@@ -120,7 +136,7 @@ func (b Builder) kubeControllerFlags() []string {
 }
 
 func (b Builder) controllerFlags() []string {
-	return append(b.leaderFlags(), "--health-probe-bind-address=:10357", "--cluster-status-update-frequency=10s")
+	return slices.Concat(b.leaderFlags(), []string{"--health-probe-bind-address=:10357", "--cluster-status-update-frequency=10s"}, since(b, 1, RequestLimits, nil))
 }
 
 func (b Builder) estimatorClientFlags() []string {
@@ -133,7 +149,7 @@ func (b Builder) estimatorClientFlags() []string {
 }
 
 func (b Builder) schedulerFlags() []string {
-	return append(b.estimatorClientFlags(), "--enable-scheduler-estimator=true")
+	return slices.Concat(b.estimatorClientFlags(), []string{"--enable-scheduler-estimator=true"}, since(b, 1, RequestLimits, nil))
 }
 
 func (Builder) webhookFlags() []string {

@@ -30,7 +30,7 @@ func (h *Host) Facts(ctx context.Context, cluster *kube.Cluster, c *config.Confi
 		facts = stored.Facts
 	}
 	if stored == nil || stored.Status == state.Uninstalled {
-		facts.SleepHook = h.Version.AtLeast(version.MajorMinor(1, 30))
+		facts.SleepHook, facts.Defaults = h.Version.AtLeast(version.MajorMinor(1, 30)), manifests.CurrentDefaults
 	}
 	if facts.Domain == "" && c.HostCluster.Domain == "" {
 		facts.Domain = h.detectDomain(ctx, cluster)

@@ -53,6 +53,9 @@ func (j *Join) agentDeployment() *appsv1.Deployment {
 		"--leader-elect-resource-namespace=" + accessNamespace,
 		"--health-probe-bind-address=:10357",
 	}
+	if !j.keepsAgentLimits {
+		command = append(command, manifests.RequestLimits...)
+	}
 	agent := component{
 		meta: systemMeta(j.namespace(), agentName), container: agentName, image: j.agentImage(), command: command, healthPort: 10357,
 		settings: j.agentImageSettings(), kubeconfigSecret: agentSecretName, kubeconfig: j.agentConfig, assignsUsers: j.onOpenShift,

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -38,6 +39,8 @@ func (j *Join) checkAgent(ctx context.Context) (err error) {
 			return fault.Refusef("the member already runs an agent, Deployment %s/%s, for another name or another control plane", agent.Namespace, agent.Name).
 				Hintf("Unjoin it from that control plane. If the agent is no longer used, delete its Deployment.")
 		}
+		running := agent.Spec.Template.Spec.Containers[0]
+		j.keepsAgentLimits = running.Image == j.agentImage() && !slices.Contains(running.Command, manifests.RequestLimits[0])
 	}
 	if stored != nil && j.KarmadaEndpoint == "" && j.existing != nil {
 		j.keepOrMoveAgent(stored.server)

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
@@ -13,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -64,6 +67,19 @@ func (p *ControlPlane) StatusHint(sentence string) string {
 		return sentence + "."
 	}
 	return fault.CommandHint(sentence+". See", p.Commands.Installer("status"))
+}
+
+// KarmadaCommands builds kubectl commands for the Karmada API. With the host's kubeconfig, they name the file that install writes.
+func (p *ControlPlane) KarmadaCommands() cmdline.Target {
+	if p.Host == nil {
+		return cmdline.Target{Source: p.API.Source}
+	}
+	directory, err := p.Install.Config.DataDir(p.Host.Context)
+	path := filepath.Join(directory, config.KubeconfigName)
+	if _, missing := os.Stat(path); err != nil || missing != nil {
+		path = "KARMADA_KUBECONFIG"
+	}
+	return cmdline.Target{Source: kube.Source{Kubeconfig: path}}
 }
 
 // JoinCommand is the command that adds a member, with NAME and FILE left to fill in.

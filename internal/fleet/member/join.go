@@ -111,6 +111,8 @@ type Join struct {
 	agentConfig []byte
 	pullSecrets []string
 	onOpenShift bool
+	// keepsAgentLimits is set for an agent from before the request limits, whose pod would restart only to get them.
+	keepsAgentLimits bool
 
 	access, impersonation credential
 }
