@@ -49,15 +49,13 @@ func (a *app) asks() bool { return interactive() && !a.yes && !a.dryRun && a.pro
 func (a *app) planAndRun(ctx context.Context, op engine.Operation, question string) error {
 	plan, err := op.Plan(ctx)
 	switch {
-	case err != nil && a.dryRun:
+	case a.dryRun && (err != nil || !plan.NothingToDo):
+		fmt.Fprint(a.stdout, tui.Harmless(plan.String()))
 		return err
 	case err != nil: // as a run, so that the events say why
 		return a.run(ctx, op.Failing(err))
 	case plan.NothingToDo:
 		return a.run(ctx, op.Skipping(plan.Summary))
-	case a.dryRun:
-		_, err := fmt.Fprint(a.stdout, tui.Harmless(plan.String()))
-		return err
 	}
 	if err := a.confirm(ctx, question, tui.Harmless(plan.String())); err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// memberFlags are what join, unjoin and promote have in common.
+// memberFlags are what join, unjoin, promote and demote have in common.
 type memberFlags struct {
 	cluster kube.Source
 	timeout config.Timeout

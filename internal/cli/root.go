@@ -133,6 +133,7 @@ func (a *app) root() *cobra.Command {
 		a.joinCommand(),
 		a.unjoinCommand(),
 		a.promoteCommand(),
+		a.demoteCommand(),
 		a.demoCommand(),
 		a.replayCommand(),
 		a.versionCommand(),

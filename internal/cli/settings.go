@@ -54,7 +54,7 @@ func resolve(stored *state.State, file *config.File, flags config.Flags) (config
 
 func (a *app) typedFlags(command *cobra.Command) config.Flags {
 	flags := config.Flags{FlagSet: command.Flags(), Kubeconfig: a.kubeconfig, Context: a.context, DiscoveredKind: a.discoveredKind}
-	if command.Root().PersistentFlags().Changed("namespace") { // promote has a --namespace of its own
+	if command.Root().PersistentFlags().Changed("namespace") { // promote and demote have a --namespace of their own
 		flags.Namespace = &a.namespace
 	}
 	return flags

@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,43 +16,89 @@ import (
 )
 
 func init() {
-	cases = append(cases, benchCase{"promote", "promote a Deployment with 20 ConfigMaps, and one with 200", 3, manyDependencies})
+	cases = append(cases,
+		benchCase{"promote", "promote a Deployment with 200 ConfigMaps, beside the first release on its own install", 3, besideReleased},
+		benchCase{"promote-many", "promote and demote 200 objects, and 2,000", 1, manyObjects})
 }
 
 const promotedFrom = "member1"
 
-func manyDependencies(s *session, runs int) error {
-	var few, many series
+// withMember installs and joins with a program, which use then measures.
+func (s *session) withMember(program string, use func(trial) error) error {
+	other := &session{ctx: s.ctx, cache: s.cache, installer: program}
+	return other.onFreshLab(lab.Options{Members: 1}, func(t trial) error {
+		var setup series
+		// The first promotion has Karmada start its watches on the member, which would flatter a ratio.
+		if err := errors.Join(t.preload(), setup.add(t.install()),
+			setup.add(t.ours("join", promotedFrom, "--cluster-kubeconfig", t.Kubeconfig(promotedFrom))), setup.add(t.promote(1, "deployment", "web", "-d")), setup.succeeded()); err != nil {
+			return err
+		}
+		return use(t)
+	})
+}
+
+func besideReleased(s *session, runs int) error {
+	directory, err := os.MkdirTemp("", "released-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(directory) }()
+	program, err := lab.BuildReleased(s.ctx, directory)
+	if err != nil {
+		return err
+	}
+	var current, released series
+	measure := func(program string, into *series) error {
+		return s.withMember(program, func(t trial) error { return into.add(t.promote(200, "deployment", "web", "-d", "--timeout=0")) })
+	}
 	for range runs {
-		if err := s.onFreshLab(lab.Options{Members: 1}, func(t trial) error {
-			var setup series
-			if err := errors.Join(t.preload(), setup.add(t.install()),
-				setup.add(t.ours("join", promotedFrom, "--cluster-kubeconfig", t.Kubeconfig(promotedFrom))), setup.succeeded()); err != nil {
-				return err
+		if err := errors.Join(measure(s.installer, &current), measure(program, &released)); err != nil {
+			return err
+		}
+	}
+	s.compare("promote200", current, nil)
+	s.row("promote200", "first release", released)
+	if err := errors.Join(current.succeeded(), released.succeeded()); err != nil {
+		return err
+	}
+	s.atLeast("promote: faster than the first release", times, released.median()/current.median(), 2, 3)
+	return nil
+}
+
+func manyObjects(s *session, runs int) error {
+	var few, many, fewBack, manyBack series
+	for range runs {
+		if err := s.withMember(s.installer, func(t trial) error {
+			demote := func(configMaps int) (sample, error) {
+				return t.ours("demote", "--all", "-n", namespaceWith(configMaps), "--yes")
 			}
-			// The first promotion has Karmada start its watches on the member, which would flatter the ratio.
-			return errors.Join(setup.add(t.promote(1)), few.add(t.promote(20)), many.add(t.promote(200)))
+			return errors.Join(few.add(t.promote(200, "--all")), fewBack.add(demote(200)), many.add(t.promote(2000, "--all")), manyBack.add(demote(2000)))
 		}); err != nil {
 			return err
 		}
 	}
-	s.compare("promote20", few, nil)
-	s.compare("promote200", many, nil)
-	if err := errors.Join(few.succeeded(), many.succeeded()); err != nil {
+	s.compare("promote-all200", few, nil)
+	s.compare("promote-all2000", many, nil)
+	s.compare("demote200", fewBack, nil)
+	s.compare("demote2000", manyBack, nil)
+	if err := errors.Join(few.succeeded(), many.succeeded(), fewBack.succeeded(), manyBack.succeeded()); err != nil {
 		return err
 	}
-	s.atMost("promote: 200 dependencies over 20", times, many.median()/few.median(), 10, 10)
-	s.atMost("promote: peak memory", "%.0f MiB", many.peakMiB(), 150, 80)
+	s.atMost("promote: 2,000 objects over 200", times, many.median()/few.median(), 12, 10)
+	s.atMost("promote: peak memory", "%.0f MiB", many.peakMiB(), 150, 150)
 	return nil
 }
 
+func namespaceWith(configMaps int) string { return fmt.Sprint("with-", configMaps) }
+
 // promote measures taking over a new Deployment that has the given number of ConfigMaps.
-func (t trial) promote(configMaps int) (sample, error) {
+func (t trial) promote(configMaps int, selection ...string) (sample, error) {
 	config, err := t.RESTConfig(t.Kubeconfig(promotedFrom))
 	if err != nil {
 		return sample{}, err
 	}
-	member, namespace, create := kubernetes.NewForConfigOrDie(config), fmt.Sprint("with-", configMaps), metav1.CreateOptions{}
+	config.QPS = -1
+	member, namespace, create := kubernetes.NewForConfigOrDie(config), namespaceWith(configMaps), metav1.CreateOptions{}
 	if _, err := member.CoreV1().Namespaces().Create(t.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, create); err != nil {
 		return sample{}, err
 	}
@@ -73,5 +120,5 @@ func (t trial) promote(configMaps int) (sample, error) {
 	}, create); err != nil {
 		return sample{}, err
 	}
-	return t.ours("promote", "deployment", "web", "-n", namespace, "-C", promotedFrom, "-d")
+	return t.ours(append([]string{"promote", "-n", namespace, "-C", promotedFrom}, selection...)...)
 }

@@ -19,6 +19,8 @@ func TestCoreHealthyRunsShowNoFault(t *testing.T) {
 		append([]string{"install", "--yes"}, e.flags()...),
 		e.joinArgs(member1),
 		promoteArgs("deployment", "web", "shop", "--dependencies"),
+		demoteArgs("shop", "--all"),
+		promoteAllArgs("shop", member1),
 		{"unjoin", member1, noTimeout},
 		e.joinArgs(member1, "--mode", "pull"),
 		{"unjoin", member1, noTimeout},

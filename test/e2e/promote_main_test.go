@@ -17,11 +17,13 @@ type promoteCase struct {
 	run       func(e *env, namespace string)
 }
 
-func runPromoteCases(t *testing.T, cases ...promoteCase) {
-	e := newLab(t, lab.Options{Members: 2, MemberNodes: 1})
+func runPromoteCases(t *testing.T, cases ...promoteCase) { runOnTwoMembers(t, "push", cases) }
+
+func runOnTwoMembers(t *testing.T, secondMode string, cases []promoteCase) {
+	e := newLab(t, lab.Options{Members: 2, MemberNodes: 2})
 	e.install()
 	e.run(e.joinArgs(member1)...)
-	e.run(e.joinArgs(member2)...)
+	e.run(e.joinArgs(member2, "--mode", secondMode)...)
 	// Not t.Parallel: the cases would queue behind other tests, while this lab keeps using the CPU.
 	var group errgroup.Group
 	group.SetLimit(2)
@@ -40,6 +42,8 @@ func TestCorePromote(t *testing.T) {
 		promoteCase{"existing", promoteWithExistingDependency},
 		promoteCase{"refused", promoteWithRefusedDependency},
 		promoteCase{"deletion", promoteAndDelete},
+		promoteCase{"theirs", demoteUnderSharedPolicy},
+		promoteCase{"killed", killAtEachStep},
 	)
 }
 
@@ -154,12 +158,19 @@ func promoteOnTerminal(e *env, namespace string) {
 
 	e.onTerminal("promote", "-n", namespace).
 		sees("which member", member2).press(keyEnter).
-		sees("which workloads", namespace+"/web").press(" ", keyEnter).
+		sees("which objects", "the whole namespace", namespace+"/settings", namespace+"/web").press(keyDown, keyDown, " ", keyEnter).
 		sees("Delete it on").press(keyDown, keyEnter).
 		sees("Promote Deployment").press("y").
 		sees("Karmada now manages").exits(0)
 	e.wantManaged(namespace, "deployment/web", "configmap/settings")
 	e.wantSame("preserving", "false", e.fieldOf(karmada, namespace, "resourcebinding/web-deployment", "{.spec.preserveResourcesOnDeletion}"))
+
+	e.onTerminal("demote", "-n", namespace).
+		sees("which objects", "the whole namespace").press(" ", keyEnter).
+		sees("Deployment "+namespace+"/web: hand back to "+member1, "Demote them?").press("y").
+		sees("no longer manages 3 objects").exits(0)
+	e.wantAlive(member1, namespace, "deployment/web", "configmap/settings")
+	e.wantNothingInKarmada(namespace)
 }
 
 // underCatchAll runs a case under policies that would move its objects to member2, which has a namespace of the same name.

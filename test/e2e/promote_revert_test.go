@@ -57,24 +57,22 @@ func promoteWithRefusedDependency(e *env, namespace string) {
 	e.apply(member1, namespaceYAML(namespace)+configMapYAML(namespace, "first", "one")+configMapYAML(namespace, second, "two")+deploymentYAML(namespace, "web", 1, "first", second))
 	pods, objects := e.runningPods(namespace, "web"), e.onMember(member1, namespace)
 	promote := promoteArgs("deploy", "web", namespace, "-d", "--preserve-resources-on-deletion=false")
-	wantReverted := func(cause string) {
-		e.try(promote...).wantCode(1).wantText(cause, "not this one", `"state":"reverted"`)
-		e.wantSame("the control plane", "", e.inKarmada(namespace))
-		e.wantSame("the member", objects, e.onMember(member1, namespace))
-	}
 
 	allow := e.forbid(karmada, "CREATE", second, "create", "configmap", second)
-	wantReverted("cannot create ConfigMap " + namespace + "/" + second)
+	e.try(promote...).wantCode(3).wantText("the control plane would refuse ConfigMap "+namespace+"/"+second, "not this one")
+	e.wantSame("the control plane", "", e.inKarmada(namespace))
 	allow()
 	allow = e.forbid(member1, "UPDATE", second, "-n", namespace, "label", "configmap", second, "probe=true")
-	wantReverted("would not let Karmada update ConfigMap")
+	e.try(promote...).wantCode(1).wantText("would not let Karmada update ConfigMap", "not this one", `"state":"reverted"`)
+	e.wantSame("the control plane", "", e.inKarmada(namespace))
+	e.wantSame("the member", objects, e.onMember(member1, namespace))
 	allow()
 
 	e.run(promote...)
 	e.wantSame("the pods", pods, e.runningPods(namespace, "web"))
 }
 
-// interceptWrites returns a kubeconfig for Karmada that lets intercept see each write but deletions. If it returns true, the write fails.
+// interceptWrites returns a kubeconfig for Karmada that lets intercept see each write, apart from dry runs. If it returns true, the write fails.
 func (e *env) interceptWrites(namespace string, intercept func(*http.Request) bool) string {
 	e.t.Helper()
 	config := e.restConfig(karmada)
@@ -86,7 +84,7 @@ func (e *env) interceptWrites(namespace string, intercept func(*http.Request) bo
 	proxy.Transport, err = rest.TransportFor(config)
 	must(e.t, err)
 	address := e.serveTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodGet && r.Method != http.MethodDelete && intercept(r) {
+		if r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && intercept(r) {
 			http.Error(w, "staged failure", http.StatusInternalServerError)
 			return
 		}
@@ -107,7 +105,7 @@ func promoteFailingEachWrite(e *env, namespace string) {
 	var patchesOnly atomic.Bool
 	kubeconfig := e.interceptWrites(namespace, func(r *http.Request) bool {
 		isRelease := r.Method == http.MethodPatch && !strings.Contains(r.URL.Path, "policies")
-		return (isRelease || !patchesOnly.Load()) && untilFailure.Add(-1) == 0
+		return r.Method != http.MethodDelete && (isRelease || !patchesOnly.Load()) && untilFailure.Add(-1) == 0
 	})
 	promote := promoteArgs("deploy", "web", namespace, "-d", "--preserve-resources-on-deletion=false", "--kubeconfig", kubeconfig)
 

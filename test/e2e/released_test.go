@@ -3,8 +3,7 @@
 package e2e
 
 import (
-	"os/exec"
-	"path/filepath"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -12,22 +11,9 @@ import (
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
-// releasedCommit wrote state format 1.
-const releasedCommit = "8ec1803"
-
-func releasedBinary(t *testing.T) string {
-	t.Helper()
-	source := t.TempDir()
-	build := exec.CommandContext(t.Context(), "sh", "-ec", `git -C "$0" archive "$1" | tar -x; CGO_ENABLED=0 go build -o released .`, lab.Checkout(), releasedCommit)
-	build.Dir = source
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("cannot build commit %s, which a shallow clone lacks: %v\n%s", releasedCommit, err, out)
-	}
-	return filepath.Join(source, "released")
-}
-
 func TestReleasedInstallKeepsWorking(t *testing.T) {
-	binary := releasedBinary(t)
+	binary, err := lab.BuildReleased(t.Context(), t.TempDir())
+	must(t, err)
 	e := newLab(t, lab.Options{Members: 1, MemberNodes: 1})
 	released := func(args ...string) { e.spawn(e.command(binary, args...)).wait().wantCode(0) }
 	released(append([]string{"install", "--yes"}, e.flags("--addons", "descheduler")...)...)
@@ -43,6 +29,25 @@ func TestReleasedInstallKeepsWorking(t *testing.T) {
 	e.run("install", "--yes")
 	e.run(join...)
 	e.wantSame("the pods", pods, allPods())
+	e.apply(member1, namespaceYAML("shop")+configMapYAML("shop", "settings", "one")+deploymentYAML("shop", "web", 1, "settings"))
+	workload, promote := e.runningPods("shop", "web"), promoteArgs("deploy", "web", "shop", "-d")
+	released(promote...)
+	policies := strings.Join(e.policiesFor(propagationKinds, "shop"), ", ")
+	e.run(promote...).wantText("Deployment shop/web: skip, already promoted", "-deps: reuse")
+	e.run(promoteAllArgs("shop", member1)...).wantText("Nothing was left to promote")
+	e.wantSame("the released version's policies", policies, strings.Join(e.policiesFor(propagationKinds, "shop"), ", "))
+	e.run(demoteArgs("shop", "--all")...)
+	e.wantNothingInKarmada("shop")
+	e.wantSame("the promoted pods", workload, e.runningPods("shop", "web"))
+
+	limits := func() string {
+		return fmt.Sprint(strings.Count(e.kubectl(host, "-n", installNamespace, "get", "deployments", "-o", "jsonpath={.items[*].spec.template.spec.containers[0].command}"), "--kube-api-qps"))
+	}
+	e.wantSame("the components with the newer request limits, before an upgrade", "0", limits())
+	e.run("upgrade", "--yes").wantText("Defaults that change")
+	e.wantSame("the same after it", "2", limits())
+	e.apply(karmada, "{apiVersion: v1, kind: Service, metadata: {namespace: default, name: six}, spec: {ipFamilies: [IPv6], ports: [{port: 80}]}}")
+
 	identity := e.fieldOf(karmada, "", "namespace/kube-system", "{.metadata.uid}")
 	if record := e.fieldOf(host, installNamespace, "configmap/"+state.Name, "{.data}"); !strings.Contains(record, identity) {
 		t.Errorf("the rerun did not record the data's identity, %s: %s", identity, record)

@@ -5,60 +5,84 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	workv1alpha1 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
+	"github.com/karmada-io/karmada/pkg/events"
 	"github.com/karmada-io/karmada/pkg/util/names"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// AwaitApplied watches until every item's Work is applied on the member, with the requested preserveResourcesOnDeletion.
+// works caches the Works of some members.
+type works map[string]*kube.WatchCache[*workv1alpha1.Work]
+
+func (g *graph) watchWorks(ctx context.Context) (works, []kube.Signal) {
+	watched, signals := works{}, []kube.Signal{}
+	for _, c := range g.members {
+		watched[c.name] = kube.Watch[*workv1alpha1.Work](ctx, g.plane.Karmada.WorkV1alpha1().Works(names.GenerateExecutionSpaceName(c.name)), kube.Selector{})
+		signals = append(signals, watched[c.name])
+	}
+	return watched, signals
+}
+
+// of returns nil if the member has no Work for the item.
+func (w works) of(i *item, member string) *workv1alpha1.Work {
+	work, _ := w[member].Get(names.GenerateExecutionSpaceName(member), i.work)
+	return work
+}
+
+// AwaitApplied watches until every item's Works are applied, with the requested preserveResourcesOnDeletion.
 func (p *Promotion) AwaitApplied(ctx context.Context, progress *engine.Progress) error {
-	pending := p.where(func(i *item) bool { return i.policy != nil || i.attached })
+	pending := placements(p.where(func(i *item) bool { return i.policy != nil || i.attached }))
+	// A policy whose placement the user has narrowed since an earlier run sends nothing to the other members.
+	pending = slices.DeleteFunc(pending, func(on placement) bool {
+		return on.action == promoted && on.policy.existing != nil && !allows(on.policy.existing.Spec.Placement, p.member(on.member).record)
+	})
 	total := len(pending)
 	if total == 0 {
 		return engine.Skip("no policy is created")
 	}
-	space := names.GenerateExecutionSpaceName(p.request.Member)
-	workNames := map[*item]string{}
-	for _, i := range pending {
-		workNames[i] = names.GenerateWorkName(i.Kind, i.Name, i.Namespace)
-	}
-	works := kube.Watch[*workv1alpha1.Work](ctx, p.clusters.Karmada.WorkV1alpha1().Works(space), kube.Selector{})
-	bindings := kube.Watch[*unstructured.Unstructured](ctx,
-		resourceBindings.in(p.clusters.API.Dynamic, p.root.Namespace), kube.Named(p.root.bindingName().Name))
-
+	works, signals := p.watchWorks(ctx)
+	warnings := kube.Watch[*corev1.Event](ctx, p.karmada.CoreV1().Events(""), kube.Selector{Fields: "type=" + corev1.EventTypeWarning})
 	return kube.Until(ctx, func() (bool, error) {
 		var refusal string
-		pending = slices.DeleteFunc(pending, func(i *item) bool {
-			work, found := works.Get(space, workNames[i])
-			if !found {
+		pending = slices.DeleteFunc(pending, func(on placement) bool {
+			work := works.of(on.item, on.member)
+			if work == nil {
 				return false
 			}
 			applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
-			if applied != nil && applied.Status == metav1.ConditionFalse && refusal == "" {
-				refusal = fmt.Sprintf("%s is not applied: %s", i.Ref, applied.Message)
+			if applied != nil && applied.Status == metav1.ConditionFalse && refusal == "" && !isRetried(applied.Message) {
+				refusal = fmt.Sprintf("%s is not applied on %s: %s", on.Ref, on.member, applied.Message)
 			}
-			return applied != nil && applied.Status == metav1.ConditionTrue && p.isCurrent(work, i)
+			return applied != nil && applied.Status == metav1.ConditionTrue && p.isCurrent(work, on.item)
 		})
-		var status engine.Status
+		status := engine.Status{Ready: total - len(pending), Desired: total}
 		if len(pending) > 0 {
-			status = p.explainWait(pending[0], bindings.Items())
-			status.Hint = "The objects are still on the member. Karmada continues when the cause is fixed; run the same command again to wait for it."
+			if err := p.explainWait(&status, pending, warnings.Items()); err != nil {
+				return false, err
+			}
 		}
 		if refusal != "" {
 			status.Problem, status.Abnormal = refusal, true
 		}
-		status.Ready, status.Desired = total-len(pending), total
 		progress.Report(status)
 		return len(pending) == 0, nil
-	}, works, bindings)
+	}, append(signals, warnings)...)
+}
+
+// isRetried reports whether a message tells only of two writers that met, which every healthy run has.
+func isRetried(message string) bool {
+	return strings.Contains(message, "the object has been modified") || strings.HasSuffix(strings.TrimRight(message, "]."), "already exists")
 }
 
 // isCurrent reports whether a Work was made from the item's present template, under the settings of its policy.
@@ -74,17 +98,32 @@ func (p *Promotion) isCurrent(work *workv1alpha1.Work, i *item) bool {
 		manifest.Annotations[workv1alpha2.ResourceTemplateUIDAnnotation] == string(p.template(i).GetUID())
 }
 
-func (p *Promotion) explainWait(next *item, workloadBindings []*unstructured.Unstructured) engine.Status {
-	status := engine.Status{Detail: fmt.Sprintf("waiting for Karmada to apply %s", next.Ref)}
+// blockingReasons are those of the events with which Karmada says that it cannot make a template's Works.
+var blockingReasons = sets.New(events.EventReasonApplyPolicyFailed, events.EventReasonScheduleBindingFailed, events.EventReasonSyncWorkFailed, events.EventReasonGetReplicasFailed)
+
+// explainWait adds Karmada's own warning about a pending item. It is an error if no retry can help.
+func (p *Promotion) explainWait(status *engine.Status, pending []placement, warnings []*corev1.Event) error {
+	next := pending[0]
+	status.Detail = fmt.Sprintf("waiting for Karmada to apply %s", next.Ref)
 	if slices.ContainsFunc(next.children, func(i *item) bool { return i.GroupKind == crdKind && i.staged() }) {
 		status.Detail += "; it looks for new kinds every 30 s"
 	}
-	// This is not abnormal at once: the scheduler learns of a member's new kinds only with its next status.
-	for _, object := range workloadBindings {
-		binding, err := decode[workv1alpha2.ResourceBinding](object)
-		if err == nil && meta.IsStatusConditionFalse(binding.Status.Conditions, workv1alpha2.Scheduled) {
-			status.Problem = fmt.Sprintf("%s is not scheduled: %s", p.root.Ref, meta.FindStatusCondition(binding.Status.Conditions, workv1alpha2.Scheduled).Message)
+	status.Hint = "The objects are still on their members. Karmada continues when the cause is fixed; run the same command again to wait for it."
+	for _, warning := range warnings {
+		about := warning.InvolvedObject
+		i := p.known[Ref{about.GroupVersionKind().GroupKind(), about.Namespace, about.Name}]
+		if i == nil || !blockingReasons.Has(warning.Reason) || isRetried(warning.Message) ||
+			!slices.ContainsFunc(pending, func(on placement) bool { return on.item == i }) || p.template(i).GetUID() != about.UID {
+			continue
+		}
+		status.Problem = fmt.Sprintf("Karmada reports %s for %s: %s", warning.Reason, i.Ref, warning.Message)
+		if strings.Contains(warning.Message, " is invalid: metadata.") {
+			return fault.New("%s", status.Problem).Hintf("The object is still on its member. Take it out of the control plane again with demote.")
+		}
+		// The scheduler fails on a new kind until the member's next status, in a healthy run too.
+		if status.Abnormal = warning.Reason != events.EventReasonScheduleBindingFailed; status.Abnormal {
+			break
 		}
 	}
-	return status
+	return nil
 }

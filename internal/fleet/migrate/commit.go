@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -20,82 +21,71 @@ func (p *Promotion) Commit(ctx context.Context, progress *engine.Progress) error
 		return err
 	}
 	p.committing.Store(true)
-	permanentIDs := map[*policy]string{}
+	var committed atomic.Int32
+	total := len(p.where((*item).taken))
+	completed := map[*policy]metav1.Object{}
 	for _, part := range []Role{Prerequisite, Dependency, Workload} {
 		items := p.where(func(i *item) bool { return i.role == part && i.action != skip })
 		for _, i := range items {
-			if _, done := permanentIDs[i.policy]; !done && i.policy != nil {
-				id, err := p.completePolicy(ctx, i.policy)
+			if completed[i.policy] == nil && i.policy != nil {
+				policy, err := p.completePolicy(ctx, i.policy)
 				if err != nil {
 					return err
 				}
-				permanentIDs[i.policy] = id
+				completed[i.policy] = policy
 			}
 		}
 		items = slices.DeleteFunc(items, func(i *item) bool { return !i.taken() })
-		if err := kube.Parallel(ctx, items, func(ctx context.Context, i *item) error { return p.release(ctx, i, permanentIDs[i.policy]) }); err != nil {
+		if err := kube.Parallel(ctx, items, func(ctx context.Context, i *item) error {
+			if err := p.release(ctx, i, completed[i.policy]); err != nil {
+				return err
+			}
+			progress.Report(engine.Status{Ready: int(committed.Add(1)), Desired: total})
+			return nil
+		}); err != nil {
 			return err
 		}
-		committed := p.where(func(i *item) bool { return i.taken() && i.role <= part })
-		progress.Report(engine.Status{Ready: len(committed), Desired: len(p.where((*item).taken))})
 	}
 	return nil
 }
 
-// completePolicy makes a policy select all of its items, with this run's choices, and returns its permanent ID.
-func (p *Promotion) completePolicy(ctx context.Context, planned *policy) (string, error) {
-	client := propagationPolicies.in(p.clusters.API.Dynamic, planned.namespace)
+// completePolicy makes a policy select all of its items, with this run's choices.
+func (p *Promotion) completePolicy(ctx context.Context, planned *policy) (metav1.Object, error) {
+	client := propagationPolicies.in(p.karmada.Dynamic, planned.namespace)
 	object, err := find(ctx, client, planned.name)
 	if err == nil && object == nil {
 		object, err = p.createPolicy(ctx, planned, planned.items)
 	}
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	current, err := decode[policyv1alpha1.PropagationPolicy](object)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	wanted := current.DeepCopy()
 	wanted.Spec.ResourceSelectors = withSelectors(current.Spec.ResourceSelectors, planned.items)
 	wanted.Spec.Priority = new(max(current.ExplicitPriority(), planned.priority))
 	wanted.Spec.PreserveResourcesOnDeletion = &planned.preserve
-	if p.request.Dependencies || p.root.taken() {
+	if p.request.Dependencies || !slices.ContainsFunc(planned.items, func(i *item) bool { return i.action == promoted }) {
 		wanted.Spec.PropagateDeps = planned.propagateDeps
 	}
 	if !equality.Semantic.DeepEqual(current.Spec, wanted.Spec) || slices.ContainsFunc(planned.items, (*item).taken) && current.Annotations[stagedByAnnotation] != p.runID {
 		metadata := kube.Annotated(stagedByAnnotation, p.runID)
 		metadata.ResourceVersion = current.ResourceVersion
-		patch := kube.Patch(metadata, policyPatch{wanted.Spec.ResourceSelectors, wanted.Spec.Priority, &planned.preserve, &wanted.Spec.PropagateDeps})
+		patch := kube.Patch(metadata, policyPatch{
+			ResourceSelectors: wanted.Spec.ResourceSelectors, Priority: wanted.Spec.Priority, Preserve: &planned.preserve, PropagateDeps: &wanted.Spec.PropagateDeps,
+		})
 		if _, err := client.Patch(ctx, planned.name, types.MergePatchType, patch, patchOptions); err != nil {
-			return "", fmt.Errorf("cannot update %s: %w", planned, err)
+			return nil, fmt.Errorf("cannot update %s: %w", planned, err)
 		}
 	}
-	return current.Labels[planned.idLabel()], nil
+	return current, nil
 }
 
-func (id policyID) idLabel() string {
-	if id.namespace == "" {
-		return policyv1alpha1.ClusterPropagationPolicyPermanentIDLabel
-	}
-	return policyv1alpha1.PropagationPolicyPermanentIDLabel
-}
-
-// release removes the hold label and writes the policy's claim in one patch, so that no other policy sees the template unclaimed.
-func (p *Promotion) release(ctx context.Context, i *item, permanentID string) error {
-	labels := map[string]*string{holdLabel: nil}
-	annotations := map[string]*string{stagedByAnnotation: nil}
-	if planned := i.policy; planned != nil {
-		labels[planned.idLabel()] = &permanentID
-		if planned.namespace == "" {
-			annotations[policyv1alpha1.ClusterPropagationPolicyAnnotation] = &planned.name
-		} else {
-			annotations[policyv1alpha1.PropagationPolicyNamespaceAnnotation] = &planned.namespace
-			annotations[policyv1alpha1.PropagationPolicyNameAnnotation] = &planned.name
-		}
-	}
-	patch := kube.Metadata{UID: p.template(i).GetUID(), Labels: labels, Annotations: annotations}.Patch()
-	released, err := p.clusters.inKarmada(i).Patch(ctx, i.Name, types.MergePatchType, patch, patchOptions)
+// release puts a template under its policy, which may be nil.
+func (p *Promotion) release(ctx context.Context, i *item, policy metav1.Object) error {
+	released, err := p.karmada.client(i).Patch(ctx, i.Name, types.MergePatchType, unhold(p.template(i), policy), patchOptions)
 	if err != nil {
 		return fmt.Errorf("cannot put %s under its policy: %w", i.Ref, err)
 	}
@@ -103,14 +93,4 @@ func (p *Promotion) release(ctx context.Context, i *item, permanentID string) er
 		return fmt.Errorf("%s is being deleted in the control plane", i.Ref)
 	}
 	return nil
-}
-
-var patchOptions = metav1.PatchOptions{FieldManager: kube.FieldManager}
-
-// policyPatch has the fields of a policy that a promotion may change. Karmada's own type omits false.
-type policyPatch struct {
-	ResourceSelectors []policyv1alpha1.ResourceSelector `json:"resourceSelectors"`
-	Priority          *int32                            `json:"priority,omitempty"`
-	Preserve          *bool                             `json:"preserveResourcesOnDeletion,omitempty"`
-	PropagateDeps     *bool                             `json:"propagateDeps,omitempty"`
 }

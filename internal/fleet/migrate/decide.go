@@ -1,64 +1,77 @@
 package migrate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // decide gives every item its action and its policy.
-func (p *Plan) decide(related *relatedObjects) {
+func (p *Plan) decide(needs []need) {
+	p.nameApplication()
 	for _, i := range p.items {
+		reason := ""
+		for _, name := range i.members() {
+			reason = cmp.Or(reason, whyNotPromotable(i.copies[name]))
+		}
 		switch {
 		case i.live == nil:
-			p.decideMissing(i)
-		case whyNotPromotable(i.live) != "":
-			p.skipItem(i, whyNotPromotable(i.live), "Promote what owns it, or leave it to the member.")
+			i.action, i.reason = skip, "optional, and not on the member"
+		case reason != "":
+			p.skipItem(i, reason, "Promote what it is made from, or leave it to the member.")
+		case i.existing == nil && p.wouldHaveNoMember(i):
+			p.skipEmptyWorkload(i)
 		case i.existing == nil:
-			p.decideNew(i, related.bindings[i])
+			p.decideNew(i, p.related.bindingOf(i))
 		default:
-			p.decideExisting(i, related.bindings[i])
+			p.decideExisting(i, p.related.bindingOf(i))
 		}
 		if i.staged() {
 			i.template = p.templateFor(i)
 		}
 	}
+	for _, n := range needs {
+		if n.child.copies[n.on.name] == nil {
+			p.reportMissing(n)
+		}
+	}
 	if !p.request.NoPolicy {
-		p.assignPolicies(related.policies)
-		p.decidePropagateDeps(related)
+		p.assignPolicies()
+		p.decidePropagateDeps()
 	}
 }
 
-// skipItem skips an item. For the workload itself, that is the end of the plan.
+// skipItem skips an item. For one that the user named, that is the end of the plan.
 func (p *Plan) skipItem(i *item, reason, hint string) {
 	i.action, i.reason = skip, reason
-	if i == p.root {
+	if i.named || i.selected && i.role == Prerequisite {
 		p.report(fault.Fatal, hint, "%s cannot be promoted: %s", i.Ref, reason)
 	}
 }
 
-func (p *Plan) decideMissing(i *item) {
-	i.action, i.reason = skip, "optional, and not on the member"
-	for _, parent := range p.where(func(parent *item) bool { return slices.Contains(parent.children, i) }) {
-		if isOptional(parent.live.Object, i.Ref) {
-			p.report(fault.Info, "", "%s is optional for %s, and is not on the member", i.Ref, parent.Ref)
-			continue
-		}
-		i.reason = "required, but not on the member"
-		p.report(fault.Fatal, "Create it on the member, or promote without -d.", "%s needs %s, which is not on member %s", parent.Ref, i.Ref, p.request.Member)
+func (p *Plan) reportMissing(n need) {
+	switch {
+	case isOptional(n.parent.copies[n.on.name].Object, n.child.Ref):
+		p.report(fault.Info, "", "%s is optional for %s, and is not on %s", n.child.Ref, n.parent.Ref, n.on)
+		return
+	case n.child.live == nil:
+		n.child.reason = "required, but not on the member"
 	}
+	p.report(fault.Fatal, "Create it on the member, or promote with -d=false.", "%s needs %s, which is not on %s", n.parent.Ref, n.child.Ref, n.on)
 }
 
 func (p *Plan) decideNew(i *item, binding *workv1alpha2.ResourceBinding) {
-	if i.role == Prerequisite && !p.request.Dependencies {
+	if i.role == Prerequisite && !i.selected && !p.request.Dependencies && len(p.request.Namespaces) == 0 {
 		p.skipItem(i, "not in the control plane, and -d was not given", "")
-		p.report(fault.Fatal, fault.CommandHint("Promote it along with the object", p.commandWithDependencies()), "%s is not in the control plane", i.Ref)
+		again := p.plane.Commands.Installer("promote", p.request.Again("-d")...)
+		p.report(fault.Fatal, fault.CommandHint("Promote it along with the object", again), "%s is not in the control plane", i.Ref)
 		return
 	}
 	i.action = create
@@ -66,51 +79,35 @@ func (p *Plan) decideNew(i *item, binding *workv1alpha2.ResourceBinding) {
 	case binding == nil:
 	case boundRef(binding) != i.Ref:
 		p.report(fault.Fatal, "Karmada names a binding only by kind and name. Rename one of the two.",
-			"%s would share its binding with the %s of that name", i.Ref, boundRef(binding).GroupKind)
+			"%s would share its binding with %s of group %q", i.Ref, boundRef(binding), boundRef(binding).Group)
 	default:
 		p.report(fault.Fatal, "Try again when its binding is gone.", "Karmada is still removing an earlier %s", i.Ref)
 	}
 }
 
-// commandWithDependencies is the request again, with -d.
-func (p *Plan) commandWithDependencies() string {
-	r := p.request
-	words := []string{r.Kind, r.Name, "-C", r.Member}
-	add := func(wanted bool, flag ...string) {
-		if wanted {
-			words = append(words, flag...)
-		}
-	}
-	add(p.root.Namespace != "", "-n", p.root.Namespace)
-	add(true, "-d")
-	add(!r.Preserve, "--preserve-resources-on-deletion=false")
-	add(r.NoPolicy, "--auto-create-policy=false")
-	add(r.PolicyName != "", "--policy-name", r.PolicyName)
-	add(r.Overwrite, "--overwrite")
-	if r.Direct != nil {
-		add(r.Direct.Source.Kubeconfig != "", "--cluster-kubeconfig", r.Direct.Source.Kubeconfig)
-		add(r.Direct.Source.Context != "", "--cluster-context", r.Direct.Source.Context)
-	}
-	return p.clusters.Commands.Installer("promote", words...)
-}
-
 func (p *Plan) decideExisting(i *item, binding *workv1alpha2.ResourceBinding) {
 	const edit = "Edit its policy in the control plane to place it on this member."
-	held := i.existing.GetLabels()[holdLabel] == holdValue
-	stagedFrom, _, _ := strings.Cut(i.existing.GetAnnotations()[stagedByAnnotation], "/")
-	claimant := claimantOf(i.existing)
+	hold, claimant := i.existing.GetLabels()[holdLabel], claimantOf(i.existing)
+	claiming := p.related.policy(claimOf(i.existing))
 	switch {
 	case i.existing.GetDeletionTimestamp() != nil:
 		i.action, i.reason = skip, "being deleted in the control plane"
 		p.report(fault.Fatal, "Try again when it is gone.", "%s is being deleted in the control plane", i.Ref)
-	case held && stagedFrom == p.request.Member:
+	case hold == promoteHold && stagedFrom(i.existing) == p.request.from():
 		i.action = resume
-	case held:
-		i.action, i.reason = skip, "staged from member "+stagedFrom
-		p.report(fault.Fatal, "Run that promotion again to finish it.", "%s belongs to an unfinished promotion from member %s", i.Ref, stagedFrom)
+	case hold == promoteHold:
+		i.action, i.reason = skip, "staged from member "+stagedFrom(i.existing)
+		p.report(fault.Fatal, "Run that promotion again to finish it, or cancel it with demote.", "%s belongs to an unfinished promotion from member %s", i.Ref, stagedFrom(i.existing))
+	case hold == demoteHold && (i.role != Prerequisite || i.selected):
+		i.action, i.reason = skip, "being demoted"
+		p.report(fault.Fatal, "Run that demotion again to finish it.", "%s belongs to an unfinished demotion", i.Ref)
 	case claimant == p.policyID(i).String():
 		i.action = promoted
-	case i.role == Prerequisite, i.GroupKind == namespaceKind:
+	case i.role == Prerequisite && !i.selected:
+		p.skipItem(i, "already in the control plane", edit)
+	case hold == "" && claiming != nil && isPromotion(claiming) && targetsOf(binding).HasAll(i.members()...):
+		i.action, i.reason = skip, "already promoted, under "+claimant
+	case i.GroupKind == namespaceKind:
 		p.skipItem(i, "already in the control plane", edit)
 	case claimant != "":
 		p.skipItem(i, "already in the control plane, under "+claimant, edit)
@@ -125,76 +122,94 @@ func (p *Plan) decideExisting(i *item, binding *workv1alpha2.ResourceBinding) {
 	}
 }
 
-// compare raises a conflict if the control plane's copy of an item is not what the member has.
+// compare raises a conflict if the control plane's copy of an item is not what a member has.
 func (p *Plan) compare(i *item, binding *workv1alpha2.ResourceBinding) {
-	if appliedOn(binding, p.request.Member) {
-		return
-	}
-	asApplied, err := p.hooks.asApplied(i.existing, i.live)
-	if err != nil {
-		p.report(fault.Fatal, "Fix the interpreter's retention rule.", "cannot compare the two copies of %s: %v", i.Ref, err)
-		return
-	}
-	if paths := append(differences(asApplied, i.live), replacedMetadata(i.existing, i.live)...); len(paths) > 0 {
-		p.report(fault.Conflict, "Make the two copies equal, or pass --overwrite to let the control plane's copy replace the member's.",
-			"%s in the control plane differs from the member's in %s", i.Ref, fault.Abridge(paths))
+	for _, name := range i.members() {
+		if appliedOn(binding, name) {
+			continue
+		}
+		live := i.copies[name]
+		asApplied, err := p.hooks.asApplied(i.existing, live)
+		if err != nil {
+			p.report(fault.Fatal, "Fix the interpreter's retention rule.", "cannot compare the two copies of %s: %v", i.Ref, err)
+		} else if paths := append(differences(asApplied, live), replacedMetadata(i.existing, live)...); len(paths) > 0 {
+			p.report(fault.Conflict, "Make the two copies equal, or pass --overwrite to let the control plane's copy replace the one on "+name+".",
+				"%s in the control plane differs from the member's in %s", i.Ref, fault.Abridge(paths))
+		}
 	}
 }
 
 // guardOtherMembers refuses to adopt a template that another member refuses, since the new policy overwrites.
 func (p *Plan) guardOtherMembers(i *item, binding *workv1alpha2.ResourceBinding) {
-	if binding == nil {
-		return
-	}
-	for _, by := range binding.Spec.RequiredBy {
-		for _, other := range by.Clusters {
-			if other.Name != p.request.Member && !appliedOn(binding, other.Name) {
-				p.report(fault.Fatal, "Fix that first: see the status of ResourceBinding "+i.bindingName().String()+".",
-					"%s is also scheduled to member %s, is not applied there, and could overwrite that member's own copy", i.Ref, other.Name)
-			}
+	for _, other := range sets.List(targetsOf(binding)) {
+		if i.copies[other] == nil && !appliedOn(binding, other) {
+			p.report(fault.Fatal, "Fix that first: see the status of ResourceBinding "+i.bindingName().String()+".",
+				"%s is also scheduled to member %s, is not applied there, and could overwrite that member's own copy", i.Ref, other)
 		}
 	}
 }
 
-// decidePropagateDeps lets dependencies follow the workload, unless Karmada would then put one at risk.
-func (p *Plan) decidePropagateDeps(related *relatedObjects) {
-	if !p.request.Dependencies || p.root.policy == nil {
+// decidePropagateDeps lets dependencies follow the workloads of a policy, unless Karmada would then put one at risk.
+func (p *Plan) decidePropagateDeps() {
+	if !p.request.Dependencies {
 		return
 	}
-	if !p.hooks.knowsDependencies(p.root.live) && !isPrerequisite(p.root.GroupKind) {
-		p.report(fault.Info, "", "no interpreter names dependencies for kind %s", p.root.GroupKind)
-	}
-	direct := slices.DeleteFunc(slices.Clone(p.root.children), func(i *item) bool { return i.role != Dependency })
-	safe := true
-	for _, i := range direct {
-		if risk := p.propagateDepsRisk(i, related.bindings[i]); risk != "" {
-			safe = false
-			p.report(fault.Warning, "Dependencies that you add later need a policy of their own.", "the workload's policy leaves propagateDeps off, because %s %s", i.Ref, risk)
+	for _, planned := range p.policies {
+		parents := slices.DeleteFunc(slices.Clone(planned.items), func(i *item) bool { return !i.selected && !p.isOnePolicy() })
+		planned.propagateDeps = len(parents) > 0
+		for _, parent := range parents {
+			if risk := p.propagateDepsRisk(parent); risk != "" {
+				planned.propagateDeps = false
+				p.report(fault.Warning, "Dependencies that you add later need a policy of their own.", "%s leaves propagateDeps off, because %s", planned, risk)
+			}
+		}
+		for _, parent := range parents {
+			for _, i := range parent.children {
+				sent := planned.propagateDeps && i.role != Prerequisite && i.action == skip && i.existing != nil && i.live != nil
+				i.attached = i.attached || sent && !targetsOf(p.related.bindingOf(i)).HasAll(i.members()...)
+			}
 		}
 	}
-	p.root.policy.propagateDeps = safe
-	for _, i := range p.where(func(i *item) bool {
-		return i.role == Dependency && i.action == skip && i.existing != nil && i.live != nil
-	}) {
-		binding := related.bindings[i]
-		i.attached = safe && slices.Contains(direct, i) && !targets(binding, p.request.Member)
-		if !i.attached && !appliedOn(binding, p.request.Member) {
+	for _, i := range p.items {
+		if i.named && p.request.isSingle() && i.policy != nil && i.role != Prerequisite && !p.hooks.knowsDependencies(i.live) {
+			p.report(fault.Info, "", "no interpreter names dependencies for kind %s", i.GroupKind)
+		}
+		if i.role != Prerequisite && !i.named && i.action == skip && i.existing != nil && i.live != nil && !i.attached && !appliedOn(p.related.bindingOf(i), i.members()...) {
 			p.report(fault.Warning, "To change that, make its policy place it on this member with conflictResolution: Overwrite.",
 				"the member keeps its own %s, and edits in the control plane will not reach it", i.Ref)
 		}
 	}
 }
 
-func (p *Plan) propagateDepsRisk(i *item, binding *workv1alpha2.ResourceBinding) string {
+// propagateDepsRisk says what would go wrong if Karmada sent a workload's dependencies along with it, or returns "".
+func (p *Plan) propagateDepsRisk(parent *item) string {
+	// Karmada records them in an annotation, and all of a binding's must fit in 256 KiB.
+	const maxRecord, perEntry = 240 << 10, len(`{"apiVersion":"","kind":"","namespace":"","name":""},`)
+	record := 0
+	for _, i := range parent.children {
+		if record += perEntry + len(i.resource.GroupVersion().String()+i.Kind+i.Namespace+i.Name); record > maxRecord {
+			return fmt.Sprintf("%s has more dependencies than Karmada can record", parent.Ref)
+		}
+		if risk := p.dependencyRisk(parent, i); risk != "" {
+			return fmt.Sprintf("%s %s", i.Ref, risk)
+		}
+	}
+	return ""
+}
+
+func (p *Plan) dependencyRisk(parent, i *item) string {
+	binding := p.related.bindingOf(i)
 	switch {
-	case i.action == skip && i.existing == nil:
+	case i.role == Prerequisite, i.action == skip && i.existing == nil:
 		return ""
-	case i.Namespace != p.root.Namespace:
-		return "is outside its namespace, where Karmada would bind it twice and could delete it"
-	case i.action != skip, targets(binding, p.request.Member):
+	case i.Namespace != parent.Namespace:
+		return "is outside the workload's namespace, where Karmada would bind it twice and could delete it"
+	case targetsOf(binding).HasAll(parent.members()...):
 		return ""
-	case i.live == nil:
-		return "would be created on the member, which runs without it"
+	case !sets.KeySet(i.copies).HasAll(parent.members()...):
+		return "would be created on a member that runs without it"
+	case i.action != skip:
+		return ""
 	case binding == nil || whyNotPromotable(i.live) != "":
 		return "would be overwritten"
 	case binding.Spec.ConflictResolution != policyv1alpha1.ConflictOverwrite:

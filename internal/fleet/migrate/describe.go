@@ -2,57 +2,81 @@ package migrate
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Describe draws the objects as a tree, and lists the policies. An object that is needed twice is explained once.
+// Describe draws the objects as a tree, and lists what is left out, the policies and the members' differences.
 func (p *Plan) Describe() engine.Plan {
-	var lines, policies []string
-	drawn := map[*item]bool{}
-	var draw func(i *item, branch, indent string)
-	draw = func(i *item, branch, indent string) {
-		if drawn[i] {
-			lines = append(lines, fmt.Sprintf("%s%s: see above", branch, i.Ref))
-			return
-		}
-		drawn[i] = true
-		lines = append(lines, fmt.Sprintf("%s%s: %s", branch, i.Ref, i.describeAction()))
-		for n, child := range i.children {
-			if n == len(i.children)-1 {
-				draw(child, indent+"└─ ", indent+"   ")
-			} else {
-				draw(child, indent+"├─ ", indent+"│  ")
-			}
-		}
-	}
-	draw(p.root, "", "")
+	var policies, overrides []string
 	for _, policy := range p.policies {
 		verb := "create"
 		if policy.existing != nil {
 			verb = "reuse"
 		}
-		policies = append(policies, fmt.Sprintf("%s: %s, for %s only", policy, verb, p.request.Member))
+		policies = append(policies, fmt.Sprintf("%s: %s, for %s only", policy, verb, listed(policy.members)))
 	}
-	return engine.Plan{
-		Summary:  fmt.Sprintf("This is the plan to promote %s from %s.", p.root.Ref, p.request.Member),
-		Sections: []engine.Section{{Title: "Objects", Lines: lines}, {Title: "Policies", Lines: policies}},
-		Findings: p.Findings,
+	for _, i := range p.where(func(i *item) bool { return len(i.overrides) > 0 }) {
+		overrides = append(overrides, fmt.Sprintf("%s: create", i.overrideRef()))
+		for _, name := range slices.Sorted(maps.Keys(i.overrides)) {
+			for _, c := range i.overrides[name] {
+				overrides = append(overrides, fmt.Sprintf("  on %s, %s", name, c.describe(i.GroupKind == secretKind)))
+			}
+		}
 	}
+	plan := engine.Plan{Summary: fmt.Sprintf("This is the plan to promote %s from %s.", p.Subject(), listed(p.request.Members)), Findings: p.Findings}
+	plan.Add(objectsTitle, p.tree(p.describeAction)...)
+	plan.Add("Left out", p.describeLeftOut()...)
+	plan.Add(policiesTitle, policies...)
+	plan.Add(overridesTitle, overrides...)
+	return plan
 }
 
-func (i *item) describeAction() string {
-	switch i.action {
-	case create:
+// DescribePolicies is that section alone.
+func (p *Plan) DescribePolicies() engine.Plan {
+	return engine.Plan{Sections: slices.DeleteFunc(p.Describe().Sections, func(section engine.Section) bool { return section.Title != policiesTitle })}
+}
+
+// The sections whose lines explain themselves.
+const (
+	objectsTitle   = "Objects"
+	policiesTitle  = "Policies"
+	overridesTitle = "Differences between the members"
+)
+
+// emitPlan is Plan.Emit without a title on each line, which would break up the tree.
+func emitPlan(plan engine.Plan, emit event.Sink) {
+	plan.Sections = slices.DeleteFunc(slices.Clone(plan.Sections), func(section engine.Section) bool {
+		if !slices.Contains([]string{objectsTitle, policiesTitle, overridesTitle}, section.Title) {
+			return false
+		}
+		for _, line := range section.Lines {
+			emit.Infof("%s", line)
+		}
+		return true
+	})
+	plan.Emit(emit)
+}
+
+func (p *Plan) describeAction(i *item) string {
+	switch {
+	case i.action == create && len(i.copies) < len(p.members):
+		return "create, for " + listed(i.members()) + " only"
+	case i.action == create:
 		return "create"
-	case resume:
+	case i.action == resume:
 		return "resume, an earlier run staged it"
-	case promoted:
+	case i.action == promoted:
 		return "skip, already promoted"
-	case adopt:
+	case i.action == adopt:
 		return "skip, already in the control plane; the new policy will select it"
 	default:
 		return "skip, " + i.reason
@@ -61,21 +85,55 @@ func (i *item) describeAction() string {
 
 // Manifests returns what the plan would create, with each policy ahead of what it selects. Secrets keep their values.
 func (p *Plan) Manifests() ([]*unstructured.Unstructured, error) {
-	var manifests []*unstructured.Unstructured
+	var objects []kube.Object
 	for _, clusterScoped := range []bool{true, false} {
-		for _, planned := range p.policies {
-			if (planned.namespace == "") != clusterScoped {
-				continue
+		staged := p.where(func(i *item) bool { return i.staged() && (i.Namespace == "") == clusterScoped })
+		for _, i := range staged {
+			if len(i.overrides) > 0 {
+				objects = append(objects, p.overrideManifest(i))
 			}
-			manifest, err := kube.Manifest(p.manifest(planned, planned.items))
-			if err != nil {
-				return nil, err
-			}
-			manifests = append(manifests, manifest)
 		}
-		for _, i := range p.where(func(i *item) bool { return i.staged() && (i.Namespace == "") == clusterScoped }) {
-			manifests = append(manifests, i.template)
+		for _, planned := range p.policies {
+			if (planned.namespace == "") == clusterScoped {
+				objects = append(objects, p.manifest(planned, planned.items))
+			}
+		}
+		for _, i := range staged {
+			objects = append(objects, i.template)
+		}
+	}
+	manifests := make([]*unstructured.Unstructured, len(objects))
+	for n, object := range objects {
+		var err error
+		if manifests[n], err = kube.Manifest(object); err != nil {
+			return nil, err
 		}
 	}
 	return manifests, nil
+}
+
+// spreadCommand adds MEMBER to the placement of all that the application needs. It is empty if one command cannot.
+func (p *Plan) spreadCommand() string {
+	resources, namespaces := sets.New[string](), sets.New[string]()
+	for _, i := range p.items {
+		var id policyID
+		if i.policy != nil {
+			id = i.policy.policyID
+		} else if i.existing != nil {
+			if claiming := p.related.policy(claimOf(i.existing)); claiming != nil && isPromotion(claiming) {
+				id = idOf(claiming)
+			}
+		}
+		if id.name != "" && len(i.copies) == len(p.members) {
+			resources.Insert(strings.ToLower(id.kind()) + "/" + id.name)
+			namespaces.Insert(id.namespace)
+		}
+	}
+	if namespaces.Delete(""); len(resources) == 0 || len(namespaces) > 1 {
+		return ""
+	}
+	commands := p.plane.KarmadaCommands()
+	commands.Namespace, _ = namespaces.PopAny()
+	return commands.Kubectl(slices.Concat([]string{"patch"}, sets.List(resources),
+		[]string{"--type=json", "-p", `[{"op":"add","path":"/spec/placement/clusterAffinity/clusterNames/-","value":"MEMBER"}]`})...)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/karmada-io/karmada/pkg/util"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
@@ -14,7 +15,22 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// DryRun sends the member, as a dry run, the same update that Karmada will send, and requires that it
+// placement is one item on one member.
+type placement struct {
+	*item
+	member string
+}
+
+func placements(items []*item) (all []placement) {
+	for _, i := range items {
+		for _, name := range i.members() {
+			all = append(all, placement{i, name})
+		}
+	}
+	return all
+}
+
+// DryRun sends each member, as a dry run, the same update that Karmada will send, and requires that it
 // change nothing. That catches a member that would refuse it, an edit made since the plan, and a field
 // that the control plane dropped or defaulted, which would start a rollout.
 func (p *Promotion) DryRun(ctx context.Context, progress *engine.Progress) error {
@@ -22,35 +38,45 @@ func (p *Promotion) DryRun(ctx context.Context, progress *engine.Progress) error
 	if len(items) == 0 {
 		return engine.Skip("nothing to take over")
 	}
-	direct := p.request.Direct
-	if direct == nil {
+	direct := map[string]*kube.Cluster{}
+	for _, c := range p.members {
 		var err error
-		if direct, err = p.clusters.AsKarmada(ctx, p.clusters.Record); err != nil && ctx.Err() == nil {
+		if c.direct {
+			direct[c.name] = c.Cluster
+		} else if direct[c.name], err = p.plane.AsKarmada(ctx, c.record); err != nil && ctx.Err() == nil {
 			progress.Emit(event.Notice{
-				Level: event.LevelWarning, Text: "The objects are compared, but the member is not asked whether it would accept the updates: " + err.Error(),
+				Level: event.LevelWarning, Text: fmt.Sprintf("The objects are compared, but %s is not asked whether it would accept the updates: %v", c, err),
 				Hint: "Karmada's cluster proxy does not support dry runs. Give --cluster-kubeconfig to run one.",
 			})
 		}
 	}
-	return parallelWithCount(ctx, progress, items, func(ctx context.Context, i *item) error {
+	return parallelWithCount(ctx, progress, placements(items), func(ctx context.Context, on placement) error {
 		var live, updated *unstructured.Unstructured
 		err := kube.RetryOnConflict(ctx, func() (err error) {
-			if live, err = p.clusters.onMember(i).Get(ctx, i.Name, metav1.GetOptions{}); err == nil {
-				updated, err = p.tryUpdate(ctx, direct, i, live)
+			// An update of the plan's copy is a conflict if that has changed since, so it saves a read.
+			if live == nil && direct[on.member] != nil {
+				live = on.copies[on.member]
+			} else if live, err = p.member(on.member).client(on.item).Get(ctx, on.Name, metav1.GetOptions{}); err != nil {
+				return err
 			}
+			updated, err = p.tryUpdate(ctx, direct[on.member], on, live)
 			return err
 		})
 		if err != nil {
-			return fault.New("member %s would not let Karmada update %s: %v", p.request.Member, i.Ref, err).
+			return fault.New("member %s would not let Karmada update %s: %v", on.member, on.Ref, err).
 				Hintf("Fix that on the member, and run the same command again.")
 		}
-		return p.checkUnchanged(i, live, updated)
+		return on.checkUnchanged(live, updated)
 	})
 }
 
 // tryUpdate returns the object as it would be afterwards. With no direct connection, that is what would be sent.
-func (p *Promotion) tryUpdate(ctx context.Context, direct *kube.Cluster, i *item, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	desired, err := p.hooks.asApplied(p.template(i), live)
+func (p *Promotion) tryUpdate(ctx context.Context, direct *kube.Cluster, on placement, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	sent, err := overridden(p.template(on.item), on.overrides[on.member])
+	if err != nil {
+		return nil, fmt.Errorf("its override does not fit the template: %w", err)
+	}
+	desired, err := p.hooks.asApplied(sent, live)
 	if err != nil {
 		return nil, fmt.Errorf("its retention rule failed: %w", err)
 	}
@@ -58,20 +84,20 @@ func (p *Promotion) tryUpdate(ctx context.Context, direct *kube.Cluster, i *item
 		return desired, nil
 	}
 	labels := desired.GetLabels()
-	desired.Object["metadata"] = live.DeepCopy().Object["metadata"]
+	desired.Object["metadata"] = runtime.DeepCopyJSONValue(live.Object["metadata"])
+	desired.SetManagedFields(nil)
 	desired.SetLabels(util.DedupeAndMergeLabels(live.GetLabels(), labels))
 	util.MergeLabel(desired, util.ManagedByKarmadaLabel, util.ManagedByKarmadaLabelValue)
-	return direct.Dynamic.Resource(i.resource).Namespace(i.Namespace).Update(ctx, desired, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+	return direct.Dynamic.Resource(on.resource).Namespace(on.Namespace).Update(ctx, desired, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
 }
 
-func (p *Promotion) checkUnchanged(i *item, live, updated *unstructured.Unstructured) error {
-	edited := differences(i.live, live)
-	changes := differences(live, updated)
+func (on placement) checkUnchanged(live, updated *unstructured.Unstructured) error {
+	planned, changes := on.copies[on.member], differences(live, updated)
 	switch {
-	case live.GetUID() != i.live.GetUID(), len(edited) > 0 && len(changes) > 0:
-		return fault.New("%s was changed on member %s after the plan was made", i.Ref, p.request.Member).Hintf("Run the same command again.")
-	case len(changes) > 0 && i.staged(): // for the others, the plan showed the difference and the user accepted it
-		return fault.New("taking over %s would change %s on the member", i.Ref, fault.Abridge(changes)).
+	case live.GetUID() != planned.GetUID(), len(changes) > 0 && len(differences(planned, live)) > 0:
+		return fault.New("%s was changed on member %s after the plan was made", on.Ref, on.member).Hintf("Run the same command again.")
+	case len(changes) > 0 && on.staged(): // for the others, the plan showed the difference and the user accepted it
+		return fault.New("taking over %s would change %s on member %s", on.Ref, fault.Abridge(changes), on.member).
 			Hintf("The control plane's Kubernetes version or CRD, or an admission webhook on either side, treats these fields differently.")
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	configv1alpha1 "github.com/karmada-io/karmada/pkg/apis/config/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -20,54 +21,102 @@ import (
 // maxObjects keeps a policy's list of names well inside the size limit of one API object.
 const maxObjects = 5000
 
-// explorer walks from the workload through everything it needs, a level at a time, reading each object once.
+// explorer walks from the selected objects through everything they need, a level at a time, reading each object once.
 type explorer struct {
-	*Plan
-	kinds *catalog
+	*graph
+	// sources are the clusters whose copies say what an object needs: the members, or the control plane.
+	sources      []*cluster
+	dependencies bool
 
-	mu    sync.Mutex
-	known map[Ref]*item
-	next  []*item
+	mu     sync.Mutex
+	next   []*item
+	edges  map[[2]*item]bool
+	custom map[schema.GroupKind]bool
+	// needs has each dependency of each copy.
+	needs []need
 }
 
-func (p *Plan) explore(ctx context.Context, kinds *catalog) error {
-	request := p.request
-	kind, ok := kinds.parse(request.Kind)
-	if !ok {
-		return fault.Refusef("member %s has no kind %q", request.Member, request.Kind).Hintf("Give a kind that the member serves, such as deployment, or a CRD's name.")
-	}
-	e := &explorer{Plan: p, kinds: kinds, known: map[Ref]*item{}}
-	var err error
-	if p.root, err = e.need(nil, Ref{kind, request.Namespace, request.Name}); err != nil {
-		return err
-	}
-	p.root.role = Workload
-	for len(e.next) > 0 {
-		level := e.next
-		e.next = nil
-		if err := kube.Parallel(ctx, level, e.read); err != nil {
+type need struct {
+	parent, child *item
+	on            *cluster
+}
+
+func (g *graph) newExplorer(sources []*cluster, dependencies bool) *explorer {
+	return &explorer{graph: g, sources: sources, dependencies: dependencies, edges: map[[2]*item]bool{}, custom: map[schema.GroupKind]bool{}}
+}
+
+// selectNamed adds the objects that the user named.
+func (e *explorer) selectNamed(objects []Name) error {
+	for _, object := range objects {
+		kind, known := schema.GroupKind{}, false
+		for _, c := range slices.Concat(e.sources, e.members) {
+			if !known {
+				kind, known = c.parse(object.Kind)
+			}
+		}
+		if !known {
+			return fault.Refusef("%s has no kind %q", e.sources[0], object.Kind).Hintf("Give a kind that it serves, such as deployment, or a CRD's name.")
+		}
+		i, err := e.need(nil, Ref{kind, object.Namespace, object.Name})
+		if err != nil {
 			return err
 		}
-	}
-	if p.root.live == nil {
-		return fault.Refusef("member %s has no %s", request.Member, p.root.Ref).Hintf("Check the name, and the namespace given with -n.")
-	}
-	slices.SortFunc(p.items, byRole)
-	for _, i := range p.items {
-		slices.SortFunc(i.children, byRole)
+		i.selected, i.named = true, true
 	}
 	return nil
 }
 
-func byRole(a, b *item) int {
-	return cmp.Or(cmp.Compare(a.role, b.role), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group),
-		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+// run reads all items, and puts them in order.
+func (e *explorer) run(ctx context.Context) error {
+	for len(e.next) > 0 {
+		level := e.next
+		e.next = nil
+		if err := e.read(ctx, level); err != nil {
+			return err
+		}
+		if err := kube.Parallel(ctx, level, e.expand); err != nil {
+			return err
+		}
+	}
+	for _, n := range e.needs {
+		if !isPrerequisite(n.child.GroupKind) && !slices.ContainsFunc(n.child.children, func(i *item) bool { return !isPrerequisite(i.GroupKind) }) {
+			n.child.role = Dependency
+		}
+	}
+	byRole := func(a, b *item) int { return cmp.Or(cmp.Compare(a.role, b.role), a.compare(b.Ref)) }
+	for _, i := range e.items {
+		if !i.selected && i.role == Workload {
+			i.role = Dependency
+		}
+	}
+	slices.SortFunc(e.items, byRole)
+	for _, i := range e.items {
+		slices.SortFunc(i.children, byRole)
+	}
+	slices.SortFunc(e.needs, func(a, b need) int {
+		return cmp.Or(a.parent.compare(b.parent.Ref), a.child.compare(b.child.Ref), cmp.Compare(a.on.name, b.on.name))
+	})
+	return nil
 }
 
-// need records that parent needs an object, and queues the object if it is new.
+// mapping picks the version that the control plane prefers, because its detector sees no other.
+func (e *explorer) mapping(kind schema.GroupKind) (mapping *meta.RESTMapping, err error) {
+	for _, c := range slices.Concat([]*cluster{e.karmada}, e.members) {
+		switch {
+		case mapping == nil:
+			mapping, err = c.mapper.RESTMapping(kind)
+		case slices.Contains(e.sources, c) && c.serves(kind) && !c.serves(kind, mapping.Resource.Version):
+			return nil, fault.Refusef("%s would be propagated as %s, which %s does not serve", kind, mapping.Resource.Version, c).
+				Hintf("Make the control plane and the members serve the same version of this API.")
+		}
+	}
+	return mapping, err
+}
+
+// need records that parent, which may be nil, needs an object, and queues the object if it is new.
 func (e *explorer) need(parent *item, ref Ref) (*item, error) {
 	var resource schema.GroupVersionResource
-	switch mapping, err := e.kinds.mapping(ref.GroupKind); {
+	switch mapping, err := e.mapping(ref.GroupKind); {
 	case meta.IsNoMatchError(err): // then the object is missing, and is reported as such
 	case err != nil:
 		return nil, err
@@ -79,110 +128,140 @@ func (e *explorer) need(parent *item, ref Ref) (*item, error) {
 			return nil, fault.Refusef("%s is named with no namespace", ref).Hintf("Make the interpreter that names it give one.")
 		}
 	}
-
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	needed := e.known[ref]
 	if needed == nil {
 		if len(e.known) == maxObjects {
-			return nil, fault.Refusef("%s needs more than %d objects", e.root.Ref, maxObjects).Hintf("Promote it without -d, or narrow its interpreter's label selectors.")
+			return nil, fault.Refusef("the selection has more than %d objects, with its dependencies", maxObjects).Hintf("Take it in parts: select by label with -l, or leave out -d.")
 		}
-		needed = &item{Ref: ref, role: Dependency, resource: resource}
+		needed = &item{Ref: ref, role: Workload, resource: resource, work: ref.workName(), copies: map[string]*unstructured.Unstructured{}}
 		if isPrerequisite(ref.GroupKind) {
 			needed.role = Prerequisite
+		}
+		if parent != nil {
+			needed.depth = parent.depth + 1
 		}
 		e.known[ref] = needed
 		e.items = append(e.items, needed)
 		e.next = append(e.next, needed)
 	}
-	if parent != nil && !slices.Contains(parent.children, needed) {
+	if edge := [2]*item{parent, needed}; parent != nil && !e.edges[edge] {
+		e.edges[edge] = true
 		parent.children = append(parent.children, needed)
 	}
 	return needed, nil
 }
 
-func (e *explorer) read(ctx context.Context, i *item) (err error) {
-	if i.resource.Empty() {
-		return nil
-	}
-	if i.live, err = find(ctx, e.clusters.onMember(i), i.Name); err != nil {
-		return fmt.Errorf("cannot read %s on member %s: %w", i.Ref, e.request.Member, err)
-	}
-	served := e.kinds.inKarmada(i.GroupKind)
-	if served {
-		if i.existing, err = find(ctx, e.clusters.inKarmada(i), i.Name); err != nil {
-			return fmt.Errorf("cannot read %s in the control plane: %w", i.Ref, err)
-		}
-	}
-	if i.live == nil || whyNotPromotable(i.live) != "" {
-		return nil
-	}
-	if err := e.needPrerequisites(ctx, i, served); err != nil {
+func (e *explorer) read(ctx context.Context, level []*item) error {
+	templates, err := e.karmada.fetch(ctx, level)
+	if err != nil {
 		return err
 	}
-	if !e.request.Dependencies {
-		return nil
+	for i, template := range templates {
+		i.existing = template
 	}
-	references, err := e.hooks.dependencies(ctx, i.live)
-	if err != nil {
-		return fmt.Errorf("cannot find the dependencies of %s: %w", i.Ref, err)
+	if e.sources[0] != e.karmada {
+		if err := e.fetchCopies(ctx, level); err != nil {
+			return err
+		}
 	}
-	for _, reference := range references {
-		if err := e.follow(ctx, i, reference); err != nil {
+	for _, i := range level {
+		if _, err := e.isCustom(ctx, i.GroupKind, i.resource); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *explorer) needPrerequisites(ctx context.Context, i *item, served bool) error {
-	sharesRootNamespace := i != e.root && i.Namespace == e.root.Namespace
-	if i.Namespace != "" && !sharesRootNamespace {
+// isCustom reports whether a source has a CRD for a kind.
+func (e *explorer) isCustom(ctx context.Context, kind schema.GroupKind, resource schema.GroupVersionResource) (bool, error) {
+	if _, asked := e.custom[kind]; asked || !strings.Contains(kind.Group, ".") || resource.Empty() { // a CRD's group always has a dot
+		return e.custom[kind], nil
+	}
+	for _, c := range e.sources {
+		crd, err := find(ctx, c.Dynamic.Resource(crdResource), resource.GroupResource().String())
+		if err != nil {
+			return false, fmt.Errorf("cannot read the CRD of %s from %s: %w", kind, c, err)
+		}
+		e.custom[kind] = e.custom[kind] || crd != nil
+	}
+	return e.custom[kind], nil
+}
+
+func (e *explorer) expand(ctx context.Context, i *item) error {
+	for _, c := range e.sources {
+		object := i.copies[c.name]
+		if c == e.karmada {
+			object = i.existing
+		}
+		if object == nil || c != e.karmada && whyNotPromotable(object) != "" {
+			continue
+		}
+		if err := e.needPrerequisites(i); err != nil {
+			return err
+		}
+		if !e.dependencies {
+			continue
+		}
+		references, err := e.hooks.dependencies(ctx, object)
+		if err != nil {
+			return fmt.Errorf("cannot find the dependencies of %s: %w", i.Ref, err)
+		}
+		if c == e.karmada {
+			references = append(references, e.related.attachedTo(i)...)
+		}
+		for _, reference := range references {
+			if err := e.follow(ctx, c, i, reference); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *explorer) needPrerequisites(i *item) error {
+	if i.Namespace != "" {
 		if _, err := e.need(i, Ref{GroupKind: namespaceKind, Name: i.Namespace}); err != nil {
 			return err
 		}
 	}
-	definition := Ref{GroupKind: crdKind, Name: i.resource.GroupResource().String()}
-	if strings.Contains(i.Group, ".") && i.GroupKind != crdKind { // a CRD's group always has a dot
-		crd, err := find(ctx, e.clusters.Member.Dynamic.Resource(crdResource), definition.Name)
-		if err != nil {
-			return fmt.Errorf("cannot read %s on member %s: %w", definition, e.request.Member, err)
-		}
-		if crd != nil {
-			_, err := e.need(i, definition)
-			return err
-		}
+	if e.custom[i.GroupKind] {
+		_, err := e.need(i, Ref{GroupKind: crdKind, Name: i.resource.GroupResource().String()})
+		return err
 	}
-	if !served {
+	if !e.karmada.serves(i.GroupKind) {
 		return fault.Refusef("the control plane does not serve %s, and no CRD on the member defines it", i.GroupKind).
 			Hintf("Only built-in kinds that the control plane has too, and custom resources, can be promoted.")
 	}
 	return nil
 }
 
-var crdResource = schema.GroupVersionResource{Group: crdKind.Group, Version: "v1", Resource: "customresourcedefinitions"}
-
-func (e *explorer) follow(ctx context.Context, parent *item, reference configv1alpha1.DependentObjectReference) error {
+func (e *explorer) follow(ctx context.Context, on *cluster, parent *item, reference configv1alpha1.DependentObjectReference) error {
 	ref := Ref{
 		GroupKind: schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind(),
 		Namespace: cmp.Or(reference.Namespace, parent.Namespace),
 	}
-	names := []string{reference.Name}
+	found := []string{reference.Name}
 	if reference.Name == "" {
 		var err error
-		if names, err = e.selected(ctx, ref, reference.LabelSelector); err != nil {
+		if found, err = e.matching(ctx, on, ref, reference.LabelSelector); err != nil {
 			return fmt.Errorf("cannot find the %s objects that %s selects: %w", ref.Kind, parent.Ref, err)
 		}
 	}
-	for _, ref.Name = range names {
-		if _, err := e.need(parent, ref); err != nil {
+	for _, ref.Name = range found {
+		child, err := e.need(parent, ref)
+		if err != nil {
 			return err
 		}
+		e.mu.Lock()
+		e.needs = append(e.needs, need{parent, child, on})
+		e.mu.Unlock()
 	}
 	return nil
 }
 
-func (e *explorer) selected(ctx context.Context, where Ref, labels *metav1.LabelSelector) ([]string, error) {
+func (e *explorer) matching(ctx context.Context, on *cluster, where Ref, labels *metav1.LabelSelector) (found []string, err error) {
 	if labels == nil { // an Ingress may have a TLS entry with no Secret
 		return nil, nil
 	}
@@ -190,7 +269,7 @@ func (e *explorer) selected(ctx context.Context, where Ref, labels *metav1.Label
 	if err != nil {
 		return nil, err
 	}
-	mapping, err := e.kinds.mapping(where.GroupKind)
+	mapping, err := e.mapping(where.GroupKind)
 	if err != nil {
 		return nil, err
 	}
@@ -198,13 +277,12 @@ func (e *explorer) selected(ctx context.Context, where Ref, labels *metav1.Label
 		where.Namespace = ""
 	}
 	options := metav1.ListOptions{LabelSelector: selector.String(), Limit: maxObjects + 1}
-	list, err := e.clusters.Member.Dynamic.Resource(mapping.Resource).Namespace(where.Namespace).List(ctx, options)
+	list, err := on.Dynamic.Resource(mapping.Resource).Namespace(where.Namespace).List(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
 	for _, object := range list.Items {
-		names = append(names, object.GetName())
+		found = append(found, object.GetName())
 	}
-	return names, nil
+	return found, nil
 }

@@ -74,6 +74,20 @@ func (in *interpreter) knowsDependencies(object *unstructured.Unstructured) bool
 		in.thirdParty.HookEnabled(kind, interpretDependency) || in.native.HookEnabled(kind, interpretDependency)
 }
 
+// isEmptyWorkload reports whether an object has no replicas, but says what each would need. Karmada's scheduler gives it no member.
+func (in *interpreter) isEmptyWorkload(object *unstructured.Unstructured) bool {
+	in.lua.Lock()
+	defer in.lua.Unlock()
+	replicas, needs, answered, err := in.custom.GetReplicas(object)
+	if !answered {
+		replicas, needs, answered, err = in.thirdParty.GetReplicas(object)
+	}
+	if !answered && in.native.HookEnabled(object.GroupVersionKind(), configv1alpha1.InterpreterOperationInterpretReplica) {
+		replicas, needs, err = in.native.GetReplicas(object)
+	}
+	return err == nil && replicas == 0 && needs != nil
+}
+
 // asApplied is what Karmada would write over live, given the template: the fields that it leaves to the member are kept.
 func (in *interpreter) asApplied(template, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	desired := portable(template)

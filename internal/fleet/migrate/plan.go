@@ -1,33 +1,29 @@
-// Package migrate has Karmada take over a member's live object, with its dependencies, without changing or restarting it.
+// Package migrate moves live objects between members and Karmada, without changing or restarting them.
 //
-// MakePlan only reads. A Promotion then stages every template under a label that hides it from all policies,
-// creates policies of its own, and commits by swapping that label for those policies' claim.
-// Until the commit nothing reaches any member, so reverting is a matter of deleting what was staged.
+// A promotion stages every template under a label that hides it from all policies, creates policies of its own,
+// and commits by swapping that label for those policies' claim. Until the commit nothing reaches any member,
+// so reverting is a matter of deleting what was staged.
+//
+// A demotion hides the templates in the same way, removes their Works without touching the members' objects,
+// and deletes the templates last, since they are the record from which a rerun continues.
 package migrate
 
 import (
+	"context"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
-// Request is what the user asked for.
+// Request is a promotion that the user asked for.
 type Request struct {
-	// Kind is anything kubectl accepts, such as deploy or deployments.apps.
-	Kind, Namespace, Name string
-	Member                string
-	// Direct is the member's own connection. If nil, Karmada's cluster proxy is used.
-	Direct       *kube.Cluster
-	Dependencies bool
-	// Preserve keeps the workload on the member when it is deleted in the control plane.
+	Selection
+	// Preserve keeps the selected objects on their members when they are deleted in the control plane.
 	Preserve bool
 	// NoPolicy leaves it to the user to write the policies.
 	NoPolicy   bool
@@ -35,46 +31,23 @@ type Request struct {
 	// Overwrite accepts every conflict. Accepted lists the texts of single ones that the user has seen.
 	Overwrite bool
 	Accepted  []string
+	// Again builds the command that the user typed, with more flags.
+	Again func(flags ...string) []string
 }
 
-// Validate refuses names that no cluster could accept.
+// Validate refuses a request that no cluster could accept.
 func (r Request) Validate() error {
 	switch {
-	case r.Namespace != "" && len(validation.IsDNS1123Label(r.Namespace)) > 0:
-		return fault.Usagef("--namespace: %q is not a valid namespace name", r.Namespace)
 	case r.PolicyName != "" && len(validation.IsDNS1123Subdomain(r.PolicyName)) > 0:
 		return fault.Usagef("--policy-name: %q is not a valid object name", r.PolicyName)
+	case r.NoPolicy && len(r.Members) > 1:
+		return fault.Usagef("several members need policies for their differences, and --auto-create-policy=false creates none")
 	}
-	return nil
+	return r.Selection.Validate()
 }
 
-// Ref identifies an object, whatever its API version.
-type Ref struct {
-	schema.GroupKind
-	Namespace, Name string
-}
-
-func refOf(object *unstructured.Unstructured) Ref {
-	return Ref{object.GroupVersionKind().GroupKind(), object.GetNamespace(), object.GetName()}
-}
-
-func (r Ref) String() string {
-	text := r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(text)
-	}
-	return text
-}
-
-// Role is an object's part in the promotion.
-type Role int
-
-// The roles, in the order in which objects are staged and committed.
-const (
-	Prerequisite Role = iota // a Namespace or a CRD
-	Dependency
-	Workload // the object that the user named
-)
+// from is how a promotion's members are recorded.
+func (r Request) from() string { return strings.Join(slices.Sorted(slices.Values(r.Members)), ",") }
 
 // action is what a promotion does with an item.
 type action int
@@ -87,21 +60,17 @@ const (
 	skip
 )
 
-// item is one object of a plan.
-type item struct {
-	Ref
-	role     Role
+// promotedItem is what a promotion's plan adds to an item.
+type promotedItem struct {
 	action   action
-	reason   string
-	children []*item
-
-	resource schema.GroupVersionResource
-	live     *unstructured.Unstructured // on the member; nil if it is missing there
-	existing *unstructured.Unstructured // in the control plane when the plan was made
 	template *unstructured.Unstructured // what the control plane is to hold
 	policy   *policy
-	// attached says that Karmada will send it along with the workload, under a policy that this promotion did not create.
+	// overrides turn the template into the copy of each member that differs from it.
+	overrides map[string][]change
+	// attached says that Karmada will send it along with a workload, under a policy that this promotion did not create.
 	attached bool
+	// awaited says that a promoted workload needs it, so that Karmada sends it as soon as it is staged.
+	awaited bool
 }
 
 func (i *item) staged() bool { return i.action == create || i.action == resume }
@@ -109,21 +78,67 @@ func (i *item) taken() bool  { return i.staged() || i.action == adopt }
 
 // Plan is everything that a promotion would do.
 type Plan struct {
-	Findings []fault.Finding
-
-	request  Request
-	clusters clusters
-	hooks    *interpreter
-	root     *item
-	items    []*item
-	policies []*policy
+	*graph
+	request Request
+	// key and name are those of the application, whose policies have the one as an annotation and begin with the other.
+	key, name string
+	policies  []*policy
 }
 
-// Workload is the object that the user named.
-func (p *Plan) Workload() Ref { return p.root.Ref }
+// MakePlan works out a promotion. It sends nothing but reads and dry runs.
+// Reasons to refuse the promotion are in the plan's findings; an error means that there is no plan.
+func MakePlan(ctx context.Context, target member.Target, request Request) (*Plan, error) {
+	return withinTimeout(ctx, target, func(ctx context.Context) (*Plan, error) {
+		g, err := openGraph(ctx, target, request.Selection)
+		if err != nil {
+			return nil, err
+		}
+		p := &Plan{graph: g, request: request}
+		needs, err := p.explore(ctx)
+		if err != nil {
+			return nil, err
+		}
+		p.decide(needs)
+		if err := p.checkAutoscalers(ctx); err != nil {
+			return nil, err
+		}
+		if err := p.checkTemplates(ctx); err != nil {
+			return nil, err
+		}
+		p.checkRisks(ctx)
+		return p, nil
+	})
+}
 
-// CanDelete reports whether the workload's policy may be set to delete it on the member.
-func (p *Plan) CanDelete() bool { return !p.request.NoPolicy && !isPrerequisite(p.root.GroupKind) }
+func (p *Plan) explore(ctx context.Context) ([]need, error) {
+	e := p.newExplorer(p.members, p.request.Dependencies)
+	if err := e.selectNamed(p.request.Objects); err != nil {
+		return nil, err
+	}
+	if err := e.selectContents(ctx, p.request.Selection); err != nil {
+		return nil, err
+	}
+	if err := e.run(ctx); err != nil {
+		return nil, err
+	}
+	for _, i := range p.selected() {
+		if i.live == nil && (i.named || i.role == Prerequisite) {
+			return nil, fault.Refusef("%s has no %s", p.members[0], i.Ref).Hintf("Check the name, and the namespace given with -n.")
+		}
+	}
+	if len(p.items) == 0 {
+		return nil, fault.Refusef("%s has nothing to promote in %s", p.members[0], p.request.Selection).Hintf("Check -n and -l.")
+	}
+	return e.needs, nil
+}
+
+// Subject names the selected objects in a sentence.
+func (p *Plan) Subject() string { return p.subject(p.selected()) }
+
+// CanDelete reports whether the selected objects' policy may be set to delete them on the members.
+func (p *Plan) CanDelete() bool {
+	return !p.request.NoPolicy && !slices.ContainsFunc(p.selected(), func(i *item) bool { return i.role == Prerequisite })
+}
 
 // Conflicts returns the causes of the findings that the user may accept, for Request.Accepted.
 func (p *Plan) Conflicts() []string {
@@ -137,30 +152,11 @@ func (p *Plan) Conflicts() []string {
 }
 
 // Blocked reports whether the plan is refused whatever the user accepts.
-func (p *Plan) Blocked() bool {
-	return slices.ContainsFunc(p.Findings, func(finding fault.Finding) bool { return finding.Severity == fault.Fatal })
-}
+func (p *Plan) Blocked() bool { return p.refusal(func(string) bool { return true }) != nil }
 
 // Refusal says why the plan must not be applied, or is nil.
 func (p *Plan) Refusal() error {
-	for _, severity := range []fault.Severity{fault.Fatal, fault.Conflict} {
-		for _, finding := range p.Findings {
-			accepted := severity == fault.Conflict && (p.request.Overwrite || slices.Contains(p.request.Accepted, finding.Cause))
-			if finding.Severity == severity && !accepted {
-				return fault.Refusef("%s", finding.Cause).Hintf("%s", finding.Hint)
-			}
-		}
-	}
-	return nil
-}
-
-func (p *Plan) report(severity fault.Severity, hint, format string, args ...any) {
-	finding := severity.Findingf(format, args...).WithHint(hint)
-	if !slices.Contains(p.Findings, finding) {
-		p.Findings = append(p.Findings, finding)
-	}
-}
-
-func (p *Plan) where(keep func(*item) bool) []*item {
-	return slices.DeleteFunc(slices.Clone(p.items), func(i *item) bool { return !keep(i) })
+	return p.refusal(func(conflict string) bool {
+		return p.request.Overwrite || slices.Contains(p.request.Accepted, conflict)
+	})
 }

@@ -1,105 +1,66 @@
 package migrate
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"math"
-	"regexp"
 	"slices"
-	"strings"
 
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-const (
-	// holdLabel hides a template from every policy.
-	holdLabel = util.ResourceTemplateClaimedByLabel
-	holdValue = "karmada-install"
-	// stagedByAnnotation is "member/run" on what a run has written, so that it reverts nothing else.
-	stagedByAnnotation = "install.karmada.io/staged-by"
-	// promotionAnnotation names the member and workload on a policy that a promotion created.
-	promotionAnnotation = "install.karmada.io/promotion"
-
-	skipAutoPropagation = policyv1alpha1.NamespaceSkipAutoPropagationLabel
-)
-
-// policyID names a PropagationPolicy, or with no namespace a ClusterPropagationPolicy.
-type policyID struct{ namespace, name string }
-
-func (id policyID) kind() string {
-	if id.namespace == "" {
-		return policyv1alpha1.ResourceKindClusterPropagationPolicy
-	}
-	return policyv1alpha1.ResourceKindPropagationPolicy
-}
-
-func (id policyID) String() string {
-	return id.kind() + " " + strings.TrimPrefix(id.namespace+"/"+id.name, "/")
-}
-
-// policy places some items, by name, only on the member.
+// policy places some items, by name, on the members that have them.
 type policy struct {
 	policyID
 	items         []*item
+	members       []string
 	priority      int32
 	preserve      bool
 	propagateDeps bool
 	existing      *policyv1alpha1.PropagationPolicy
 }
 
-// policyID gives the workload a policy to itself, since only it may be deleted on the member.
-// The rest share one for each namespace, and one for the cluster scope.
-func (p *Plan) policyID(i *item) policyID {
-	name := policyName(p.root.Ref, p.request.Member)
-	switch {
-	case i != p.root:
-		name += "-deps"
-	case p.request.PolicyName != "":
-		name = p.request.PolicyName
-	}
-	return policyID{i.Namespace, name}
-}
+// maxPolicies is how many an application may have before the differences between its members make it hard to follow.
+const maxPolicies = 4
 
-var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
-
-// policyName is readable, and its hash keeps apart kinds, groups, namespaces and members that share a name.
-func policyName(workload Ref, member string) string {
-	readable := notInNames.ReplaceAllString(strings.ToLower(workload.Name+"-"+workload.Kind), "-")
-	readable = strings.Trim(readable[:min(len(readable), 48)], "-")
-	hash := sha256.Sum256([]byte(promotionKey(workload, member)))
-	return fmt.Sprintf("%s-%x", readable, hash[:4])
-}
-
-func promotionKey(workload Ref, member string) string {
-	return strings.Join([]string{member, workload.GroupKind.String(), workload.Namespace, workload.Name}, "/")
-}
-
-func (p *Plan) assignPolicies(others []*policyv1alpha1.PropagationPolicy) {
+func (p *Plan) assignPolicies() {
 	for _, i := range p.where(func(i *item) bool { return i.action != skip }) {
-		id := p.policyID(i)
+		id, preserve := p.policyID(i), !i.selected || p.request.Preserve
 		n := slices.IndexFunc(p.policies, func(known *policy) bool { return known.policyID == id })
 		if n < 0 {
 			n = len(p.policies)
-			p.policies = append(p.policies, &policy{policyID: id, preserve: i != p.root || p.request.Preserve})
-		} else if i == p.root {
+			p.policies = append(p.policies, &policy{policyID: id, members: i.members(), preserve: preserve})
+		} else if !p.isOnePolicy() && p.policies[n].items[0].selected != i.selected {
 			p.report(fault.Fatal, "Choose another --policy-name.", "%s is the name of the dependencies' policy", id)
 		}
 		i.policy = p.policies[n]
 		i.policy.items = append(i.policy.items, i)
 	}
 	for _, planned := range p.policies {
-		for _, other := range others {
-			if (policyID{other.Namespace, other.Name}) == planned.policyID {
+		for _, other := range p.related.policies {
+			if idOf(other) == planned.policyID {
 				p.reuse(planned, other)
 			} else if slices.ContainsFunc(planned.items, func(i *item) bool { return selects(other, i) }) {
 				planned.priority = max(planned.priority, min(other.ExplicitPriority(), math.MaxInt32-1)+1)
 			}
+		}
+		if len(validation.IsDNS1123Subdomain(planned.name)) > 0 {
+			p.report(fault.Fatal, "Give a shorter --policy-name, or fewer members.", "the name of %s is too long", planned)
+		}
+		if len(planned.members) < len(p.members) && len(p.policies) > maxPolicies {
+			p.report(fault.Fatal, "Promote from fewer members at a time, or select with -l what they all have.",
+				"the members have so different objects that the application would need %d policies, and the limit is %d", len(p.policies), maxPolicies)
+		}
+	}
+	for _, i := range p.where(func(i *item) bool { return i.selected && i.action == skip && i.existing != nil }) {
+		if claiming := p.related.policy(claimOf(i.existing)); claiming != nil && isPromotion(claiming) && ptr.Deref(claiming.Spec.PreserveResourcesOnDeletion, false) != p.request.Preserve {
+			p.report(fault.Warning, "To change that, demote the objects and promote them again.", "%s keeps preserveResourcesOnDeletion: %t for the objects that it has", idOf(claiming), !p.request.Preserve)
 		}
 	}
 }
@@ -107,12 +68,14 @@ func (p *Plan) assignPolicies(others []*policyv1alpha1.PropagationPolicy) {
 func (p *Plan) reuse(planned *policy, existing *policyv1alpha1.PropagationPolicy) {
 	planned.existing = existing
 	switch {
-	case existing.Annotations[promotionAnnotation] != promotionKey(p.root.Ref, p.request.Member):
+	case existing.Annotations[promotionAnnotation] != p.key:
 		p.report(fault.Fatal, "Choose another --policy-name.", "%s already exists, for something else", planned)
 	case existing.DeletionTimestamp != nil:
 		p.report(fault.Fatal, "Try again when it is gone.", "%s is being deleted", planned)
-	case !placesOnlyOn(existing, p.request.Member) && slices.ContainsFunc(planned.items, (*item).taken):
-		p.report(fault.Fatal, "Make it place objects only on this member, or delete it if no object uses it.", "%s is left from an earlier promotion, and its placement has been changed", planned)
+	case ptr.Deref(existing.Spec.PreserveResourcesOnDeletion, false) != planned.preserve && !p.request.isSingle():
+		p.report(fault.Fatal, "Give the same --preserve-resources-on-deletion as before, or demote the objects first.", "%s was made with preserveResourcesOnDeletion: %t", planned, !planned.preserve)
+	case !placesOnlyOn(existing, planned.members) && slices.ContainsFunc(planned.items, (*item).taken):
+		p.report(fault.Fatal, "Promote the new objects by name, or delete the policy if no object uses it.", "%s is left from an earlier promotion, and its placement has been changed", planned)
 	}
 }
 
@@ -120,23 +83,20 @@ func selects(policy *policyv1alpha1.PropagationPolicy, i *item) bool {
 	return (policy.Namespace == "" || policy.Namespace == i.Namespace) && util.ResourceMatchSelectors(i.live, policy.Spec.ResourceSelectors...)
 }
 
-func placesOnlyOn(policy *policyv1alpha1.PropagationPolicy, member string) bool {
+func placesOnlyOn(policy *policyv1alpha1.PropagationPolicy, members []string) bool {
 	affinity := policy.Spec.Placement.ClusterAffinity
-	return affinity != nil && slices.Equal(affinity.ClusterNames, []string{member})
+	return affinity != nil && sets.New(affinity.ClusterNames...).Equal(sets.New(members...))
 }
 
 // manifest is a policy that selects the given items.
 func (p *Plan) manifest(planned *policy, items []*item) *policyv1alpha1.PropagationPolicy {
 	return &policyv1alpha1.PropagationPolicy{
-		TypeMeta: metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: planned.kind()},
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: planned.namespace, Name: planned.name,
-			Annotations: map[string]string{promotionAnnotation: promotionKey(p.root.Ref, p.request.Member)},
-		},
+		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: planned.kind()},
+		ObjectMeta: metav1.ObjectMeta{Namespace: planned.namespace, Name: planned.name, Annotations: map[string]string{promotionAnnotation: p.key}},
 		Spec: policyv1alpha1.PropagationSpec{
 			ResourceSelectors: withSelectors(nil, items),
 			Placement: policyv1alpha1.Placement{
-				ClusterAffinity: &policyv1alpha1.ClusterAffinity{ClusterNames: []string{p.request.Member}},
+				ClusterAffinity: &policyv1alpha1.ClusterAffinity{ClusterNames: planned.members},
 				// The objects are there already and have no other member, so no taint may block or evict them.
 				ClusterTolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 			},
@@ -148,27 +108,26 @@ func (p *Plan) manifest(planned *policy, items []*item) *policyv1alpha1.Propagat
 	}
 }
 
+func (i *item) selector() policyv1alpha1.ResourceSelector {
+	return policyv1alpha1.ResourceSelector{APIVersion: i.resource.GroupVersion().String(), Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}
+}
+
 func withSelectors(selectors []policyv1alpha1.ResourceSelector, items []*item) []policyv1alpha1.ResourceSelector {
 	selectors = slices.Clone(selectors)
+	known := sets.New(selectors...)
 	for _, i := range items {
-		selector := policyv1alpha1.ResourceSelector{APIVersion: i.resource.GroupVersion().String(), Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}
-		if !slices.Contains(selectors, selector) {
-			selectors = append(selectors, selector)
+		if !known.Has(i.selector()) {
+			selectors = append(selectors, i.selector())
 		}
 	}
 	return selectors
 }
 
-// claimantOf names the policy or controller that is in charge of a template, or returns "".
-func claimantOf(template *unstructured.Unstructured) string {
-	labels, annotations := template.GetLabels(), template.GetAnnotations()
-	switch {
-	case labels[holdLabel] != "":
-		return labels[holdLabel]
-	case labels[policyv1alpha1.PropagationPolicyPermanentIDLabel] != "":
-		return policyID{template.GetNamespace(), annotations[policyv1alpha1.PropagationPolicyNameAnnotation]}.String()
-	case labels[policyv1alpha1.ClusterPropagationPolicyPermanentIDLabel] != "":
-		return policyID{name: annotations[policyv1alpha1.ClusterPropagationPolicyAnnotation]}.String()
-	}
-	return ""
+// policyPatch has the fields of a policy that may be changed. Karmada's own type omits false.
+type policyPatch struct {
+	ResourceSelectors []policyv1alpha1.ResourceSelector `json:"resourceSelectors,omitempty"`
+	Priority          *int32                            `json:"priority,omitempty"`
+	Preserve          *bool                             `json:"preserveResourcesOnDeletion,omitempty"`
+	PropagateDeps     *bool                             `json:"propagateDeps,omitempty"`
+	Placement         *policyv1alpha1.Placement         `json:"placement,omitempty"`
 }

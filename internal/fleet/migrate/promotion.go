@@ -1,9 +1,11 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,9 +29,9 @@ type Promotion struct {
 	mu sync.Mutex
 	// templates holds each item as the control plane has it.
 	templates map[*item]*unstructured.Unstructured
-	// created and touchedPolicies are filled before each request, since one that fails may still have arrived.
-	created         []*item
-	touchedPolicies []*policy
+	// These are filled before each request, since one that fails may still have arrived.
+	created, overridden []*item
+	touchedPolicies     []*policy
 	// committing is set once the commit has begun. From then on nothing may be reverted.
 	committing atomic.Bool
 }
@@ -38,7 +40,7 @@ type Promotion struct {
 func NewPromotion(target member.Target, request Request) *Promotion {
 	return &Promotion{
 		newPlan: func(ctx context.Context) (*Plan, error) { return MakePlan(ctx, target, request) },
-		runID:   request.Member + "/" + rand.Text(), templates: map[*item]*unstructured.Unstructured{},
+		runID:   request.from() + "/" + rand.Text(), templates: map[*item]*unstructured.Unstructured{},
 	}
 }
 
@@ -57,12 +59,7 @@ func (p *Promotion) Begin(ctx context.Context, emit event.Sink) error {
 	if err != nil {
 		return err
 	}
-	for _, section := range plan.Describe().Sections {
-		for _, line := range section.Lines {
-			emit.Infof("%s", line) // a title on each line would break up the tree
-		}
-	}
-	engine.Plan{Findings: plan.Findings}.Emit(emit)
+	emitPlan(plan.Describe(), emit)
 	if err := plan.Refusal(); err != nil {
 		return err
 	}
@@ -71,7 +68,7 @@ func (p *Promotion) Begin(ctx context.Context, emit event.Sink) error {
 		p.templates[i] = i.existing
 	}
 	// Karmada propagates the dependencies of a promoted workload at once, so they cannot be reverted.
-	p.committing.Store(p.root.action == promoted)
+	p.committing.Store(slices.ContainsFunc(p.items, func(i *item) bool { return i.awaited }))
 	return nil
 }
 
@@ -92,31 +89,45 @@ func (p *Promotion) Finish(ctx context.Context, emit event.Sink, result *event.R
 			return
 		}
 		result.Outputs["state"] = "reverted"
-		emit.Infof("What this run created in the control plane is reverted. The member was not changed.")
+		emit.Infof("What this run created in the control plane is reverted. No member was changed.")
 	}
 }
 
 // FinishDryRun fills in the result of a run that stops after Begin.
 func (p *Promotion) FinishDryRun(_ context.Context, _ event.Sink, result *event.Result) {
 	if result.OK {
-		result.Summary = fmt.Sprintf("%s can be promoted from %s. Nothing was changed.", p.root.Ref, p.request.Member)
+		result.Summary = fmt.Sprintf("%s can be promoted from %s. Nothing was changed.", p.Subject(), listed(p.request.Members))
 	}
 }
 
 func (p *Promotion) summarize(result *event.Result) {
 	result.Outputs["state"] = "promoted"
 	result.Outputs["objects"] = strconv.Itoa(len(p.where(func(i *item) bool { return i.action != skip })))
+	them := "them"
+	if len(p.selected()) == 1 {
+		them = "it"
+	}
 	if p.request.NoPolicy {
-		result.Summary = fmt.Sprintf("%s is in the control plane. Create a policy to propagate it.", p.root.Ref)
+		result.Summary = fmt.Sprintf("The control plane now has %s. Create a policy to propagate %s.", p.Subject(), them)
 		return
 	}
-	effect := "keeps"
-	if !p.request.Preserve {
-		effect = "deletes"
+	managed := p.where(func(i *item) bool { return i.selected && i.policy != nil })
+	if len(managed) == 0 {
+		result.Summary = "Nothing was left to promote."
+		return
 	}
-	result.Summary = fmt.Sprintf("Karmada now manages %s. Deleting it in the control plane %s it on %s.", p.root.Ref, effect, p.request.Member)
-	result.Outputs["policy"] = p.policyID(p.root).String()
+	effect, narrowing := "deletes", ""
+	if p.request.Preserve {
+		effect, narrowing = "keeps", fmt.Sprintf(" Taking a member out of the placement leaves %s running there, unmanaged.", them)
+	}
+	result.Summary = fmt.Sprintf("Karmada now manages %s. Deleting %s in the control plane %s %[2]s on %[4]s.%[5]s",
+		p.subject(managed), them, effect, listed(p.request.Members), narrowing)
+	result.Outputs["policy"] = slices.MaxFunc(managed, func(a, b *item) int { return cmp.Compare(len(a.copies), len(b.copies)) }).policy.String()
 	result.Outputs["preserveResourcesOnDeletion"] = strconv.FormatBool(p.request.Preserve)
+	if spread := p.spreadCommand(); spread != "" {
+		result.Summary += fmt.Sprintf(" The next command spreads %s to another member.", them)
+		result.Next = []string{spread}
+	}
 }
 
 func (p *Promotion) locked(change func()) {

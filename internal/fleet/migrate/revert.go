@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 
@@ -19,7 +18,7 @@ import (
 // revert deletes what this run created in the control plane, and waits until it is gone. It never writes to a member.
 // Namespaces and CRDs go last and only if all else went, since deleting one deletes what it holds.
 func (p *Promotion) revert(ctx context.Context) error {
-	retrying, err := p.clusters.API.WithRetries(engine.ShowProblem)
+	retrying, err := p.karmada.WithRetries(engine.ShowProblem)
 	if err != nil {
 		return err
 	}
@@ -39,6 +38,9 @@ func (p *Promotion) revert(ctx context.Context) error {
 	}
 	err = errors.Join(
 		tryEach(ctx, only(false), unstage),
+		tryEach(ctx, p.overridden, func(ctx context.Context, i *item) error {
+			return p.remove(ctx, overridePolicies.in(client, i.Namespace), i.overrideRef().Name, i.overrideRef())
+		}),
 		tryEach(ctx, p.touchedPolicies, func(ctx context.Context, planned *policy) error {
 			if planned.existing != nil {
 				return p.setSelectors(ctx, client, planned, planned.existing.Spec.ResourceSelectors)
@@ -59,15 +61,13 @@ func (p *Promotion) remove(ctx context.Context, client dynamic.ResourceInterface
 			object = nil
 			return err
 		}
-		return client.Delete(ctx, name, metav1.DeleteOptions{
-			Preconditions:     &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())},
-			PropagationPolicy: new(metav1.DeletePropagationBackground),
-		})
+		return client.Delete(ctx, name, onlyThisVersion(object))
 	})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("%s: %w", what, err)
 	}
-	if object != nil && kube.AwaitGone(ctx, client, object) != nil {
+	// Without a finalizer it is gone already, and thousands of watches would take longer than a revert may.
+	if object != nil && (len(object.GetFinalizers()) > 0 || isPrerequisite(refOf(object).GroupKind)) && kube.AwaitGone(ctx, client, object) != nil {
 		return fmt.Errorf("%s: its deletion has not finished", what)
 	}
 	return nil

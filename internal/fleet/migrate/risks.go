@@ -1,170 +1,173 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util"
-	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-// checkRisks looks for every known way in which taking the items over could change them.
-func (p *Plan) checkRisks(ctx context.Context, related *relatedObjects) error {
-	if !util.IsClusterReady(&p.clusters.Record.Status) {
-		p.report(fault.Fatal, p.clusters.StatusHint("Try again when it is Ready"), "member %s is not Ready", p.request.Member)
-	} else if silent, _ := rollout.SilentAgents(ctx, p.clusters.API, *p.clusters.Record); len(silent) > 0 {
-		p.report(fault.Fatal, p.clusters.StatusHint("Try again when it is Ready"), "member %s is not Ready: %s", p.request.Member, silent[p.request.Member])
+// checkRisks looks for every known way in which taking the items over could fail, or change them.
+func (p *Plan) checkRisks(ctx context.Context) {
+	for _, c := range p.members {
+		if !util.IsClusterReady(&c.record.Status) {
+			p.report(fault.Fatal, p.plane.StatusHint("Try again when it is Ready"), "%s is not Ready", c)
+		} else if silent, _ := rollout.SilentAgents(ctx, p.plane.API, *c.record); len(silent) > 0 {
+			p.report(fault.Fatal, p.plane.StatusHint("Try again when it is Ready"), "%s is not Ready: %s", c, silent[c.name])
+		}
 	}
-	if isPrerequisite(p.root.GroupKind) && !p.request.Preserve {
-		p.report(fault.Fatal, "Leave out --preserve-resources-on-deletion=false.", "%s is always preserved: deleting it would delete all of its objects on the member", p.root.Ref)
+	for _, i := range p.where(func(i *item) bool { return i.selected && i.role == Prerequisite }) {
+		if !p.request.Preserve {
+			p.report(fault.Fatal, "Leave out --preserve-resources-on-deletion=false.", "%s is always preserved: deleting it would delete all of its objects on the member", i.Ref)
+		}
+		if i.named && i.GroupKind == namespaceKind {
+			all := p.plane.Commands.Installer("promote", "--all", "-n", i.Name, "-C", strings.Join(p.request.Members, ","))
+			p.report(fault.Info, fault.CommandHint("To take its contents too, use --all", all), "only %s itself is promoted, and none of the objects in it", i.Ref)
+		}
 	}
 	for _, i := range p.where(func(i *item) bool { return i.taken() || i.attached }) {
-		p.checkOverrides(i, related.overrides)
+		p.checkOverrides(i)
 	}
+	byBinding := map[cache.ObjectName]*item{}
 	for _, i := range p.where((*item).staged) {
-		p.checkOtherPropagation(i, related)
+		if other := byBinding[i.bindingName()]; other != nil {
+			p.report(fault.Fatal, "Rename one of them.", "Karmada would give one binding to %s of group %q and %s of group %q", i.Ref, i.Group, other.Ref, other.Group)
+		}
+		byBinding[i.bindingName()] = i
+		p.checkOtherPolicies(i)
 		p.checkKind(i)
 	}
-	if err := p.checkAutoscalers(ctx); err != nil {
-		return fmt.Errorf("cannot list the member's autoscalers: %w", err)
-	}
-	if err := p.checkNodePorts(ctx); err != nil {
-		return fmt.Errorf("cannot list the control plane's Services: %w", err)
-	}
-	return nil
+	p.checkOtherWorkloads()
+	p.checkDeployers()
 }
 
-func (p *Plan) checkOtherPropagation(i *item, related *relatedObjects) {
-	for _, other := range related.wantedBy[i] {
-		p.report(fault.Fatal, "Turn off propagateDeps in that workload's policy during this promotion.",
-			"%s in the control plane depends on %s too, so Karmada would send it to that workload's members at once", other, i.Ref)
-	}
-	for _, other := range related.policies {
-		if !selects(other, i) || other.Annotations[promotionAnnotation] != "" {
-			continue
+// checkOtherWorkloads finds those in the control plane that would have Karmada send an item as soon as it is staged.
+func (p *Plan) checkOtherWorkloads() {
+	for _, name := range slices.SortedFunc(maps.Keys(p.related.bindings), func(a, b cache.ObjectName) int { return cmp.Compare(a.String(), b.String()) }) {
+		binding := p.related.bindings[name]
+		for _, i := range p.referenced(name.Namespace, recordedDependencies(binding)) {
+			switch {
+			case !i.staged():
+			case p.known[boundRef(binding)] != nil && sets.KeySet(i.copies).IsSuperset(targetsOf(binding)):
+				i.awaited = true
+			default:
+				p.report(fault.Fatal, "Turn off propagateDeps in that workload's policy during this promotion.",
+					"%s in the control plane depends on %s too, so Karmada would send it to that workload's members at once", boundRef(binding), i.Ref)
+			}
 		}
-		id := policyID{other.Namespace, other.Name}
+	}
+}
+
+func (p *Plan) checkOtherPolicies(i *item) {
+	for _, other := range p.related.policies {
 		switch {
+		case isPromotion(other) || !selects(other, i):
 		case !p.request.NoPolicy:
-			p.report(fault.Warning, "Keep the new policies for as long as the objects exist.", "%s matches too, and would take over if the new policies were deleted", id)
-		case !placesOnlyOn(other, p.request.Member):
-			p.report(fault.Fatal, "Leave out --auto-create-policy=false.", "%s would claim %s, and does not place it only on %s", id, i.Ref, p.request.Member)
+			p.report(fault.Warning, "Keep the new policies for as long as the objects exist.", "%s matches too, and would take over if the new policies were deleted", idOf(other))
+		case !placesOnlyOn(other, p.request.Members):
+			p.report(fault.Fatal, "Leave out --auto-create-policy=false.", "%s would claim %s, and does not place it only on %s", idOf(other), i.Ref, p.request.from())
 		}
 	}
 }
 
-func (p *Plan) checkOverrides(i *item, overrides []*policyv1alpha1.OverridePolicy) {
-	for _, override := range overrides {
+func (p *Plan) checkOverrides(i *item) {
+	for _, override := range p.related.overrides {
 		spec := override.Spec
 		inScope := override.Namespace == "" || override.Namespace == i.Namespace
 		if !inScope || len(spec.ResourceSelectors) > 0 && !util.ResourceMatchSelectors(i.live, spec.ResourceSelectors...) {
+			continue
+		}
+		if i.staged() && isPromotion(override) && override == p.overrideOf(i) { // this run replaces it
 			continue
 		}
 		rules := spec.OverrideRules
 		if len(rules) == 0 {
 			rules = []policyv1alpha1.RuleWithCluster{{TargetCluster: spec.TargetCluster}} //nolint:staticcheck // Karmada still reads the old field
 		}
-		if slices.ContainsFunc(rules, func(rule policyv1alpha1.RuleWithCluster) bool {
-			return rule.TargetCluster == nil || util.ClusterMatches(p.clusters.Record, *rule.TargetCluster)
-		}) {
-			p.report(fault.Conflict, "Change that policy so that it does not match, or pass --overwrite to accept this.", "%s %s would be applied to %s on the member", override.Kind, override.Name, i.Ref)
+		for _, name := range i.members() {
+			if slices.ContainsFunc(rules, func(rule policyv1alpha1.RuleWithCluster) bool {
+				return rule.TargetCluster == nil || util.ClusterMatches(p.member(name).record, *rule.TargetCluster)
+			}) {
+				p.report(fault.Conflict, "Change that policy so that it does not match, or pass --overwrite to accept this.", "%s %s would be applied to %s on member %s", override.Kind, override.Name, i.Ref, name)
+			}
 		}
 	}
 }
 
 func (p *Plan) checkKind(i *item) {
-	has := func(path ...string) bool {
-		_, found, _ := unstructured.NestedFieldNoCopy(i.live.Object, path...)
-		return found
-	}
 	if i.live.GetLabels()[util.ManagedByKarmadaLabel] == util.ManagedByKarmadaLabelValue && i.action == create {
 		p.report(fault.Warning, "If another control plane still manages it, the two will overwrite each other's changes.", "%s is labelled as managed by Karmada, but is not in this control plane", i.Ref)
 	}
+	if reason := whyNotBindable(i.Ref); reason != "" {
+		p.report(fault.Fatal, "Create it under a simpler name on the member, or leave it out.", "Karmada cannot propagate %s: %s", i.Ref, reason)
+	}
+	if effect := effectInControlPlane(i.template); effect != "" {
+		p.report(fault.Conflict, "Leave it to the member, or pass --overwrite to accept this.", "%s would also act in the control plane itself, where it would %s", i.Ref, effect)
+	}
 	switch {
-	case i.GroupKind == jobKind && has("spec", "ttlSecondsAfterFinished"):
+	case i.GroupKind == jobKind && hasField(i.live, "spec", "ttlSecondsAfterFinished"):
 		p.report(fault.Warning, "", "%s loses ttlSecondsAfterFinished on the member: the control plane applies that limit instead", i.Ref)
-	case i.GroupKind == statefulSetKind && has("spec", "volumeClaimTemplates"):
+	case i.GroupKind == statefulSetKind && hasField(i.live, "spec", "volumeClaimTemplates"):
 		p.report(fault.Info, "", "the claims that %s made from its templates stay with the member", i.Ref)
-	case i.GroupKind == crdKind:
-		crd, err := decode[apiextensionsv1.CustomResourceDefinition](i.live)
-		if err == nil && crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter {
-			p.report(fault.Warning, "Only its storage version is sure to work in the control plane. Renew its caBundle there from now on.",
-				"%s has a conversion webhook, which the control plane may not reach", i.Ref)
-		}
-	case slices.Contains([]string{"cluster", "policy", "work", "config"}, strings.TrimSuffix(i.Group, ".karmada.io")):
-		p.report(fault.Fatal, "", "%s is of one of Karmada's own kinds, which it never propagates", i.Ref)
+	case i.GroupKind == crdKind && hasField(i.live, "spec", "conversion", "webhook"):
+		p.report(fault.Warning, "Only its storage version is sure to work in the control plane. Renew its caBundle there from now on.",
+			"%s has a conversion webhook, which the control plane may not reach", i.Ref)
 	}
 }
 
-// checkAutoscalers leaves the replicas of an autoscaled Deployment to the member. Karmada can do so for no other kind.
+// checkDeployers warns of tools that will go on writing to the members.
+func (p *Plan) checkDeployers() {
+	for _, c := range p.members {
+		counts := map[string]int{}
+		for _, i := range p.where(func(i *item) bool { return i.taken() && i.copies[c.name] != nil }) {
+			counts[deployerOf(i.copies[c.name])]++
+		}
+		delete(counts, "")
+		for _, deployer := range slices.Sorted(maps.Keys(counts)) {
+			p.report(fault.Warning, "Point it at the control plane, or stop it without deleting its objects.",
+				"%s has %s on %s. It will go on writing there, and Karmada will undo its changes", deployer, counted(counts[deployer], "object"), c)
+		}
+	}
+}
+
+// checkAutoscalers leaves the replicas of an autoscaled Deployment to the members. Karmada can do so for no other kind.
 func (p *Plan) checkAutoscalers(ctx context.Context) error {
-	taken := map[Ref]*item{}
 	namespaces := sets.New[string]()
-	for _, i := range p.where(func(i *item) bool { return i.taken() && i.Namespace != "" && i.live.Object["spec"] != nil }) {
-		taken[i.Ref] = i
+	for _, i := range p.where(func(i *item) bool { return i.taken() && i.Namespace != "" && hasField(i.live, "spec") }) {
 		namespaces.Insert(i.Namespace)
 	}
-	for _, namespace := range sets.List(namespaces) {
-		autoscalers, err := p.clusters.Member.AutoscalingV1().HorizontalPodAutoscalers(namespace).List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return err
-		}
-		for _, autoscaler := range autoscalers.Items {
-			target := autoscaler.Spec.ScaleTargetRef
-			kind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind()
-			switch i := taken[Ref{kind, namespace, target.Name}]; {
-			case i == nil:
-			case kind == deploymentKind && i.staged():
-				util.MergeLabel(i.template, util.RetainReplicasLabel, util.RetainReplicasValue)
-				p.report(fault.Info, "", "HorizontalPodAutoscaler %s continues to scale %s: replicas set in the control plane are ignored", autoscaler.Name, i.Ref)
-			default:
-				p.report(fault.Warning, "Give the kind a retention rule that keeps spec.replicas, or use a FederatedHPA.",
-					"HorizontalPodAutoscaler %s scales %s, and Karmada will set its replicas back", autoscaler.Name, i.Ref)
+	for _, c := range p.members {
+		for _, namespace := range sets.List(namespaces) {
+			autoscalers, err := c.AutoscalingV1().HorizontalPodAutoscalers(namespace).List(ctx, metav1.ListOptions{})
+			if err != nil {
+				return fmt.Errorf("cannot list the autoscalers of %s: %w", c, err)
+			}
+			for _, autoscaler := range autoscalers.Items {
+				target := autoscaler.Spec.ScaleTargetRef
+				kind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind()
+				switch i := p.known[Ref{kind, namespace, target.Name}]; {
+				case i == nil || !i.taken():
+				case kind == deploymentKind && i.staged():
+					util.MergeLabel(i.template, util.RetainReplicasLabel, util.RetainReplicasValue)
+					p.report(fault.Info, "", "HorizontalPodAutoscaler %s continues to scale %s: replicas set in the control plane are ignored", autoscaler.Name, i.Ref)
+				default:
+					p.report(fault.Warning, "Give the kind a retention rule that keeps spec.replicas, or use a FederatedHPA.",
+						"HorizontalPodAutoscaler %s scales %s, and Karmada will set its replicas back", autoscaler.Name, i.Ref)
+				}
 			}
 		}
 	}
 	return nil
-}
-
-// checkNodePorts finds node ports that are taken in the control plane, which has one range for all members.
-func (p *Plan) checkNodePorts(ctx context.Context) error {
-	wanted := map[int32]*item{}
-	for _, i := range p.where(func(i *item) bool { return i.action == create && i.GroupKind == serviceKind }) {
-		service, err := decode[corev1.Service](i.live)
-		if err != nil {
-			return err
-		}
-		for _, port := range nodePorts(service) {
-			wanted[port] = i
-		}
-	}
-	if len(wanted) == 0 {
-		return nil
-	}
-	return visit(ctx, p.clusters.API.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("services")), func(other *corev1.Service) {
-		for _, port := range nodePorts(other) {
-			if i := wanted[port]; i != nil {
-				p.report(fault.Fatal, "Give one of the two another node port.", "%s has node port %d, which Service %s/%s uses in the control plane", i.Ref, port, other.Namespace, other.Name)
-			}
-		}
-	})
-}
-
-func nodePorts(service *corev1.Service) []int32 {
-	ports := []int32{service.Spec.HealthCheckNodePort}
-	for _, port := range service.Spec.Ports {
-		ports = append(ports, port.NodePort)
-	}
-	return slices.DeleteFunc(ports, func(port int32) bool { return port == 0 })
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/karmada-io/karmada/pkg/util"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -33,7 +34,11 @@ func (p *Promotion) stageAll(ctx context.Context, progress *engine.Progress, par
 	}
 	return parallelWithCount(ctx, progress, items, func(ctx context.Context, i *item) error {
 		if err := p.stage(ctx, i); err != nil {
-			return fmt.Errorf("cannot create %s in the control plane: %w", i.Ref, err)
+			failure := fault.New("cannot create %s in the control plane: %v", i.Ref, err)
+			if apierrors.IsInvalid(err) {
+				return failure.Hintf("%s", p.remedy(err))
+			}
+			return failure
 		}
 		if i.GroupKind == crdKind {
 			return p.awaitEstablished(ctx, i)
@@ -44,7 +49,7 @@ func (p *Promotion) stageAll(ctx context.Context, progress *engine.Progress, par
 
 func (p *Promotion) stage(ctx context.Context, i *item) error {
 	held := i.template.DeepCopy()
-	util.MergeLabel(held, holdLabel, holdValue)
+	util.MergeLabel(held, holdLabel, promoteHold)
 	util.MergeAnnotation(held, stagedByAnnotation, p.runID)
 
 	ctx, cancel := uninterruptible(ctx)
@@ -55,9 +60,12 @@ func (p *Promotion) stage(ctx context.Context, i *item) error {
 		staged, err = p.restage(ctx, i, held)
 	} else {
 		p.locked(func() { p.created = append(p.created, i) })
-		staged, err = p.clusters.inKarmada(i).Create(ctx, held, metav1.CreateOptions{FieldManager: kube.FieldManager})
+		staged, err = p.karmada.client(i).Create(ctx, held, metav1.CreateOptions{FieldManager: kube.FieldManager})
 	}
-	p.locked(func() { p.templates[i] = staged })
+	if err == nil {
+		staged.SetManagedFields(nil)
+		p.locked(func() { p.templates[i] = staged })
+	}
 	return err
 }
 
@@ -71,13 +79,13 @@ func (p *Promotion) restage(ctx context.Context, i *item, held *unstructured.Uns
 	current.Object["metadata"] = held.Object["metadata"]
 	current.SetResourceVersion(i.existing.GetResourceVersion())
 	current.SetFinalizers(i.existing.GetFinalizers())
-	return p.clusters.inKarmada(i).Update(ctx, current, metav1.UpdateOptions{FieldManager: kube.FieldManager})
+	return p.karmada.client(i).Update(ctx, current, metav1.UpdateOptions{FieldManager: kube.FieldManager})
 }
 
 func (p *Promotion) awaitEstablished(ctx context.Context, i *item) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	watched := kube.Watch[*unstructured.Unstructured](ctx, p.clusters.inKarmada(i), kube.Named(i.Name))
+	watched := kube.Watch[*unstructured.Unstructured](ctx, p.karmada.client(i), kube.Named(i.Name))
 	return kube.Until(ctx, func() (bool, error) {
 		object, found := watched.Get("", i.Name)
 		if !found {
@@ -94,6 +102,28 @@ func (p *Promotion) awaitEstablished(ctx context.Context, i *item) error {
 	}, watched)
 }
 
+// CreateOverrides comes before the objects are staged, since Karmada may send a dependency at once.
+// It replaces or deletes what an earlier run has left for them.
+func (p *Promotion) CreateOverrides(ctx context.Context, progress *engine.Progress) error {
+	isLeftOver := func(i *item) bool { return p.overrideOf(i) != nil && isPromotion(p.overrideOf(i)) }
+	items := p.where(func(i *item) bool { return i.staged() && (len(i.overrides) > 0 || isLeftOver(i)) })
+	if len(items) == 0 {
+		return engine.Skip("no member differs")
+	}
+	return parallelWithCount(ctx, progress, items, func(ctx context.Context, i *item) error {
+		ctx, cancel := uninterruptible(ctx)
+		defer cancel()
+		manifest := p.overrideManifest(i)
+		if len(i.overrides) == 0 {
+			return p.karmada.Delete(ctx, manifest)
+		}
+		manifest.Annotations[stagedByAnnotation] = p.runID
+		p.locked(func() { p.overridden = append(p.overridden, i) })
+		_, err := p.karmada.Apply(ctx, manifest)
+		return err
+	})
+}
+
 // CreatePolicies creates the policies for what is staged. They match nothing yet, because it is all held.
 // Karmada thus has them in its cache by the commit: it drops or ignores a claim that it cannot look up.
 func (p *Promotion) CreatePolicies(ctx context.Context, progress *engine.Progress) error {
@@ -106,7 +136,7 @@ func (p *Promotion) CreatePolicies(ctx context.Context, progress *engine.Progres
 		held := slices.DeleteFunc(slices.Clone(planned.items), func(i *item) bool { return !i.staged() })
 		p.locked(func() { p.touchedPolicies = append(p.touchedPolicies, planned) })
 		if planned.existing != nil {
-			return p.setSelectors(ctx, p.clusters.API.Dynamic, planned, withSelectors(planned.existing.Spec.ResourceSelectors, held))
+			return p.setSelectors(ctx, p.karmada.Dynamic, planned, withSelectors(planned.existing.Spec.ResourceSelectors, held))
 		}
 		_, err := p.createPolicy(ctx, planned, held)
 		return err
@@ -131,14 +161,14 @@ func (p *Promotion) createPolicy(ctx context.Context, planned *policy, items []*
 	util.MergeAnnotation(manifest, stagedByAnnotation, p.runID)
 	ctx, cancel := uninterruptible(ctx)
 	defer cancel()
-	created, err := propagationPolicies.in(p.clusters.API.Dynamic, planned.namespace).Create(ctx, manifest, metav1.CreateOptions{FieldManager: kube.FieldManager})
+	created, err := propagationPolicies.in(p.karmada.Dynamic, planned.namespace).Create(ctx, manifest, metav1.CreateOptions{FieldManager: kube.FieldManager})
 	if err != nil {
 		return nil, fmt.Errorf("cannot create %s: %w", planned, err)
 	}
 	return created, nil
 }
 
-// uninterruptible lets a write outlast an interrupt. One that was cancelled could take effect after the revert had looked for it.
+// uninterruptible lets a write finish after an interrupt. One that was cancelled could take effect after the revert had looked for it.
 func uninterruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 }

@@ -9,10 +9,9 @@ import (
 
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
 	"github.com/karmada-io/karmada/pkg/util"
-	"github.com/karmada-io/karmada/pkg/util/names"
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -63,32 +62,13 @@ func portable(object *unstructured.Unstructured) *unstructured.Unstructured {
 
 // withoutManagedKeys drops what a control plane left on an object: a stale claim would override the new one.
 func withoutManagedKeys(entries map[string]string) map[string]string {
-	maps.DeleteFunc(entries, func(key, _ string) bool { return member.IsManagedKey(key) || key == stagedByAnnotation })
+	maps.DeleteFunc(entries, func(key, _ string) bool {
+		return member.IsManagedKey(key) || key == stagedByAnnotation || key == demotedToAnnotation
+	})
 	if len(entries) == 0 {
 		return nil
 	}
 	return entries
-}
-
-// whyNotPromotable says why a live object must be left to the member, or returns "".
-func whyNotPromotable(live *unstructured.Unstructured) string {
-	ref := refOf(live)
-	namespace := ref.Namespace
-	if ref.GroupKind == namespaceKind {
-		namespace = ref.Name
-	}
-	switch owner := metav1.GetControllerOf(live); {
-	case live.GetDeletionTimestamp() != nil:
-		return "it is being deleted on the member"
-	case owner != nil:
-		return fmt.Sprintf("%s %s keeps it up to date on the member, and Karmada would undo its changes", owner.Kind, owner.Name)
-	case names.IsReservedNamespace(namespace) || strings.HasPrefix(namespace, "kube-"):
-		return "Karmada propagates nothing in namespace " + namespace
-	case ref.GroupKind == configMapKind && ref.Name == "kube-root-ca.crt",
-		ref.GroupKind == secretKind && live.Object["type"] == string(corev1.SecretTypeServiceAccountToken):
-		return "every cluster creates its own"
-	}
-	return ""
 }
 
 // differences lists the fields in which two objects differ, metadata and status apart. Values may be secret, and are left out.
@@ -140,8 +120,23 @@ func differingPaths(path string, a, b any) []string {
 	return []string{path}
 }
 
+// templateFrom is portable without what would be wrong on any other member. Karmada leaves that as it is on this one.
+func (p *Plan) templateFrom(i *item, live *unstructured.Unstructured) *unstructured.Unstructured {
+	template := portable(live)
+	annotations := template.GetAnnotations()
+	if i.GroupKind == claimKind && annotations["pv.kubernetes.io/bound-by-controller"] != "" {
+		unstructured.RemoveNestedField(template.Object, "spec", "volumeName")
+	}
+	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		return i.GroupKind == claimKind && (strings.HasPrefix(key, "pv.kubernetes.io/") || strings.HasSuffix(key, "kubernetes.io/storage-provisioner")) ||
+			len(p.members) > 1 && (key == corev1.LastAppliedConfigAnnotation || key == appsv1.DeprecatedTemplateGeneration)
+	})
+	template.SetAnnotations(withoutManagedKeys(annotations))
+	return template
+}
+
 func (p *Plan) templateFor(i *item) *unstructured.Unstructured {
-	template := portable(i.live)
+	template := p.templateFrom(i, i.live)
 	if i.GroupKind == namespaceKind {
 		// Or else Karmada would send it to every member, and adopt their namespaces of the same name.
 		util.MergeLabel(template, skipAutoPropagation, "true")

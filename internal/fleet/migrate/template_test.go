@@ -99,7 +99,8 @@ func TestPolicyNamesAreValidAndDistinct(t *testing.T) {
 	for range 3000 {
 		ref := Ref{schema.GroupKind{Group: word("ab", 1), Kind: word("AB", 2)}, word("ab", 1), word("a:.-Z", []int{2, 253}[random.IntN(2)])}
 		member := word("ab", 1)
-		name, key := policyName(ref, member), promotionKey(ref, member)
+		key, readable := applicationKey(Request{Selection: Selection{Objects: []Name{{}}, Members: []string{member}}}, []*item{{Ref: ref}})
+		name := hashedName(readable, key)
 		if problems := validation.IsDNS1123Label(name + "-deps"); len(problems) > 0 {
 			t.Fatalf("%s gives %q: %v", key, name, problems)
 		}

@@ -60,7 +60,7 @@ func (t Target) Installer(command string, args ...string) string {
 		words = withFlag(words, "--config", source.ConfigFile, "")
 	}
 	namespaceFlag := "--namespace"
-	if command == "promote" {
+	if command == "promote" || command == "demote" {
 		namespaceFlag = "--karmada-namespace"
 	}
 	return shellescape.QuoteCommand(withFlag(words, namespaceFlag, t.Namespace, config.DefaultNamespace))

@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-var spelledCommand = regexp.MustCompile(`\bkubectl (-|get|describe|logs|create|api-)|karmada-install (-|install|uninstall|upgrade|status|join|unjoin|promote|certs|images)`)
+var spelledCommand = regexp.MustCompile(`\bkubectl (-|get|describe|logs|create|api-)|karmada-install (-|install|uninstall|upgrade|status|join|unjoin|promote|demote|certs|images)`)
 
 // A command in a string would lack the flags that pick the user's cluster.
 func TestNoMessageSpellsOutACommand(t *testing.T) {

@@ -1,0 +1,252 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
+	"github.com/karmada-io/karmada/pkg/util"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+)
+
+// decide chooses the members that each item leaves, and what becomes of its template and its policy.
+func (p *DemotionPlan) decide(ctx context.Context) error {
+	p.chooseLeaving()
+	if err := p.reach(ctx, p.selection, p.receivers()); err != nil {
+		return err
+	}
+	if err := p.fetchCopies(ctx, p.where((*item).moves)); err != nil {
+		return err
+	}
+	for _, i := range p.items {
+		i.onlyCopy = i.removed && len(i.recorded) == 0 && !slices.ContainsFunc(i.members(), i.leaving.Has)
+	}
+	p.chooseLeaving()
+	// Whether a Namespace is empty depends on the policies in it, and they never select a Namespace or a CRD.
+	if err := p.reducePolicies(ctx); err != nil {
+		return err
+	}
+	containers := p.where(func(i *item) bool { return i.role == Prerequisite })
+	for _, i := range containers {
+		p.decideContainer(i)
+	}
+	if err := p.reach(ctx, p.selection, p.receivers()); err != nil {
+		return err
+	}
+	if err := errors.Join(p.fetchCopies(ctx, containers), p.reducePolicies(ctx)); err != nil {
+		return err
+	}
+	p.planNarrowings()
+	return nil
+}
+
+// chosenOf leaves the members that the user named, or all if none was named.
+func (p *DemotionPlan) chosenOf(members sets.Set[string]) sets.Set[string] {
+	if len(p.selection.Members) == 0 {
+		return members.Clone()
+	}
+	return members.Intersection(sets.New(p.selection.Members...))
+}
+
+// chooseLeaving starts with every item leaving, and keeps more and more of what is still needed, until nothing changes.
+func (p *DemotionPlan) chooseLeaving() {
+	items := p.where(func(i *item) bool { return i.role != Prerequisite })
+	for _, i := range items {
+		i.leaving = p.chosenOf(i.holders).Union(i.recorded)
+	}
+	for changed := true; changed; {
+		changed = false
+		for _, i := range items {
+			leaving := p.leavingFor(i).Intersection(i.leaving)
+			changed = changed || len(leaving) < len(i.leaving)
+			i.leaving = leaving
+		}
+	}
+	for _, i := range items {
+		i.removed = i.moves() && i.leaving.IsSuperset(i.holders) && !i.onlyCopy && (i.named || len(p.neededOn(i)) == 0)
+		i.reason = p.whyStays(i)
+	}
+}
+
+func (p *DemotionPlan) leavingFor(i *item) sets.Set[string] {
+	leaving := p.chosenOf(i.holders)
+	switch {
+	case i.onlyCopy, !i.selected && !p.selection.Dependencies:
+		leaving.Clear()
+	case !i.selected:
+		leaving = leaving.Intersection(leftByParents(i))
+	}
+	if !i.named {
+		leaving = leaving.Difference(p.neededOn(i))
+	}
+	binding := p.binding(i)
+	if binding == nil && i.existing != nil && i.existing.GetLabels()[holdLabel] == promoteHold && !leaving.IsSuperset(i.holders) {
+		leaving.Clear() // a promotion can be cancelled only for all its members
+	}
+	// Karmada takes a dependency off a member when the last workload that brought it has left.
+	for name := range targetsOf(binding) {
+		if !binding.Spec.TargetContains(name) && len(p.senders(i, name)) == 0 {
+			leaving.Insert(name)
+		}
+	}
+	return leaving.Union(i.recorded)
+}
+
+func leftByParents(i *item) sets.Set[string] {
+	members := sets.New[string]()
+	for _, parent := range i.parents {
+		members = members.Union(parent.leaving)
+	}
+	return members
+}
+
+// neededOn returns the members on which something that stays in the control plane needs an item.
+func (p *DemotionPlan) neededOn(i *item) sets.Set[string] {
+	members := i.usedOn.Clone()
+	for _, parent := range i.parents {
+		members = members.Union(p.orEveryMember(parent.holders).Difference(parent.leaving))
+	}
+	for name := range i.holders {
+		if len(p.senders(i, name)) > 0 {
+			members.Insert(name)
+		}
+	}
+	return members
+}
+
+// senders lists the workloads that stay on a member, and have Karmada send an item there.
+func (p *DemotionPlan) senders(i *item, member string) (refs []Ref) {
+	binding := p.binding(i)
+	if binding == nil {
+		return nil
+	}
+	for _, by := range binding.Spec.RequiredBy {
+		sender := p.related.bindings[cache.NewObjectName(by.Namespace, by.Name)]
+		if sender == nil || !util.ConvertToClusterNames(by.Clusters).Has(member) {
+			continue
+		}
+		if parent := p.known[boundRef(sender)]; parent == nil || !parent.leaving.Has(member) {
+			refs = append(refs, boundRef(sender))
+		}
+	}
+	return refs
+}
+
+func (p *DemotionPlan) whyStays(i *item) string {
+	switch {
+	case i.existing == nil:
+		return "not in the control plane"
+	case len(p.chosenOf(i.holders)) == 0:
+		return "on no member that could take it back"
+	case i.onlyCopy:
+		return "no member has it, so its template is the only copy"
+	case !i.selected && !p.selection.Dependencies:
+		return "-d was not given"
+	}
+	return "something that stays in the control plane needs it"
+}
+
+// decideContainer hands back a Namespace or a CRD only where nothing in it stays. Deleting its template deletes all that it holds.
+func (p *DemotionPlan) decideContainer(i *item) {
+	i.reason = p.whyStays(i)
+	staying := slices.DeleteFunc(slices.Clone(i.contents), p.isDeletedPolicy)
+	used := i.usedOn.Clone()
+	for _, inner := range i.parents {
+		if !inner.removed {
+			staying, used = append(staying, inner.Ref), used.Union(inner.holders.Difference(inner.leaving))
+		}
+	}
+	leaving := i.recorded.Clone()
+	if i.selected || p.selection.Dependencies {
+		leaving = leaving.Union(p.chosenOf(i.holders))
+	}
+	if len(leaving) == 0 {
+		return
+	}
+	if len(staying) == 0 && leaving.IsSuperset(i.holders) {
+		i.leaving, i.removed = leaving, true
+		return
+	}
+	if len(staying) > 0 {
+		var refs []string
+		for _, ref := range staying {
+			refs = append(refs, ref.String())
+		}
+		i.reason = "it still holds " + fault.Abridge(refs)
+	}
+	if !i.selected {
+		leaving = leaving.Intersection(leftByParents(i).Union(i.recorded))
+	}
+	leaving = leaving.Difference(used)
+	everywhere := i.GroupKind == namespaceKind && !strings.EqualFold(i.existing.GetLabels()[skipAutoPropagation], "true")
+	if everywhere && len(staying) == 0 {
+		i.reason = "Karmada sends it to every member, so it can only be demoted without -C"
+	}
+	if !everywhere && p.binding(i) != nil && !leaving.IsSuperset(i.holders) {
+		i.leaving = leaving
+	}
+}
+
+func (p *DemotionPlan) isDeletedPolicy(ref Ref) bool {
+	if kept, reduced := p.reduced[policyID{ref.Namespace, ref.Name}]; reduced && ref.Kind == policyv1alpha1.ResourceKindPropagationPolicy {
+		return len(kept) == 0
+	}
+	return ref.Kind == policyv1alpha1.ResourceKindOverridePolicy && slices.ContainsFunc(p.items, func(i *item) bool {
+		return strings.HasPrefix(ref.Name, i.Name) && i.overrideRef() == ref && p.losesOverride(i)
+	})
+}
+
+// itemOf returns the item that a selector names, or nil.
+func (p *DemotionPlan) itemOf(policy metav1.Object, selector policyv1alpha1.ResourceSelector) *item {
+	return p.known[selectedRef(policy, selector)]
+}
+
+func selectedRef(policy metav1.Object, selector policyv1alpha1.ResourceSelector) Ref {
+	return Ref{schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind).GroupKind(), cmp.Or(selector.Namespace, policy.GetNamespace()), selector.Name}
+}
+
+// reducePolicies takes the deleted templates out of karmada-install's policies. One that then selects nothing that exists is deleted.
+func (p *DemotionPlan) reducePolicies(ctx context.Context) error {
+	for _, policy := range p.related.policies {
+		kept := slices.DeleteFunc(slices.Clone(policy.Spec.ResourceSelectors), func(selector policyv1alpha1.ResourceSelector) bool {
+			i := p.itemOf(policy, selector)
+			return i != nil && (i.removed || i.named && i.existing == nil)
+		})
+		inSelectedNamespace := slices.Contains(p.selection.Namespaces, policy.Namespace)
+		if !isPromotion(policy) || len(kept) == len(policy.Spec.ResourceSelectors) && !inSelectedNamespace {
+			continue
+		}
+		switch unused, err := p.selectsNothing(ctx, policy, kept); {
+		case err != nil:
+			return err
+		case unused:
+			p.reduced[idOf(policy)] = nil
+		case len(kept) < len(policy.Spec.ResourceSelectors):
+			p.reduced[idOf(policy)] = kept
+		}
+	}
+	return nil
+}
+
+func (p *DemotionPlan) selectsNothing(ctx context.Context, policy metav1.Object, selectors []policyv1alpha1.ResourceSelector) (bool, error) {
+	var unknown []*item
+	for _, selector := range selectors {
+		ref := selectedRef(policy, selector)
+		if i := p.known[ref]; selector.Name == "" || i != nil && i.existing != nil {
+			return false, nil
+		}
+		if mapping, err := p.karmada.mapper.RESTMapping(ref.GroupKind); err == nil {
+			unknown = append(unknown, &item{Ref: ref, resource: mapping.Resource})
+		}
+	}
+	found, err := p.karmada.fetch(ctx, unknown)
+	return len(found) == 0, err
+}

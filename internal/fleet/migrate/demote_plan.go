@@ -1,0 +1,348 @@
+package migrate
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
+	"github.com/karmada-io/karmada/pkg/util/names"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// demotedItem is what a demotion's plan adds to an item.
+type demotedItem struct {
+	parents []*item
+	// holders are the members on which Karmada manages it, and leaving those that get it back.
+	holders, leaving sets.Set[string]
+	// recorded are the members to which an interrupted run was handing it back.
+	recorded sets.Set[string]
+	// removed is set if its template is deleted. Otherwise it stays for the other holders, under narrowed if that is set.
+	removed  bool
+	narrowed *narrowing
+	// usedOn has the members on which an object outside the plan needs it.
+	usedOn sets.Set[string]
+	// onlyCopy is set if no member has it, so that its template must stay.
+	onlyCopy bool
+	// contents are the objects outside the plan that would be deleted with a Namespace or a CRD.
+	contents []Ref
+	// ownsOthers is set if the garbage collector could delete other templates with it.
+	ownsOthers  bool
+	suspendedOn []string
+}
+
+func (i *item) moves() bool { return len(i.leaving) > 0 }
+
+// DemotionPlan is everything that a demotion would do.
+type DemotionPlan struct {
+	*graph
+	selection Selection
+	// everyMember has the names of all that have joined.
+	everyMember sets.Set[string]
+	narrowings  []*narrowing
+	// reduced has karmada-install's policies that lose objects, with the selectors that they keep.
+	reduced map[policyID][]policyv1alpha1.ResourceSelector
+}
+
+// planDemotion sends nothing but reads. Reasons to refuse are in the plan's findings.
+func planDemotion(ctx context.Context, target member.Target, selection Selection) (*DemotionPlan, error) {
+	return withinTimeout(ctx, target, func(ctx context.Context) (*DemotionPlan, error) {
+		g, err := openGraph(ctx, target, selection)
+		if err != nil {
+			return nil, err
+		}
+		p := &DemotionPlan{graph: g, selection: selection, everyMember: sets.New[string](), reduced: map[policyID][]policyv1alpha1.ResourceSelector{}}
+		for _, stage := range []func(context.Context) error{p.explore, p.findHolders, p.findOutsiders, p.decide, p.checkNamed} {
+			if err := stage(ctx); err != nil {
+				return nil, err
+			}
+		}
+		p.checkRisks()
+		return p, nil
+	})
+}
+
+// explore follows dependencies even without -d: those that Karmada sends along with a workload would be deleted without it.
+func (p *DemotionPlan) explore(ctx context.Context) error {
+	members, err := p.plane.Members(ctx)
+	if err != nil {
+		return err
+	}
+	for _, record := range members {
+		p.everyMember.Insert(record.Name)
+	}
+	if slices.ContainsFunc(p.selection.Objects, func(object Name) bool { _, known := p.karmada.parse(object.Kind); return !known }) {
+		p.reachAny(ctx) // an earlier run may have removed its CRD
+	}
+	e := p.newExplorer([]*cluster{p.karmada}, true)
+	if err := e.selectNamed(p.selection.Objects); err != nil {
+		return err
+	}
+	if err := e.selectContents(ctx, p.selection); err != nil {
+		return err
+	}
+	// These are deleted last, so nothing may be left that leads to them.
+	for _, resource := range []schema.GroupVersionResource{namespaceResource, crdResource} {
+		err := kube.Each(ctx, p.karmada.Dynamic.Resource(resource), metav1.ListOptions{LabelSelector: holdLabel + "=" + demoteHold}, func(held *unstructured.Unstructured) error {
+			_, err := e.need(nil, refOf(held))
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("cannot list the control plane's %s: %w", resource.Resource, err)
+		}
+	}
+	return e.run(ctx)
+}
+
+// reachAny connects to the members that answer, if the user named none.
+func (p *DemotionPlan) reachAny(ctx context.Context) {
+	if len(p.selection.Members) == 0 {
+		for _, name := range sets.List(p.everyMember) {
+			_ = p.reach(ctx, p.selection, []string{name}) // one that is needed is reached again, and fails then
+		}
+	}
+}
+
+func (p *DemotionPlan) findHolders(ctx context.Context) error {
+	for _, i := range p.items {
+		i.holders, i.recorded, i.usedOn = sets.New[string](), sets.New[string](), sets.New[string]()
+		for _, child := range i.children {
+			child.parents = append(child.parents, i)
+		}
+		if i.existing == nil {
+			continue
+		}
+		switch i.existing.GetLabels()[holdLabel] {
+		case demoteHold:
+			i.recorded = sets.New(strings.Split(i.existing.GetAnnotations()[demotedToAnnotation], ",")...).Intersection(p.everyMember)
+		case promoteHold:
+			i.holders.Insert(strings.Split(stagedFrom(i.existing), ",")...)
+		}
+		i.holders = i.holders.Union(i.recorded).Union(targetsOf(p.binding(i))).Intersection(p.everyMember)
+	}
+	err := visit(ctx, p.karmada.Dynamic.Resource(schema.GroupVersion(workv1alpha1.GroupVersion).WithResource("works")), func(work *workv1alpha1.Work) {
+		name, _ := names.GetClusterName(work.Namespace)
+		for _, manifest := range work.Spec.Workload.Manifests {
+			var object metav1.PartialObjectMetadata
+			_ = json.Unmarshal(manifest.Raw, &object) // Karmada's webhook has read it
+			if i := p.known[Ref{object.GroupVersionKind().GroupKind(), object.Namespace, object.Name}]; i != nil && i.existing != nil && work.Name == i.work && p.everyMember.Has(name) {
+				if i.holders.Insert(name); ptr.Deref(work.Spec.SuspendDispatching, false) {
+					i.suspendedOn = append(i.suspendedOn, name)
+				}
+			}
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("cannot list the Works: %w", err)
+	}
+	return nil
+}
+
+// binding returns nil if the item has none of its own.
+func (p *DemotionPlan) binding(i *item) *workv1alpha2.ResourceBinding {
+	if binding := p.related.bindingOf(i); binding != nil && boundRef(binding) == i.Ref {
+		return binding
+	}
+	return nil
+}
+
+// findOutsiders reads the other objects in the items' Namespaces and CRDs, and what they need and own.
+func (p *DemotionPlan) findOutsiders(ctx context.Context) error {
+	owners := sets.New[types.UID]()
+	for _, container := range p.where(func(i *item) bool { return i.role == Prerequisite && i.existing != nil }) {
+		err := p.eachInside(ctx, container, func(object *unstructured.Unstructured) error {
+			for _, owner := range object.GetOwnerReferences() {
+				owners.Insert(owner.UID)
+			}
+			ref := refOf(object)
+			if p.known[ref] != nil {
+				return nil
+			}
+			container.contents = append(container.contents, ref)
+			on := targetsOf(p.related.bindings[ref.bindingName()])
+			container.usedOn = container.usedOn.Union(on)
+			references, err := p.hooks.dependencies(ctx, object)
+			if err != nil {
+				return fault.Refusef("cannot find the dependencies of %s, which stays in the control plane: %v", ref, err)
+			}
+			for _, i := range p.referenced(ref.Namespace, references) {
+				i.usedOn = i.usedOn.Union(p.orEveryMember(on))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(container.contents, Ref.compare)
+	}
+	for _, i := range p.where(func(i *item) bool { return i.existing != nil }) {
+		// What a cluster-scoped object owns may be in any namespace.
+		i.ownsOthers = owners.Has(i.existing.GetUID()) || i.Namespace == "" && i.role != Prerequisite
+	}
+	return nil
+}
+
+// orEveryMember lets a template that is placed nowhere keep its dependencies everywhere.
+func (p *DemotionPlan) orEveryMember(members sets.Set[string]) sets.Set[string] {
+	if len(members) == 0 {
+		return p.everyMember
+	}
+	return members
+}
+
+// eachInside visits what the control plane would delete with a Namespace or a CRD, apart from what it can make again.
+func (p *DemotionPlan) eachInside(ctx context.Context, container *item, see func(*unstructured.Unstructured) error) error {
+	lasting := func(object *unstructured.Unstructured) error {
+		ref := refOf(object)
+		if object.GetDeletionTimestamp() != nil || ref.Group == workv1alpha2.GroupName || ref.GroupKind.String() == "Event" || isBuiltIn(object) || isUnchangedDefaultAccount(object) {
+			return nil
+		}
+		return see(object)
+	}
+	if container.GroupKind == namespaceKind {
+		silent, err := p.karmada.eachIn(ctx, container.Name, "", lasting)
+		for _, group := range silent {
+			if err == nil && !strings.Contains(group, "metrics.k8s.io/") { // those store nothing
+				err = fault.Refusef("the control plane does not answer for %s, so it is not known what %s holds", group, container.Ref).Hintf("Fix or delete that APIService.")
+			}
+		}
+		return err
+	}
+	resource, err := p.karmada.mapper.ResourceFor(schema.ParseGroupResource(container.Name).WithVersion(""))
+	if err == nil {
+		err = kube.Each(ctx, p.karmada.Dynamic.Resource(resource), metav1.ListOptions{}, lasting)
+	}
+	if err != nil && container.existing.GetDeletionTimestamp() == nil {
+		return fmt.Errorf("cannot list the objects of %s: %w", container.Ref, err)
+	}
+	return nil
+}
+
+// checkNamed tells an object that an earlier run has handed back from a name that is mistyped.
+func (p *DemotionPlan) checkNamed(ctx context.Context) error {
+	absent := p.where(func(i *item) bool {
+		return i.selected && (i.named || i.role == Prerequisite) && !i.moves() && len(p.chosenOf(i.holders)) == 0
+	})
+	if len(absent) == 0 {
+		return nil
+	}
+	p.reachAny(ctx)
+	if err := p.fetchCopies(ctx, absent); err != nil {
+		return err
+	}
+	for _, i := range absent {
+		switch {
+		case i.live != nil:
+			i.reason = "already managed by " + listed(i.members()) + " alone"
+		case i.existing == nil:
+			p.report(fault.Fatal, "Check the name, and the namespace given with -n.", "the control plane has no %s", i.Ref)
+		default:
+			p.report(fault.Fatal, "Check -C. To remove only its template, delete it in the control plane.", "%s is on no member that could take it back", i.Ref)
+		}
+	}
+	return nil
+}
+
+func (p *DemotionPlan) checkRisks() {
+	for _, i := range p.items {
+		if i.named && !i.moves() && len(p.chosenOf(i.holders)) > 0 {
+			p.report(fault.Fatal, "Demote what needs it too. For a whole namespace, use --all.", "%s cannot be demoted: %s", i.Ref, i.reason)
+		}
+		if i.GroupKind == namespaceKind && p.isDeletedWithTemplate(i) {
+			p.report(fault.Warning, "To hand it back too, demote it when it is empty, without -C.",
+				"%s stays in the control plane. Deleting it there would delete it on its members, with the demoted objects", i.Ref)
+		}
+		if !i.moves() {
+			continue
+		}
+		switch hold := i.existing.GetLabels()[holdLabel]; {
+		case hold != "" && hold != promoteHold && hold != demoteHold:
+			p.report(fault.Fatal, "Release it from that controller first.", "%s is claimed by %s", i.Ref, hold)
+		case i.removed && i.existing.GetLabels()[workv1alpha2.DeletionProtectionLabelKey] == workv1alpha2.DeletionProtectionAlways:
+			p.report(fault.Fatal, "Remove its label "+workv1alpha2.DeletionProtectionLabelKey+" first.", "%s is protected from deletion in the control plane", i.Ref)
+		}
+		for _, name := range sets.List(i.leaving) {
+			if senders := p.senders(i, name); len(senders) > 0 {
+				p.report(fault.Fatal, "Demote that too, or turn off propagateDeps in its policy.", "%s has Karmada send %s to %s", senders[0], i.Ref, name)
+			}
+			if i.copies[name] == nil {
+				p.report(fault.Info, "", "member %s has no %s, and does not get one", name, i.Ref)
+			} else if slices.Contains(i.suspendedOn, name) {
+				p.report(fault.Warning, "Resume dispatching first if the member should get them.", "%s is suspended on %s, so edits in the control plane since then do not reach it", i.Ref, name)
+			}
+		}
+	}
+}
+
+// isDeletedWithTemplate reports whether a Namespace stays managed, and not preserved, on a member that gets objects in it back.
+func (p *DemotionPlan) isDeletedWithTemplate(namespace *item) bool {
+	if binding := p.binding(namespace); binding != nil && ptr.Deref(binding.Spec.PreserveResourcesOnDeletion, false) {
+		return false
+	}
+	staying := namespace.holders.Difference(namespace.leaving)
+	return slices.ContainsFunc(namespace.parents, func(i *item) bool { return len(i.leaving.Intersection(staying)) > 0 })
+}
+
+// Describe draws the objects as a tree, and lists what happens to the policies.
+func (p *DemotionPlan) Describe() engine.Plan {
+	moving := p.where((*item).moves)
+	plan := engine.Plan{Findings: p.Findings, Summary: fmt.Sprintf("This is the plan to hand %s back to %s. Nothing is deleted or restarted there.", p.subject(moving), listed(p.receivers()))}
+	if len(moving) == 0 {
+		plan.Summary, plan.NothingToDo = "Nothing is left to demote.", p.Refusal() == nil
+	}
+	plan.Add(objectsTitle, p.tree(func(i *item) string {
+		switch {
+		case i.removed:
+			return "hand back to " + listed(sets.List(i.leaving)) + ", and delete its template"
+		case i.moves():
+			return "hand back to " + listed(sets.List(i.leaving)) + ", and keep its template"
+		}
+		return "skip, " + i.reason
+	})...)
+	var policies []string
+	for _, n := range p.narrowings {
+		policies = append(policies, n.String())
+	}
+	for id, kept := range p.reduced {
+		if len(kept) == 0 {
+			policies = append(policies, id.String()+": delete")
+		} else {
+			policies = append(policies, fmt.Sprintf("%s: keep, for %s", id, counted(len(kept), "other object")))
+		}
+	}
+	for _, i := range p.where(p.losesOverride) {
+		policies = append(policies, i.overrideRef().String()+": delete")
+	}
+	plan.Add(policiesTitle, slices.Sorted(slices.Values(policies))...)
+	return plan
+}
+
+func (p *DemotionPlan) losesOverride(i *item) bool {
+	return i.removed && p.overrideOf(i) != nil && isPromotion(p.overrideOf(i))
+}
+
+// receivers lists the members that get something back.
+func (p *DemotionPlan) receivers() []string {
+	members := sets.New[string]()
+	for _, i := range p.items {
+		members = members.Union(i.leaving)
+	}
+	return sets.List(members)
+}
+
+// Refusal says why the plan must not be applied, or is nil.
+func (p *DemotionPlan) Refusal() error { return p.refusal(func(string) bool { return false }) }

@@ -1,0 +1,237 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// Only a Work decides whether its member keeps the object: it does if the Work preserves, or has no finalizer.
+// The steps here make both true before anything is deleted. Without the finalizer, Karmada also does not
+// write the template over the member's object once more, or wait for an object that the member lacks.
+
+// bindings caches those of the items' namespaces, and the cluster-scoped ones.
+type bindings struct {
+	namespaced map[string]*kube.WatchCache[*workv1alpha2.ResourceBinding]
+	cluster    *kube.WatchCache[*workv1alpha2.ClusterResourceBinding]
+}
+
+func (d *Demotion) watchBindings(ctx context.Context) {
+	client := d.plane.Karmada.WorkV1alpha2()
+	d.bindings = bindings{
+		namespaced: map[string]*kube.WatchCache[*workv1alpha2.ResourceBinding]{},
+		cluster:    kube.Watch[*workv1alpha2.ClusterResourceBinding](ctx, client.ClusterResourceBindings(), kube.Selector{}),
+	}
+	d.signals = append(d.signals, d.bindings.cluster)
+	for _, i := range d.items {
+		if i.Namespace != "" && d.bindings.namespaced[i.Namespace] == nil {
+			d.bindings.namespaced[i.Namespace] = kube.Watch[*workv1alpha2.ResourceBinding](ctx, client.ResourceBindings(i.Namespace), kube.Selector{})
+			d.signals = append(d.signals, d.bindings.namespaced[i.Namespace])
+		}
+	}
+}
+
+// of returns nil if the item has no binding.
+func (b bindings) of(i *item) (binding *workv1alpha2.ResourceBinding) {
+	if i.Namespace != "" {
+		binding, _ = b.namespaced[i.Namespace].Get(i.Namespace, i.bindingName().Name)
+	} else if found, ok := b.cluster.Get("", i.bindingName().Name); ok {
+		binding = &workv1alpha2.ResourceBinding{ObjectMeta: found.ObjectMeta, Spec: found.Spec}
+	}
+	if binding == nil || boundRef(binding) != i.Ref {
+		return nil
+	}
+	return binding
+}
+
+// pending is what an item still waits for. If the installer can bring that about, write does, and only to this version of the object.
+type pending struct {
+	detail  string
+	version metav1.Object
+	write   func(context.Context) error
+	err     error
+}
+
+// maxWritesPerRound keeps the versions that the writes name recent, and the count on the step moving.
+const maxWritesPerRound = 64
+
+// converge writes and waits until nothing is pending for any of the items at the same time.
+func (d *Demotion) converge(ctx context.Context, progress *engine.Progress, items []*item, check func(*item) *pending) error {
+	tried := sets.New[string]()
+	for {
+		var writes []*pending
+		err := kube.Until(ctx, func() (bool, error) {
+			status := engine.Status{Ready: len(items), Desired: len(items)}
+			for _, i := range items {
+				next := check(i)
+				if next == nil {
+					continue
+				}
+				if next.err != nil {
+					return false, next.err
+				}
+				status.Ready--
+				status.Detail = cmp.Or(status.Detail, next.detail)
+				status.Hint = "Nothing is deleted on any member. Check karmada-controller-manager and the events of the object's binding, and run the same command again."
+				if next.write == nil || len(writes) == maxWritesPerRound {
+					continue
+				}
+				if version := string(next.version.GetUID()) + next.version.GetResourceVersion(); !tried.Has(version) {
+					writes = append(writes, next)
+					tried.Insert(version)
+				}
+			}
+			progress.Report(status)
+			return status.Ready == len(items) || len(writes) > 0, nil
+		}, d.signals...)
+		if err != nil || len(writes) == 0 {
+			return err
+		}
+		if err := kube.Parallel(ctx, writes, func(ctx context.Context, next *pending) error {
+			// After a conflict, the watch brings the newer version.
+			if err := ignoreNotFound(next.write(ctx)); err != nil && !apierrors.IsConflict(err) {
+				return fmt.Errorf("cannot change %s/%s in the control plane: %w", next.version.GetNamespace(), next.version.GetName(), err)
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+}
+
+// inOrder converges the workloads and then everything, because Karmada writes a dependency's binding from its workloads'.
+func (d *Demotion) inOrder(ctx context.Context, progress *engine.Progress, check func(*item) *pending) error {
+	workloads := d.where(func(i *item) bool {
+		return i.moves() && slices.ContainsFunc(i.children, func(child *item) bool { return child.role != Prerequisite && child.moves() })
+	})
+	if len(workloads) > 0 {
+		if err := d.converge(ctx, progress, workloads, check); err != nil {
+			return err
+		}
+	}
+	return d.converge(ctx, progress, d.where((*item).moves), check)
+}
+
+// Preserve makes it safe to delete the Works of the members that get the objects back.
+func (d *Demotion) Preserve(ctx context.Context, progress *engine.Progress) error {
+	return d.inOrder(ctx, progress, d.untilPreserved)
+}
+
+func preserves(setting *bool) bool { return ptr.Deref(setting, false) }
+
+func (d *Demotion) untilPreserved(i *item) *pending {
+	binding := d.bindings.of(i)
+	if binding != nil && binding.DeletionTimestamp != nil {
+		binding = nil
+	}
+	targets := targetsOf(binding)
+	if added := targets.Difference(i.holders).Intersection(d.everyMember); len(added) > 0 && i.removed {
+		return &pending{err: fault.New("%s was placed on %s after the plan was made", i.Ref, listed(sets.List(added))).Hintf("Run the same command again.")}
+	}
+	waiting := func() string { return fmt.Sprintf("waiting for Karmada to preserve %s", i.Ref) }
+	for name := range i.leaving {
+		work := d.works.of(i, name)
+		switch {
+		case targets.Has(name) && !preserves(binding.Spec.PreserveResourcesOnDeletion):
+			return d.patchBinding(i, binding, waiting(), bindingPatch{Preserve: true})
+		case work == nil:
+		case targets.Has(name) && !preserves(work.Spec.PreserveResourcesOnDeletion) && work.DeletionTimestamp == nil:
+			// Karmada must write this itself: that shows that no earlier write of its own is still under way.
+			if held := d.heldVersions[i]; binding.Spec.Resource.ResourceVersion != held && i.GroupKind == namespaceKind {
+				// The namespace controller has written this Work last. Any change to the binding has it written again.
+				return d.patchBinding(i, binding, waiting(), bindingPatch{Preserve: true, Resource: &versionPatch{held}})
+			}
+			return &pending{detail: waiting()}
+		case len(work.Finalizers) > 0 || !preserves(work.Spec.PreserveResourcesOnDeletion):
+			patch := kube.Patch(kube.Metadata{ResourceVersion: work.ResourceVersion, Finalizers: &[]string{}}, bindingPatch{Preserve: true})
+			return &pending{detail: waiting(), version: work, write: func(ctx context.Context) error {
+				_, err := d.plane.Karmada.WorkV1alpha1().Works(work.Namespace).Patch(ctx, work.Name, types.MergePatchType, patch, patchOptions)
+				return err
+			}}
+		}
+	}
+	return nil
+}
+
+// bindingPatch has the fields of a binding that a demotion changes. A Work has the first one too.
+type bindingPatch struct {
+	Preserve  bool                          `json:"preserveResourcesOnDeletion"`
+	Resource  *versionPatch                 `json:"resource,omitempty"`
+	Placement *policyv1alpha1.Placement     `json:"placement,omitempty"`
+	Clusters  *[]workv1alpha2.TargetCluster `json:"clusters,omitempty"`
+}
+
+type versionPatch struct {
+	ResourceVersion string `json:"resourceVersion"`
+}
+
+func (d *Demotion) patchBinding(i *item, binding *workv1alpha2.ResourceBinding, detail string, spec bindingPatch) *pending {
+	return &pending{detail: detail, version: binding, write: func(ctx context.Context) error {
+		patch := kube.Patch(kube.Metadata{ResourceVersion: binding.ResourceVersion}, spec)
+		_, err := resourceBindings.in(d.karmada.Dynamic, i.Namespace).Patch(ctx, binding.Name, types.MergePatchType, patch, patchOptions)
+		return err
+	}}
+}
+
+// RemoveWorks deletes each binding, or takes the members out of it, and waits until their Works are gone.
+func (d *Demotion) RemoveWorks(ctx context.Context, progress *engine.Progress) error {
+	return d.inOrder(ctx, progress, d.untilWorksGone)
+}
+
+func (d *Demotion) untilWorksGone(i *item) *pending {
+	if next := d.untilPreserved(i); next != nil {
+		return next
+	}
+	binding := d.bindings.of(i)
+	waiting := func() string { return fmt.Sprintf("waiting for Karmada to release %s", i.Ref) }
+	narrows := binding != nil && binding.Spec.Placement != nil &&
+		(d.allowsAny(*binding.Spec.Placement, i.leaving) || slices.ContainsFunc(sets.List(i.leaving), binding.Spec.TargetContains))
+	if binding != nil && binding.DeletionTimestamp == nil && (i.removed || narrows) {
+		// The Works of its dependencies go with it.
+		for _, child := range i.children {
+			if child.moves() && child.role != Prerequisite {
+				if next := d.untilPreserved(child); next != nil {
+					return next
+				}
+			}
+		}
+		if i.removed {
+			return &pending{detail: waiting(), version: binding, write: func(ctx context.Context) error {
+				return resourceBindings.in(d.karmada.Dynamic, i.Namespace).Delete(ctx, binding.Name, onlyThisVersion(binding))
+			}}
+		}
+		clusters := slices.DeleteFunc(append([]workv1alpha2.TargetCluster{}, binding.Spec.Clusters...), func(c workv1alpha2.TargetCluster) bool { return i.leaving.Has(c.Name) })
+		return d.patchBinding(i, binding, waiting(), bindingPatch{Preserve: true, Placement: without(*binding.Spec.Placement, sets.List(i.leaving)), Clusters: &clusters})
+	}
+	if binding != nil && (i.removed || len(targetsOf(binding).Intersection(i.leaving)) > 0) {
+		return &pending{detail: waiting()}
+	}
+	for name := range i.leaving {
+		if work := d.works.of(i, name); work != nil { // a Namespace's may have no binding to go with
+			return &pending{detail: waiting(), version: work, write: func(ctx context.Context) error {
+				return d.plane.Karmada.WorkV1alpha1().Works(work.Namespace).Delete(ctx, work.Name, onlyThisVersion(work))
+			}}
+		}
+	}
+	return nil
+}
+
+func onlyThisVersion(object metav1.Object) metav1.DeleteOptions {
+	return metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	}
+}

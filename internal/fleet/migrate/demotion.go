@@ -1,0 +1,256 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
+	"github.com/karmada-io/karmada/pkg/util/names"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// Demotion hands objects back to their members, once. Begin comes first; then its steps, which steps.Demote puts in order.
+type Demotion struct {
+	// DemotionPlan is nil until Begin has accepted one.
+	*DemotionPlan
+	target    member.Target
+	selection Selection
+	// shown is the plan that the user has seen, if any.
+	shown *engine.Plan
+
+	works    works
+	bindings bindings
+	signals  []kube.Signal
+
+	mu sync.Mutex
+	// heldVersions has the resource version of each template when it was held.
+	heldVersions map[*item]string
+	narrowed     map[*narrowing]metav1.Object
+}
+
+// NewDemotion returns a demotion that has sent no request yet.
+func NewDemotion(target member.Target, selection Selection) *Demotion {
+	return &Demotion{target: target, selection: selection, heldVersions: map[*item]string{}, narrowed: map[*narrowing]metav1.Object{}}
+}
+
+// Preview makes a plan and describes it. The error may be the plan's refusal.
+func (d *Demotion) Preview(ctx context.Context) (engine.Plan, error) {
+	plan, err := planDemotion(ctx, d.target, d.selection)
+	if err != nil {
+		return engine.Plan{}, err
+	}
+	d.shown = new(plan.Describe())
+	return *d.shown, plan.Refusal()
+}
+
+// Begin makes the plan again, since the control plane may have changed while the user read it. It only reads.
+func (d *Demotion) Begin(ctx context.Context, emit event.Sink) error {
+	plan, err := planDemotion(ctx, d.target, d.selection)
+	if err != nil {
+		return err
+	}
+	if err := plan.Refusal(); err != nil {
+		return err
+	}
+	if d.shown != nil && !reflect.DeepEqual(d.shown.Sections, plan.Describe().Sections) {
+		return fault.Refusef("the objects or their placement changed after the plan was shown").Hintf("Run the same command again.")
+	}
+	d.DemotionPlan = plan
+	d.works, d.signals = d.watchWorks(ctx)
+	d.watchBindings(ctx)
+	return nil
+}
+
+// Hold hides the templates from every policy, and records on them which members get them back.
+func (d *Demotion) Hold(ctx context.Context, progress *engine.Progress) error {
+	return parallelWithCount(ctx, progress, d.where((*item).moves), func(ctx context.Context, i *item) error {
+		patch := kube.Annotated(demotedToAnnotation, strings.Join(sets.List(i.leaving), ","))
+		patch.UID, patch.Labels = i.existing.GetUID(), map[string]*string{holdLabel: new(demoteHold)}
+		if i.GroupKind == namespaceKind {
+			patch.Labels[skipAutoPropagation] = new("true")
+		}
+		held, err := d.karmada.client(i).Patch(ctx, i.Name, types.MergePatchType, patch.Patch(), patchOptions)
+		if apierrors.IsNotFound(err) && i.existing.GetDeletionTimestamp() != nil {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("cannot hold %s in the control plane: %w", i.Ref, err)
+		}
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.heldVersions[i] = held.GetResourceVersion()
+		return nil
+	})
+}
+
+// CleanMembers takes Karmada's labels and annotations off the objects.
+func (d *Demotion) CleanMembers(ctx context.Context, progress *engine.Progress) error {
+	// Twice, since a write that Karmada began before its Work was gone may arrive after the first.
+	for range 2 {
+		var marked []placement
+		patches := map[placement][]byte{}
+		for _, c := range d.members {
+			found, err := c.fetch(ctx, d.where(func(i *item) bool { return i.leaving.Has(c.name) }))
+			if err != nil {
+				return err
+			}
+			for i, object := range found {
+				if patch := withoutMarks(object, c.name); patch != nil {
+					marked, patches[placement{i, c.name}] = append(marked, placement{i, c.name}), patch
+				}
+			}
+		}
+		if len(marked) == 0 {
+			break
+		}
+		if err := parallelWithCount(ctx, progress, marked, func(ctx context.Context, on placement) error {
+			if _, err := d.member(on.member).client(on.item).Patch(ctx, on.Name, types.MergePatchType, patches[on], patchOptions); ignoreNotFound(err) != nil {
+				return fault.New("cannot remove Karmada's labels from %s on member %s: %v", on.Ref, on.member, err).Hintf("Fix that on the member, and run the same command again.")
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withoutMarks is the patch that removes all keys of Karmada's. It is nil if there are none, or if another control plane put them there.
+func withoutMarks(object metav1.Object, member string) []byte {
+	marks := func(entries map[string]string) map[string]*string {
+		removals := map[string]*string{}
+		for key := range entries {
+			if prefix, _, found := strings.Cut(key, "/"); found && strings.HasSuffix("."+prefix, ".karmada.io") {
+				removals[key] = nil
+			}
+		}
+		return removals
+	}
+	patch := kube.Metadata{UID: object.GetUID(), Labels: marks(object.GetLabels()), Annotations: marks(object.GetAnnotations())}
+	space := object.GetAnnotations()[workv1alpha2.WorkNamespaceAnnotation]
+	if len(patch.Labels)+len(patch.Annotations) == 0 || space != "" && space != names.GenerateExecutionSpaceName(member) {
+		return nil
+	}
+	return patch.Patch()
+}
+
+// RemovePolicies comes before the templates are deleted, which lead a rerun to them. No other policy can claim a held template.
+func (d *Demotion) RemovePolicies(ctx context.Context, progress *engine.Progress) error {
+	var removals []func(context.Context) error
+	for _, i := range d.where(d.losesOverride) {
+		removals = append(removals, func(ctx context.Context) error { return d.karmada.Delete(ctx, d.overrideOf(i)) })
+	}
+	for id, kept := range d.reduced {
+		removals = append(removals, func(ctx context.Context) (err error) {
+			client, policy := propagationPolicies.in(d.karmada.Dynamic, id.namespace), d.related.policy(id)
+			if len(kept) > 0 {
+				for _, n := range d.narrowings {
+					if n.policyID == id {
+						kept = withSelectors(kept, n.items)
+					}
+				}
+				_, err = client.Patch(ctx, id.name, types.MergePatchType, kube.Patch(kube.Metadata{}, policyPatch{ResourceSelectors: kept}), patchOptions)
+			} else if !slices.ContainsFunc(d.narrowings, func(n *narrowing) bool { return n.policyID == id }) {
+				if err = client.Delete(ctx, id.name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(policy.UID))}); err == nil {
+					err = kube.AwaitGone(ctx, client, policy)
+				}
+			}
+			if ignoreNotFound(err) != nil {
+				return fmt.Errorf("cannot change %s: %w", id, err)
+			}
+			return nil
+		})
+	}
+	if len(removals) == 0 {
+		return engine.Skip("none was made for these objects")
+	}
+	return parallelWithCount(ctx, progress, removals, func(ctx context.Context, remove func(context.Context) error) error { return remove(ctx) })
+}
+
+// RemoveTemplates deletes the templates, or gives them back to their policies if other members keep them.
+// Dependencies go before what needs them, so that a rerun finds the rest. Namespaces and CRDs go last.
+func (d *Demotion) RemoveTemplates(ctx context.Context, progress *engine.Progress) error {
+	rounds := map[int][]*item{}
+	moving := d.where((*item).moves)
+	for _, i := range moving {
+		round := -i.depth
+		if i.role == Prerequisite {
+			round = 1
+		}
+		rounds[round] = append(rounds[round], i)
+	}
+	var done atomic.Int32
+	for _, round := range slices.Sorted(maps.Keys(rounds)) {
+		if err := kube.Parallel(ctx, rounds[round], func(ctx context.Context, i *item) error {
+			if err := d.removeTemplate(ctx, i); ignoreNotFound(err) != nil {
+				return fmt.Errorf("cannot finish with %s in the control plane: %w", i.Ref, err)
+			}
+			progress.Report(engine.Status{Ready: int(done.Add(1)), Desired: len(moving)})
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Demotion) removeTemplate(ctx context.Context, i *item) error {
+	const again = "Run the same command again."
+	for _, c := range d.members {
+		if (i.removed || i.leaving.Has(c.name)) && d.works.of(i, c.name) != nil {
+			return fault.New("Karmada has sent it to %s again", c).Hintf(again)
+		}
+	}
+	client := d.karmada.client(i)
+	if !i.removed {
+		_, err := client.Patch(ctx, i.Name, types.MergePatchType, unhold(i.existing, d.narrowed[i.narrowed]), patchOptions)
+		return err
+	}
+	if i.role == Prerequisite {
+		if err := d.eachInside(ctx, i, func(object *unstructured.Unstructured) error {
+			return fault.New("it now holds %s, which would be deleted with it", refOf(object)).Hintf(again)
+		}); err != nil {
+			return err
+		}
+	}
+	propagation := metav1.DeletePropagationBackground
+	if i.ownsOthers {
+		propagation = metav1.DeletePropagationOrphan
+	}
+	err := client.Delete(ctx, i.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(i.existing.GetUID())), PropagationPolicy: &propagation})
+	if err != nil || i.role != Prerequisite && !i.ownsOthers {
+		return err
+	}
+	return kube.AwaitGone(ctx, client, i.existing)
+}
+
+// Finish fills in the result. Nothing is reverted: every state on the way is safe, and a rerun continues from it.
+func (d *Demotion) Finish(_ context.Context, emit event.Sink, result *event.Result) {
+	switch {
+	case d.DemotionPlan == nil:
+	case result.OK:
+		moving := d.where((*item).moves)
+		result.Outputs["state"], result.Outputs["objects"] = "demoted", strconv.Itoa(len(moving))
+		result.Summary = fmt.Sprintf("Karmada no longer manages %s on %s. Nothing was deleted or restarted there.", d.subject(moving), listed(d.receivers()))
+	default:
+		result.Outputs["state"] = "held"
+		emit.Warnf("Nothing was deleted on any member. Policies do not act on these objects until the same command has run to its end.")
+	}
+}

@@ -1,0 +1,158 @@
+package migrate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/karmada-io/karmada/pkg/util"
+	"github.com/karmada-io/karmada/pkg/util/names"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// neverPropagated has the kinds that Karmada's detector ignores.
+var neverPropagated = util.NewSkippedResourceConfig()
+
+func isNeverPropagated(kind schema.GroupVersionKind) bool {
+	return neverPropagated.GroupDisabled(kind.Group) || neverPropagated.GroupVersionDisabled(kind.GroupVersion()) || neverPropagated.GroupVersionKindDisabled(kind)
+}
+
+func isReserved(namespace string) bool {
+	return names.IsReservedNamespace(namespace) || strings.HasPrefix(namespace, "kube-")
+}
+
+// localKinds describe one cluster's machines, addresses or requests. In the control plane they would be false, or be acted on.
+var localKinds = sets.New(
+	"Node", "CSINode.storage.k8s.io", "VolumeAttachment.storage.k8s.io", "CSIStorageCapacity.storage.k8s.io", "ResourceSlice.resource.k8s.io",
+	"IPAddress.networking.k8s.io", "ServiceCIDR.networking.k8s.io", "CertificateSigningRequest.certificates.k8s.io",
+)
+
+// rewrittenBy maps an annotation to the controller that then writes into the object's content, without owning it.
+var rewrittenBy = map[string]string{
+	"cert-manager.io/certificate-name":              "cert-manager",
+	"cert-manager.io/inject-ca-from":                "cert-manager",
+	"cert-manager.io/inject-ca-from-secret":         "cert-manager",
+	"cert-manager.io/inject-apiserver-ca":           "cert-manager",
+	"service.beta.openshift.io/inject-cabundle":     "OpenShift",
+	"argo-rollouts.argoproj.io/managed-by-rollouts": "Argo Rollouts",
+	"control-plane.alpha.kubernetes.io/leader":      "a leader election",
+}
+
+// whyNotPromotable says why a live object must be left to the member, or returns "".
+func whyNotPromotable(live *unstructured.Unstructured) string {
+	ref := refOf(live)
+	namespace := ref.Namespace
+	if ref.GroupKind == namespaceKind {
+		namespace = ref.Name
+	}
+	switch writer := writerOf(live); {
+	case live.GetDeletionTimestamp() != nil:
+		return "it is being deleted on the member"
+	case writer != "":
+		return writer + " keeps it up to date on the member, and Karmada would undo its changes"
+	case isReserved(namespace):
+		return "Karmada propagates nothing in namespace " + namespace
+	case isNeverPropagated(live.GroupVersionKind()):
+		return "Karmada never propagates this kind"
+	case localKinds.Has(ref.GroupKind.String()):
+		return "it describes one cluster only"
+	case isBuiltIn(live):
+		return "every cluster creates its own"
+	}
+	return ""
+}
+
+// writerOf names what changes an object's content on the member, or returns "".
+func writerOf(live *unstructured.Unstructured) string {
+	kind := refOf(live).GroupKind
+	if owner := metav1.GetControllerOf(live); owner != nil {
+		return owner.Kind + " " + owner.Name
+	}
+	if kind == clusterRoleKind && hasField(live, "aggregationRule") {
+		return "its aggregationRule"
+	}
+	if kind.String() == "Endpoints" && (live.GetLabels()["endpoints.kubernetes.io/managed-by"] != "" || live.GetAnnotations()[corev1.EndpointsLastChangeTriggerTime] != "") {
+		return "its Service"
+	}
+	for key := range live.GetAnnotations() {
+		if writer := rewrittenBy[key]; writer != "" && kind != crdKind { // a CRD cannot be left out, and gets a warning
+			return writer
+		}
+	}
+	return ""
+}
+
+// isBuiltIn reports whether a cluster creates an object by itself.
+func isBuiltIn(object *unstructured.Unstructured) bool {
+	switch ref := refOf(object); ref.GroupKind.String() {
+	case "ConfigMap":
+		return ref.Name == "kube-root-ca.crt" || ref.Name == "istio-ca-root-cert"
+	case "Secret":
+		return object.Object["type"] == string(corev1.SecretTypeServiceAccountToken)
+	case "Service", "Endpoints", "EndpointSlice.discovery.k8s.io":
+		return ref.Namespace == metav1.NamespaceDefault && ref.Name == "kubernetes"
+	case "PriorityClass.scheduling.k8s.io":
+		return strings.HasPrefix(ref.Name, "system-")
+	}
+	labels := object.GetLabels()
+	return labels["kubernetes.io/bootstrapping"] != "" || labels["kube-aggregator.kubernetes.io/automanaged"] != "" ||
+		object.GetAnnotations()["apf.kubernetes.io/autoupdate-spec"] == "true"
+}
+
+func isUnchangedDefaultAccount(object *unstructured.Unstructured) bool {
+	return refOf(object).GroupKind == accountKind && object.GetName() == "default" && len(object.GetAnnotations())+len(object.GetLabels()) == 0 &&
+		!hasField(object, "imagePullSecrets") && !hasField(object, "automountServiceAccountToken")
+}
+
+// whyLeftOut says why a whole namespace is promoted without one of its objects, or returns "". Its reasons suit many objects at once.
+func whyLeftOut(live *unstructured.Unstructured) string {
+	kind := refOf(live).GroupKind
+	phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
+	switch {
+	case len(live.GetOwnerReferences()) > 0, kind.String() == "Endpoints", writerOf(live) != "":
+		return "kept up to date by the member"
+	case isBuiltIn(live), isUnchangedDefaultAccount(live):
+		return "created by every cluster"
+	case live.Object["type"] == "helm.sh/release.v1", kind == configMapKind && live.GetLabels()["owner"] == "helm":
+		return "Helm's record of a release"
+	case kind == jobKind && hasField(live, "status", "completionTime"), kind == podKind && (phase == string(corev1.PodSucceeded) || phase == string(corev1.PodFailed)):
+		return "finished, and would run again on another member"
+	case live.GetDeletionTimestamp() != nil:
+		return "being deleted"
+	case whyNotPromotable(live) != "":
+		return "never propagated by Karmada"
+	}
+	return ""
+}
+
+// whyNotATemplate is whyLeftOut for the objects of the control plane.
+func whyNotATemplate(object *unstructured.Unstructured) string {
+	if isNeverPropagated(object.GroupVersionKind()) || isBuiltIn(object) || isUnchangedDefaultAccount(object) {
+		return "not a template"
+	}
+	return ""
+}
+
+// deployerOf names the tool that put an object on the member and will write to it again, or returns "".
+func deployerOf(live *unstructured.Unstructured) string {
+	labels, annotations := live.GetLabels(), live.GetAnnotations()
+	application, _, _ := strings.Cut(annotations["argocd.argoproj.io/tracking-id"], ":")
+	if slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(entry.Manager, "argocd-") }) {
+		application = cmp.Or(application, labels["app.kubernetes.io/instance"], "without a name")
+	}
+	for _, deployer := range []struct{ kind, name string }{
+		{"Flux Kustomization", labels["kustomize.toolkit.fluxcd.io/name"]},
+		{"Flux HelmRelease", labels["helm.toolkit.fluxcd.io/name"]},
+		{"Argo CD application", cmp.Or(labels["argocd.argoproj.io/instance"], application)},
+		{"Helm release", annotations["meta.helm.sh/release-name"]},
+	} {
+		if deployer.name != "" {
+			return deployer.kind + " " + deployer.name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,54 @@
+package migrate
+
+import (
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+func TestWhatAnObjectsMetadataShows(t *testing.T) {
+	const rbac = "apiVersion: rbac.authorization.k8s.io/v1, "
+	for _, c := range []struct {
+		judge        func(*unstructured.Unstructured) string
+		object, want string
+	}{
+		{whyNotPromotable, `apiVersion: policy/v1, kind: PodDisruptionBudget`, ""},
+		{whyNotPromotable, `apiVersion: cluster.x-k8s.io/v1, kind: Cluster`, ""},
+		{whyNotPromotable, `apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy`, "never propagates"},
+		{whyNotPromotable, `apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {annotations: {cert-manager.io/inject-ca-from: a/b}}`, ""},
+		{whyNotPromotable, `apiVersion: v1, kind: Endpoints, metadata: {labels: {endpoints.kubernetes.io/managed-by: endpoint-controller}}`, "its Service"},
+		{whyLeftOut, `apiVersion: v1, kind: ServiceAccount, metadata: {name: default}`, "every cluster"},
+		{whyLeftOut, `apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, imagePullSecrets: [{name: registry}]`, ""},
+		{whyLeftOut, `apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token`, "every cluster"},
+		{whyLeftOut, `apiVersion: v1, kind: ConfigMap, metadata: {labels: {owner: helm}}`, "Helm"},
+		{whyLeftOut, `apiVersion: v1, kind: Event`, "never propagated"},
+		{whyLeftOut, `apiVersion: batch/v1, kind: Job, status: {completionTime: "2026-01-01T00:00:00Z"}`, "finished"},
+		{whyLeftOut, `apiVersion: cilium.io/v2, kind: CiliumEndpoint, metadata: {ownerReferences: [{kind: Pod, name: web}]}`, "kept up to date"},
+		{deployerOf, `kind: Secret, metadata: {labels: {app.kubernetes.io/instance: shop}}`, ""},
+		{deployerOf, `kind: Secret, metadata: {labels: {app.kubernetes.io/instance: shop}, managedFields: [{manager: argocd-controller}]}`, "Argo CD application shop"},
+		{deployerOf, `kind: Secret, metadata: {annotations: {argocd.argoproj.io/tracking-id: "shop:/Secret:a/b"}}`, "Argo CD application shop"},
+		{deployerOf, `kind: Secret, metadata: {labels: {helm.toolkit.fluxcd.io/name: shop}, annotations: {meta.helm.sh/release-name: shop}}`, "Flux HelmRelease shop"},
+		{effectInControlPlane, rbac + `kind: RoleBinding, subjects: [{kind: ServiceAccount, name: api, namespace: shop}]`, ""},
+		{effectInControlPlane, rbac + `kind: ClusterRoleBinding, subjects: [{kind: ServiceAccount, name: api, namespace: kube-system}]`, "permissions"},
+		{effectInControlPlane, rbac + `kind: RoleBinding, subjects: [{kind: User, name: dev}]`, `User "dev"`},
+		{effectInControlPlane, rbac + `kind: ClusterRole, metadata: {labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}`, "built-in roles"},
+		{effectInControlPlane, `apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {annotations: {storageclass.kubernetes.io/is-default-class: "true"}}`, "default class"},
+	} {
+		live := object(t, "{"+c.object+"}")
+		keepOnlyManagers(live)
+		if got := c.judge(live); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %q, want %q", c.object, got, c.want)
+		}
+	}
+}
+
+func TestWithoutMarksLeavesOtherKeysAndOtherControlPlanes(t *testing.T) {
+	marked := object(t, `{kind: Secret, metadata: {labels: {karmada.io/managed: "true", notkarmada.io/a: b, karmada.io: c}, annotations: {work.karmada.io/namespace: karmada-es-east}}}`)
+	if got, want := string(withoutMarks(marked, "east")), `{"metadata":{"labels":{"karmada.io/managed":null},"annotations":{"work.karmada.io/namespace":null}}}`; got != want {
+		t.Errorf("got %s", got)
+	}
+	if got := withoutMarks(marked, "west"); got != nil {
+		t.Errorf("another control plane's object gets %s", got)
+	}
+}

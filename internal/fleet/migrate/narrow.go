@@ -1,0 +1,152 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
+	"github.com/karmada-io/karmada/pkg/util"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// narrowing takes members out of the placement of objects that stay in the control plane for the others.
+type narrowing struct {
+	policyID
+	source  *policyv1alpha1.PropagationPolicy
+	members []string
+	items   []*item
+}
+
+// inPlace reports whether the objects' own policy is edited. Otherwise they go under a copy of it.
+func (n *narrowing) inPlace() bool { return n.policyID == idOf(n.source) }
+
+func (n *narrowing) String() string {
+	if n.inPlace() {
+		return fmt.Sprintf("%s: take %s out of its placement", n.policyID, listed(n.members))
+	}
+	return fmt.Sprintf("%s: create for %s, as a copy of %s without %s", n.policyID, counted(len(n.items), "object"), n.source.Name, listed(n.members))
+}
+
+// planNarrowings edits a policy only if karmada-install made it, and all its objects leave the same members.
+func (p *DemotionPlan) planNarrowings() {
+	for _, i := range p.where(func(i *item) bool { return i.moves() && !i.removed }) {
+		source, members := p.related.policy(claimOf(i.existing)), sets.List(i.leaving)
+		if source == nil || !p.allowsAny(source.Spec.Placement, i.leaving) {
+			continue
+		}
+		n := slices.IndexFunc(p.narrowings, func(n *narrowing) bool { return n.source == source && slices.Equal(n.members, members) })
+		if n < 0 {
+			n, p.narrowings = len(p.narrowings), append(p.narrowings, &narrowing{source: source, members: members})
+		}
+		i.narrowed = p.narrowings[n]
+		i.narrowed.items = append(i.narrowed.items, i)
+	}
+	for _, n := range p.narrowings {
+		n.policyID = idOf(n.source)
+		if !isPromotion(n.source) || slices.ContainsFunc(n.source.Spec.ResourceSelectors, func(selector policyv1alpha1.ResourceSelector) bool {
+			i := p.itemOf(n.source, selector)
+			return i == nil || i.narrowed != n && !i.removed
+		}) {
+			n.name += "-without-" + strings.Join(n.members, "-")
+		}
+		existing := p.related.policy(n.policyID)
+		if !n.inPlace() && existing != nil && (!isPromotion(existing) || p.allowsAny(existing.Spec.Placement, sets.New(n.members...))) || len(validation.IsDNS1123Subdomain(n.name)) > 0 {
+			p.report(fault.Fatal, "Rename that policy, or demote without -C.", "%s is needed for the other members, but its name is taken or too long", n.policyID)
+		}
+		if placement := n.source.Spec.Placement; placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDivided || len(placement.SpreadConstraints)+len(placement.ClusterAffinities) > 0 {
+			p.report(fault.Warning, "", "%s lets Karmada choose, so it may start on other members what it no longer runs on %s", idOf(n.source), listed(n.members))
+		}
+	}
+}
+
+func (p *DemotionPlan) allowsAny(placement policyv1alpha1.Placement, members sets.Set[string]) bool {
+	return slices.ContainsFunc(sets.List(members), func(name string) bool { return allows(placement, p.member(name).record) })
+}
+
+// affinitiesOf returns every affinity of a placement, for reading or changing. One that has none gets an empty one, which means all members.
+func affinitiesOf(placement *policyv1alpha1.Placement) (all []*policyv1alpha1.ClusterAffinity) {
+	if len(placement.ClusterAffinities) == 0 {
+		placement.ClusterAffinity = cmp.Or(placement.ClusterAffinity, &policyv1alpha1.ClusterAffinity{})
+		return append(all, placement.ClusterAffinity)
+	}
+	for n := range placement.ClusterAffinities {
+		term := &placement.ClusterAffinities[n]
+		all = append(all, &term.ClusterAffinity)
+		for m := range term.OverflowAffinities {
+			all = append(all, &term.OverflowAffinities[m].ClusterAffinity)
+		}
+	}
+	return all
+}
+
+func allows(placement policyv1alpha1.Placement, record *clusterv1alpha1.Cluster) bool {
+	return slices.ContainsFunc(affinitiesOf(&placement), func(affinity *policyv1alpha1.ClusterAffinity) bool { return util.ClusterMatches(record, *affinity) })
+}
+
+// without returns a placement that allows the same members as the given one, apart from some.
+func without(placement policyv1alpha1.Placement, members []string) *policyv1alpha1.Placement {
+	narrowed := placement.DeepCopy()
+	for _, affinity := range affinitiesOf(narrowed) {
+		// An empty list of names would mean all members.
+		if kept := slices.DeleteFunc(slices.Clone(affinity.ClusterNames), sets.New(members...).Has); len(kept) > 0 {
+			affinity.ClusterNames = kept
+		} else {
+			affinity.ExcludeClusters = sets.List(sets.New(affinity.ExcludeClusters...).Insert(members...))
+		}
+	}
+	return narrowed
+}
+
+// NarrowPolicies comes while the objects are held, so that no policy acts on them before their Works are gone.
+func (d *Demotion) NarrowPolicies(ctx context.Context, progress *engine.Progress) error {
+	if len(d.narrowings) == 0 {
+		return engine.Skip("no object stays for other members")
+	}
+	return parallelWithCount(ctx, progress, d.narrowings, func(ctx context.Context, n *narrowing) (err error) {
+		client, placement := propagationPolicies.in(d.karmada.Dynamic, n.namespace), without(n.source.Spec.Placement, n.members)
+		var written *unstructured.Unstructured
+		switch existing := d.related.policy(n.policyID); {
+		case n.inPlace():
+			written, err = client.Patch(ctx, n.name, types.MergePatchType, kube.Patch(kube.Metadata{}, policyPatch{Placement: placement}), patchOptions)
+		case existing != nil:
+			patch := policyPatch{ResourceSelectors: withSelectors(existing.Spec.ResourceSelectors, n.items)}
+			written, err = client.Patch(ctx, n.name, types.MergePatchType, kube.Patch(kube.Metadata{}, patch), patchOptions)
+		default:
+			if written, err = kube.Manifest(n.copyOfSource(placement)); err == nil {
+				written, err = client.Create(ctx, written, metav1.CreateOptions{FieldManager: kube.FieldManager})
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("cannot write %s: %w", n.policyID, err)
+		}
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.narrowed[n] = written
+		return nil
+	})
+}
+
+func (n *narrowing) copyOfSource(placement *policyv1alpha1.Placement) *policyv1alpha1.PropagationPolicy {
+	spec := n.source.Spec.DeepCopy()
+	spec.ResourceSelectors, spec.Placement = withSelectors(nil, n.items), *placement
+	spec.Priority = new(min(n.source.ExplicitPriority(), math.MaxInt32-1) + 1)
+	spec.ActivationPreference = "" // a lazy policy would leave the bindings preserving
+	return &policyv1alpha1.PropagationPolicy{
+		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: n.kind()},
+		ObjectMeta: metav1.ObjectMeta{Namespace: n.namespace, Name: n.name, Annotations: map[string]string{promotionAnnotation: "copy of " + n.source.Name}},
+		Spec:       *spec,
+	}
+}

@@ -1,0 +1,144 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/karmada-io/karmada/pkg/util/names"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// Selection names the objects of a promotion or a demotion, and their members.
+type Selection struct {
+	Objects []Name
+	// Namespaces are taken with all their contents, or with those that match Labels.
+	Namespaces []string
+	Labels     string
+	// Dependencies adds what the objects need, their Namespaces and their CRDs.
+	Dependencies bool
+	Members      []string
+	// Direct returns a member's own connection, or nil to use Karmada's cluster proxy. It may be nil.
+	Direct func(ctx context.Context, member string) (*kube.Cluster, error)
+}
+
+// Name is an object as the user typed it. Kind is anything that kubectl accepts, such as deploy or deployments.apps.
+type Name struct{ Kind, Namespace, Name string }
+
+// ParseNames reads KIND NAME… or KIND/NAME…, as kubectl does. A name that is given twice counts once.
+func ParseNames(args []string) (parsed []Name, err error) {
+	var kind string
+	if len(args) > 0 && !strings.Contains(args[0], "/") {
+		kind = args[0]
+	}
+	for n, arg := range args {
+		name := Name{Kind: kind, Name: arg}
+		switch {
+		case kind == "":
+			name.Kind, name.Name, _ = strings.Cut(arg, "/")
+		case n == 0 && len(args) > 1:
+			continue
+		}
+		if name.Kind == "" || name.Name == "" || strings.Contains(name.Name, "/") || kind != "" && len(args) == 1 {
+			return nil, fault.Usagef("%q is not KIND NAME or KIND/NAME", strings.Join(args, " ")).Hintf("For example: deployment web api, or deployment/web service/web")
+		}
+		if !slices.Contains(parsed, name) {
+			parsed = append(parsed, name)
+		}
+	}
+	return parsed, nil
+}
+
+// Validate refuses a selection that no cluster could accept.
+func (s Selection) Validate() error {
+	namespaces := slices.Clone(s.Namespaces)
+	for _, object := range s.Objects {
+		namespaces = append(namespaces, object.Namespace)
+	}
+	for _, namespace := range namespaces {
+		if namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
+			return fault.Usagef("--namespace: %q is not a valid namespace name", namespace)
+		}
+	}
+	if _, err := labels.Parse(s.Labels); err != nil {
+		return fault.Usagef("--selector: %v", err)
+	}
+	for n, name := range s.Members {
+		if name == "" || slices.Contains(s.Members[:n], name) {
+			return fault.Usagef("--cluster: %q does not name each member once", strings.Join(s.Members, ","))
+		}
+	}
+	return nil
+}
+
+// isSingle reports whether the user named exactly one object.
+func (s Selection) isSingle() bool { return len(s.Objects) == 1 && len(s.Namespaces) == 0 }
+
+func (s Selection) String() string {
+	var parts []string
+	for _, namespace := range s.Namespaces {
+		parts = append(parts, strings.TrimSuffix("namespace "+namespace+" with "+s.Labels, " with "))
+	}
+	for _, object := range s.Objects {
+		parts = append(parts, object.Kind+" "+object.Name)
+	}
+	return fault.Abridge(parts)
+}
+
+// Ref identifies an object, whatever its API version.
+type Ref struct {
+	schema.GroupKind
+	Namespace, Name string
+}
+
+func refOf(object *unstructured.Unstructured) Ref {
+	return Ref{object.GroupVersionKind().GroupKind(), object.GetNamespace(), object.GetName()}
+}
+
+func (r Ref) String() string {
+	text := r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// Typed is the name that selects the object.
+func (r Ref) Typed() Name { return Name{strings.ToLower(r.GroupKind.String()), r.Namespace, r.Name} }
+
+func (r Ref) compare(other Ref) int {
+	return cmp.Or(cmp.Compare(r.Kind, other.Kind), cmp.Compare(r.Group, other.Group), cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name))
+}
+
+func (r Ref) bindingName() cache.ObjectName {
+	return cache.NewObjectName(r.Namespace, names.GenerateBindingName(r.Kind, r.Name))
+}
+
+func (r Ref) workName() string { return names.GenerateWorkName(r.Kind, r.Name, r.Namespace) }
+
+// listed joins words as a sentence does.
+func listed(words []string) string {
+	if last := len(words) - 1; last > 0 {
+		return strings.Join(words[:last], ", ") + " and " + words[last]
+	}
+	return strings.Join(words, "")
+}
+
+// counted is a number with its noun.
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
