@@ -89,28 +89,7 @@ func killAtEachStep(e *env, namespace string) {
 	}
 	before, marks := state(), e.marksOf(member1, namespace)
 
-	var onWrite atomic.Pointer[func() bool]
-	kubeconfig := e.interceptWrites(namespace, func(*http.Request) bool { return (*onWrite.Load())() })
-	edits := 0
-	killIn := func(args []string, step string) {
-		var running atomic.Pointer[process]
-		var writes atomic.Int32
-		onWrite.Store(new(func() bool {
-			p := running.Load()
-			began := p != nil && slices.ContainsFunc(eventsOf[event.Step](p.soFar()), func(s event.Step) bool { return s.ID == step && s.State != event.StepWaiting })
-			if began && writes.Add(1) > 1 {
-				_ = p.cmd.Process.Kill()
-				return true
-			}
-			return false
-		}))
-		running.Store(e.start(append(slices.Clone(args), "--kubeconfig", kubeconfig)...))
-		running.Load().wait().wantCode(-1)
-		// An edit has Karmada look at the catch-all policy's objects again.
-		edits++
-		e.kubectl(karmada, "patch", "clusterpropagationpolicy", "all-of-"+namespace, "--type=merge", "-p", fmt.Sprintf(`{"spec":{"priority":%d}}`, 100-edits))
-		e.wantSame("the members after a kill in step "+step+" of "+args[0], before, state())
-	}
+	killIn := e.killer(namespace, before, state)
 
 	promote := promoteAllArgs(namespace, member1, "--preserve-resources-on-deletion=false")
 	for _, step := range []string{"foundations", "dependencies", "workload", "policies", "rehearse", "commit"} {
@@ -131,4 +110,52 @@ func killAtEachStep(e *env, namespace string) {
 	e.wantNothingInKarmada(namespace)
 	e.wantSame("the members", before, state())
 	e.wantSame("the labels and annotations", marks, e.marksOf(member1, namespace))
+}
+
+// Only members that differ have overrides, and only a demotion from some of them narrows a placement.
+func killWithTwoMembers(e *env, namespace string) {
+	for _, member := range []string{member1, member2} {
+		e.apply(member, namespaceYAML(namespace)+configMapYAML(namespace, "first", member)+configMapYAML(namespace, "second", member)+deploymentYAML(namespace, "web", 1, "first", "second"))
+	}
+	e.apply(karmada, catchAllYAML(namespace, "Overwrite", member2))
+	state := func() string {
+		return e.podsOf(member1, namespace, 1) + e.contentOf(member1, namespace) + e.podsOf(member2, namespace, 1) + e.contentOf(member2, namespace)
+	}
+	before := state()
+	killIn := e.killer(namespace, before, state)
+
+	promote, demote := promoteAllArgs(namespace, member1+","+member2), demoteArgs(namespace, "--all", "-C", member2)
+	killIn(promote, "overrides")
+	e.run(promote...)
+	killIn(demote, "narrow")
+	e.run(demote...)
+	e.wantNoMarks(member2, namespace)
+	e.wantManaged(namespace, "deployment/web", "configmap/first", "configmap/second")
+	e.wantSame("the members", before, state())
+}
+
+// killer returns what runs a command, kills it after a step's first write, and requires that state still gives before.
+func (e *env) killer(namespace, before string, state func() string) func(args []string, step string) {
+	var onWrite atomic.Pointer[func() bool]
+	kubeconfig := e.interceptWrites(namespace, func(*http.Request) bool { return (*onWrite.Load())() })
+	edits := 0
+	return func(args []string, step string) {
+		var running atomic.Pointer[process]
+		var writes atomic.Int32
+		onWrite.Store(new(func() bool {
+			p := running.Load()
+			began := p != nil && slices.ContainsFunc(eventsOf[event.Step](p.soFar()), func(s event.Step) bool { return s.ID == step && s.State != event.StepWaiting })
+			if began && writes.Add(1) > 1 {
+				_ = p.cmd.Process.Kill()
+				return true
+			}
+			return false
+		}))
+		running.Store(e.start(append(slices.Clone(args), "--kubeconfig", kubeconfig)...))
+		running.Load().wait().wantCode(-1)
+		// An edit has Karmada look at the catch-all policy's objects again.
+		edits++
+		e.kubectl(karmada, "patch", "clusterpropagationpolicy", "all-of-"+namespace, "--type=merge", "-p", fmt.Sprintf(`{"spec":{"priority":%d}}`, 100-edits))
+		e.wantSame("the members after a kill in step "+step+" of "+args[0], before, state())
+	}
 }

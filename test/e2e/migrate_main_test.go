@@ -16,6 +16,7 @@ func TestMigration(t *testing.T) {
 		promoteCase{"several", migrateByNameAndLabel},
 		promoteCase{"shared", demoteUnderSharedPolicy},
 		promoteCase{"suspended", demoteSuspended},
+		promoteCase{"killed-on-two", killWithTwoMembers},
 		promoteCase{"dual-stack", spreadDualStackService},
 		promoteCase{"moved", moveToAnotherMember},
 		promoteCase{"custom", migrateCustomKind},

@@ -68,13 +68,13 @@ type pending struct {
 // maxWritesPerRound keeps the versions that the writes name recent, and the count on the step moving.
 const maxWritesPerRound = 64
 
-// converge writes and waits until nothing is pending for any of the items at the same time.
-func (d *Demotion) converge(ctx context.Context, progress *engine.Progress, items []*item, check func(*item) *pending) error {
+// converge writes and waits until nothing is pending for any of the items at the same time. followers only count as progress.
+func (d *Demotion) converge(ctx context.Context, progress *engine.Progress, items []*item, check func(*item) *pending, followers ...*item) error {
 	tried := sets.New[string]()
 	for {
 		var writes []*pending
 		err := kube.Until(ctx, func() (bool, error) {
-			status := engine.Status{Ready: len(items), Desired: len(items)}
+			status, open := engine.Status{Ready: len(items), Desired: len(items)}, false
 			for _, i := range items {
 				next := check(i)
 				if next == nil {
@@ -83,7 +83,7 @@ func (d *Demotion) converge(ctx context.Context, progress *engine.Progress, item
 				if next.err != nil {
 					return false, next.err
 				}
-				status.Ready--
+				status.Ready, open = status.Ready-1, true
 				status.Detail = cmp.Or(status.Detail, next.detail)
 				status.Hint = "Nothing is deleted on any member. Check karmada-controller-manager and the events of the object's binding, and run the same command again."
 				if next.write == nil || len(writes) == maxWritesPerRound {
@@ -94,8 +94,15 @@ func (d *Demotion) converge(ctx context.Context, progress *engine.Progress, item
 					tried.Insert(version)
 				}
 			}
+			// Karmada lets go of a workload only after each of its dependencies, which may take minutes.
+			for _, i := range followers {
+				if binding := d.bindings.of(i); binding == nil || len(binding.Spec.RequiredBy) == 0 {
+					status.Ready++
+				}
+			}
+			status.Desired += len(followers)
 			progress.Report(status)
-			return status.Ready == len(items) || len(writes) > 0, nil
+			return !open || len(writes) > 0, nil
 		}, d.signals...)
 		if err != nil || len(writes) == 0 {
 			return err
@@ -114,11 +121,11 @@ func (d *Demotion) converge(ctx context.Context, progress *engine.Progress, item
 
 // inOrder converges the workloads and then everything, because Karmada writes a dependency's binding from its workloads'.
 func (d *Demotion) inOrder(ctx context.Context, progress *engine.Progress, check func(*item) *pending) error {
-	workloads := d.where(func(i *item) bool {
-		return i.moves() && slices.ContainsFunc(i.children, func(child *item) bool { return child.role != Prerequisite && child.moves() })
-	})
-	if len(workloads) > 0 {
-		if err := d.converge(ctx, progress, workloads, check); err != nil {
+	hasFollowers := func(i *item) bool {
+		return slices.ContainsFunc(i.children, func(child *item) bool { return child.role != Prerequisite && child.moves() })
+	}
+	if workloads := d.where(func(i *item) bool { return i.moves() && hasFollowers(i) }); len(workloads) > 0 {
+		if err := d.converge(ctx, progress, workloads, check, d.where(func(i *item) bool { return i.moves() && !hasFollowers(i) })...); err != nil {
 			return err
 		}
 	}
