@@ -16,6 +16,7 @@ const (
 	stepCRDs         = "crds"
 	stepAdmission    = "admission"
 	stepClusterAPI   = "cluster-api"
+	stepAgents       = "agents"
 	stepEtcd         = string(config.NameEtcd)
 	stepAPIServer    = string(config.NameAPIServer)
 	stepAggregated   = string(config.NameAggregatedAPIServer)
@@ -31,10 +32,7 @@ func componentSteps(r *controlplane.Reconciler, issueCertificates engine.StepFun
 	storage := stepCertificates
 	if !r.Config.Etcd.IsExternal() {
 		storage = stepEtcd
-		steps = append(steps,
-			r.WithLogsOf("etcd-prepare-0", r.Step(stepEtcdData, "Storage for etcd", r.PrepareStorage)),
-			r.WithLogsOf(stepEtcd, r.Step(stepEtcd, "etcd", r.RollOutEtcd, stepCertificates, stepEtcdData)),
-		)
+		steps = append(steps, etcdSteps(r)...)
 	}
 	// A new install starts two components early, while there is CPU to spare. With lost data, they would fail before the step that names that cause.
 	beforeWebhook, beforeControllers := stepCertificates, storage

@@ -6,12 +6,21 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 )
 
-func verifySteps(r *controlplane.Reconciler) []engine.Step {
-	var steps []engine.Step
-	var all []string
+// verifySteps end by writing the kubeconfig. The steps in last run before that, one at a time, once all checks have passed.
+func verifySteps(r *controlplane.Reconciler, last ...engine.Step) (steps []engine.Step) {
 	for _, check := range verify.Checks(r.Config) {
-		all = append(all, check.ID)
 		steps = append(steps, r.WithLogsOf(string(check.Component), r.Step(check.ID, check.Title, r.Verify(check))))
 	}
-	return append(steps, r.Step("kubeconfig", "Kubeconfig", r.Complete, all...))
+	if r.ResizesEtcd() {
+		steps = append(steps, verifyEtcdStep(r))
+	}
+	var before []string
+	for _, step := range steps {
+		before = append(before, step.ID)
+	}
+	for _, step := range append(last, r.Step("kubeconfig", "Kubeconfig", r.Complete)) {
+		step.Needs, before = before, []string{step.ID}
+		steps = append(steps, step)
+	}
+	return steps
 }

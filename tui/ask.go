@@ -32,6 +32,14 @@ func Confirm(ctx context.Context, question, detail string) (bool, error) {
 	return yes && err == nil, err
 }
 
+// Secret asks for a text that is not shown.
+func Secret(ctx context.Context, question string) (string, error) {
+	answer := ""
+	field := huh.NewInput().Title(text.Line(question)).EchoMode(huh.EchoModePassword).Value(&answer)
+	err := prompt.Ask(ctx, question, field, func() string { return "" })
+	return answer, err
+}
+
 // Choice is one row of a picker.
 type Choice struct{ Label, Note string }
 

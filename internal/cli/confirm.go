@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/term"
 
@@ -53,6 +54,9 @@ func (a *app) planAndRun(ctx context.Context, op engine.Operation, question stri
 		fmt.Fprint(a.stdout, tui.Harmless(plan.String()))
 		return err
 	case err != nil: // as a run, so that the events say why
+		if slices.ContainsFunc(plan.Findings, func(finding fault.Finding) bool { return finding.Severity == fault.Conflict }) {
+			fmt.Fprintln(a.stderr, tui.Harmless(plan.String())) // the user needs it to decide
+		}
 		return a.run(ctx, op.Failing(err))
 	case plan.NothingToDo:
 		return a.run(ctx, op.Skipping(plan.Summary))

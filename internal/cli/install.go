@@ -35,6 +35,7 @@ func (a *app) installCommand() *cobra.Command {
 		},
 	}
 	addSettings(command)
+	a.addAutomaticBackup(command)
 	return command
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -51,4 +52,29 @@ func (m *memberFlags) open(ctx context.Context, a *app, name string) (*kube.Clus
 		return nil, nil
 	}
 	return member.Open(ctx, m.source(a), name)
+}
+
+// fleetFlags are for a command that may need to reach every member.
+type fleetFlags struct{ kubeconfig string }
+
+func (f *fleetFlags) bind(command *cobra.Command) {
+	command.Flags().StringVar(&f.kubeconfig, "cluster-kubeconfig", "", "kubeconfig with a context named after each member that Karmada cannot reach itself")
+}
+
+// direct opens a member's context, if the file has one.
+func (f *fleetFlags) direct() (member.Direct, error) {
+	if f.kubeconfig == "" {
+		return nil, nil
+	}
+	source := kube.Source{Kubeconfig: config.ExpandHome(f.kubeconfig)}
+	file, err := source.Loader().RawConfig()
+	if err != nil {
+		return nil, fault.Usagef("--cluster-kubeconfig: %v", err)
+	}
+	return func(ctx context.Context, name string) (*kube.Cluster, error) {
+		if file.Contexts[name] == nil {
+			return nil, nil
+		}
+		return member.Open(ctx, source, name)
+	}, nil
 }

@@ -27,16 +27,24 @@ func (a *app) withRequest(run func(*cobra.Command, steps.Request) error) func(*c
 
 // request resolves the config against what the host has stored. Only bad usage is an error here:
 // a host that cannot be asked goes into the request, so that the run's events tell of it.
-func (a *app) request(command *cobra.Command) (request steps.Request, err error) {
+func (a *app) request(command *cobra.Command) (steps.Request, error) {
+	return a.requestFrom(command, func(stored *state.State) *state.State { return stored })
+}
+
+// requestFrom takes the stored settings from the record that base returns for the host's. Both may be nil.
+func (a *app) requestFrom(command *cobra.Command, base func(stored *state.State) *state.State) (request steps.Request, err error) {
+	if request.BackupKey, err = a.backupKey(); err != nil {
+		return request, err
+	}
 	if _, err := a.hostSettings(command); err != nil { // it may discover a kind cluster
 		return request, err
 	}
 	// The first pass only has to say where the host is, since the stored config may supply what the flags lack.
-	request.Config, err = a.settings(command, nil)
+	request.Config, err = a.settings(command, base(nil))
 	if err != nil && (a.configPath != "" || request.Config.Namespace() == "" || request.Config.HostCluster.Kind) {
 		return request, err
 	}
-	request.Resolve = func(stored *state.State) (config.Config, error) { return a.settings(command, stored) }
+	request.Resolve = func(stored *state.State) (config.Config, error) { return a.settings(command, base(stored)) }
 	ctx := command.Context()
 	var unavailable error
 	if request.Host, unavailable = a.connect(ctx, &request.Config); unavailable == nil {
@@ -44,9 +52,9 @@ func (a *app) request(command *cobra.Command) (request steps.Request, err error)
 		request.Stored, unavailable = loadState(ctx, request.Host, request.Config.Namespace())
 	}
 	if request.Stored != nil {
-		request.Config, err = a.settings(command, request.Stored)
+		request.Config, err = a.settings(command, base(request.Stored))
 	}
-	fromDefaults := request.Stored == nil || a.configPath != "" && !request.Stored.HoldsData
+	fromDefaults := base(request.Stored) == nil || a.configPath != "" && !base(request.Stored).HoldsData
 	if fromDefaults && unavailable == nil && err == nil && a.leavesStorageOpen(command) {
 		unavailable = preflight.ChooseStorage(ctx, request.Host, &request.Config)
 	}

@@ -31,6 +31,8 @@ type app struct {
 	yes, dryRun                    bool
 	progress, record, configPath   string
 
+	keyFlags
+
 	// started is set once cobra has accepted the command line; any error before that is one of usage.
 	started bool
 	asked   asked
@@ -129,6 +131,10 @@ func (a *app) root() *cobra.Command {
 		a.kubeconfigCommand(),
 		a.upgradeCommand(),
 		a.certsCommand(),
+		a.backupCommand(),
+		a.restoreCommand(),
+		a.resumeCommand(),
+		a.etcdCommand(),
 		a.uninstallCommand(),
 		a.joinCommand(),
 		a.unjoinCommand(),

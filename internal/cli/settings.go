@@ -13,6 +13,9 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kind"
 )
 
+// rolloutSettings are the install's flags for a command that rolls it out, and changes none of its settings.
+var rolloutSettings = []string{"karmada-data", "karmada-pki", "wait-component-ready-timeout", "crds", "pull-via", "ignore-checks"}
+
 // addSettings gives a command the install's flags, or only the named flags.
 func addSettings(command *cobra.Command, only ...string) {
 	flags := command.Flags()

@@ -19,8 +19,8 @@ func (a *app) statusCommand() *cobra.Command {
 	var watch bool
 	command := &cobra.Command{
 		Use:   "status",
-		Short: "Show components, the API address, certificates and members",
-		Long:  "Show components, the API address, certificates and members. It exits 1 unless the install is healthy.",
+		Short: "Show components, etcd, the API address, certificates and members",
+		Long:  "Show components, etcd, the API address, certificates and members. It exits 1 unless the install is healthy.",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			render, known := map[string]func(status.Report) string{"text": statusText, "json": statusJSON}[output]

@@ -7,6 +7,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -22,7 +24,7 @@ func statusText(r status.Report) string {
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 
-	row(fmt.Sprintf("Karmada %s on %s/%s is %s.", r.Version, r.Context, r.Namespace, either(r.Healthy, "healthy", "NOT healthy")))
+	row(fmt.Sprintf("Karmada %s on %s/%s is %s.", r.Version, r.Context, r.Namespace, either(r.Healthy, "healthy", either(r.Held, "HELD", "NOT healthy"))))
 	for _, problem := range r.Problems {
 		row("  Problem: " + problem)
 	}
@@ -37,6 +39,7 @@ func statusText(r status.Report) string {
 	row()
 	row("API:", r.API.Address+either(r.API.Reachable, " (reachable from here)", " (not reachable from here)"))
 	row("Addons:", cmp.Or(strings.Join(r.Addons, ", "), "none"))
+	row("Last backup:", either(r.LastBackup.IsZero(), "none", r.LastBackup.Format(time.RFC3339)))
 	if len(r.Members) == 0 {
 		row("Members:", either(r.API.Serving, "none", "unknown"))
 	}
@@ -44,7 +47,15 @@ func statusText(r status.Report) string {
 	row()
 	row("COMPONENT", "READY", "VERSION", "RESTARTS", "STATE")
 	for _, c := range r.Components {
-		row(c.Name, fmt.Sprintf("%d/%d", c.Ready, c.Desired), cmp.Or(c.Version, "-"), fmt.Sprint(c.Restarts), either(c.Healthy, "ok", "FAULT"))
+		row(c.Name, fmt.Sprintf("%d/%d", c.Ready, c.Desired), cmp.Or(c.Version, "-"), fmt.Sprint(c.Restarts), either(c.Healthy, "ok", either(c.Held, "held", "FAULT")))
+	}
+	if len(r.Etcd) > 0 {
+		row()
+		row("ETCD", "DATABASE", "STATE")
+	}
+	for _, m := range r.Etcd {
+		size := fmt.Sprintf("%s of %s", humanize.IBytes(uint64(m.DatabaseBytes)), humanize.IBytes(uint64(m.QuotaBytes)))
+		row(m.Name, either(m.QuotaBytes > 0, size, "-"), either(m.Healthy, either(m.Leader, "ok, leader", "ok"), "FAULT"))
 	}
 	if len(r.Members) > 0 {
 		row()

@@ -11,7 +11,7 @@ func (a *app) upgradeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "upgrade",
 		Short: "Move an install to another version",
-		Long: "Show what will change and ask; pull the new images while the old version serves; then roll one component at a time.\n" +
+		Long: "Show what will change and ask; pull the new images while the old version serves; take a backup; then roll one component at a time.\n" +
 			"etcd and Kubernetes move only with --etcd-image and --kube-image-tag. With no version, it finishes an upgrade that was begun.",
 		Example: "  karmada-install upgrade --karmada-version v1.18.2",
 		Args:    cobra.NoArgs,
@@ -21,6 +21,7 @@ func (a *app) upgradeCommand() *cobra.Command {
 		}),
 	}
 	addSettings(command)
+	a.addAutomaticBackup(command)
 	command.Flags().BoolVar(&force, "force", false, "allow a downgrade or a skipped minor version")
 	return command
 }

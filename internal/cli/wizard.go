@@ -116,7 +116,10 @@ func (a *app) requestFor(ctx context.Context, settings config.Config) steps.Requ
 		}
 		return resolve(stored, nil, config.Flags{FlagSet: flags})
 	}
-	err := kind.SetTarget(&request.Config)
+	var err error
+	if request.BackupKey, err = a.backupKey(); err == nil {
+		err = kind.SetTarget(&request.Config)
+	}
 	if err == nil {
 		request.Host, err = a.connect(ctx, &request.Config)
 	}

@@ -65,7 +65,7 @@ func (in *Installation) refreshEtcdFiles(ctx context.Context, fingerprint string
 // RestartCertificateConsumers restarts the other Deployments that mount the shared certificate: estimators, and karmadactl's addons.
 // It does not wait for them, since the estimator of a member that is down would never be ready.
 func (in *Installation) RestartCertificateConsumers(ctx context.Context, progress *engine.Progress) error {
-	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, manifests.SecretsAnnotation, in.Manifests().Keys[pki.Admin].Fingerprint())
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, manifests.SecretsAnnotation, in.Manifests().SharedChecksum())
 	outcome := engine.Skip("none")
 	deployments, err := in.client.AppsV1().Deployments(in.Config.Namespace()).List(ctx, metav1.ListOptions{})
 	if err != nil {

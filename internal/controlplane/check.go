@@ -41,24 +41,33 @@ func (in *Installation) membersToDisconnect(ctx context.Context) []string {
 
 // check reports all that would make the run fail, and changes nothing. wrongVersion is the
 // operation's own objection to the versions, or nil. The notices say how the images would be pulled.
-func (r *Reconciler) check(ctx context.Context, emit event.Sink, wrongVersion error) (routes []event.Notice, err error) {
-	if err := r.survey.AwaitNodes(ctx, r.Host, r.Config, r.Stored, emit); err != nil {
+func (r *Reconciler) check(ctx context.Context, emit event.Sink, operation state.Operation, wrongVersion error) (routes []event.Notice, err error) {
+	if err := r.Stored.Blocks(operation, r.Commands()); err != nil {
 		return nil, err
+	}
+	if operation != state.Replace { // the node that it gives up may look as if it were restarting
+		if err := r.survey.AwaitNodes(ctx, r.Host, r.Config, r.Stored, emit); err != nil {
+			return nil, err
+		}
 	}
 	r.decideFacts(ctx)
 	subject := preflight.Subject{Cluster: r.Host, Host: r.survey, Manifests: r.Manifests(), KeysHidden: r.keysHidden, Stored: r.Stored, DataDir: r.DataDir}
-	var noRoute, otherRun, dataLoss error
+	var noRoute, otherRun, dataLoss, noResize error
 	var slow sync.WaitGroup
 	if !r.ImagesLoaded {
 		slow.Go(func() { routes, noRoute = imagepull.Preview(ctx, r.PullRequest(r.Host)) })
 	}
 	slow.Go(func() { otherRun = r.checkNoOtherRun(ctx, emit) })
-	slow.Go(func() { dataLoss = r.findDataLoss(ctx) })
+	if operation != state.Restore {
+		slow.Go(func() { dataLoss = r.findDataLoss(ctx) })
+	}
+	slow.Go(func() { noResize = r.checkResize(ctx, operation) })
 	slow.Go(func() { r.disconnected = r.membersToDisconnect(ctx) })
 	findings := preflight.Run(ctx, subject)
 	slow.Wait()
 
-	findings = slices.Concat(findings, preflight.FromError("data", dataLoss), preflight.FromError("versions", wrongVersion), preflight.FromError("ca", r.useSuppliedKeys()))
+	findings = slices.Concat(findings, preflight.FromError("data", dataLoss), preflight.FromError("etcd", noResize),
+		preflight.FromError("versions", wrongVersion), preflight.FromError("ca", r.useSuppliedKeys()))
 	if len(r.survey.Nodes) > 0 { // otherwise the nodes or permissions check has said why
 		findings = append(findings, preflight.FromError("images", noRoute)...)
 	}
@@ -71,7 +80,7 @@ func (r *Reconciler) check(ctx context.Context, emit event.Sink, wrongVersion er
 	for _, change := range r.Changes() {
 		emit.Infof("Changing %s", change)
 	}
-	engine.Plan{Findings: status.DisconnectWarning(r.disconnected, r.Commands())}.Emit(emit)
+	engine.Plan{Findings: append(r.describeResize(), status.DisconnectWarning(r.disconnected, r.Commands())...)}.Emit(emit)
 	return routes, nil
 }
 
@@ -91,8 +100,8 @@ func (r *Reconciler) useSuppliedKeys() error {
 	}
 	if given, stored := supplied[pki.CA].Fingerprint(), r.keys[pki.CA].Fingerprint(); given != "" && stored != "" {
 		if given != stored && r.record.HoldsData {
-			return fault.New("the install has another CA than %s, and its CA cannot change once etcd holds data", r.Config.Certificates.CACertFile).
-				WithCommand("Leave out --ca-cert-file, or delete the install and its data first", r.Commands().Installer("uninstall", "--purge-data"))
+			return fault.New("the install has another CA than %s, and only a rotation changes its CA once etcd holds data", r.Config.Certificates.CACertFile).
+				WithCommand("Leave out --ca-cert-file. To move to that CA", r.Commands().Installer("certs", "rotate-ca", "--ca-cert-file", r.Config.Certificates.CACertFile, "--ca-key-file", r.Config.Certificates.CAKeyFile))
 		}
 		if given == stored {
 			delete(supplied, pki.CA)

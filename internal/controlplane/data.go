@@ -28,11 +28,21 @@ func (in *Installation) findDataLoss(ctx context.Context) error {
 	return nil
 }
 
+// answers reports whether the Karmada API serves the data that the install had.
+func (in *Installation) answers(ctx context.Context) bool {
+	karmada, err := karmadaapi.Connect(in.Host, in.Manifests())
+	if err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	lost, err := in.Stored.DataLost(ctx, karmada)
+	return !lost && err == nil
+}
+
 // CheckData compares etcd's data with the install's identity, or records that identity the first time.
 func (in *Installation) CheckData(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) error {
-	in.mu.Lock()
-	record := in.record
-	in.mu.Unlock()
+	record := in.State()
 	lost, err := record.DataLost(ctx, karmada)
 	switch {
 	case err != nil:

@@ -50,7 +50,7 @@ func (in *Installation) probeDNS(ctx context.Context, name config.Name, reporter
 	case <-time.After(suspectDNSAfter):
 	}
 	job := in.Manifests().DNSProbeJob()
-	err = in.observer.RunJob(ctx, job, discardStatus{})
+	err = in.observer.RunJob(ctx, job, &rollout.LatestStatus{})
 	if failed, ok := errors.AsType[*rollout.JobError](err); ok {
 		reporter.setCause(failed.Fault)
 	}
@@ -60,10 +60,6 @@ func (in *Installation) probeDNS(ctx context.Context, name config.Name, reporter
 		_ = in.client.Delete(deleting, job)
 	}
 }
-
-type discardStatus struct{}
-
-func (discardStatus) Report(engine.Status) {}
 
 // rootCauseReporter passes statuses on, and replaces their cause once the root cause is known.
 type rootCauseReporter struct {

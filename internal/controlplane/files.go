@@ -3,11 +3,15 @@ package controlplane
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/config/privatefile"
@@ -37,17 +41,18 @@ func (r *Reconciler) writeFiles(emit event.Sink) error {
 
 	// In a directory with another CA, the files belong to another install.
 	oldCA, _ := os.ReadFile(filepath.Join(r.Config.PKIPath, "ca.crt"))
-	sameCA := pki.Pair{Cert: oldCA}.Fingerprint() == m.Keys[pki.CA].Fingerprint()
+	sameInstall := pki.Overlap(oldCA, m.Keys.Bundle(pki.CA))
 	for name, pair := range m.Keys {
 		if name.IsRoot() {
-			pair.Key = nil
+			pair = pki.Pair{Cert: m.Keys.Bundle(name)}
 		}
 		for extension, content := range map[string][]byte{".crt": pair.Cert, ".key": pair.Key} {
 			path := filepath.Join(r.Config.PKIPath, string(name)+extension)
 			_, err := os.Stat(path)
-			if exists := err == nil; content == nil || exists && sameCA && name == pki.CA {
+			// Until a rotation, ca.crt may be the user's own file.
+			if exists := err == nil; content == nil || name.IsRotating() || exists && sameInstall && name == pki.CA && m.Facts.InstallID == "" {
 				continue
-			} else if exists && !sameCA {
+			} else if exists && !sameInstall {
 				if err := renameToBackup(path, emit); err != nil {
 					return err
 				}
@@ -61,8 +66,10 @@ func (r *Reconciler) writeFiles(emit event.Sink) error {
 }
 
 func trustsCA(content []byte, keys pki.Keys) bool {
-	ca := keys[pki.CA].Cert
-	return ca != nil && bytes.Contains(content, []byte(base64.StdEncoding.EncodeToString(ca)))
+	kubeconfig, err := clientcmd.Load(content)
+	return err == nil && slices.ContainsFunc(slices.Collect(maps.Values(kubeconfig.Clusters)), func(cluster *clientcmdapi.Cluster) bool {
+		return pki.Overlap(cluster.CertificateAuthorityData, keys.Bundle(pki.CA))
+	})
 }
 
 func renameToBackup(path string, emit event.Sink) error {

@@ -18,18 +18,20 @@ type Install struct{ *Reconciler }
 
 // Plan reads only.
 func (i Install) Plan(ctx context.Context) (engine.Plan, error) {
-	return i.plan(ctx, engine.Plan{Summary: fmt.Sprintf("Karmada %s will be installed on %s.", i.Config.KarmadaVersion, i.Target())}), nil
+	plan := i.plan(ctx, engine.Plan{Summary: fmt.Sprintf("Karmada %s will be installed on %s.", i.Config.KarmadaVersion, i.Target())})
+	plan.Findings = append(plan.Findings, i.describeResize()...)
+	return plan, nil
 }
 
 // Check refuses an install that would fail.
 func (i Install) Check(ctx context.Context, emit event.Sink) error {
-	_, err := i.check(ctx, emit, i.checkSameVersions())
+	_, err := i.check(ctx, emit, state.Install, i.checkSameVersions())
 	return err
 }
 
 // CheckAndShowRoutes is Check for a run that has no pull phase to say how the images are pulled.
 func (i Install) CheckAndShowRoutes(ctx context.Context, emit event.Sink) error {
-	routes, err := i.check(ctx, emit, i.checkSameVersions())
+	routes, err := i.check(ctx, emit, state.Install, i.checkSameVersions())
 	for _, route := range routes {
 		route.About = event.PhasePull
 		emit(route)
@@ -46,7 +48,15 @@ func (i Install) FinishCheck(_ context.Context, _ event.Sink, result *event.Resu
 
 // Begin records the install as unfinished, unless it changes nothing.
 func (i Install) Begin(ctx context.Context, emit event.Sink) error {
+	if i.ResizesEtcd() && i.Stored.EtcdPods == 0 {
+		if err := i.backUpBeforeChange(ctx, emit, "resize"); err != nil {
+			return err
+		}
+	}
 	return i.begin(ctx, emit, func(record *state.State) {
+		if i.ResizesEtcd() {
+			record.EtcdPods = i.Stored.EtcdMembers()
+		}
 		if i.upToDate() {
 			return
 		}

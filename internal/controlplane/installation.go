@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
@@ -31,6 +32,8 @@ type Request struct {
 	Resolve func(stored *state.State) (config.Config, error)
 	// Force allows a downgrade or a skipped minor version.
 	Force bool
+	// BackupKey encrypts the backups that the operation takes.
+	BackupKey backup.Key
 }
 
 // Installation is one Karmada control plane in a namespace of its host. It may not exist yet.
@@ -43,6 +46,9 @@ type Installation struct {
 	Host   *kube.Cluster
 
 	survey *preflight.Host
+	// amendFacts, if set, is the operation's own part of decideFacts.
+	amendFacts func(*manifests.Facts)
+	backupKey  backup.Key
 	// keysHidden is set if the user may not read the keys.
 	keysHidden bool
 	// abandoned is the Lease of a killed run, which Lock replaces.
@@ -56,7 +62,7 @@ type Installation struct {
 
 // Unopened is an Installation whose host has not been read. It is enough to list an operation's steps.
 func Unopened(command string, request Request) *Installation {
-	in := &Installation{Command: command, Config: &request.Config, Stored: request.Stored, Host: request.Host}
+	in := &Installation{Command: command, Config: &request.Config, Stored: request.Stored, Host: request.Host, backupKey: request.BackupKey}
 	if request.Stored != nil {
 		in.record = *request.Stored
 	}
@@ -121,9 +127,27 @@ func (in *Installation) mustExist(ctx context.Context) error {
 	return state.NotInstalled(ctx, in.Host, in.Config.Namespace(), in.Stored)
 }
 
+// mayRun refuses an operation on an install that does not exist, or that another operation has left unfinished.
+func (in *Installation) mayRun(ctx context.Context, operation state.Operation) error {
+	if err := in.Stored.Blocks(operation, in.Commands()); err != nil {
+		return err
+	}
+	return in.mustExist(ctx)
+}
+
 // decideFacts decides what the config leaves to the host, such as the nodes for etcd.
 func (in *Installation) decideFacts(ctx context.Context) {
 	in.record.Facts = in.survey.Facts(ctx, in.Host, in.Config, in.Stored)
+	if in.amendFacts != nil {
+		in.amendFacts(&in.record.Facts)
+	}
+}
+
+// State is the record as this run has left it so far.
+func (in *Installation) State() state.State {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.record
 }
 
 // updateState changes the state, and saves it if that made a difference.

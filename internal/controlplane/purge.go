@@ -13,17 +13,21 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // PurgeData deletes etcd's data, and warns of any that it cannot delete.
 func (u *Uninstall) PurgeData(ctx context.Context, progress *engine.Progress) error {
+	if u.record.EtcdPods > int(u.Config.Etcd.Local.Replicas) { // an unfinished resize
+		u.Config.Etcd.Local.Replicas = int32(u.record.EtcdPods)
+	}
 	m := u.Manifests()
 	left := make([]string, m.EtcdMembers())
 	if u.Config.Etcd.IsExternal() {
 		left = append(left, "your external etcd")
 	}
 	if u.record.Prepared {
-		err := u.forEachEtcdMember(ctx, func(ctx context.Context, member int) (err error) {
+		err := kube.Parallel(ctx, m.AllEtcdMembers(), func(ctx context.Context, member int) (err error) {
 			left[member], err = u.purgeMember(ctx, member, progress)
 			return err
 		})
@@ -52,33 +56,33 @@ func (u *Uninstall) PurgeData(ctx context.Context, progress *engine.Progress) er
 }
 
 // purgeMember empties a member's directory. If the data will remain, it says where and why.
-func (u *Uninstall) purgeMember(ctx context.Context, member int, progress *engine.Progress) (left string, err error) {
-	m := u.Manifests()
+func (in *Installation) purgeMember(ctx context.Context, member int, progress *engine.Progress) (left string, err error) {
+	m := in.Manifests()
 	if m.EtcdOnHostPath() && member < len(m.Facts.EtcdNodes) {
-		where := fmt.Sprintf("%s on node %s", u.Config.EtcdDataPath(), m.Facts.EtcdNodes[member])
-		if u.survey.Lacks(m.Facts.EtcdNodes[member]) {
+		where := fmt.Sprintf("%s on node %s", in.Config.EtcdDataPath(), m.Facts.EtcdNodes[member])
+		if in.survey.Lacks(m.Facts.EtcdNodes[member]) {
 			return where + ", which is no longer in the cluster", nil
 		}
-		if !u.inNodeDirectory(ctx, member) {
+		if !in.inNodeDirectory(ctx, member) {
 			return where + ", whose claim is gone", nil
 		}
-	} else if !u.inNodeDirectory(ctx, member) {
-		return u.retainedVolume(ctx, member), nil
+	} else if !in.inNodeDirectory(ctx, member) {
+		return in.retainedVolume(ctx, member), nil
 	}
 	job := m.PurgeJob(member)
-	err = u.observer.RunJob(ctx, job, progress)
+	err = in.observer.RunJob(ctx, job, progress)
 	if failed, ok := errors.AsType[*rollout.JobError](err); ok {
-		return failed.Cause, u.client.Delete(ctx, job)
+		return failed.Cause, in.client.Delete(ctx, job)
 	}
 	return "", err
 }
 
-func (u *Uninstall) retainedVolume(ctx context.Context, member int) string {
-	claim, found := u.observer.Claims.Get(u.Config.Namespace(), u.Manifests().EtcdClaim(member).Name)
+func (in *Installation) retainedVolume(ctx context.Context, member int) string {
+	claim, found := in.observer.Claims.Get(in.Config.Namespace(), in.Manifests().EtcdClaim(member).Name)
 	if !found || claim.Spec.VolumeName == "" {
 		return ""
 	}
-	volume, err := u.client.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
+	volume, err := in.client.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
 	if err != nil || volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain {
 		return ""
 	}

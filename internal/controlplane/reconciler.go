@@ -29,6 +29,8 @@ type Reconciler struct {
 	// These are for the summary: the pull members that lose the API's address, and why this machine cannot reach it.
 	disconnected   []string
 	whyUnreachable string
+	// automaticBackup is the path of the one that the run has taken.
+	automaticBackup string
 }
 
 // OpenReconciler is Open for an operation that applies the config.
@@ -104,10 +106,13 @@ func (r *Reconciler) upToDate() bool {
 	return r.Stored != nil && r.Stored.Status == state.Verified && len(r.Changes()) == 0
 }
 
-// Complete is the last step. It records that all is verified, and writes the kubeconfig.
+// Complete is the last step. It records that all is verified, unless a restore is held, and writes the kubeconfig.
 func (r *Reconciler) Complete(ctx context.Context, progress *engine.Progress) error {
 	err := r.updateState(ctx, func(record *state.State) {
-		record.Status, record.Operation, record.Verified, record.BeforeUpgrade = state.Verified, "", state.VersionsOf(r.Config), nil
+		if record.Restoring.Stage != state.Held {
+			record.Status, record.Operation, record.Verified, record.BeforeUpgrade = state.Verified, "", state.VersionsOf(r.Config), nil
+			record.Restoring = state.Restoring{}
+		}
 	})
 	if err != nil {
 		return err
@@ -117,11 +122,17 @@ func (r *Reconciler) Complete(ctx context.Context, progress *engine.Progress) er
 
 // Finish releases the lock, and adds the summary or a support report.
 func (r *Reconciler) Finish(ctx context.Context, emit event.Sink, result *event.Result) {
-	defer r.Unlock(ctx)
-	switch {
-	case result.OK:
+	if r.finish(ctx, emit, result); result.OK {
 		r.summarize(emit, result)
-	case !result.Interrupted && r.locked != nil:
+	}
+}
+
+func (r *Reconciler) finish(ctx context.Context, emit event.Sink, result *event.Result) {
+	defer r.Unlock(ctx)
+	if r.automaticBackup != "" {
+		result.Outputs["backup"] = r.automaticBackup
+	}
+	if !result.OK && !result.Interrupted && r.locked != nil {
 		if path, err := r.writeReport(ctx, result.Error); err != nil {
 			emit.Warnf("No support report was saved: %v", err)
 		} else {

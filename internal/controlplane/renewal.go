@@ -29,7 +29,7 @@ func NewRenewal(r *Reconciler) Renewal {
 
 // Plan reads only.
 func (r Renewal) Plan(ctx context.Context) (engine.Plan, error) {
-	if err := r.mustExist(ctx); err != nil {
+	if err := r.mayRun(ctx, state.Renewal); err != nil {
 		return engine.Plan{}, err
 	}
 	return r.plan(ctx, engine.Plan{Summary: fmt.Sprintf(
@@ -40,10 +40,10 @@ func (r Renewal) Plan(ctx context.Context) (engine.Plan, error) {
 
 // Check refuses a renewal that would fail.
 func (r Renewal) Check(ctx context.Context, emit event.Sink) error {
-	if err := r.mustExist(ctx); err != nil {
+	if err := r.mayRun(ctx, state.Renewal); err != nil {
 		return err
 	}
-	_, err := r.check(ctx, emit, r.checkSameVersions())
+	_, err := r.check(ctx, emit, state.Renewal, r.checkSameVersions())
 	return err
 }
 

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,6 +54,9 @@ func (u *Uninstall) Check(ctx context.Context, emit event.Sink) (err error) {
 	if u.keysHidden {
 		return preflight.KeysHidden.Err()
 	}
+	if !u.Purge && u.Stored != nil && u.Stored.Replacing.Pod != "" { // a later install could not start etcd without that member
+		return u.Stored.UnfinishedReplacement(u.Commands())
+	}
 	return u.checkNoOtherRun(ctx, emit)
 }
 
@@ -99,20 +101,8 @@ func (u *Uninstall) RemoveSupporting(ctx context.Context, _ *engine.Progress) er
 	return u.remove(ctx, removal.Supporting)
 }
 
-// awaitNoPods matters most for etcd: a second one on the same directory would corrupt it.
 func (u *Uninstall) awaitNoPods(ctx context.Context, progress *engine.Progress) error {
-	total := 0
-	return kube.Until(ctx, func() (bool, error) {
-		left := slices.DeleteFunc(u.observer.Pods.Items(), func(pod *corev1.Pod) bool { return !manifests.IsManaged(pod) })
-		total = max(total, len(left))
-		status := engine.Status{Ready: total - len(left), Desired: total}
-		if len(left) > 0 {
-			status.Detail = fmt.Sprintf("pod %s on node %s has not stopped yet", left[0].Name, left[0].Spec.NodeName)
-			status.Hint = "If that node will never come back, delete its Node object, and run the same command again."
-		}
-		progress.Report(status)
-		return len(left) == 0, nil
-	}, u.observer.Pods)
+	return u.awaitPodsGone(ctx, progress, func(pod *corev1.Pod) bool { return manifests.IsManaged(pod) })
 }
 
 // RemoveKeys deletes the state last, so that a run that is stopped can be finished.

@@ -28,7 +28,7 @@ func (u Upgrade) checkVersions() error {
 
 // Plan reads only. It refuses wrong versions, so that the user is not asked first.
 func (u Upgrade) Plan(ctx context.Context) (engine.Plan, error) {
-	if err := u.mustExist(ctx); err != nil {
+	if err := u.mayRun(ctx, state.Upgrade); err != nil {
 		return engine.Plan{}, err
 	}
 	before := &u.Stored.Config
@@ -49,19 +49,24 @@ func (u Upgrade) Plan(ctx context.Context) (engine.Plan, error) {
 
 // Check refuses an upgrade that would fail.
 func (u Upgrade) Check(ctx context.Context, emit event.Sink) error {
-	if err := u.mustExist(ctx); err != nil {
+	if err := u.mayRun(ctx, state.Upgrade); err != nil {
 		return err
 	}
-	_, err := u.check(ctx, emit, u.checkVersions())
+	_, err := u.check(ctx, emit, state.Upgrade, u.checkVersions())
 	return err
 }
 
-// Begin records the upgrade as unfinished, with the config to roll back to.
+// Begin takes a backup, and records the upgrade as unfinished, with the config to roll back to.
 func (u Upgrade) Begin(ctx context.Context, emit event.Sink) error {
+	if u.upToDate() && u.Stored.Facts.Defaults >= manifests.CurrentDefaults {
+		return u.begin(ctx, emit, func(*state.State) {})
+	}
+	if preflight.CheckUpgrade(u.Stored.Verified, state.VersionsOf(u.Config)) != nil { // a forced downgrade is a rollback too
+		u.backUpBeforeRepair(ctx, emit, "upgrade")
+	} else if err := u.backUpBeforeChange(ctx, emit, "upgrade"); err != nil {
+		return err
+	}
 	return u.begin(ctx, emit, func(record *state.State) {
-		if u.upToDate() && record.Facts.Defaults >= manifests.CurrentDefaults {
-			return
-		}
 		record.Facts.Defaults = max(record.Facts.Defaults, manifests.CurrentDefaults)
 		if u.Stored.Status == state.Verified {
 			record.BeforeUpgrade = &u.Stored.Config

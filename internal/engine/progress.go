@@ -55,6 +55,12 @@ func (s skipped) Error() string { return string(s) }
 // Skip is returned by a step that found nothing to do. Steps that need it still run.
 func Skip(reason string) error { return skipped(reason) }
 
+// IsSkip reports whether an error is from Skip.
+func IsSkip(err error) bool {
+	_, is := errors.AsType[skipped](err)
+	return is
+}
+
 // timedOut is why a step was stopped. It is taken as the clock runs out, before stopping changes the status.
 type timedOut struct{ *fault.Fault }
 

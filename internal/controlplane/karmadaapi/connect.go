@@ -27,7 +27,7 @@ func Connect(host *kube.Cluster, p manifests.Builder) (*kube.Cluster, error) {
 	}
 	karmada, err := kube.New(&rest.Config{
 		Host:            p.InternalEndpoint(),
-		TLSClientConfig: rest.TLSClientConfig{CAData: p.Keys[pki.CA].Cert, CertData: admin.Cert, KeyData: admin.Key},
+		TLSClientConfig: rest.TLSClientConfig{CAData: p.Keys.Bundle(pki.CA), CertData: admin.Cert, KeyData: admin.Key},
 		Dial:            host.PodDialer(p.Config.Namespace(), manifests.PodsOf(config.NameAPIServer), manifests.APIPort),
 		// Its warnings are about the formats in Karmada's own CRDs, which users can do nothing about.
 		WarningHandler: rest.NoWarnings{},

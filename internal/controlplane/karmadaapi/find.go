@@ -10,6 +10,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
 // Connection is a way to the Karmada API, with what is known of its install.
@@ -38,6 +39,10 @@ func Find(ctx context.Context, source kube.Source, namespace string) (Connection
 	installed, err := state.Require(ctx, given, namespace)
 	if err != nil {
 		return Connection{}, err
+	}
+	// Members are joined, and objects moved, by Karmada's controllers.
+	if stage := installed.Restoring.Stage; stage == state.Loading || stage == state.Held {
+		return Connection{}, installed.Blocks(state.Install, cmdline.On(given, namespace))
 	}
 	install, err := installed.Manifests(ctx, given)
 	if err != nil {

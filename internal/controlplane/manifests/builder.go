@@ -45,6 +45,10 @@ type Facts struct {
 	DataID types.UID `json:"dataID,omitempty"`
 	// EmptyStarts counts how often a loss of data was accepted. Each time restarts the pods, to clear their caches.
 	EmptyStarts int `json:"emptyStarts,omitempty"`
+	// InstallID is set by the first CA rotation. Until then, the CA's fingerprint identifies the install.
+	InstallID string `json:"installID,omitempty"`
+	// EtcdResized is set once etcd's members have changed. From then on its pods are the same for any number of members.
+	EtcdResized bool `json:"etcdResized,omitempty"`
 }
 
 // CurrentDefaults is the latest Facts.Defaults. Revision 1 added the request limits and the second IP family.
@@ -56,6 +60,9 @@ type Builder struct {
 	Facts  Facts
 	Keys   pki.Keys
 }
+
+// InstallID identifies the install in its backups, and beside etcd's data.
+func (b Builder) InstallID() string { return cmp.Or(b.Facts.InstallID, b.Keys[pki.CA].Fingerprint()) }
 
 // Labels and ports that other packages rely on.
 const (
@@ -155,6 +162,9 @@ func (b Builder) NodePort() int32 {
 // HostObjects lists everything that the install puts on the host, in an order that can be applied.
 func (b Builder) HostObjects() []kube.Object {
 	objects := slices.Concat([]kube.Object{b.Namespace()}, b.Services(), b.Secrets(), b.EtcdVolumes())
+	if b.Facts.EtcdResized {
+		objects = append(objects, b.EtcdMembership(b.EtcdMembers() == 1, b.AllEtcdMembers()))
+	}
 	if b.EtcdOnHostPath() {
 		for member := range b.EtcdMembers() {
 			objects = append(objects, b.PrepareJob(member))

@@ -14,7 +14,7 @@ import (
 // The leaves that belong to no one component.
 const (
 	etcdPeer         pki.Name = "etcd-peer"
-	etcdClient       pki.Name = "etcd-client"
+	EtcdClient       pki.Name = "etcd-client"
 	frontProxyClient pki.Name = "front-proxy-client"
 	// addonLeaf is what karmadactl's addons and the estimators serve with. It grants no access to the API.
 	addonLeaf pki.Name = "karmada"
@@ -24,9 +24,14 @@ const (
 // disabled, because karmadactl addons enable expects to find their kubeconfigs.
 func (b Builder) Leaves() []pki.Leaf {
 	masters := []string{"system:masters"}
+	// The API's certificate moves last in a rotation, because older kubeconfigs trust only the previous CA.
+	servingCA := pki.CA
+	if b.Keys[pki.CA.Previous()].Cert != nil {
+		servingCA = pki.CA.Previous()
+	}
 	leaves := []pki.Leaf{
 		{Name: pki.Admin, Issuer: pki.CA, Request: pki.Request{CommonName: "system:admin", Groups: masters, Client: true}},
-		{Name: pki.Name(config.NameAPIServer), Issuer: pki.CA, Request: pki.Request{CommonName: string(config.NameAPIServer), Hosts: b.apiServerHosts()}},
+		{Name: pki.Name(config.NameAPIServer), Issuer: servingCA, Request: pki.Request{CommonName: string(config.NameAPIServer), Hosts: b.apiServerHosts()}},
 		{Name: frontProxyClient, Issuer: pki.FrontProxyCA, Request: pki.Request{CommonName: string(frontProxyClient), Client: true}},
 		{Name: addonLeaf, Issuer: pki.CA, Request: pki.Request{CommonName: "karmada-addon", Hosts: b.serviceHosts("*"), Client: true}},
 	}
@@ -40,14 +45,18 @@ func (b Builder) Leaves() []pki.Leaf {
 		return leaves
 	}
 	hosts := append(b.serviceHosts("*.etcd"), "localhost", "127.0.0.1", "::1")
-	for member := range b.EtcdMembers() {
-		hosts = append(hosts, b.serviceHosts(etcdMember(member))...)
+	if b.Facts.EtcdResized {
+		hosts = append(hosts, b.serviceHosts("*")...)
+	} else {
+		for member := range b.EtcdMembers() {
+			hosts = append(hosts, b.serviceHosts(EtcdMember(member))...)
+		}
 	}
 	return append(leaves,
 		// A peer's common name is checked in both directions.
 		pki.Leaf{Name: pki.Name(config.NameEtcd), Issuer: pki.EtcdCA, Request: pki.Request{CommonName: string(etcdPeer), Hosts: hosts, Client: true}},
 		pki.Leaf{Name: etcdPeer, Issuer: pki.EtcdCA, Request: pki.Request{CommonName: string(etcdPeer), Client: true}},
-		pki.Leaf{Name: etcdClient, Issuer: pki.EtcdCA, Request: pki.Request{CommonName: string(etcdClient), Client: true}},
+		pki.Leaf{Name: EtcdClient, Issuer: pki.EtcdCA, Request: pki.Request{CommonName: string(EtcdClient), Client: true}},
 	)
 }
 

@@ -39,6 +39,9 @@ func (b Builder) container(name config.Name) corev1.Container {
 	switch name {
 	case config.NameEtcd:
 		container.VolumeMounts = append(container.VolumeMounts, etcdDataMount)
+		if b.Facts.EtcdResized {
+			container.EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: etcdMembership}}}}
+		}
 	case config.NameAPIServer:
 		// The official binary carries this as a file capability, and cannot be executed without it.
 		container.SecurityContext.Capabilities.Add = []corev1.Capability{"NET_BIND_SERVICE"}

@@ -3,7 +3,6 @@ package manifests
 import (
 	"fmt"
 	"maps"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +13,7 @@ import (
 )
 
 const (
-	etcdClientPort  = 2379
+	EtcdClientPort  = 2379
 	etcdPeerPort    = 2380
 	etcdMetricsPort = 2381
 )
@@ -27,8 +26,10 @@ func (b Builder) EtcdMembers() int {
 	return int(b.Config.Etcd.Local.Replicas)
 }
 
-// etcdMember names a member's pod, and the Service that selects only that pod.
-func etcdMember(member int) string { return fmt.Sprintf("%s-%d", config.NameEtcd, member) }
+func (b Builder) etcdMayHavePeers() bool { return b.EtcdMembers() > 1 || b.Facts.EtcdResized }
+
+// EtcdMember names a member's pod, and the Service that selects only that pod.
+func EtcdMember(member int) string { return fmt.Sprintf("%s-%d", config.NameEtcd, member) }
 
 func (b Builder) etcdURL(member string, port int32) string {
 	return httpsURL(ServiceHost(member, b.Config.Namespace()), port)
@@ -37,7 +38,7 @@ func (b Builder) etcdURL(member string, port int32) string {
 func (b Builder) etcdEndpoints() []string {
 	endpoints := b.Config.Etcd.External.Endpoints
 	for member := range b.EtcdMembers() {
-		endpoints = append(endpoints, b.etcdURL(etcdMember(member), etcdClientPort))
+		endpoints = append(endpoints, b.etcdURL(EtcdMember(member), EtcdClientPort))
 	}
 	return endpoints
 }
@@ -50,7 +51,7 @@ func (b Builder) etcdServices() []kube.Object {
 			ObjectMeta: b.meta(name, config.NameEtcd),
 			Spec: corev1.ServiceSpec{
 				Selector: selector(config.NameEtcd),
-				Ports:    []corev1.ServicePort{servicePort("client", etcdClientPort, etcdClientPort), servicePort("peer", etcdPeerPort, etcdPeerPort)},
+				Ports:    []corev1.ServicePort{servicePort("client", EtcdClientPort, EtcdClientPort), servicePort("peer", etcdPeerPort, etcdPeerPort)},
 				// Members must reach each other before any can be ready.
 				PublishNotReadyAddresses: true,
 			},
@@ -60,28 +61,28 @@ func (b Builder) etcdServices() []kube.Object {
 	headless.Spec.ClusterIP = corev1.ClusterIPNone
 	services := []kube.Object{headless}
 	for member := range b.EtcdMembers() {
-		own := service(etcdMember(member))
-		own.Spec.Selector[appsv1.StatefulSetPodNameLabel] = etcdMember(member)
+		own := service(EtcdMember(member))
+		own.Spec.Selector[appsv1.StatefulSetPodNameLabel] = EtcdMember(member)
 		services = append(services, own)
 	}
 	return services
 }
 
 func (b Builder) etcdFlags() []string {
-	var peers []string
-	for member := range b.EtcdMembers() {
-		peers = append(peers, etcdMember(member)+"="+b.etcdURL(etcdMember(member), etcdPeerPort))
+	peers, state := b.etcdPeers(b.AllEtcdMembers()), "new"
+	if b.Facts.EtcdResized {
+		peers, state = "$("+peersVariable+")", "$("+stateVariable+")"
 	}
 	flags := []string{
 		"--name=$(POD_NAME)",
 		"--data-dir=" + etcdDataMount.MountPath,
-		"--listen-client-urls=" + httpsURL("0.0.0.0", etcdClientPort),
+		"--listen-client-urls=" + httpsURL("0.0.0.0", EtcdClientPort),
 		"--listen-peer-urls=" + httpsURL("0.0.0.0", etcdPeerPort),
 		fmt.Sprint("--listen-metrics-urls=http://0.0.0.0:", etcdMetricsPort),
-		"--advertise-client-urls=" + b.etcdURL("$(POD_NAME)", etcdClientPort),
+		"--advertise-client-urls=" + b.etcdURL("$(POD_NAME)", EtcdClientPort),
 		"--initial-advertise-peer-urls=" + b.etcdURL("$(POD_NAME)", etcdPeerPort),
-		"--initial-cluster=" + strings.Join(peers, ","),
-		"--initial-cluster-state=new",
+		"--initial-cluster=" + peers,
+		"--initial-cluster-state=" + state,
 		"--initial-cluster-token=karmada",
 		"--snapshot-count=10000",
 		"--client-cert-auth=true",
@@ -100,7 +101,7 @@ func (b Builder) etcdFlags() []string {
 	}
 	// A single member has no peer that could time out, so it need not wait a second to elect itself.
 	// The two must be set together.
-	if extra := b.Config.Etcd.Local.ExtraArgs; b.EtcdMembers() == 1 && !hasArg(extra, "heartbeat-interval") && !hasArg(extra, "election-timeout") {
+	if extra := b.Config.Etcd.Local.ExtraArgs; !b.etcdMayHavePeers() && !hasArg(extra, "heartbeat-interval") && !hasArg(extra, "election-timeout") {
 		flags = append(flags, "--heartbeat-interval=20", "--election-timeout=100")
 	}
 	return flags
@@ -131,13 +132,13 @@ func (b Builder) etcdStatefulSet() *appsv1.StatefulSet {
 // placeEtcd keeps etcd with its data, and its members on different nodes.
 func (b Builder) placeEtcd(spec *corev1.PodSpec) {
 	maps.Copy(spec.NodeSelector, b.Config.Etcd.Local.NodeSelectorLabels)
-	if b.EtcdMembers() > 1 && spec.Affinity.PodAntiAffinity == nil {
+	if b.etcdMayHavePeers() && spec.Affinity.PodAntiAffinity == nil {
 		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
 			RequiredDuringSchedulingIgnoredDuringExecution:  []corev1.PodAffinityTerm{antiAffinityTerm(config.NameEtcd, corev1.LabelHostname)},
 			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: antiAffinityTerm(config.NameEtcd, corev1.LabelTopologyZone)}},
 		}
 	}
-	if b.EtcdOnHostPath() && len(b.Facts.EtcdNodes) > 0 {
+	if b.EtcdOnHostPath() && len(b.Facts.EtcdNodes) > 0 && !b.Facts.EtcdResized { // otherwise only its volume ties a member to a node
 		requireNodes(spec.Affinity, onNodes(b.Facts.EtcdNodes...))
 	}
 }

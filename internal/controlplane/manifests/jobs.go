@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 )
 
 // NoRetryExitCode ends a Job at once: its script has found a problem that a retry would find again.
@@ -18,13 +17,13 @@ const NoRetryExitCode = 42
 
 // The scripts never vary. What does vary reaches them through the environment.
 const (
-	// The owner file holds the fingerprint of the CA that the data belongs to. Where the directory
+	// The owner file holds the ID of the install that the data belongs to. Where the directory
 	// was emptied under a running install, etcd has made new data and no owner file.
 	prepareScript = `set -eu
 cd "$DATA"
 verdict() { printf '%s\n' "$@" >/dev/termination-log; exit 42; }
 for entry in *; do
-  case $entry in member | owner | lost+found | '*') ;; *)
+  case $entry in member | owner | replaced-* | lost+found | '*') ;; *)
     verdict "$WHERE holds other files, such as $entry" "etcd needs a directory of its own: choose another with --etcd-data." ;;
   esac
 done
@@ -48,7 +47,11 @@ if [ -d member ] && [ -e owner ] && [ "$(cat owner)" != "$OWNER" ]; then
   echo "$WHERE, which belongs to other keys than this install's" >/dev/termination-log
   exit 42
 fi
-rm -rf member owner
+rm -rf member replaced-* owner
+`
+	setAsideScript = `set -eu
+cd "$DATA"
+if [ -d member ]; then mv member "replaced-$(date -u +%Y%m%d-%H%M%S)"; fi
 `
 	// Any answer is enough, even "no such name": the question is whether a server answers at all.
 	dnsScript = `command -v nslookup >/dev/null || exit 0
@@ -70,6 +73,14 @@ func (b Builder) PrepareJob(member int) *batchv1.Job {
 // PurgeJob deletes a member's data.
 func (b Builder) PurgeJob(member int) *batchv1.Job { return b.dataJob("purge", purgeScript, member) }
 
+// SetAsideJob lets a member start with no data, and keeps what it had in a directory beside it. It runs as etcd does, so it needs no root.
+func (b Builder) SetAsideJob(member int) *batchv1.Job {
+	job := b.dataJob("set-aside", setAsideScript, member)
+	pod := &job.Spec.Template.Spec
+	pod.SecurityContext, pod.Containers[0].SecurityContext = b.basePod(config.NameEtcd).SecurityContext, Unprivileged()
+	return job
+}
+
 // DNSProbeJob fails if a pod gets no answer from cluster DNS.
 func (b Builder) DNSProbeJob() *batchv1.Job {
 	name := b.serviceHosts(string(config.NameAPIServer))[1]
@@ -89,7 +100,7 @@ func (b Builder) dataJob(verb, script string, member int) *batchv1.Job {
 		corev1.EnvVar{Name: "DATA", Value: etcdDataMount.MountPath},
 		corev1.EnvVar{Name: "WHERE", Value: literal(where)},
 		corev1.EnvVar{Name: "ID", Value: strconv.Itoa(nonRootID)},
-		corev1.EnvVar{Name: "OWNER", Value: b.Keys[pki.CA].Fingerprint()},
+		corev1.EnvVar{Name: "OWNER", Value: b.InstallID()},
 		corev1.EnvVar{Name: "DATA_ID", Value: string(b.Facts.DataID)},
 		corev1.EnvVar{Name: "ORPHANED_DATA", Value: string(b.Config.Etcd.Local.OrphanedData)},
 	)

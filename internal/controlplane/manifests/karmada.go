@@ -37,7 +37,7 @@ func (b Builder) CRD(released *apiextensionsv1.CustomResourceDefinition) (*apiex
 		definition.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{
 			Strategy: apiextensionsv1.WebhookConverter,
 			Webhook: &apiextensionsv1.WebhookConversion{
-				ClientConfig:             &apiextensionsv1.WebhookClientConfig{URL: b.webhookURL("convert"), CABundle: b.Keys[pki.CA].Cert},
+				ClientConfig:             &apiextensionsv1.WebhookClientConfig{URL: b.webhookURL("convert"), CABundle: b.Keys.Bundle(pki.CA)},
 				ConversionReviewVersions: []string{"v1"},
 			},
 		}
@@ -56,7 +56,7 @@ func (b Builder) Access() ([]kube.Object, error) {
 	return append(objects, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespacePublic, Name: "cluster-info"},
 		Data: map[string]string{"kubeconfig": string(mustWrite(clientcmdapi.Config{
-			Clusters: map[string]*clientcmdapi.Cluster{"": {Server: b.Endpoint(), CertificateAuthorityData: b.Keys[pki.CA].Cert}},
+			Clusters: map[string]*clientcmdapi.Cluster{"": {Server: b.Endpoint(), CertificateAuthorityData: b.Keys.Bundle(pki.CA)}},
 		}))},
 	}), err
 }
@@ -93,7 +93,7 @@ func (b Builder) APIServices(name config.Name) []kube.Object {
 				Group: served.group, Version: served.version,
 				GroupPriorityMinimum: 2000, VersionPriority: served.versionPriority,
 				Service:  &apiregistrationv1.ServiceReference{Namespace: b.Config.Namespace(), Name: string(name), Port: new(components[name].servicePort)},
-				CABundle: b.Keys[pki.CA].Cert,
+				CABundle: b.Keys.Bundle(pki.CA),
 			},
 		})
 	}

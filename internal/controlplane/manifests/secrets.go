@@ -30,6 +30,8 @@ func certAndKey(base string, from pki.Name) []file {
 // SharedSecret is what the estimators and karmadactl's addons mount.
 const SharedSecret = "karmada-cert"
 
+const signer = "signer"
+
 var serviceAccountKey = file{"service-account.key", pki.ServiceAccount}
 
 func certSecretName(name config.Name) string   { return string(name) + "-cert" }
@@ -54,12 +56,12 @@ func (Builder) etcdFiles() []file {
 func (b Builder) etcdClientFiles() []file {
 	external := b.Config.Etcd.External
 	if !b.Config.Etcd.IsExternal() {
-		return append(certAndKey(string(etcdClient), etcdClient), certOnly(pki.EtcdCA))
+		return append(certAndKey(string(EtcdClient), EtcdClient), certOnly(pki.EtcdCA))
 	}
 	// The paths are known only on the run that gave them; the keys are stored.
 	var files []file
 	if external.CertFile != "" || b.Keys[pki.ExternalEtcdClient].Cert != nil {
-		files = certAndKey(string(etcdClient), pki.ExternalEtcdClient)
+		files = certAndKey(string(EtcdClient), pki.ExternalEtcdClient)
 	}
 	if external.CAFile != "" || b.Keys[pki.ExternalEtcdCA].Cert != nil {
 		files = append(files, file{"etcd-ca.crt", pki.ExternalEtcdCA})
@@ -79,19 +81,27 @@ func (b Builder) apiServerFiles() []file {
 
 // kubeControllerFiles has the only CA key that is ever mounted: it signs the certificates of pull-mode members.
 func (b Builder) kubeControllerFiles() []file {
-	return slices.Concat(b.extensionFiles(), certAndKey("signer", pki.CA), []file{serviceAccountKey})
+	return slices.Concat(b.extensionFiles(), certAndKey(signer, pki.CA), []file{serviceAccountKey})
 }
 
-func (b Builder) content(f file) []byte {
-	if strings.HasSuffix(f.name, ".key") {
-		return b.Keys[f.from].Key
+// content has both roots during a rotation. The one that signs is first, which is the key that a signer takes from a file.
+func (b Builder) content(f file) (content []byte) {
+	pairs := b.Keys.Trusted(f.from)
+	if strings.HasPrefix(f.name, signer) { // it takes only one certificate
+		pairs = pairs[:1]
 	}
-	// A user's CA may come with its chain. Servers that trusted that too would accept
-	// any client certificate under the same root, and the signer takes only one certificate.
-	if f.from == pki.CA {
-		return b.Keys[f.from].WithoutChain()
+	for _, pair := range pairs {
+		switch {
+		case strings.HasSuffix(f.name, ".key"):
+			content = append(content, pair.Key...)
+		// A user's CA may come with its chain. Servers that trusted that too would accept any client certificate under the same root.
+		case f.from == pki.CA:
+			content = append(content, pair.WithoutChain()...)
+		default:
+			content = append(content, pair.Cert...)
+		}
 	}
-	return b.Keys[f.from].Cert
+	return content
 }
 
 func (b Builder) secret(name string, owner config.Name, files []file) *corev1.Secret {
@@ -102,10 +112,16 @@ func (b Builder) secret(name string, owner config.Name, files []file) *corev1.Se
 	return secret
 }
 
+func (b Builder) sharedFiles() []file {
+	return slices.Concat([]file{certOnly(pki.CA)}, certAndKey(string(addonLeaf), addonLeaf), b.etcdClientFiles())
+}
+
+// SharedChecksum changes with SharedSecret.
+func (b Builder) SharedChecksum() string { return b.checksum(b.sharedFiles()...) }
+
 // Secrets lists the Secrets that pods mount, including those of karmadactl's addons.
 func (b Builder) Secrets() []kube.Object {
-	shared := slices.Concat([]file{certOnly(pki.CA)}, certAndKey(string(addonLeaf), addonLeaf), b.etcdClientFiles())
-	secrets := []kube.Object{b.secret(SharedSecret, config.NameAPIServer, shared)}
+	secrets := []kube.Object{b.secret(SharedSecret, config.NameAPIServer, b.sharedFiles())}
 	for _, name := range b.Config.Enabled() {
 		secrets = append(secrets, b.secret(certSecretName(name), name, b.files(name)))
 	}
@@ -119,10 +135,9 @@ func (b Builder) Secrets() []kube.Object {
 	return secrets
 }
 
-// secretsChecksum covers the kubeconfig too, which is made of the same files.
-func (b Builder) secretsChecksum(name config.Name) string {
+func (b Builder) checksum(files ...file) string {
 	sum := sha256.New()
-	for _, f := range b.files(name) {
+	for _, f := range files {
 		sum.Write(b.content(f))
 	}
 	return fmt.Sprintf("%.16x", sum.Sum(nil))
@@ -138,7 +153,7 @@ func (b Builder) kubeconfig(server string, user pki.Name) []byte {
 	const name = string(config.NameAPIServer) // the context that Karmada's docs use
 	authInfo := "karmada-" + strings.TrimPrefix(string(user), "karmada-")
 	return mustWrite(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: b.Keys[pki.CA].Cert}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: b.Keys.Bundle(pki.CA)}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{authInfo: {ClientCertificateData: b.Keys[user].Cert, ClientKeyData: b.Keys[user].Key}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: authInfo}},
 		CurrentContext: name,

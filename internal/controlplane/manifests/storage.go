@@ -30,7 +30,7 @@ func (b Builder) EtcdOnEmptyDir() bool {
 // EtcdUsesClaims reports whether each member has a claim. Several members on a hostPath do: the pods
 // of a StatefulSet share one template, so only a volume can tie each to the node that has its data.
 func (b Builder) EtcdUsesClaims() bool {
-	return b.EtcdOnHostPath() && b.EtcdMembers() > 1 || b.EtcdMembers() > 0 && b.Config.Etcd.Local.StorageMode == config.PVC
+	return b.EtcdOnHostPath() && b.etcdMayHavePeers() || b.EtcdMembers() > 0 && b.Config.Etcd.Local.StorageMode == config.PVC
 }
 
 func (b Builder) etcdHostPath() *corev1.HostPathVolumeSource {
@@ -51,7 +51,7 @@ func (b Builder) etcdPodVolumes() []corev1.Volume {
 // EtcdClaim is the claim that the StatefulSet would make for a member.
 func (b Builder) EtcdClaim(member int) *corev1.PersistentVolumeClaim {
 	claim := b.etcdClaimTemplate()
-	claim.ObjectMeta = b.meta(claim.Name+"-"+etcdMember(member), config.NameEtcd)
+	claim.ObjectMeta = b.meta(claim.Name+"-"+EtcdMember(member), config.NameEtcd)
 	return &claim
 }
 
@@ -76,22 +76,26 @@ func (b Builder) etcdClaimTemplate() corev1.PersistentVolumeClaim {
 	return claim
 }
 
-// EtcdVolumes lists the members' claims, each after the volume that karmada-install creates for it, if any.
-func (b Builder) EtcdVolumes() []kube.Object {
-	if !b.EtcdUsesClaims() {
-		return nil
-	}
-	var objects []kube.Object
+// EtcdVolumes lists the storage of every member.
+func (b Builder) EtcdVolumes() (objects []kube.Object) {
 	for member := range b.EtcdMembers() {
-		claim := b.EtcdClaim(member)
-		if b.EtcdOnHostPath() {
-			volume := b.hostPathVolume(member, claim)
-			claim.Spec.VolumeName = volume.Name
-			objects = append(objects, volume)
-		}
-		objects = append(objects, claim)
+		objects = append(objects, b.EtcdStorage(member)...)
 	}
 	return objects
+}
+
+// EtcdStorage is a member's claim, if it has one, after the volume that karmada-install creates for it, if any.
+func (b Builder) EtcdStorage(member int) []kube.Object {
+	claim := b.EtcdClaim(member)
+	switch {
+	case !b.EtcdUsesClaims():
+		return nil
+	case !b.EtcdOnHostPath():
+		return []kube.Object{claim}
+	}
+	volume := b.hostPathVolume(member, claim)
+	claim.Spec.VolumeName = volume.Name
+	return []kube.Object{volume, claim}
 }
 
 func (b Builder) hostPathVolume(member int, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {

@@ -68,7 +68,7 @@ func (b Builder) WebhookConfigurations() []kube.Object {
 func (b Builder) webhook(h hook, verb string, operations []admissionv1.OperationType) admissionv1.ValidatingWebhook {
 	w := admissionv1.ValidatingWebhook{
 		Name:         h.kind + ".karmada.io",
-		ClientConfig: admissionv1.WebhookClientConfig{URL: b.webhookURL(verb + "-" + h.kind), CABundle: b.Keys[pki.CA].Cert},
+		ClientConfig: admissionv1.WebhookClientConfig{URL: b.webhookURL(verb + "-" + h.kind), CABundle: b.Keys.Bundle(pki.CA)},
 		Rules: []admissionv1.RuleWithOperations{{Operations: operations, Rule: admissionv1.Rule{
 			APIGroups: []string{h.group}, APIVersions: []string{"*"}, Resources: []string{h.resource}, Scope: new(admissionv1.AllScopes),
 		}}},

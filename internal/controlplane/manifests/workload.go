@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -20,6 +21,8 @@ const (
 	nonRootID = 65532
 	// SecretsAnnotation changes with a pod's Secrets, which replaces the pod.
 	SecretsAnnotation = "install.karmada.io/secrets-checksum"
+	// trustedCAsAnnotation does the same for etcd, whose pods get SecretsAnnotation while they run.
+	trustedCAsAnnotation = "install.karmada.io/trusted-cas-checksum"
 	// imageAnnotation does the same for an image that was rebuilt under its tag.
 	imageAnnotation = "install.karmada.io/image-digest"
 	// emptyStartsAnnotation does the same when a loss of data is accepted.
@@ -75,14 +78,17 @@ func (b Builder) Pod(name config.Name) corev1.PodTemplateSpec {
 
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: selector(name)}, Spec: spec}
 	template.Labels["app"] = string(name) // as Karmada's own docs select them
-	// etcd reads its certificates again for each connection, so it never needs a restart for them.
-	if b.Keys != nil && name != config.NameEtcd {
-		template.Annotations = map[string]string{SecretsAnnotation: b.secretsChecksum(name)}
+	losesData := name == config.NameEtcd && b.EtcdOnEmptyDir()
+	switch {
+	case b.Keys == nil || losesData:
+	case name != config.NameEtcd: // its kubeconfig is made of the same files
+		template.Annotations = map[string]string{SecretsAnnotation: b.checksum(b.files(name)...)}
+	case b.Facts.InstallID != "": // etcd reads its own certificate for each connection, and its CAs only at the start
+		template.Annotations = map[string]string{trustedCAsAnnotation: b.checksum(certOnly(pki.EtcdCA))}
 	}
 	if b.Facts.EmptyStarts > 0 && name != config.NameEtcd {
 		metav1.SetMetaDataAnnotation(&template.ObjectMeta, emptyStartsAnnotation, strconv.Itoa(b.Facts.EmptyStarts))
 	}
-	losesData := name == config.NameEtcd && b.EtcdOnEmptyDir()
 	if digest := b.Facts.RebuiltImages[spec.Containers[0].Image]; digest != "" && !losesData {
 		metav1.SetMetaDataAnnotation(&template.ObjectMeta, imageAnnotation, digest)
 	}

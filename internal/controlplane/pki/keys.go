@@ -3,6 +3,9 @@ package pki
 import (
 	"fmt"
 	"maps"
+	"path"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
@@ -23,10 +26,12 @@ const (
 	ExternalEtcdClient Name = "external-etcd-client"
 )
 
-// IsRoot reports whether a pair is made once and never replaced.
+// IsRoot reports whether a pair is a CA or the service-account key, which only a rotation replaces.
 func (n Name) IsRoot() bool {
-	return n == CA || n == EtcdCA || n == FrontProxyCA || n == ServiceAccount
+	return slices.ContainsFunc(roots, func(root Name) bool { return n == root || n == root.next() || n == root.Previous() })
 }
+
+var roots = []Name{CA, EtcdCA, FrontProxyCA, ServiceAccount}
 
 // Keys is all the key material of an install.
 type Keys map[Name]Pair
@@ -43,7 +48,7 @@ func (k Keys) WithRoots(validity time.Duration, now time.Time) (Keys, error) {
 	keys := Keys{}
 	maps.Copy(keys, k)
 	var err error
-	for name, subject := range map[Name]string{CA: "karmada", EtcdCA: "etcd-ca", FrontProxyCA: "front-proxy-ca"} {
+	for name, subject := range map[Name]string{CA: ownCASubject, EtcdCA: "etcd-ca", FrontProxyCA: "front-proxy-ca"} {
 		if keys[name].Cert == nil {
 			if keys[name], err = newCA(subject, validity, now); err != nil {
 				return nil, err
@@ -89,4 +94,26 @@ func (k Keys) CheckIssuable(leaves []Leaf, now time.Time) error {
 		_, err = keys.WithLeaves(leaves, true, time.Hour, now)
 	}
 	return err
+}
+
+// Files returns the keys as the entries of a Secret or an archive.
+func (k Keys) Files() map[string][]byte {
+	files := map[string][]byte{}
+	for name, pair := range k {
+		if pair.Cert != nil {
+			files[string(name)+".crt"] = pair.Cert
+		}
+		if pair.Key != nil {
+			files[string(name)+".key"] = pair.Key
+		}
+	}
+	return files
+}
+
+// AddFiles is the reverse of Files.
+func (k Keys) AddFiles(files map[string][]byte) {
+	for file := range files {
+		name := strings.TrimSuffix(file, path.Ext(file))
+		k[Name(name)] = Pair{Cert: files[name+".crt"], Key: files[name+".key"]}
+	}
 }

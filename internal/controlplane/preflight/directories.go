@@ -15,7 +15,7 @@ func (s Subject) dataDirectories(context.Context) []fault.Finding {
 	var findings []fault.Finding
 	for _, directory := range [][2]string{{"--karmada-data", s.DataDir}, {"--karmada-pki", s.Manifests.Config.PKIPath}} {
 		if flag, path := directory[0], directory[1]; path != "" {
-			if err := writable(path); err != nil {
+			if err := Writable(path); err != nil {
 				findings = append(findings, blocker("cannot write to %s: %v", path, err).hint("Choose a directory that is yours and has free space, with %s.", flag)...)
 			}
 		}
@@ -26,11 +26,11 @@ func (s Subject) dataDirectories(context.Context) []fault.Finding {
 // probeBytes is more than a kubeconfig and the certificates take.
 const probeBytes = 256 << 10
 
-// writable tries a file in the directory, or in the nearest of its parents that exists.
-func writable(directory string) error {
+// Writable tries a file in the directory, or in the nearest of its parents that exists.
+func Writable(directory string) error {
 	probe, err := os.CreateTemp(directory, ".karmada-install-*")
 	if parent := filepath.Dir(directory); errors.Is(err, fs.ErrNotExist) && parent != directory {
-		return writable(parent)
+		return Writable(parent)
 	}
 	if err != nil {
 		return errors.Unwrap(err)

@@ -90,7 +90,8 @@ func (s Subject) etcdNodes(context.Context) []fault.Finding {
 		command = s.commands().Installer("uninstall", "--purge-data")
 	}
 	return blocker("etcd's data is in %s on %s, and the cluster no longer has such a node", s.Manifests.Config.EtcdDataPath(), strings.Join(nodes, ", ")).
-		hint("%s", fault.CommandHint("If you can, bring that node back. To give up the data instead", command))
+		hint("%s\n%s", fault.CommandHint("If you can, bring that node back. If you have a backup", s.commands().Installer("restore", "FILE")),
+			fault.CommandHint("To give up the data instead", command))
 }
 
 // oldData finds data whose keys are gone, as far as the API shows it. A Job looks into a hostPath later, before etcd starts.
@@ -137,10 +138,15 @@ func (s Subject) fixedSettings(context.Context) []fault.Finding {
 	if s.Stored == nil || !s.Stored.HoldsData {
 		return nil
 	}
-	hint := fault.CommandHint("Leave that setting as it was, or delete the install and its data first", s.commands().Installer("uninstall", "--purge-data"))
-	before := manifests.Builder{Config: &s.Stored.Config, Facts: s.Stored.Facts}
-	if was, now := Storage(before.Config), Storage(s.Manifests.Config); was != now {
-		return blocker("etcd holds data as %s, which cannot change to %s", was, now).hint("%s", hint)
+	commands := s.commands()
+	hint := fault.CommandHint("Leave that setting as it was. To move the data instead, give the new settings to the last of these",
+		strings.Join([]string{commands.Installer("backup", "FILE"), commands.Installer("uninstall", "--purge-data"), commands.Installer("restore", "FILE")}, "\n  "))
+	before, wanted := manifests.Builder{Config: &s.Stored.Config, Facts: s.Stored.Facts}, s.Manifests.Config.Clone()
+	if !before.EtcdOnEmptyDir() { // a resize restarts the first member, which emptyDir does not survive
+		wanted.Etcd.Local.Replicas = before.Config.Etcd.Local.Replicas
+	}
+	if was := Storage(before.Config); was != Storage(&wanted) {
+		return blocker("etcd holds data as %s, which cannot change to %s", was, Storage(s.Manifests.Config)).hint("%s", hint)
 	}
 	if s.Manifests.EtcdOnEmptyDir() && !equality.Semantic.DeepEqual(before.Pod(config.NameEtcd).Spec, s.Manifests.Pod(config.NameEtcd).Spec) {
 		return blocker("this change would restart etcd, and on emptyDir that loses all data").hint("%s", hint)

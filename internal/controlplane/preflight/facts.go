@@ -39,6 +39,10 @@ func (h *Host) Facts(ctx context.Context, cluster *kube.Cluster, c *config.Confi
 		facts.NodeAddresses = addresses[:min(len(addresses), maxNodeAddresses)]
 	}
 	h.place(&facts, c, stored)
+	if stored.ResizesEtcd(c) {
+		facts.EtcdResized = true
+		facts.EtcdNodes = h.FillEtcdNodes(c, facts, func(int, string) bool { return true })
+	}
 	// These change pods, so a running install keeps what it has.
 	if stored == nil || !stored.HoldsData || stored.Status == state.Uninstalled {
 		facts.AssignsUsers, facts.HostPathSELinuxType, facts.NoDefaultPriority = h.OpenShift, manifests.SELinuxHostPathType, false
@@ -84,6 +88,36 @@ func (h *Host) eligible(pod *corev1.PodSpec) []corev1.Node {
 
 // etcdNodes is the same on every run, so that data left by an earlier install is found.
 func (h *Host) etcdNodes(p manifests.Builder, earlier []string) []string {
+	nodes := h.rankForEtcd(p, earlier)
+	return nodes[:min(len(nodes), p.EtcdMembers())]
+}
+
+// FillEtcdNodes keeps the nodes that keep accepts, and gives each other member on a hostPath a node that no member has.
+// If there are too few, the list ends before the first member without one.
+func (h *Host) FillEtcdNodes(c *config.Config, facts manifests.Facts, keep func(member int, hostname string) bool) []string {
+	p := manifests.Builder{Config: c, Facts: manifests.Facts{ControlPlaneOnly: facts.ControlPlaneOnly}}
+	free := slices.DeleteFunc(h.rankForEtcd(p, nil), func(hostname string) bool { return slices.Contains(facts.EtcdNodes, hostname) })
+	var nodes []string
+	for member := range max(p.EtcdMembers(), len(facts.EtcdNodes)) {
+		switch {
+		case member < len(facts.EtcdNodes) && keep(member, facts.EtcdNodes[member]):
+			nodes = append(nodes, facts.EtcdNodes[member])
+		case len(free) == 0:
+			return nodes
+		default:
+			nodes, free = append(nodes, free[0]), free[1:]
+		}
+	}
+	return nodes
+}
+
+// TakesEtcd reports whether a node could run a new etcd pod.
+func (h *Host) TakesEtcd(c *config.Config, facts manifests.Facts, hostname string) bool {
+	return slices.Contains(h.rankForEtcd(manifests.Builder{Config: c, Facts: manifests.Facts{ControlPlaneOnly: facts.ControlPlaneOnly}}, nil), hostname)
+}
+
+// rankForEtcd lists the nodes that could hold a hostPath, the best first.
+func (h *Host) rankForEtcd(p manifests.Builder, earlier []string) []string {
 	if !p.EtcdOnHostPath() {
 		return nil
 	}
@@ -99,7 +133,7 @@ func (h *Host) etcdNodes(p manifests.Builder, earlier []string) []string {
 	nodes := h.eligible(new(p.Pod(config.NameEtcd).Spec))
 	slices.SortStableFunc(nodes, func(a, b corev1.Node) int { return cmp.Compare(rank(a), rank(b)) })
 	var hostnames []string
-	for _, node := range nodes[:min(len(nodes), p.EtcdMembers())] {
+	for _, node := range nodes {
 		hostnames = append(hostnames, node.Labels[corev1.LabelHostname])
 	}
 	return hostnames

@@ -53,7 +53,7 @@ func (s Subject) nodes(context.Context) []fault.Finding {
 
 	members, local := s.Manifests.EtcdMembers(), s.Manifests.Config.Etcd.Local
 	ownRule := local.Affinity != nil && local.Affinity.PodAntiAffinity != nil && !s.Manifests.EtcdOnHostPath()
-	if members > 1 && !ownRule && (s.Stored == nil || !s.Stored.HoldsData) {
+	if members > 1 && !ownRule && (s.Stored == nil || !s.Stored.HoldsData || members > s.Stored.EtcdMembers()) {
 		if usable := len(s.Host.eligible(new(s.Manifests.Pod(config.NameEtcd).Spec))); usable > 0 && usable < members {
 			findings = append(findings, blocker("%d etcd members need a node each, and only %d can run etcd", members, usable).
 				hint("Add nodes, or lower --etcd-replicas.")...)

@@ -93,6 +93,9 @@ var checks = []check{
 	{name: "production", run: Subject.production},
 }
 
+// BackupCheck names the automatic backup, which --ignore-checks lets fail.
+const BackupCheck = "backup"
+
 // CheckIgnorable refuses names that --ignore-checks cannot take.
 func CheckIgnorable(names []string) error {
 	var ignorable []string
@@ -101,6 +104,7 @@ func CheckIgnorable(names []string) error {
 			ignorable = append(ignorable, c.name)
 		}
 	}
+	ignorable = append(ignorable, BackupCheck)
 	for _, name := range names {
 		if !slices.Contains(ignorable, name) {
 			return fault.Usagef("--ignore-checks: %q is not one of %s", name, strings.Join(ignorable, ", "))

@@ -72,6 +72,13 @@ func (h *Host) Lacks(hostname string) bool {
 	return !h.nodesHidden && !slices.ContainsFunc(h.Nodes, func(node corev1.Node) bool { return node.Labels[corev1.LabelHostname] == hostname })
 }
 
+// IsDown reports whether a node, given by its name or its hostname label, is gone or not Ready.
+func (h *Host) IsDown(node string) bool {
+	return !h.nodesHidden && !slices.ContainsFunc(h.Nodes, func(known corev1.Node) bool {
+		return (known.Name == node || known.Labels[corev1.LabelHostname] == node) && kube.ReadyCondition(&known).Status == corev1.ConditionTrue
+	})
+}
+
 func serverVersion(ctx context.Context, cluster *kube.Cluster) (*version.Version, error) {
 	answer, err := cluster.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
 	if err != nil {

@@ -53,7 +53,7 @@ func (o *Observer) AwaitAPIServices(ctx context.Context, karmada *kube.Cluster, 
 					Problem: fmt.Sprintf("APIService %s is unavailable: %s", name, reason),
 					Hint:    "The API server's pod cannot reach Service " + backend + ": check cluster DNS, kube-proxy and network policies.",
 				}
-				return false, o.reportWith(ctx, backend, status, progress)
+				return false, o.ReportWith(ctx, backend, status, progress)
 			}
 		}
 		progress.Report(engine.Status{Ready: len(names), Desired: len(names)})
@@ -75,8 +75,8 @@ func availability(service *apiregistrationv1.APIService) (available bool, reason
 // refusedByBackend matches the ways in which a backend that is reached rejects the API server.
 var refusedByBackend = regexp.MustCompile(`(?i)bad status|unauthorized|forbidden|provide credentials|unable to handle the request`)
 
-// reportWith reports a status, but names the fault of the workload behind it if that has one.
-func (o *Observer) reportWith(ctx context.Context, workload string, status engine.Status, progress Reporter) error {
+// ReportWith reports a status, but names the fault of the workload behind it if that has one.
+func (o *Observer) ReportWith(ctx context.Context, workload string, status engine.Status, progress Reporter) error {
 	var finding fault.Finding
 	switch w, found := o.Workload(workload); {
 	case !found:
@@ -130,7 +130,7 @@ func (o *Observer) AwaitOldPods(ctx context.Context, workload string, progress R
 
 // ReportProblem reports that something does not work yet, naming the fault of the workload behind it if that has one.
 func (o *Observer) ReportProblem(ctx context.Context, workload, problem string, progress Reporter) error {
-	return o.reportWith(ctx, workload, engine.Status{Detail: "waiting for " + workload + " to answer", Problem: problem}, progress)
+	return o.ReportWith(ctx, workload, engine.Status{Detail: "waiting for " + workload + " to answer", Problem: problem}, progress)
 }
 
 // AwaitLeaders waits until each workload's Lease inside Karmada is fresh, and held by one of its current pods.
@@ -159,7 +159,7 @@ func (o *Observer) AwaitLeaders(ctx context.Context, karmada *kube.Cluster, work
 		status.Detail = "waiting for " + lagging[0] + " to become the leader"
 		status.Problem = fmt.Sprintf("no current pod of %s holds its leader Lease yet", lagging[0])
 		status.Hint = fault.CommandHint("See", o.commands().Kubectl("logs", "deployment/"+lagging[0]))
-		return false, o.reportWith(ctx, lagging[0], status, progress)
+		return false, o.ReportWith(ctx, lagging[0], status, progress)
 	}, o.Signals(leases)...)
 }
 

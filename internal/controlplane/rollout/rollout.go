@@ -27,6 +27,12 @@ const retriedAnnotation = "install.karmada.io/retried-at"
 // Reporter is told what a wait is waiting for. A *run.Progress is one.
 type Reporter interface{ Report(engine.Status) }
 
+// LatestStatus is a Reporter for a wait that nobody sees.
+type LatestStatus struct{ engine.Status }
+
+// Report keeps the status.
+func (l *LatestStatus) Report(status engine.Status) { l.Status = status }
+
 // WithFinding returns a status with a finding as its detail.
 func WithFinding(status engine.Status, finding fault.Finding) engine.Status {
 	status.Detail, status.Problem, status.Hint = finding.Cause, "", finding.Hint
@@ -112,7 +118,27 @@ func (o *Observer) RunJob(ctx context.Context, job *batchv1.Job, progress Report
 	return o.cluster.Delete(ctx, job)
 }
 
+// StartJob starts a Job that runs until it is deleted, and returns its pod's name once that runs.
+func (o *Observer) StartJob(ctx context.Context, job *batchv1.Job, progress Reporter) (pod string, err error) {
+	applied, err := o.cluster.Apply(ctx, job)
+	if err != nil {
+		return "", err
+	}
+	err = o.awaitUntil(ctx, applied, progress, func(w Workload) bool {
+		i := slices.IndexFunc(w.Current, kube.PodReady)
+		if i >= 0 {
+			pod = w.Current[i].Name
+		}
+		return i >= 0
+	})
+	return pod, err
+}
+
 func (o *Observer) await(ctx context.Context, applied metav1.Object, progress Reporter) error {
+	return o.awaitUntil(ctx, applied, progress, func(w Workload) bool { return w.Done })
+}
+
+func (o *Observer) awaitUntil(ctx context.Context, applied metav1.Object, progress Reporter, done func(Workload) bool) error {
 	name, seen := applied.GetName(), false
 	return kube.Until(ctx, func() (bool, error) {
 		w, found := o.Workload(name)
@@ -124,7 +150,7 @@ func (o *Observer) await(ctx context.Context, applied metav1.Object, progress Re
 		}
 		seen = true
 		status := engine.Status{Ready: w.Ready, Desired: w.Desired}
-		if w.Done {
+		if done(w) {
 			progress.Report(status)
 			return true, nil
 		}

@@ -32,7 +32,8 @@ func (s *State) DataLost(ctx context.Context, karmada *kube.Cluster) (bool, erro
 // DataLoss describes what DataLost found.
 func (s *State) DataLoss(commands cmdline.Target) *fault.Fault {
 	return fault.New("etcd has lost this install's data: Karmada's members, policies and workloads are no longer in it").
-		WithCommand("If you can, put etcd's data back and restart Karmada's pods. To continue with an empty Karmada instead", s.StartEmptyCommand(commands))
+		Hintf("%s\n%s", fault.CommandHint("If you have a backup", commands.Installer("restore", "FILE")),
+			fault.CommandHint("If you can, put etcd's data back and restart Karmada's pods. To continue with an empty Karmada instead", s.StartEmptyCommand(commands)))
 }
 
 // StartEmptyCommand is the command that accepts a loss of data.

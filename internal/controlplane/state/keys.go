@@ -2,8 +2,7 @@ package state
 
 import (
 	"context"
-	"path"
-	"strings"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,10 +32,7 @@ func LoadKeys(ctx context.Context, host *kube.Cluster, namespace string) (pki.Ke
 		if err != nil {
 			return nil, err
 		}
-		for file := range secret.Data {
-			base := strings.TrimSuffix(file, path.Ext(file))
-			keys[pki.Name(base)] = pki.Pair{Cert: secret.Data[base+".crt"], Key: secret.Data[base+".key"]}
-		}
+		keys.AddFiles(secret.Data)
 	}
 	return keys, nil
 }
@@ -44,19 +40,9 @@ func LoadKeys(ctx context.Context, host *kube.Cluster, namespace string) (pki.Ke
 // SaveKeys stores the keys. The roots go first, so that no leaf is ever stored without its issuer.
 func SaveKeys(ctx context.Context, host *kube.Cluster, namespace string, keys pki.Keys) error {
 	for _, name := range []string{RootsSecret, LeavesSecret} {
-		secret := &corev1.Secret{ObjectMeta: manifests.Meta(namespace, name), Data: map[string][]byte{}}
-		for base, pair := range keys {
-			if base.IsRoot() != (name == RootsSecret) {
-				continue
-			}
-			if pair.Cert != nil {
-				secret.Data[string(base)+".crt"] = pair.Cert
-			}
-			if pair.Key != nil {
-				secret.Data[string(base)+".key"] = pair.Key
-			}
-		}
-		if _, err := host.Apply(ctx, secret); err != nil {
+		part := maps.Clone(keys)
+		maps.DeleteFunc(part, func(key pki.Name, _ pki.Pair) bool { return key.IsRoot() != (name == RootsSecret) })
+		if _, err := host.Apply(ctx, &corev1.Secret{ObjectMeta: manifests.Meta(namespace, name), Data: part.Files()}); err != nil {
 			return err
 		}
 	}

@@ -22,8 +22,8 @@ import (
 const (
 	// Name is that of the ConfigMap with the record, and of the Lease.
 	Name = "karmada-install"
-	// Format is the version of everything that this package stores. A later release must read every earlier one.
-	Format = 1
+	// Format is the latest version of everything that this package stores. A later release must read every earlier one.
+	Format = 2
 
 	formatKey = "format"
 	recordKey = "state.json"
@@ -50,6 +50,10 @@ const (
 	Upgrade   Operation = "upgrade"
 	Renewal   Operation = "certs renew"
 	Uninstall Operation = "uninstall"
+	Restore   Operation = "restore"
+	Resume    Operation = "resume"
+	Replace   Operation = "etcd replace"
+	Rotate    Operation = "certs rotate-ca"
 )
 
 // State is the record of an install.
@@ -67,6 +71,13 @@ type State struct {
 	Verified Versions `json:"verified,omitzero"`
 	// BeforeUpgrade is the config that last passed verification, kept while an upgrade from it is unfinished.
 	BeforeUpgrade *config.Config `json:"wayBack,omitempty"`
+
+	// Restoring is set from the start of a restore until its controllers are verified.
+	Restoring Restoring `json:"restoring,omitzero"`
+	// EtcdPods is set while etcd's members change. No member has a higher number than EtcdPods-1.
+	EtcdPods  int       `json:"etcdPods,omitempty"`
+	Replacing Replacing `json:"replacing,omitzero"`
+	Rotation  Rotation  `json:"rotation,omitempty"`
 }
 
 // UpgradeUnfinished reports whether only upgrade may continue from here. Records without an Operation show it by their versions.
@@ -86,7 +97,10 @@ func (s *State) ValidateChange(c *config.Config) error {
 }
 
 // ForgetData is for data that was deleted on purpose.
-func (s *State) ForgetData() { s.Facts.DataID, s.Verified, s.BeforeUpgrade = "", Versions{}, nil }
+func (s *State) ForgetData() {
+	s.Facts.DataID, s.Verified, s.BeforeUpgrade = "", Versions{}, nil
+	s.Restoring, s.EtcdPods, s.Replacing = Restoring{}, 0, Replacing{}
+}
 
 // Versions are image tags. One is empty where a digest alone pins the image, or etcd is external.
 type Versions struct {
@@ -117,15 +131,19 @@ func Load(ctx context.Context, host *kube.Cluster, namespace string) (*State, er
 }
 
 func decode(stored *corev1.ConfigMap) (*State, error) {
-	where := fmt.Sprintf("ConfigMap %s/%s", stored.Namespace, stored.Name)
-	format, err := strconv.Atoi(stored.Data[formatKey])
+	return Decode(stored.Data, fmt.Sprintf("ConfigMap %s/%s", stored.Namespace, stored.Name))
+}
+
+// Decode reads what Encode returned, in any release up to this one. where names its source in an error.
+func Decode(files map[string]string, where string) (*State, error) {
+	format, err := strconv.Atoi(files[formatKey])
 	if err == nil && format > Format {
 		return nil, fault.Refusef("the install's state in %s has format %d, and this release reads up to format %d", where, format, Format).
 			Hintf("A newer karmada-install wrote it; use that release or a later one. Nothing was changed.")
 	}
 	s := &State{Config: config.Default()}
 	if err == nil {
-		err = json.Unmarshal([]byte(stored.Data[recordKey]), s)
+		err = json.Unmarshal([]byte(files[recordKey]), s)
 	}
 	// These two are parsed later, so they must parse. No rule of what a user may type applies here.
 	if err == nil {
@@ -141,16 +159,19 @@ func decode(stored *corev1.ConfigMap) (*State, error) {
 	return s, nil
 }
 
+// Encode returns the record as files. It has format 1 unless a release that knows only that format would damage the install.
+func (s *State) Encode() map[string]string {
+	format := 1
+	if s.Restoring != (Restoring{}) || s.Facts.EtcdResized || s.Facts.InstallID != "" {
+		format = Format
+	}
+	record, _ := json.MarshalIndent(s, "", "  ") // a State holds only what JSON can carry
+	return map[string]string{formatKey: strconv.Itoa(format), recordKey: string(record)}
+}
+
 // Save writes the record.
 func (s *State) Save(ctx context.Context, host *kube.Cluster) error {
-	record, err := json.MarshalIndent(s, "", "  ")
-	if err != nil {
-		return err
-	}
-	_, err = host.Apply(ctx, &corev1.ConfigMap{
-		ObjectMeta: manifests.Meta(s.Config.Namespace(), Name),
-		Data:       map[string]string{formatKey: strconv.Itoa(Format), recordKey: string(record)},
-	})
+	_, err := host.Apply(ctx, &corev1.ConfigMap{ObjectMeta: manifests.Meta(s.Config.Namespace(), Name), Data: s.Encode()})
 	return err
 }
 

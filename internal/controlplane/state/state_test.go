@@ -49,7 +49,7 @@ func wantWithin(t *testing.T, path string, old, current json.RawMessage) {
 
 func TestUnreadableStateIsRefused(t *testing.T) {
 	for want, record := range map[string]*corev1.ConfigMap{
-		"has format 2":    stored("2", `{"anything": "goes"}`),
+		"has format 3":    stored("3", `{"anything": "goes"}`),
 		"unexpected end":  stored("1", `{"status":`),
 		"invalid syntax":  stored("", "{}"),
 		"could not parse": stored("1", `{"config": {"karmadaVersion": "soon"}}`),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
@@ -36,9 +37,16 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 		r.problemf("%s. %s", loss.Cause, loss.Hint)
 		return
 	}
+	unfinished := stored.Blocks("", commands)
+	if unfinished != nil {
+		r.problemf("%s. %s", unfinished, fault.From(unfinished).Hint)
+	}
 	r.judgeCertificates(commands)
-	for _, c := range r.Components {
-		if !c.Healthy {
+	r.judgeEtcd(commands)
+	for i, c := range r.Components {
+		if stored.Restoring.Stage != "" && c.Image == "" { // the restore has stopped it
+			r.Components[i].Cause, r.Components[i].Hint, r.Components[i].Held = "it is stopped until the restore ends", "", true
+		} else if !c.Healthy {
 			r.problemf("%s: %s", c.Name, c.Cause)
 		}
 	}
@@ -50,8 +58,14 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 	}
 	if stored.UpgradeUnfinished() {
 		r.problemf("the upgrade to %s has not finished; run upgrade again, with either version", stored.Config.KarmadaVersion)
-	} else if stored.Status != state.Verified {
+	} else if stored.Status != state.Verified && unfinished == nil {
 		r.problemf("the last run has not finished; if none is under way, run it again")
+	}
+	switch stored.Rotation {
+	case state.RotationStarted:
+		r.warnf("a CA rotation has begun; to continue it, run: %s", commands.Installer("certs", "rotate-ca"))
+	case state.RotationPrepared, state.RotationCompleting:
+		r.warnf("a CA rotation is not complete; once the old credentials are no longer used, run: %s", commands.Installer("certs", "rotate-ca", "--complete"))
 	}
 
 	if found.down == nil && !r.API.Reachable {
@@ -69,6 +83,29 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 	r.Healthy = len(r.Problems) == 0
 }
 
+// nearQuota is the share of its quota from which etcd's size is a warning.
+const nearQuota = 0.8
+
+func (r *Report) judgeEtcd(commands cmdline.Target) {
+	healthy := 0
+	for _, member := range r.Etcd {
+		if member.Healthy {
+			healthy++
+		}
+	}
+	for _, member := range r.Etcd {
+		switch {
+		case member.Healthy && float64(member.DatabaseBytes) > nearQuota*float64(member.QuotaBytes):
+			r.warnf("the database of %s has reached %d%% of its quota; raise that with --etcd-extra-args=--quota-backend-bytes=BYTES", member.Name, 100*member.DatabaseBytes/member.QuotaBytes)
+		case member.Healthy:
+		case healthy > len(r.Etcd)/2:
+			r.problemf("%s is not healthy: %s; if its disk or node is gone, run: %s", member.Name, member.Cause, commands.Installer("etcd", "replace", member.Name))
+		default:
+			r.problemf("%s is not healthy: %s; if etcd's data is gone, run: %s", member.Name, member.Cause, commands.Installer("restore", "FILE"))
+		}
+	}
+}
+
 // judgeCertificates names the first to expire of each kind, since each kind has its own fix.
 func (r *Report) judgeCertificates(commands cmdline.Target) {
 	renew := "run: " + commands.Installer("certs", "renew")
@@ -81,7 +118,10 @@ func (r *Report) judgeCertificates(commands cmdline.Target) {
 		case name == pki.ExternalEtcdClient:
 			fix = "give a new one: " + commands.Installer("install", "--external-etcd-client-cert-path", "FILE", "--external-etcd-client-key-path", "FILE")
 		case name.IsRoot():
-			fix = "a CA cannot be renewed, so this needs a new install"
+			fix = "run: " + commands.Installer("certs", "rotate-ca")
+			if r.CARotation != "" {
+				fix = "complete the CA rotation"
+			}
 		case r.endsWithItsCA(c):
 			continue
 		}

@@ -35,7 +35,7 @@ func TestJudge(t *testing.T) {
 		}, "--etcd-start-empty", ""},
 		"the CA expires, and its certificates with it": {func(w *world) {
 			w.Certificates = []Certificate{{Name: "admin", DaysLeft: 3}, {Name: "ca", CA: true, DaysLeft: 3}}
-		}, "", "a CA cannot be renewed"},
+		}, "", "certs rotate-ca"},
 		"an external etcd's certificate has expired": {func(w *world) {
 			w.Certificates = []Certificate{{Name: "external-etcd-client", DaysLeft: -1}}
 		}, "--external-etcd-client-cert-path", ""},

@@ -1,7 +1,11 @@
 // Package status describes how an install is doing. It needs only the host, so it also works while Karmada is down.
 package status
 
-import "time"
+import (
+	"time"
+
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+)
 
 // Report is the output of status -o json. Fields may be added, never renamed.
 type Report struct {
@@ -19,6 +23,14 @@ type Report struct {
 	Addons       []string      `json:"addons"`
 	Certificates []Certificate `json:"certificates"`
 	Members      []Member      `json:"members"`
+	// Etcd is empty for an external etcd.
+	Etcd []etcd.Health `json:"etcd"`
+	// LastBackup is the latest that any run has taken, automatic ones included.
+	LastBackup time.Time `json:"lastBackup,omitzero"`
+	// Held is set while a restored control plane writes to no member.
+	Held bool `json:"held"`
+	// CARotation is started, prepared or completing while one is under way.
+	CARotation string `json:"caRotation,omitempty"`
 }
 
 // API says whether the Karmada API works, and apart from that whether its address does.
@@ -42,6 +54,8 @@ type Component struct {
 	Restarts int    `json:"restarts"`
 	Cause    string `json:"cause,omitempty"`
 	Hint     string `json:"hint,omitempty"`
+	// Held is set for one that a restore keeps stopped.
+	Held bool `json:"held,omitempty"`
 }
 
 // Certificate is one of the install's. DaysLeft is negative once it has expired.

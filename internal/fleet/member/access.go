@@ -18,7 +18,8 @@ import (
 const (
 	// accessNamespace holds the accounts on a member, and their tokens in the control plane.
 	accessNamespace = names.NamespaceKarmadaCluster
-	impersonator    = "karmada-impersonator"
+	// Impersonator names the account of the cluster proxy on each member, and its role.
+	Impersonator = "karmada-impersonator"
 )
 
 func systemMeta(namespace, name string) metav1.ObjectMeta {
@@ -38,7 +39,7 @@ func pushAccount(member string) account {
 }
 
 // impersonatorAccount serves the cluster proxy. Karmada gives it its role later, through Works.
-var impersonatorAccount = account{namespace: accessNamespace, name: impersonator}
+var impersonatorAccount = account{namespace: accessNamespace, name: Impersonator}
 
 func (a account) objects() []kube.Object {
 	objects := []kube.Object{&corev1.ServiceAccount{ObjectMeta: systemMeta(a.namespace, a.name)}}

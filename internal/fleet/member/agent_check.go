@@ -68,22 +68,26 @@ func (j *Join) checkAgent(ctx context.Context) (err error) {
 	return nil
 }
 
-// keepOrMoveAgent keeps an address that the user once gave. Any other follows the control plane's.
-// Only an address that is not the advertised one has a server name.
 func (j *Join) keepOrMoveAgent(stored *clientcmdapi.Cluster) {
+	switch {
+	case stored.Server == j.karmada.Server:
+	case wasGiven(stored, j.karmada):
+		j.report(fault.Info, "The agent keeps the address %s, which it was given earlier; --karmada-endpoint changes that.", stored.Server)
+		j.karmada.Server, j.karmada.TLSServerName = stored.Server, stored.TLSServerName
+	default:
+		j.report(fault.Info, "The agent moves from %s to %s.", stored.Server, j.karmada.Server)
+	}
+}
+
+// wasGiven reports whether an agent's address is one that the user once gave. Any other follows the control plane's.
+// Only an address that is not the advertised one has a server name.
+func wasGiven(stored, current *clientcmdapi.Cluster) bool {
 	hostname := func(server string) string {
 		parsed, _ := url.Parse(server)
 		return cmp.Or(parsed, &url.URL{}).Hostname()
 	}
-	otherNodePort := j.karmada.TLSServerName != "" && hostname(stored.Server) == hostname(j.karmada.Server)
-	switch {
-	case stored.Server == j.karmada.Server:
-	case stored.TLSServerName != "" && !otherNodePort:
-		j.report(fault.Info, "The agent keeps the address %s, which it was given earlier; --karmada-endpoint changes that.", stored.Server)
-		j.karmada = stored
-	default:
-		j.report(fault.Info, "The agent moves from %s to %s.", stored.Server, j.karmada.Server)
-	}
+	otherNodePort := current.TLSServerName != "" && hostname(stored.Server) == hostname(current.Server)
+	return stored.TLSServerName != "" && !otherNodePort
 }
 
 func (j *Join) checkAgentNodes(ctx context.Context) error {

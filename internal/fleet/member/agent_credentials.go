@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -28,6 +30,18 @@ func agentUser(member string) string { return "system:karmada:agent:" + member }
 type agentKubeconfig struct {
 	server *clientcmdapi.Cluster
 	user   *clientcmdapi.AuthInfo
+	text   []byte
+}
+
+// isFor reports whether the kubeconfig is for the control plane with this CA, or else for one whose CA has expired.
+func (k *agentKubeconfig) isFor(ca []byte) bool {
+	own, err := pki.Pair{Cert: k.server.CertificateAuthorityData}.Certificate()
+	return bytes.Equal(k.server.CertificateAuthorityData, ca) || pki.Overlap(k.server.CertificateAuthorityData, ca) || err == nil && time.Now().After(own.NotAfter)
+}
+
+// signedBy reports whether the agent's certificate is from the CA that signs now, which is the first.
+func (k *agentKubeconfig) signedBy(ca []byte) bool {
+	return pki.Pair{Cert: k.user.ClientCertificateData}.IssuedBy(ca)
 }
 
 // storedAgentConfig returns the member's kubeconfig for a control plane, or nil.
@@ -44,8 +58,8 @@ func storedAgentConfig(ctx context.Context, member *kube.Cluster, namespace stri
 		return nil, nil //nolint:nilerr // one that cannot be read counts as missing
 	}
 	current := stored.Contexts[stored.CurrentContext]
-	content := &agentKubeconfig{stored.Clusters[current.Cluster], stored.AuthInfos[current.AuthInfo]}
-	if content.server == nil || content.user == nil || !bytes.Equal(content.server.CertificateAuthorityData, karmada.CertificateAuthorityData) {
+	content := &agentKubeconfig{stored.Clusters[current.Cluster], stored.AuthInfos[current.AuthInfo], secret.Data[agentSecretName]}
+	if content.server == nil || content.user == nil || !content.isFor(karmada.CertificateAuthorityData) {
 		return nil, nil
 	}
 	return content, nil
@@ -78,9 +92,9 @@ func (j *Join) AuthorizeAgent(ctx context.Context, progress *engine.Progress) er
 		return err
 	}
 	var user *clientcmdapi.AuthInfo
-	if stored != nil && isValidFor(stored.user.ClientCertificateData, agentUser(j.Name)) {
+	if stored != nil && isValidFor(stored.user.ClientCertificateData, agentUser(j.Name)) && stored.signedBy(j.karmada.CertificateAuthorityData) {
 		user = stored.user
-	} else if user, err = j.requestCertificate(ctx, progress); err != nil {
+	} else if user, err = j.plane.requestCertificate(ctx, j.Name, progress); err != nil {
 		return err
 	}
 	// The agent's certificate rotation takes the user entry's name for the member's.
@@ -103,7 +117,7 @@ func kubeconfig(name string, server *clientcmdapi.Cluster, user *clientcmdapi.Au
 }
 
 // requestCertificate has Karmada sign, so that no CA key is read and Karmada's kubeconfig is enough.
-func (j *Join) requestCertificate(ctx context.Context, progress *engine.Progress) (*clientcmdapi.AuthInfo, error) {
+func (p *ControlPlane) requestCertificate(ctx context.Context, member string, progress rollout.Reporter) (*clientcmdapi.AuthInfo, error) {
 	keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
 		return nil, err
@@ -112,13 +126,13 @@ func (j *Join) requestCertificate(ctx context.Context, progress *engine.Progress
 	if err != nil {
 		return nil, err
 	}
-	request, err := cert.MakeCSR(key.(*ecdsa.PrivateKey), &pkix.Name{CommonName: agentUser(j.Name), Organization: []string{"system:karmada:agents"}}, nil, nil)
+	request, err := cert.MakeCSR(key.(*ecdsa.PrivateKey), &pkix.Name{CommonName: agentUser(member), Organization: []string{"system:karmada:agents"}}, nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	requests := j.plane.API.CertificatesV1().CertificateSigningRequests()
+	requests := p.API.CertificatesV1().CertificateSigningRequests()
 	pending, err := requests.Create(ctx, &certificatesv1.CertificateSigningRequest{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "agent-" + j.Name + "-"},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "agent-" + member + "-"},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
 			Request: request, SignerName: certificatesv1.KubeAPIServerClientSignerName,
 			Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},

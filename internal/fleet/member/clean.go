@@ -32,7 +32,7 @@ func (u *Unjoin) ownObjects() []kube.Object {
 
 func impersonatorObjects() []kube.Object {
 	return append(impersonatorAccount.withToken(),
-		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: impersonator}}, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: impersonator}})
+		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: Impersonator}}, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: Impersonator}})
 }
 
 // CleanMember removes the agent and the accounts, and the namespaces made for them if nothing else is there.
@@ -67,7 +67,7 @@ func (u *Unjoin) unusedNamespace(ctx context.Context, name string) *corev1.Names
 	if err != nil || namespace.Labels[util.KarmadaSystemLabel] != util.KarmadaSystemLabelValue {
 		return nil
 	}
-	contents, err := namespaceContents(ctx, u.member, name, func(object *unstructured.Unstructured) bool { return object.GetName() == impersonator })
+	contents, err := namespaceContents(ctx, u.member, name, func(object *unstructured.Unstructured) bool { return object.GetName() == Impersonator })
 	if err != nil || len(contents) > 0 {
 		return nil
 	}
@@ -79,14 +79,14 @@ func (u *Unjoin) unusedNamespace(ctx context.Context, name string) *corev1.Names
 func (u *Unjoin) removeImpersonator(ctx context.Context, progress *engine.Progress) error {
 	namespace := u.unusedNamespace(ctx, accessNamespace)
 	if namespace == nil {
-		progress.Emit.Infof("Namespace %s and its account %s stay on the member: something else there may use them.", accessNamespace, impersonator)
+		progress.Emit.Infof("Namespace %s and its account %s stay on the member: something else there may use them.", accessNamespace, Impersonator)
 		return nil
 	}
 	owned := kube.Metadata{OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID}}}.Patch()
 	for _, resource := range []string{"clusterroles", "clusterrolebindings"} {
-		_, err := u.member.Dynamic.Resource(rbacv1.SchemeGroupVersion.WithResource(resource)).Patch(ctx, impersonator, types.MergePatchType, owned, metav1.PatchOptions{})
+		_, err := u.member.Dynamic.Resource(rbacv1.SchemeGroupVersion.WithResource(resource)).Patch(ctx, Impersonator, types.MergePatchType, owned, metav1.PatchOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("cannot remove the role of %s: %w", impersonator, err)
+			return fmt.Errorf("cannot remove the role of %s: %w", Impersonator, err)
 		}
 	}
 	return u.member.Delete(ctx, namespace)

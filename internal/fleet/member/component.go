@@ -64,9 +64,11 @@ func (p component) deployment() *appsv1.Deployment {
 			Selector: &metav1.LabelSelector{MatchLabels: selector},
 			Template: corev1.PodTemplateSpec{
 				// The components read their kubeconfig once, so a new one must replace the pod.
-				ObjectMeta: metav1.ObjectMeta{Labels: selector, Annotations: map[string]string{manifests.SecretsAnnotation: fmt.Sprintf("%x", sha256.Sum256(p.kubeconfig))}},
+				ObjectMeta: metav1.ObjectMeta{Labels: selector, Annotations: map[string]string{manifests.SecretsAnnotation: checksum(p.kubeconfig)}},
 				Spec:       pod,
 			},
 		},
 	}
 }
+
+func checksum(kubeconfig []byte) string { return fmt.Sprintf("%x", sha256.Sum256(kubeconfig)) }

@@ -83,7 +83,7 @@ func (r *JoinRequest) Validate() error {
 	if len(validation.IsDNS1123Label(r.Name)) > 0 || len(r.Name) > longest {
 		return fault.Usagef("%q cannot be a member's name: %s allows up to %d lower-case letters, digits and inner dashes", r.Name, limitedBy, longest)
 	}
-	if pushAccount(r.Name).name == impersonator {
+	if pushAccount(r.Name).name == Impersonator {
 		return fault.Usagef("%q cannot be a member's name: Karmada has an account of its own by that name", r.Name)
 	}
 	for _, value := range append([]string{r.Provider, r.Region}, r.Zones...) {

@@ -63,7 +63,7 @@ func (u *Unjoin) listPropagated(ctx context.Context) ([]*propagatedObject, error
 			if err := json.Unmarshal(manifest.Raw, &object); err != nil {
 				return nil, fmt.Errorf("cannot read Work %s: %w", work.Name, err)
 			}
-			if object.Name != impersonator || object.Namespace != "" { // Karmada's own, and removed with its access
+			if object.Name != Impersonator || object.Namespace != "" { // Karmada's own, and removed with its access
 				placed = append(placed, &propagatedObject{
 					kind: object.GroupVersionKind(), namespace: object.Namespace, name: object.Name,
 					preserved: ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false),

@@ -34,6 +34,17 @@ func Open(ctx context.Context, source kube.Source, name string) (*kube.Cluster, 
 	return cluster, nil
 }
 
+// Direct returns a member's own connection, or nil to use Karmada's cluster proxy.
+type Direct func(ctx context.Context, member string) (*kube.Cluster, error)
+
+// Open is the call of d, which may be nil.
+func (d Direct) Open(ctx context.Context, member string) (*kube.Cluster, error) {
+	if d == nil {
+		return nil, nil
+	}
+	return d(ctx, member)
+}
+
 // Reach connects to a member: directly if given its own connection, and else through Karmada's cluster proxy.
 // Either way it makes sure that the cluster that answers is the one that joined.
 func (p *ControlPlane) Reach(ctx context.Context, record *clusterv1alpha1.Cluster, direct *kube.Cluster) (*kube.Cluster, error) {
@@ -110,7 +121,7 @@ func (p *ControlPlane) awaitProxyRole(ctx context.Context, name string) error {
 	defer cancel()
 	space := names.GenerateExecutionSpaceName(name)
 	for _, kind := range []string{"ClusterRole", "ClusterRoleBinding"} {
-		workName := names.GenerateWorkName(kind, impersonator, "")
+		workName := names.GenerateWorkName(kind, Impersonator, "")
 		works := kube.Watch[*workv1alpha1.Work](ctx, p.Karmada.WorkV1alpha1().Works(space), kube.Named(workName))
 		if err := kube.Until(ctx, func() (bool, error) {
 			work, found := works.Get(space, workName)

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	"github.com/karmada-io/karmada/pkg/util"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -39,6 +41,11 @@ func (j *Join) AwaitReady(ctx context.Context, progress *engine.Progress) error 
 	}
 	if cluster.Annotations[reconnectAnnotation] != "" {
 		if err := j.plane.reconnect(ctx, j.Name, progress); err != nil {
+			return err
+		}
+	}
+	if j.Mode == Pull {
+		if err := j.plane.recordAgentCA(ctx, cluster, j.karmada.CertificateAuthorityData); err != nil {
 			return err
 		}
 	}
@@ -132,3 +139,21 @@ func (j *Join) whyUnreachable(ctx context.Context) string {
 }
 
 var connectionError = regexp.MustCompile(`(dial tcp|read tcp|proxyconnect |tls: |x509: |http: server gave).*`)
+
+// AwaitMembers waits until Karmada finds some members Ready. An agent's silence shows only with time, so it asks again and again.
+func (p *ControlPlane) AwaitMembers(ctx context.Context, names []string, progress *engine.Progress) error {
+	return retry.Do(ctx, 250*time.Millisecond, 2*time.Second, func(int) (again bool, err error) {
+		members, err := p.Members(ctx)
+		if err != nil {
+			return false, err
+		}
+		silent, err := rollout.SilentAgents(ctx, p.API, members...)
+		for _, cluster := range members {
+			if slices.Contains(names, cluster.Name) && (silent[cluster.Name] != "" || !util.IsClusterReady(&cluster.Status)) {
+				progress.Report(engine.Status{Detail: "waiting for member " + cluster.Name + " to be Ready", Hint: p.StatusHint("Repair the member, and run the same command again")})
+				return true, nil
+			}
+		}
+		return false, err
+	})
+}

@@ -24,6 +24,9 @@ import (
 // reconnectAnnotation is on a Cluster from before its token or address changes until Karmada has connected again.
 const reconnectAnnotation = "install.karmada.io/reconnect"
 
+// restartedAnnotation is the one that kubectl rollout restart sets.
+const restartedAnnotation = "kubectl.kubernetes.io/restartedAt"
+
 // memberWatchers keep their watches of a push member, with the token and the address that they started with.
 var memberWatchers = []config.Name{config.NameControllerManager, config.NameSearch, config.NameMetricsAdapter}
 
@@ -34,7 +37,7 @@ func (p *ControlPlane) reconnect(ctx context.Context, member string, progress *e
 		return nil
 	}
 	observer := rollout.Observe(ctx, p.Host, p.Install.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector})
-	restart := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`, time.Now().UTC().Format(time.RFC3339))
+	restart := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, restartedAnnotation, time.Now().UTC().Format(time.RFC3339))
 	var group errgroup.Group
 	for _, name := range memberWatchers {
 		if slices.Contains(p.Install.Config.Enabled(), name) {

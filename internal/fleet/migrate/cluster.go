@@ -55,21 +55,23 @@ func (c *cluster) discover(ctx context.Context) error {
 	return nil
 }
 
-func reachMember(ctx context.Context, plane *member.ControlPlane, selection Selection, name string) (_ *cluster, err error) {
-	c := &cluster{name: name}
-	if c.record, err = plane.Member(ctx, name); err != nil {
+func reachMember(ctx context.Context, plane *member.ControlPlane, selection Selection, name string) (*cluster, error) {
+	record, err := plane.Member(ctx, name)
+	if err != nil {
 		return nil, err
 	}
-	var direct *kube.Cluster
-	if selection.Direct != nil {
-		if direct, err = selection.Direct(ctx, name); err != nil {
-			return nil, err
-		}
-	}
-	if c.Cluster, err = plane.Reach(ctx, c.record, direct); err != nil {
+	return reach(ctx, plane, record, selection.Direct)
+}
+
+func reach(ctx context.Context, plane *member.ControlPlane, record *clusterv1alpha1.Cluster, open member.Direct) (*cluster, error) {
+	direct, err := open.Open(ctx, record.Name)
+	if err != nil {
 		return nil, err
 	}
-	c.direct = direct != nil
+	c := &cluster{record: record, name: record.Name, direct: direct != nil}
+	if c.Cluster, err = plane.Reach(ctx, record, direct); err != nil {
+		return nil, err
+	}
 	return c, c.discover(ctx)
 }
 
@@ -166,6 +168,10 @@ func keepOnlyManagers(object *unstructured.Unstructured) {
 // eachIn visits the objects of every kind in a namespace, or with no namespace those outside all. see is called for one at a time.
 // It returns the API groups that did not answer, whose objects are missing.
 func (c *cluster) eachIn(ctx context.Context, namespace, selector string, see func(*unstructured.Unstructured) error) (silent []string, err error) {
+	return c.eachOfKinds(ctx, func(namespaced bool) bool { return namespaced == (namespace != "") }, namespace, selector, see)
+}
+
+func (c *cluster) eachOfKinds(ctx context.Context, inScope func(namespaced bool) bool, namespace, selector string, see func(*unstructured.Unstructured) error) (silent []string, err error) {
 	lists, err := c.kinds.ServerPreferredResources()
 	failed, partly := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partly {
@@ -177,7 +183,7 @@ func (c *cluster) eachIn(ctx context.Context, namespace, selector string, see fu
 	slices.Sort(silent)
 	resources, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.ResourcePredicateFunc(func(version string, resource *metav1.APIResource) bool {
 		// The core group shows the same Events.
-		return resource.Namespaced == (namespace != "") && sets.New(resource.Verbs...).HasAll("list", "update") && version != "events.k8s.io/v1"
+		return inScope(resource.Namespaced) && sets.New(resource.Verbs...).HasAll("list", "update") && version != "events.k8s.io/v1"
 	}), lists))
 	if err != nil {
 		return nil, err

@@ -6,6 +6,8 @@
 //
 // A demotion hides the templates in the same way, removes their Works without touching the members' objects,
 // and deletes the templates last, since they are the record from which a rerun continues.
+//
+// After a restore, it compares the members with the control plane, and can make the control plane match them.
 package migrate
 
 import (

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,7 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
 // Selection names the objects of a promotion or a demotion, and their members.
@@ -29,8 +28,7 @@ type Selection struct {
 	// Dependencies adds what the objects need, their Namespaces and their CRDs.
 	Dependencies bool
 	Members      []string
-	// Direct returns a member's own connection, or nil to use Karmada's cluster proxy. It may be nil.
-	Direct func(ctx context.Context, member string) (*kube.Cluster, error)
+	Direct       member.Direct
 }
 
 // Name is an object as the user typed it. Kind is anything that kubectl accepts, such as deploy or deployments.apps.

@@ -42,7 +42,11 @@ func (c *cluster) setup(w *wizard, existing *Install) *setup {
 		s.questions = slices.Concat(s.memberQuestions(base.HostCluster), s.sizeQuestions(existing == nil),
 			s.storageQuestions(), s.accessQuestions(), s.imageQuestions(), s.otherQuestions())
 		s.finish = func() tea.Cmd {
-			return w.open(&review{wizard: w, cluster: c, settings: s.applyTo(base), existing: existing != nil})
+			settings := s.applyTo(base)
+			if s.keepsEtcdMembers() {
+				settings.Etcd.Local.Replicas = base.Etcd.Local.Replicas
+			}
+			return w.open(&review{wizard: w, cluster: c, settings: settings, existing: existing != nil})
 		}
 		c.setups[key] = s
 	}
@@ -88,7 +92,7 @@ func (s *setup) sizeQuestions(isNew bool) []*question {
 		check: func(typed string) error { _, err := parseReplicas(typed); return err },
 	}, {
 		label: "etcd members", title: "How many etcd members?", help: "Use an odd number. Three members tolerate one failure, and five tolerate two.",
-		value: &s.etcdReplicas, when: func() bool { return s.isCustom() && s.choosesStorage() },
+		value: &s.etcdReplicas, when: func() bool { return s.isCustom() && s.storage != storageExternal && !s.keepsEtcdMembers() },
 		check: func(typed string) error {
 			replicas, err := parseReplicas(typed)
 			if err != nil {
@@ -103,6 +107,11 @@ func (s *setup) sizeQuestions(isNew bool) []*question {
 }
 
 func (s *setup) choosesStorage() bool { return !s.existing.HoldsData && s.storage != storageExternal }
+
+// keepsEtcdMembers is true where a resize would lose the data.
+func (s *setup) keepsEtcdMembers() bool {
+	return s.existing.HoldsData && s.storage == string(config.EmptyDir)
+}
 
 func (s *setup) storageQuestions() []*question {
 	var options []option

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -34,7 +33,7 @@ func (in *Installation) discardUnusedStorage(ctx context.Context) error {
 	earlier := manifests.Builder{Config: &stored.Config, Facts: stored.Facts}
 	sameNodes := slices.Equal(earlier.Facts.EtcdNodes, m.Facts.EtcdNodes)
 	if stored.HoldsData {
-		if !sameNodes { // its node is gone, and the user has accepted that
+		if len(earlier.Facts.EtcdNodes) == 1 && !slices.Contains(m.Facts.EtcdNodes, earlier.Facts.EtcdNodes[0]) { // its node is gone, and the user has accepted that
 			in.record.Prepared, in.record.Facts.DataID = false, ""
 		}
 		return nil
@@ -65,14 +64,18 @@ func (in *Installation) PrepareStorage(ctx context.Context, progress *engine.Pro
 	if !m.EtcdOnHostPath() && !m.EtcdUsesClaims() {
 		return engine.Skip("emptyDir needs none")
 	}
-	if err := in.bindClaims(ctx, progress); err != nil {
+	return in.prepareMembers(ctx, progress, m.AllEtcdMembers()...)
+}
+
+func (in *Installation) prepareMembers(ctx context.Context, progress *engine.Progress, members ...int) error {
+	if err := in.bindClaims(ctx, progress, members...); err != nil {
 		return err
 	}
-	err := in.forEachEtcdMember(ctx, func(ctx context.Context, member int) error {
+	err := kube.Parallel(ctx, members, func(ctx context.Context, member int) error {
 		if !in.inNodeDirectory(ctx, member) {
 			return nil
 		}
-		return in.observer.RunJob(ctx, m.PrepareJob(member), progress)
+		return in.observer.RunJob(ctx, in.Manifests().PrepareJob(member), progress)
 	})
 	if err != nil {
 		return err
@@ -80,24 +83,51 @@ func (in *Installation) PrepareStorage(ctx context.Context, progress *engine.Pro
 	return in.updateState(ctx, func(record *state.State) { record.Prepared = true })
 }
 
-func (in *Installation) bindClaims(ctx context.Context, progress *engine.Progress) error {
+// setDataAside has members start with no data. A claim that still waits for its pod has none.
+func (in *Installation) setDataAside(ctx context.Context, progress *engine.Progress, members ...int) error {
 	m := in.Manifests()
-	for _, object := range m.EtcdVolumes() {
-		if err := in.createIfMissing(ctx, object, progress); err != nil {
-			return err
+	return kube.Parallel(ctx, members, func(ctx context.Context, member int) error {
+		if claim, found := in.observer.Claims.Get(in.Config.Namespace(), m.EtcdClaim(member).Name); m.EtcdOnHostPath() || found && claim.Status.Phase == corev1.ClaimBound {
+			return in.observer.RunJob(ctx, m.SetAsideJob(member), progress)
 		}
+		return nil
+	})
+}
+
+// releaseStorage deletes a member's claim, and the volume that karmada-install made for it. A hostPath keeps its files.
+func (in *Installation) releaseStorage(ctx context.Context, progress *engine.Progress, member int) error {
+	m := in.Manifests()
+	if err := deleteAll(ctx, in.client, m.EtcdStorage(member)); err != nil {
+		return err
 	}
+	claim := m.EtcdClaim(member)
+	progress.Report(engine.Status{Detail: "waiting for claim " + claim.Name + " to be deleted"})
+	return kube.Until(ctx, func() (bool, error) {
+		_, found := in.observer.Claims.Get(claim.Namespace, claim.Name)
+		return !found, nil
+	}, in.observer.Claims)
+}
+
+func (in *Installation) bindClaims(ctx context.Context, progress *engine.Progress, members ...int) error {
+	m := in.Manifests()
 	if !m.EtcdUsesClaims() {
 		return nil
 	}
+	for _, member := range members {
+		for _, object := range m.EtcdStorage(member) {
+			if err := in.createIfMissing(ctx, object, progress); err != nil {
+				return err
+			}
+		}
+	}
 	return kube.Until(ctx, func() (bool, error) {
-		for member := range m.EtcdMembers() {
+		for bound, member := range members {
 			claim, found := in.observer.Claims.Get(in.Config.Namespace(), m.EtcdClaim(member).Name)
 			if !found || claim.DeletionTimestamp != nil {
 				return false, nil
 			}
 			if claim.Status.Phase != corev1.ClaimBound && !in.waitsForConsumer(claim) {
-				progress.Report(rollout.WithFinding(engine.Status{Ready: member, Desired: m.EtcdMembers()}, in.observer.ExplainClaim(ctx, claim)))
+				progress.Report(rollout.WithFinding(engine.Status{Ready: bound, Desired: len(members)}, in.observer.ExplainClaim(ctx, claim)))
 				return false, nil
 			}
 		}
@@ -133,14 +163,6 @@ func (in *Installation) waitsForConsumer(claim *corev1.PersistentVolumeClaim) bo
 	})
 }
 
-func (in *Installation) forEachEtcdMember(ctx context.Context, work func(ctx context.Context, member int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for member := range in.Manifests().EtcdMembers() {
-		group.Go(func() error { return work(ctx, member) })
-	}
-	return group.Wait()
-}
-
 // inNodeDirectory reports whether a member's data is in a plain directory of a node, which only a Job can prepare or empty.
 func (in *Installation) inNodeDirectory(ctx context.Context, member int) bool {
 	m := in.Manifests()
@@ -159,18 +181,4 @@ func (in *Installation) inNodeDirectory(ctx context.Context, member int) bool {
 	volume, err := in.client.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
 	return err == nil && !m.Facts.AssignsUsers && volume.Spec.HostPath != nil && volume.Annotations["pv.kubernetes.io/provisioned-by"] == "" &&
 		in.client.DryRunPod(ctx, claim.Namespace, m.PrepareJob(member).Spec.Template) == nil
-}
-
-// RollOutEtcd also applies a new API server early, once the pod of a one-member etcd has its node, its volume
-// and its image. The API server takes longer to make its first request than that etcd takes to start.
-func (in *Installation) RollOutEtcd(ctx context.Context, progress *engine.Progress) error {
-	m := in.Manifests()
-	if _, exists := in.observer.Workload(string(config.NameAPIServer)); !exists && m.EtcdMembers() == 1 {
-		defer engine.InBackground(ctx, func(ctx context.Context) {
-			if in.observer.AwaitImage(ctx, string(config.NameEtcd)) == nil {
-				_, _ = in.client.Apply(ctx, m.Workload(config.NameAPIServer)) // its own step applies it again, and reports
-			}
-		})()
-	}
-	return in.RollOutStorage(config.NameEtcd)(ctx, progress)
 }

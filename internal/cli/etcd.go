@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/steps"
+)
+
+func (a *app) etcdCommand() *cobra.Command {
+	replace := &cobra.Command{
+		Use:   "replace POD",
+		Short: "Rebuild a member whose disk or node is gone",
+		Long: "Rebuild a member of etcd from the others, while the Karmada API keeps serving. They must have a quorum without it.\n" +
+			"To change the number of members, use install --etcd-replicas.",
+		Example: "  karmada-install etcd replace etcd-1",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			member, err := manifests.ParseEtcdMember(strings.TrimPrefix(args[0], "pod/"))
+			if err != nil {
+				return fault.Usagef("%v", err)
+			}
+			request, err := a.request(command)
+			if err != nil {
+				return err
+			}
+			return a.planAndRun(command.Context(), steps.ReplaceEtcdMember(request, member), "Replace it?")
+		},
+	}
+	a.addAutomaticBackup(replace)
+	addSettings(replace, rolloutSettings...)
+	return group("etcd", "Repair etcd", replace)
+}

@@ -1,0 +1,192 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/retry"
+)
+
+// This file holds the steps that a resize and a replacement share. Each asks etcd which members it has, so any can be repeated.
+
+// AllowEtcdPeers makes the StatefulSet one that can change its members. One member alone must restart for that.
+func (in *Installation) AllowEtcdPeers(ctx context.Context, progress *engine.Progress) error {
+	m, pods := in.Manifests(), in.State().EtcdPods
+	var members []int
+	for member := range pods {
+		members = append(members, member)
+	}
+	if _, err := in.client.Apply(ctx, m.EtcdMembership(pods == 1, members)); err != nil {
+		return err
+	}
+	first, runs := in.observer.Pods.Get(in.Config.Namespace(), manifests.EtcdMember(0))
+	if pods == 1 && (!runs || !manifests.CanHavePeers(first)) {
+		// On a hostPath it gets a claim for its directory, and a StatefulSet's claims cannot be edited.
+		if err := in.bindClaims(ctx, progress, 0); err != nil {
+			return err
+		}
+		if err := in.stopEtcd(ctx, progress); err != nil {
+			return err
+		}
+		return in.observer.Rollout(ctx, m.ChangingEtcd(pods), progress)
+	}
+	if _, found := in.observer.Workload(string(config.NameEtcd)); !found && in.exists() {
+		return engine.Skip("an earlier run did this") // and then deleted the StatefulSet, which the step that needs it applies
+	}
+	_, err := in.client.Apply(ctx, m.ChangingEtcd(pods))
+	return err
+}
+
+// AddEtcdMember returns the step that adds one member. It has no vote until it has caught up, so the quorum never depends on its start.
+func (in *Installation) AddEtcdMember(member int) engine.StepFunc {
+	return func(ctx context.Context, progress *engine.Progress) error {
+		m, name := in.Manifests(), manifests.EtcdMember(member)
+		cluster, err := in.openMembership(progress)
+		if err != nil {
+			return err
+		}
+		defer cluster.Close()
+		if err := cluster.list(ctx); err != nil {
+			return err
+		}
+		current, present := cluster.members[member]
+		if present && !current.Learner {
+			return engine.Skip("already a member")
+		}
+		if !present {
+			if err := in.emptyMember(ctx, progress, member); err != nil {
+				return err
+			}
+			err := cluster.change(ctx, "to accept "+name, func() (bool, error) {
+				if _, present := cluster.members[member]; present {
+					return true, nil
+				}
+				return false, cluster.AddLearner(ctx, m.EtcdPeerURL(member))
+			})
+			if err != nil {
+				return err
+			}
+		}
+		if _, err := in.client.Apply(ctx, m.EtcdMembership(false, slices.Sorted(maps.Keys(cluster.members)))); err != nil {
+			return err
+		}
+		if _, err := in.client.Apply(ctx, m.ChangingEtcd(in.State().EtcdPods)); err != nil {
+			return err
+		}
+		cluster.explainWithPods = true
+		return cluster.change(ctx, "to give "+name+" its vote", func() (bool, error) {
+			if learner := cluster.members[member]; learner.Learner {
+				return false, cluster.Promote(ctx, learner)
+			}
+			return true, nil
+		})
+	}
+}
+
+func (in *Installation) emptyMember(ctx context.Context, progress *engine.Progress, member int) error {
+	if err := in.updateState(ctx, func(record *state.State) { record.EtcdPods = max(record.EtcdPods, member+1) }); err != nil {
+		return err
+	}
+	if err := in.stopRemovedMembers(ctx, progress, member); err != nil {
+		return err
+	}
+	if err := in.prepareMembers(ctx, progress, member); err != nil {
+		return err
+	}
+	return in.setDataAside(ctx, progress, member)
+}
+
+// VerifyEtcd waits until etcd has exactly the members of the config, and each is healthy.
+func (in *Installation) VerifyEtcd(ctx context.Context, progress *engine.Progress) error {
+	m := in.Manifests()
+	cluster, err := in.openMembership(progress)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	return cluster.change(ctx, "to be healthy", func() (bool, error) {
+		if !slices.Equal(slices.Sorted(maps.Keys(cluster.members)), m.AllEtcdMembers()) {
+			return false, fmt.Errorf("it has %d members, not %d", len(cluster.members), m.EtcdMembers())
+		}
+		err := firstUnhealthy(etcd.CheckHealth(ctx, in.client, m, m.EtcdMembers()))
+		return err == nil, err
+	})
+}
+
+func firstUnhealthy(members []etcd.Health) error {
+	for _, member := range members {
+		if !member.Healthy {
+			return fmt.Errorf("%s is not healthy: %s", member.Name, member.Cause)
+		}
+	}
+	return nil
+}
+
+// membership changes etcd's list of members.
+type membership struct {
+	*etcd.Client
+	// members is that list, as it was just before the latest attempt.
+	members  map[int]etcd.Member
+	observer *rollout.Observer
+	progress *engine.Progress
+	// explainWithPods is set while the wait is for a pod.
+	explainWithPods bool
+}
+
+func (in *Installation) openMembership(progress *engine.Progress) (*membership, error) {
+	client, err := etcd.Connect(in.client, in.Manifests())
+	return &membership{Client: client, observer: in.observer, progress: progress}, err
+}
+
+// change repeats an attempt until it finds its work done. etcd refuses a change for some seconds after each other, and has no watch for that.
+func (c *membership) change(ctx context.Context, goal string, attempt func() (done bool, err error)) error {
+	return retry.Do(ctx, 100*time.Millisecond, 500*time.Millisecond, func(int) (again bool, err error) {
+		done := false
+		if c.members, err = c.Members(ctx); err == nil {
+			done, err = attempt()
+		}
+		if err == nil || ctx.Err() != nil {
+			return !done, ctx.Err()
+		}
+		waiting := engine.Status{Detail: "waiting for etcd " + goal, Problem: fmt.Sprintf("etcd is not able %s: %v", goal, err)}
+		if !c.explainWithPods {
+			c.progress.Report(waiting)
+		} else if err := c.observer.ReportWith(ctx, string(config.NameEtcd), waiting, c.progress); err != nil {
+			return false, err
+		}
+		return true, err
+	})
+}
+
+func (c *membership) list(ctx context.Context) error {
+	return c.change(ctx, "to list its members", func() (bool, error) { return true, nil })
+}
+
+// remove takes a member out, unless it is gone already. A leader first hands over, which saves an election.
+func (c *membership) remove(ctx context.Context, in *Installation, member int, id uint64) error {
+	return c.change(ctx, "to remove "+manifests.EtcdMember(member), func() (bool, error) {
+		if c.members[member].ID != id || id == 0 {
+			return true, nil
+		}
+		if leaver, err := etcd.ConnectMember(in.client, in.Manifests(), member); err == nil {
+			defer leaver.Close()
+			handing, cancel := context.WithTimeout(ctx, 2*time.Second)
+			defer cancel()
+			successor := 0
+			if member == 0 {
+				successor = 1
+			}
+			_ = leaver.MoveLeader(handing, c.members[successor]) // it fails unless that member is the leader
+		}
+		return false, c.Remove(ctx, c.members[member])
+	})
+}

@@ -1,0 +1,96 @@
+package state
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+)
+
+// Restoring is a restore that has not ended.
+type Restoring struct {
+	// Checksum and Taken are those of the backup.
+	Checksum string       `json:"checksum"`
+	Taken    time.Time    `json:"taken"`
+	Stage    RestoreStage `json:"stage"`
+	// OldAddress is that of the backup's control plane, if this one has another host or another address.
+	OldAddress string `json:"oldAddress,omitempty"`
+	// KeepMembers is set once the user has chosen what the members run over the backup.
+	KeepMembers bool `json:"keepMembers,omitempty"`
+}
+
+// RestoreStage says how far a restore is.
+type RestoreStage string
+
+// The stages, in order.
+const (
+	// Loading means that etcd may hold any part of the backup, so that no API server may run.
+	Loading RestoreStage = "loading"
+	// Held means that etcd holds the backup with every Work suspended, and that no controller may run.
+	Held RestoreStage = "held"
+	// Resuming means that the controllers may have started.
+	Resuming RestoreStage = "resuming"
+)
+
+// Replacing is an etcd member that is being replaced.
+type Replacing struct {
+	Pod string `json:"pod"`
+	// OldID is the member's in etcd before, so that a rerun does not remove the new one.
+	OldID uint64 `json:"oldID,string"`
+	// Released is set once its old volume is deleted.
+	Released bool `json:"released,omitempty"`
+}
+
+// Rotation says how far the replacement of the CAs is. It is empty if none is under way.
+type Rotation string
+
+// The stages of a rotation, in order.
+const (
+	RotationStarted    Rotation = "started"
+	RotationPrepared   Rotation = "prepared"
+	RotationCompleting Rotation = "completing"
+)
+
+// Blocks is the refusal for an operation that must not continue from what an earlier one has left, or else nil. s may be nil.
+// A restore may start from anything.
+func (s *State) Blocks(operation Operation, commands cmdline.Target) error {
+	switch {
+	case s == nil || operation == Restore:
+		return nil
+	case s.Restoring.Stage == Loading || s.Restoring.Stage != "" && s.Status == Uninstalled:
+		return fault.Refusef("the restore of the backup from %s has not finished", s.Restoring.Taken.Format(time.RFC3339)).
+			WithCommand("Run it again, with that backup or another", commands.Installer("restore", "FILE"))
+	case s.Restoring.Stage == Held && operation != Resume:
+		return fault.Refusef("the control plane is held after a restore, and writes to no member").
+			WithCommand("To see what it would change, and to continue", commands.Installer("resume"))
+	case s.Restoring.Stage == Resuming && operation != Resume:
+		return fault.Refusef("the control plane has not finished resuming after a restore").WithCommand("To finish", commands.Installer("resume"))
+	case s.Replacing != (Replacing{}) && operation != Replace:
+		return s.UnfinishedReplacement(commands)
+	case s.Replacing == (Replacing{}) && s.EtcdPods > 0 && operation != Install:
+		return fault.Refusef("the change to %d etcd members has not finished", s.Config.Etcd.Local.Replicas).
+			WithCommand("To finish it, or with --etcd-replicas to go back", commands.Installer("install", "--yes"))
+	}
+	return nil
+}
+
+// UnfinishedReplacement refuses anything but the end of the replacement that has begun.
+func (s *State) UnfinishedReplacement(commands cmdline.Target) error {
+	return fault.Refusef("the replacement of %s has not finished", s.Replacing.Pod).WithCommand("To finish it", commands.Installer("etcd", "replace", s.Replacing.Pod))
+}
+
+// ResizesEtcd reports whether a config changes the number of members that hold data, or continues such a change. s may be nil.
+func (s *State) ResizesEtcd(c *config.Config) bool {
+	if s == nil || !s.HoldsData || c.Etcd.IsExternal() || c.Etcd.Local.StorageMode == config.EmptyDir {
+		return false
+	}
+	return s.Config.Etcd.Local.Replicas != c.Etcd.Local.Replicas || s.EtcdPods > 0 && s.Replacing == Replacing{}
+}
+
+// EtcdMembers is how many members a local etcd may have now. It is zero for an external one.
+func (s *State) EtcdMembers() int {
+	return cmp.Or(s.EtcdPods, manifests.Builder{Config: &s.Config}.EtcdMembers())
+}

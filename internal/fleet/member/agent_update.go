@@ -1,0 +1,196 @@
+package member
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/controlplane/status"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// agentCAAnnotation is on a pull member's Cluster once its agent has moved to a new CA. It is the proof for a member that only its agent reaches.
+const agentCAAnnotation = "install.karmada.io/agent-ca"
+
+// agentTimeout bounds the work on one agent, so that a member that is down does not stop the others.
+const agentTimeout = 90 * time.Second
+
+// runningAgent is a pull member's agent, as it is now.
+type runningAgent struct {
+	member     *kube.Cluster
+	deployment appsv1.Deployment
+	stored     *agentKubeconfig
+}
+
+func (p *ControlPlane) readAgent(ctx context.Context, record *clusterv1alpha1.Cluster, direct Direct, karmada *clientcmdapi.Cluster) (*runningAgent, error) {
+	cluster, err := direct.Open(ctx, record.Name)
+	if err == nil {
+		cluster, err = p.Reach(ctx, record, cluster)
+	}
+	if err != nil {
+		return nil, err
+	}
+	agents, err := findAgents(ctx, cluster)
+	i := slices.IndexFunc(agents, func(agent appsv1.Deployment) bool { return worksFor(&agent, record.Name) })
+	if i < 0 {
+		return nil, cmp.Or(err, errors.New("it runs no agent"))
+	}
+	stored, err := storedAgentConfig(ctx, cluster, agents[i].Namespace, karmada)
+	if stored == nil {
+		return nil, cmp.Or(err, fmt.Errorf("its Secret %s/%s holds no kubeconfig for this control plane", agents[i].Namespace, agentSecretName))
+	}
+	return &runningAgent{cluster, agents[i], stored}, nil
+}
+
+func (a *runningAgent) available() bool {
+	current := a.deployment.Status
+	return current.ObservedGeneration >= a.deployment.Generation && current.AvailableReplicas > 0 && current.UpdatedReplicas == current.Replicas
+}
+
+// eachAgent does some work for every pull member, and returns by name why it failed for any.
+func (p *ControlPlane) eachAgent(ctx context.Context, work func(context.Context, *clusterv1alpha1.Cluster, *clientcmdapi.Cluster) error) (count int, failures map[string]error, err error) {
+	members, err := p.Members(ctx)
+	if err != nil {
+		return 0, nil, err
+	}
+	karmada, err := p.advertised(ctx)
+	if err != nil {
+		return 0, nil, err
+	}
+	members = slices.DeleteFunc(members, func(cluster clusterv1alpha1.Cluster) bool { return cluster.Spec.SyncMode != Pull })
+	var mu sync.Mutex
+	failures = map[string]error{}
+	err = kube.Parallel(ctx, members, func(parent context.Context, record clusterv1alpha1.Cluster) error {
+		ctx, cancel := context.WithTimeout(parent, agentTimeout)
+		defer cancel()
+		if err := work(ctx, &record, karmada); err != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			failures[record.Name] = err
+		}
+		return parent.Err()
+	})
+	return len(members), failures, err
+}
+
+// UpdateAgents gives each agent the control plane's CAs and a certificate from the one that signs, and with move also its address.
+// It restarts an agent that changes, or that is waiting out a back-off. For any that it cannot update, it says how.
+func (p *ControlPlane) UpdateAgents(ctx context.Context, direct Direct, move bool, progress *engine.Progress) (left []string, err error) {
+	// Each has a limit of its own, and the step must outlast that.
+	progress.Report(engine.Status{Detail: "waiting for the agents", Paused: true})
+	count, failures, err := p.eachAgent(ctx, func(ctx context.Context, record *clusterv1alpha1.Cluster, karmada *clientcmdapi.Cluster) error {
+		agent, err := p.readAgent(ctx, record, direct, karmada)
+		if err != nil {
+			return err
+		}
+		server := *agent.stored.server
+		server.CertificateAuthorityData = karmada.CertificateAuthorityData
+		if move {
+			if err := p.moveAddress(ctx, agent.member, &server); err != nil {
+				return err
+			}
+		}
+		return p.updateAgent(ctx, record, agent, &server)
+	})
+	left = slices.Sorted(maps.Keys(failures))
+	for _, name := range left {
+		progress.Emit(fault.Warning.Findingf("The agent of %s was not updated: %s", name, fault.Reason(failures[name])).
+			WithHint(fault.CommandHint("Its workloads keep running. To update it", status.RejoinCommand(name, p.Commands))).Notice())
+	}
+	if progress.Report(engine.Status{Ready: count - len(left), Desired: count}); err == nil && count == 0 {
+		return nil, engine.Skip("no pull member")
+	}
+	return left, err
+}
+
+func (p *ControlPlane) moveAddress(ctx context.Context, member *kube.Cluster, server *clientcmdapi.Cluster) error {
+	current, err := p.agentServer(ctx, member, "")
+	if err != nil || current.Server == server.Server {
+		return err
+	}
+	if wasGiven(server, current) {
+		return fmt.Errorf("it was given the address %s: point that at this control plane, or give another with --karmada-endpoint", server.Server)
+	}
+	server.Server, server.TLSServerName = current.Server, current.TLSServerName
+	return nil
+}
+
+func (p *ControlPlane) updateAgent(ctx context.Context, record *clusterv1alpha1.Cluster, agent *runningAgent, server *clientcmdapi.Cluster) (err error) {
+	user, text := agent.stored.user, agent.stored.text
+	if !agent.stored.signedBy(server.CertificateAuthorityData) {
+		// Another user may have other permissions than a join gives an agent.
+		if old, err := (pki.Pair{Cert: user.ClientCertificateData}).Certificate(); err != nil || old.Subject.CommonName != agentUser(record.Name) {
+			return fmt.Errorf("it does not use a certificate for %s", agentUser(record.Name))
+		}
+		if user, err = p.requestCertificate(ctx, record.Name, &rollout.LatestStatus{}); err != nil {
+			return err
+		}
+	}
+	if user != agent.stored.user || !equality.Semantic.DeepEqual(server, agent.stored.server) {
+		if text, err = kubeconfig(record.Name, server, user); err != nil {
+			return err
+		}
+		if _, err := agent.member.Apply(ctx, agentSecret(agent.deployment.Namespace, text)); err != nil {
+			return err
+		}
+	}
+	annotations := fmt.Sprintf("%q:%q", manifests.SecretsAnnotation, checksum(text))
+	if !agent.available() {
+		annotations += fmt.Sprintf(",%q:%q", restartedAnnotation, time.Now().UTC().Format(time.RFC3339))
+	}
+	observer := rollout.Observe(ctx, agent.member, agent.deployment.Namespace, kube.Selector{})
+	latest := &rollout.LatestStatus{}
+	if err := observer.Patch(ctx, agentName, []byte(`{"spec":{"template":{"metadata":{"annotations":{`+annotations+`}}}}}`), latest); err != nil {
+		return fmt.Errorf("its new pod did not start: %s", cmp.Or(latest.Cause(), err.Error()))
+	}
+	return p.recordAgentCA(ctx, record, server.CertificateAuthorityData)
+}
+
+// recordAgentCA does nothing outside a rotation, when a bundle has one CA.
+func (p *ControlPlane) recordAgentCA(ctx context.Context, record *clusterv1alpha1.Cluster, bundle []byte) error {
+	ca := pki.Pair{Cert: bundle}
+	if bytes.Equal(ca.WithoutChain(), bundle) || record.Annotations[agentCAAnnotation] == ca.Fingerprint() {
+		return nil
+	}
+	return p.patchMember(ctx, record.Name, kube.Annotated(agentCAAnnotation, ca.Fingerprint()).Patch())
+}
+
+// CheckAgentsOnNewCA refuses while an agent still depends on the old CA. It reads each agent's own Secret where it can.
+func (p *ControlPlane) CheckAgentsOnNewCA(ctx context.Context, direct Direct) error {
+	_, failures, err := p.eachAgent(ctx, func(ctx context.Context, record *clusterv1alpha1.Cluster, karmada *clientcmdapi.Cluster) error {
+		ca := p.Install.Keys[pki.CA]
+		switch agent, err := p.readAgent(ctx, record, direct, karmada); {
+		case err != nil && record.Annotations[agentCAAnnotation] == ca.Fingerprint():
+		case err != nil:
+			return fmt.Errorf("is not known to have the new one (%s)", fault.Reason(err))
+		case !agent.stored.signedBy(ca.Cert) || !pki.Trusts(agent.stored.server.CertificateAuthorityData, ca.Cert):
+			return errors.New("has not been given the new one")
+		case !agent.available():
+			return errors.New("has not started with the new one")
+		}
+		return nil
+	})
+	if err != nil || len(failures) == 0 {
+		return err
+	}
+	names := slices.Sorted(maps.Keys(failures))
+	return fault.Refusef("these pull members still depend on the old CA: %s; the agent of %s %v", strings.Join(names, ", "), names[0], failures[names[0]]).
+		WithCommand("Update each, or unjoin one that is gone for good", status.RejoinCommand(names[0], p.Commands))
+}
