@@ -61,6 +61,11 @@ func (c Cache) SetupPrevious(ctx context.Context, log io.Writer) error {
 		func(ctx context.Context) error { return b.publishRelease(ctx, previousRelease) })
 }
 
+// Etcdctl builds etcd's own client, which only the benchmark needs, and returns its path.
+func (c Cache) Etcdctl(ctx context.Context, log io.Writer) (string, error) {
+	return c.path("etcdctl"), builder{c, log}.goBuild(ctx, toolsModule(""), "go.etcd.io/etcd/etcdctl/v3", c.path("etcdctl"), "")
+}
+
 func (b builder) exclusively(ctx context.Context, name string, steps ...func(context.Context) error) error {
 	if err := os.MkdirAll(b.path(), 0o755); err != nil {
 		return err
