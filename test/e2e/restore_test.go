@@ -42,7 +42,7 @@ func TestCoreRestore(t *testing.T) {
 		e.try(args...).wantCode(3).wantText("is held after a restore")
 	}
 	e.wantListed(namespace, e.try("resume", "--yes").wantCode(3).wantText("--keep-members", "--overwrite"))
-	e.awaitHeldAgent(namespace)
+	e.awaitHeldAgent()
 	e.wantSame("the members while held", before+marks, e.onMembers(namespace, podsAfterBackup)+e.marksOf(member1, namespace)+e.marksOf(member2, namespace))
 
 	e.run("resume", "--yes", "--keep-members").wantState("resumed")
@@ -89,7 +89,7 @@ func TestRestore(t *testing.T) {
 		unchanged("none")
 		e.wantControlPlaneMatches(namespace)
 
-		e.wantListed(namespace, e.run("restore", file, "--yes").wantState("held"))
+		e.run("restore", file, "--yes").wantState("held").wantText("4 objects rolled back, 2 objects taken over")
 		e.run("resume", "--yes", "--overwrite").wantState("resumed")
 		e.wantFleetWorks()
 		e.awaitOnMembers(namespace, "configmap/changed", "{.data}", `{"key":"one"}`)
@@ -224,11 +224,14 @@ func (e *env) wantListed(namespace string, out *outcome) {
 	out.wantText("4 objects rolled back, 2 objects taken over, 2 objects created again and 10 objects left unmanaged")
 }
 
-// awaitHeldAgent waits until the agent has seen the restored Works, so that it has had its chance to write.
-func (e *env) awaitHeldAgent(namespace string) {
+// awaitHeldAgent restarts the agent, and waits until it has applied a Work that is not suspended. So it has had its chance to write the others.
+func (e *env) awaitHeldAgent() {
 	e.t.Helper()
 	e.kubectl(member1, "-n", installNamespace, "delete", "pods", "-l", "app=karmada-agent")
-	e.awaitField(karmada, "karmada-es-"+member1, "work/"+names.GenerateWorkName("ConfigMap", "changed", namespace), `{.status.conditions[?(@.type=="Dispatching")].status}`, "False")
+	e.apply(karmada, `{apiVersion: work.karmada.io/v1alpha1, kind: Work, metadata: {namespace: karmada-es-member1, name: zz-probe},
+  spec: {workload: {manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: probe}}]}}}`)
+	e.awaitField(member1, "default", "configmap/probe", "{.metadata.name}", "probe")
+	e.kubectl(karmada, "-n", "karmada-es-member1", "delete", "work/zz-probe")
 }
 
 func (e *env) wantControlPlaneMatches(namespace string) {

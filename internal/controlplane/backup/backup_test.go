@@ -194,8 +194,11 @@ func TestHoldSuspendsEveryWork(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if last := held[len(held)-1]; string(last.Key) != "/prefix/leases/other/agent" || len(held) != 1+min(1, len(want)) || want != "" && string(held[0].Value) != want {
+		if last := held[len(held)-1]; string(last.Key) != "/prefix/leases/other/agent" || len(held) != 1+min(1, len(want)) || want != "" && !strings.HasPrefix(string(held[0].Value), want[:len(want)-1]) {
 			t.Errorf("%s becomes %v", stored, held)
+		}
+		if want != stored && want != "" && !strings.Contains(string(held[0].Value), `"type":"Dispatching","status":"False"`) {
+			t.Errorf("%s does not say that it is suspended", held[0].Value)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	workv1alpha1 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -69,10 +70,11 @@ func Hold(page []*etcd.Entry, namespace, prefix string) (held []*etcd.Entry, err
 }
 
 // suspended is nil for a Work that is being deleted: no suspension would keep it from deleting its object.
-func suspended(stored []byte) ([]byte, error) {
+func suspended(stored []byte) (_ []byte, err error) {
 	var work struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     suspension        `json:"spec"`
+		Status   conditions        `json:"status"`
 	}
 	switch err := json.Unmarshal(stored, &work); {
 	case err != nil || work.Metadata.DeletionTimestamp != nil:
@@ -84,7 +86,22 @@ func suspended(stored []byte) ([]byte, error) {
 	if !HasBinding(&work.Metadata) {
 		metadata = kube.Annotated(HeldAnnotation, "true")
 	}
-	return jsonpatch.MergePatch(stored, kube.Patch(metadata, suspension{new(true)}))
+	if stored, err = jsonpatch.MergePatch(stored, kube.Patch(metadata, suspension{new(true)})); err != nil {
+		return nil, err
+	}
+	// Karmada would write this condition as it starts, and if the suspension is lifted at that moment, never correct it.
+	meta.SetStatusCondition(&work.Status.Conditions, metav1.Condition{
+		Type: workv1alpha1.WorkDispatching, Status: metav1.ConditionFalse, Reason: "SuspendDispatching", Message: "The control plane is held after a restore.",
+	})
+	patch, err := json.Marshal(map[string]conditions{"status": work.Status})
+	if err != nil {
+		return nil, err
+	}
+	return jsonpatch.MergePatch(stored, patch)
+}
+
+type conditions struct {
+	Conditions []metav1.Condition `json:"conditions"`
 }
 
 type suspension struct {
