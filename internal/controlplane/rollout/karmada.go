@@ -43,7 +43,7 @@ func (o *Observer) AwaitAPIServices(ctx context.Context, karmada *kube.Cluster, 
 		return err
 	}
 	services := kube.Watch[*apiregistrationv1.APIService](ctx, client.APIServices(), kube.Selector{Labels: manifests.ComponentLabel + "=" + backend})
-	return kube.Until(ctx, func() (bool, error) {
+	err = kube.Until(ctx, func() (bool, error) {
 		for i, name := range names {
 			service, _ := services.Get("", name)
 			if available, reason := availability(service); !available {
@@ -59,6 +59,15 @@ func (o *Observer) AwaitAPIServices(ctx context.Context, karmada *kube.Cluster, 
 		progress.Report(engine.Status{Ready: len(names), Desired: len(names)})
 		return true, nil
 	}, o.Signals(services)...)
+	if err != nil {
+		return err
+	}
+	// The server passes requests on only a moment after it has set the condition, and a restored condition is from before.
+	// Until then it answers 503, which the client retries.
+	return kube.Parallel(ctx, names, func(ctx context.Context, name string) error {
+		version, group, _ := strings.Cut(name, ".")
+		return karmada.Discovery().RESTClient().Get().AbsPath("/apis", group, version).Do(ctx).Error()
+	})
 }
 
 func availability(service *apiregistrationv1.APIService) (available bool, reason string) {
