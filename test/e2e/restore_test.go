@@ -89,7 +89,8 @@ func TestRestore(t *testing.T) {
 		unchanged("none")
 		e.wantControlPlaneMatches(namespace)
 
-		e.run("restore", file, "--yes").wantState("held").wantText("4 objects rolled back, 2 objects taken over")
+		// On each member: the two that were staged, and the probe that wantFleetWorks has changed since.
+		e.run("restore", file, "--yes").wantState("held").wantText("6 objects rolled back, 2 objects taken over")
 		e.run("resume", "--yes", "--overwrite").wantState("resumed")
 		e.wantFleetWorks()
 		e.awaitOnMembers(namespace, "configmap/changed", "{.data}", `{"key":"one"}`)
