@@ -111,10 +111,10 @@ func (e *env) nodeOfEtcd(member int) string {
 	return e.fieldOf(host, installNamespace, "pod/"+manifests.EtcdMember(member), "{.spec.nodeName}")
 }
 
-// loseEtcdDisk empties a member's directory, and restarts its pod.
+// loseEtcdDisk leaves only a damaged log in a member's directory, and restarts its pod. With an empty one, a former leader may rejoin by itself.
 func (e *env) loseEtcdDisk(member int) {
 	e.t.Helper()
-	e.onNode(e.nodeOfEtcd(member), "find", etcdDirectory, "-mindepth", "1", "-delete")
+	e.onNode(e.nodeOfEtcd(member), "sh", "-c", `cd "$0" && find . -type f -delete && echo damaged >member/wal/0000000000000000-0000000000000000.wal`, etcdDirectory)
 	e.kubectl(host, "-n", installNamespace, "delete", "pod/"+manifests.EtcdMember(member), "--grace-period=1")
 	e.eventually("the member fails", func() error {
 		if restarts := e.fieldOf(host, installNamespace, "pod/"+manifests.EtcdMember(member), "{.status.containerStatuses[0].restartCount}"); restarts == "" || restarts == "0" {
