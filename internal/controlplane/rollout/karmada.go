@@ -130,9 +130,11 @@ func (o *Observer) AwaitOldPods(ctx context.Context, workload string, progress R
 		}
 		return true, nil
 	}, o.Signals()...)
-	progress.Report(engine.Status{})
-	if stopping.Err() != nil {
+	if ctx.Err() != nil { // the last status says what was waited for
 		return ctx.Err()
+	}
+	if progress.Report(engine.Status{}); stopping.Err() != nil {
+		return nil
 	}
 	return err
 }
