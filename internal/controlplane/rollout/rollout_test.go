@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"sync"
@@ -222,6 +223,11 @@ func TestTrialsWaitForReplacedPodsButNotForEver(t *testing.T) {
 		serving := inState(corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
 		w := &wait{t: t, host: fake.NewSimpleClientset(d, current, old, podOf(old, "earlier", serving))}
 		observer := Observe(t.Context(), &kube.Cluster{Interface: w.host}, namespace, kube.Selector{})
+		impatient, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if err := observer.AwaitOldPods(impatient, d.Name, w); err == nil || !w.status.Paused {
+			t.Errorf("a caller that gave up got %v, and is left with %+v", err, w.status)
+		}
 		for _, want := range []time.Duration{stopLimit, time.Second} {
 			began := time.Now()
 			if err := observer.AwaitOldPods(t.Context(), d.Name, w); err != nil || time.Since(began) != want || w.status.Paused {
