@@ -79,7 +79,8 @@ func (e *env) wantFleetWorks() {
 	e.apply(karmada, fleetYAML("probe")+sentConfigMapYAML("probe", "probe", value))
 	e.awaitOnMembers("probe", "configmap/probe", "{.data.key}", value)
 	e.eventually("every Work is dispatched", func() error {
-		const fields = `{.spec.suspendDispatching} {.status.conditions[?(@.type=="Dispatching")].status} {.status.conditions[?(@.type=="Applied")].status}`
+		// Not Applied: after one failure at its start, Karmada compares that with its cache, and may leave it False.
+		const fields = `{.spec.suspendDispatching} {.status.conditions[?(@.type=="Dispatching")].status}`
 		for line := range strings.Lines(e.listing(karmada, "works", "Work", fields)) {
 			if strings.Contains(line, " true") || strings.Contains(line, " False") {
 				return errors.New(line)
