@@ -40,7 +40,7 @@ func componentSteps(r *controlplane.Reconciler, issueCertificates engine.StepFun
 		beforeWebhook, beforeControllers = stepData, stepData
 	}
 	steps = append(steps,
-		r.WorkloadStep(config.NameAPIServer, "API server", r.RollOutStorage, storage),
+		r.WithLogsOf(stepAPIServer, r.Step(stepAPIServer, "API server", r.RollOutAPIServer, storage)),
 		r.WithLogsOf(stepEtcd, r.Step(stepData, "Data in etcd", r.InKarmada(r.CheckData), stepAPIServer)),
 		r.WorkloadStep(config.NameWebhook, "Webhook", r.RollOut, beforeWebhook),
 		r.WorkloadStep(config.NameKubeControllerManager, "kube-controller-manager", r.RollOut, beforeControllers),
@@ -52,6 +52,11 @@ func componentSteps(r *controlplane.Reconciler, issueCertificates engine.StepFun
 		r.WorkloadStep(config.NameControllerManager, "Controller manager", r.RollOut, stepCRDs, stepClusterAPI, stepAdmission),
 		r.WorkloadStep(config.NameScheduler, "Scheduler", r.RollOut, stepCRDs, stepClusterAPI),
 	)
+	if r.Config.Components.APIServer.EncryptSecrets {
+		encryption := r.Step("encryption", "Encrypt the Secrets", r.InKarmada(r.EncryptSecrets), stepData)
+		encryption.TimeoutFromProgress = true
+		steps = append(steps, encryption)
+	}
 	for _, name := range r.Config.Enabled() {
 		if addon, ok := name.Addon(); ok {
 			steps = append(steps, r.WorkloadStep(name, "Addon "+string(addon), r.RollOutAddon, stepCRDs, stepClusterAPI))

@@ -6,6 +6,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/fleet"
 )
 
 // Install brings the host to the requested config, from nothing or from any earlier state.
@@ -13,7 +14,7 @@ func Install(request Request) engine.Operation {
 	if request.Config.HostCluster.Kind {
 		return installOnKind(request)
 	}
-	return reconcile("install", request, func(r *controlplane.Reconciler) engine.Operation { return install(r, verifySteps(r)) })
+	return reconcile("install", request, func(r *controlplane.Reconciler) engine.Operation { return withMembers(install(r, verifySteps(r)), r) })
 }
 
 func install(r *controlplane.Reconciler, verification []engine.Step) engine.Operation {
@@ -33,9 +34,9 @@ func install(r *controlplane.Reconciler, verification []engine.Step) engine.Oper
 func Check(request Request) engine.Operation {
 	return reconcile("check", request, func(r *controlplane.Reconciler) engine.Operation {
 		i := controlplane.Install{Reconciler: r}
-		return engine.Operation{
+		return checkingMembers(engine.Operation{
 			Command: r.Command, Target: r.Target(), Plan: i.Plan, Finish: i.FinishCheck,
 			Phases: []engine.Phase{{Name: event.PhaseCheck, Do: i.CheckAndShowRoutes}},
-		}
+		}, &fleet.ListedMembers{Reconciler: r})
 	})
 }

@@ -1,6 +1,8 @@
 package steps
 
 import (
+	"slices"
+
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/engine"
@@ -19,7 +21,7 @@ func installOnKind(request Request) engine.Operation {
 		if r.Stored != nil {
 			verification = append(verification, r.Step("member-addresses", "Addresses of other kind members", r.InKarmada(k.UpdateAddresses), "verify-api", "verify-webhook"))
 		}
-		return install(r, verification).Then(joinKindMembers(k, members))
+		return withMembers(install(r, verification), r, joinKindMembers(k, members)...).Then(engine.Operation{Finish: k.Finish})
 	})
 	return createKindClusters(clusters, &request.Config).Then(installAndJoin).Then(engine.Operation{Finish: clusters.Finish})
 }
@@ -41,13 +43,11 @@ func createKindClusters(k *fleet.KindClusters, c *config.Config) engine.Operatio
 	}
 }
 
-func joinKindMembers(k *fleet.KindMembers, members []*kind.Cluster) engine.Operation {
-	if len(members) == 0 {
-		return engine.Operation{}
-	}
-	var steps []engine.Step
+func joinKindMembers(k *fleet.KindMembers, members []*kind.Cluster) (steps []engine.Step) {
 	for _, cluster := range members {
-		steps = append(steps, k.Step("join-"+cluster.Member, "Member "+cluster.Member, k.Join(cluster)))
+		if !slices.ContainsFunc(k.Config.Members, func(listed config.Member) bool { return listed.Name == cluster.Member && listed.HasCredentials() }) {
+			steps = append(steps, k.Step("join-"+cluster.Member, "Member "+cluster.Member, k.Join(cluster)))
+		}
 	}
-	return engine.Operation{Phases: []engine.Phase{{Name: phaseJoin, Steps: steps}}, Finish: k.Finish}
+	return steps
 }

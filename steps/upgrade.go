@@ -22,7 +22,7 @@ func Upgrade(request Request) engine.Operation {
 		u := &fleet.Upgrade{Upgrade: controlplane.Upgrade{Reconciler: r, Force: request.Force}}
 		steps := append(componentSteps(r, u.IssueCertificates), unfinishedRenewalSteps(r)...)
 		steps = append(steps, r.Step("members", "Estimators and agents", r.InKarmada(u.UpgradeEstimators), string(config.NameScheduler)))
-		return engine.Operation{
+		return withMembers(engine.Operation{
 			Command: r.Command, Target: r.Target(), Plan: u.Plan, Finish: u.Finish,
 			Phases: []engine.Phase{
 				{Name: event.PhaseCheck, Do: u.Check},
@@ -30,6 +30,6 @@ func Upgrade(request Request) engine.Operation {
 				{Name: event.PhaseInstall, Do: u.Begin, Steps: engine.OneAtATime(steps, upgradeOrder)},
 				{Name: event.PhaseVerify, Steps: verifySteps(r)},
 			},
-		}
+		}, r)
 	})
 }

@@ -13,6 +13,7 @@ import (
 )
 
 func (a *app) installCommand() *cobra.Command {
+	var allowUpgrade bool
 	command := &cobra.Command{
 		Use:   "install",
 		Short: "Install Karmada, finish an install, or change its settings",
@@ -21,20 +22,26 @@ func (a *app) installCommand() *cobra.Command {
 		Example: "  karmada-install\n  karmada-install --yes --context prod --config karmada.yaml\n  karmada-install --dry-run",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if !a.yes && !a.dryRun {
+			if !a.yes && !a.dryRun && !allowUpgrade {
 				return a.wizard(command)
 			}
 			request, err := a.request(command)
 			if err != nil {
 				return err
 			}
-			if a.dryRun {
+			switch {
+			case allowUpgrade && controlplane.NeedsUpgrade(request):
+				return a.planAndRun(command.Context(), steps.Upgrade(request), "Upgrade?")
+			case a.dryRun:
 				return a.printObjects(command.Context(), request)
+			case !a.yes:
+				return a.planAndRun(command.Context(), steps.Install(request), "Install?")
 			}
 			return a.run(command.Context(), steps.Install(request))
 		},
 	}
 	addSettings(command)
+	addAllowUpgrade(command, &allowUpgrade)
 	a.addAutomaticBackup(command)
 	return command
 }

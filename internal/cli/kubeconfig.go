@@ -12,12 +12,19 @@ import (
 )
 
 func (a *app) kubeconfigCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "kubeconfig",
-		Short:   "Print Karmada's admin kubeconfig, recovered from the host",
-		Example: "  (umask 077; karmada-install kubeconfig > karmada.config)",
-		Args:    cobra.NoArgs,
+	var user userFlags
+	command := &cobra.Command{
+		Use:   "kubeconfig",
+		Short: "Print Karmada's admin kubeconfig, or one for someone else",
+		Long: "Print Karmada's admin kubeconfig, recovered from the host.\n" +
+			"With --user and --role, print one with a token that expires, and that --revoke ends at once.",
+		Example: "  (umask 077; karmada-install kubeconfig > karmada.config)\n" +
+			"  karmada-install kubeconfig --user ci --role edit --ttl 30d > ci.config\n  karmada-install kubeconfig --user ci --revoke",
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if err := user.validate(command); err != nil {
+				return err
+			}
 			host, namespace, err := a.host(command)
 			if err != nil {
 				return err
@@ -35,8 +42,13 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			if p.Keys[pki.Admin].Cert == nil {
 				return karmadaapi.NoCertificates(host, namespace)
 			}
+			if user.name != "" {
+				return a.manageUser(ctx, host, p, user)
+			}
 			_, err = a.stdout.Write(p.AdminKubeconfig())
 			return err
 		},
 	}
+	user.bind(command)
+	return command
 }

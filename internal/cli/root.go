@@ -126,10 +126,13 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.installCommand(),
 		a.checkCommand(),
+		a.diffCommand(),
+		a.configCommand(),
 		a.imagesCommand(),
 		a.statusCommand(),
 		a.kubeconfigCommand(),
 		a.upgradeCommand(),
+		a.adoptCommand(),
 		a.certsCommand(),
 		a.backupCommand(),
 		a.restoreCommand(),

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // Config is the spec of Karmada's KarmadaInitConfig, with additional fields.
@@ -17,6 +18,12 @@ type Config struct {
 	HostCluster    HostCluster  `json:"hostCluster,omitzero"`
 	Images         Images       `json:"images,omitzero"`
 	Components     Components   `json:"components,omitzero"`
+	// FeatureGates are set in every Karmada component that has feature gates.
+	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+	// Patches change the objects on the host, after all other settings.
+	Patches []Patch `json:"patches,omitempty"`
+	// Members are joined by install. One that is taken out stays joined.
+	Members []Member `json:"members,omitempty"`
 	// CRDs is a URL or a local crds.tar.gz; empty means that of the release.
 	CRDs     string  `json:"karmadaCRDs,omitempty"`
 	DataPath string  `json:"karmadaDataPath,omitempty"`
@@ -119,6 +126,9 @@ type Components struct {
 	Descheduler           Component `json:"karmadaDescheduler,omitzero"`
 	Search                Component `json:"karmadaSearch,omitzero"`
 	MetricsAdapter        Component `json:"karmadaMetricsAdapter,omitzero"`
+	// Agent and Estimator are for each member that has one, and apply when it joins.
+	Agent     Component `json:"karmadaAgent,omitzero"`
+	Estimator Component `json:"karmadaEstimator,omitzero"`
 }
 
 // Image overrides the repository or the tag of a default image.
@@ -138,6 +148,28 @@ type Component struct {
 	Affinity      *corev1.Affinity            `json:"affinity,omitempty"`
 	ExtraArgs     []Arg                       `json:"extraArgs,omitempty"`
 	PriorityClass string                      `json:"priorityClassName"`
+	Customization
+}
+
+// Customization holds the settings of a workload that only a config file can give.
+type Customization struct {
+	FeatureGates              map[string]bool                   `json:"featureGates,omitempty"`
+	Env                       []corev1.EnvVar                   `json:"env,omitempty"`
+	ExtraVolumes              []corev1.Volume                   `json:"extraVolumes,omitempty"`
+	ExtraVolumeMounts         []corev1.VolumeMount              `json:"extraVolumeMounts,omitempty"`
+	PodLabels                 map[string]string                 `json:"podLabels,omitempty"`
+	PodAnnotations            map[string]string                 `json:"podAnnotations,omitempty"`
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+	// DisruptionBudget replaces the default, which lets a drain evict one pod of several.
+	DisruptionBudget DisruptionBudget `json:"podDisruptionBudgetConfig,omitzero"`
+	// CertSANs are more names and addresses for the component's certificate.
+	CertSANs []string `json:"certSANs,omitempty"`
+}
+
+// DisruptionBudget has one of its two fields, as a number or a percentage.
+type DisruptionBudget struct {
+	MinAvailable   *intstr.IntOrString `json:"minAvailable,omitempty"`
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 }
 
 // Arg is a command-line flag, named without its dashes.
@@ -158,6 +190,13 @@ type APIServer struct {
 	AdvertiseURL       string            `json:"advertiseURL,omitempty"`
 	Networking         Networking        `json:"networking,omitzero"`
 	ServiceAnnotations map[string]string `json:"serviceAnnotations,omitempty"`
+	LoadBalancerClass  string            `json:"loadBalancerClass,omitempty"`
+	// ServiceSubnet is the range of the Services inside Karmada, or one for each IP family with a comma between.
+	ServiceSubnet string `json:"serviceSubnet,omitempty"`
+	Audit         Audit  `json:"audit,omitzero"`
+	OIDC          OIDC   `json:"oidc,omitzero"`
+	// EncryptSecrets encrypts Secrets before they are stored in etcd.
+	EncryptSecrets bool `json:"encryptSecrets,omitempty"`
 }
 
 // Networking is where KarmadaInitConfig keeps the install's namespace and the NodePort.

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
@@ -130,6 +129,11 @@ func parse(source io.Reader) (*File, error) {
 	if etcd := parsed.Spec.Etcd; etcd.IsExternal() && !reflect.DeepEqual(etcd.Local, Default().Etcd.Local) {
 		return nil, errorAt(f.positions["spec.etcd"].line, "spec.etcd has both local and external; remove one of them")
 	}
+	for i, member := range parsed.Spec.Members {
+		if at := f.positions[fmt.Sprintf("spec.members[%d]", i)]; !member.HasCredentials() {
+			return nil, errorAt(at.line, "%s needs a kubeconfig or a context", at.key)
+		}
+	}
 	return f, nil
 }
 
@@ -170,13 +174,4 @@ func soleDocument(source io.Reader) (*yamltree.Node, error) {
 			sole = document.Content[0]
 		}
 	}
-}
-
-// Marshal writes c as a config file.
-func (c *Config) Marshal() ([]byte, error) {
-	written := file{TypeMeta: metav1.TypeMeta{APIVersion: fileAPIVersion, Kind: fileKind}, Spec: *c}
-	if c.Etcd.IsExternal() {
-		written.Spec.Etcd.Local = LocalEtcd{}
-	}
-	return yaml.Marshal(written)
 }

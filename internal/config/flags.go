@@ -16,6 +16,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 
 	b.text(&c.KarmadaVersion, "karmada-version", "Karmada release tag, used exactly as given")
 	flags.Var(list(&c.Addons), "addons", "optional components: descheduler, search, metrics-adapter")
+	flags.Var(gates(&c.FeatureGates), "feature-gates", "Karmada's feature gates, for every component that has them, as Name=true")
 	c.HostCluster.bindKind(b)
 	b.text(&c.CRDs, "crds", "URL or file of crds.tar.gz (default: that of the release)")
 	flags.StringVarP(&c.DataPath, "karmada-data", "d", c.DataPath, "directory for the admin kubeconfig (default ~/.karmada/<context>/<namespace>)")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -84,6 +85,34 @@ func pairs(field *map[string]string) *listValue {
 			return nil
 		},
 	}
+}
+
+func gates(field *map[string]bool) *listValue {
+	return &listValue{
+		kind:  "key=bool",
+		split: splitCommas,
+		get:   func() []string { return GateList(*field) },
+		put: func(items []string) error {
+			*field = map[string]bool{}
+			for _, item := range items {
+				name, value, _ := strings.Cut(item, "=")
+				on, err := strconv.ParseBool(strings.TrimSpace(value))
+				if err != nil {
+					return fmt.Errorf("%q is not Name=true or Name=false", item)
+				}
+				(*field)[strings.TrimSpace(name)] = on
+			}
+			return nil
+		},
+	}
+}
+
+// GateList is the items of a --feature-gates flag.
+func GateList(gates map[string]bool) (items []string) {
+	for _, name := range slices.Sorted(maps.Keys(gates)) {
+		items = append(items, fmt.Sprint(name, "=", gates[name]))
+	}
+	return items
 }
 
 // splitPairs keeps a comma inside a value, as in ports=80,443.

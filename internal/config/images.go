@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -40,7 +41,7 @@ func (c *Config) MoveTo(version string) {
 	if version == c.KarmadaVersion {
 		return
 	}
-	for _, name := range ComponentNames {
+	for _, name := range slices.Concat(ComponentNames, MemberComponentNames) {
 		if component := c.Component(name); name.IsKarmada() {
 			repository, _ := splitTag(component.Repository)
 			component.Image = Image{Repository: repository}
@@ -51,11 +52,6 @@ func (c *Config) MoveTo(version string) {
 	}
 	c.CRDs = strings.ReplaceAll(c.CRDs, c.KarmadaVersion, version)
 	c.KarmadaVersion = version
-}
-
-// KarmadaImage is the reference of one of Karmada's programs, such as karmada-agent, at this version.
-func (c *Config) KarmadaImage(program string) string {
-	return c.karmadaRegistry() + "/" + program + ":" + c.KarmadaVersion
 }
 
 // HelperImage has a shell. Karmada's images do, and using one saves a download.

@@ -1,6 +1,8 @@
 package config
 
-import "slices"
+import (
+	"slices"
+)
 
 // Name is a component's name, and that of its workload on the host.
 type Name string
@@ -19,13 +21,22 @@ const (
 	NameMetricsAdapter        Name = "karmada-metrics-adapter"
 )
 
-// ComponentNames lists every component, installed or not.
+// The components that run once for each member that has one.
+const (
+	NameAgent     Name = "karmada-agent"
+	NameEstimator Name = "karmada-scheduler-estimator"
+)
+
+// MemberComponentNames lists those two.
+var MemberComponentNames = []Name{NameAgent, NameEstimator}
+
+// ComponentNames lists every component of the control plane, installed or not.
 var ComponentNames = []Name{
 	NameEtcd, NameAPIServer, NameAggregatedAPIServer, NameKubeControllerManager, NameControllerManager,
 	NameScheduler, NameWebhook, NameDescheduler, NameSearch, NameMetricsAdapter,
 }
 
-// Component returns the settings of one of ComponentNames.
+// Component returns the settings of one of ComponentNames or MemberComponentNames.
 func (c *Config) Component(name Name) *Component {
 	return map[Name]*Component{
 		NameEtcd:                  &c.Etcd.Local.Component,
@@ -38,6 +49,8 @@ func (c *Config) Component(name Name) *Component {
 		NameDescheduler:           &c.Components.Descheduler,
 		NameSearch:                &c.Components.Search,
 		NameMetricsAdapter:        &c.Components.MetricsAdapter,
+		NameAgent:                 &c.Components.Agent,
+		NameEstimator:             &c.Components.Estimator,
 	}[name]
 }
 
@@ -53,6 +66,8 @@ var componentKeys = map[Name]string{
 	NameDescheduler:           "components.karmadaDescheduler",
 	NameSearch:                "components.karmadaSearch",
 	NameMetricsAdapter:        "components.karmadaMetricsAdapter",
+	NameAgent:                 "components.karmadaAgent",
+	NameEstimator:             "components.karmadaEstimator",
 }
 
 func (n Name) setting(key, flagSuffix string) setting {

@@ -34,6 +34,10 @@ func (c *Config) localPaths() []*string {
 		&c.DataPath, &c.PKIPath, &c.HostCluster.Kubeconfig, &c.Images.Bundle, &c.Images.CRISocket,
 		&c.Certificates.CACertFile, &c.Certificates.CAKeyFile,
 		&c.Etcd.External.CAFile, &c.Etcd.External.CertFile, &c.Etcd.External.KeyFile,
+		&c.Components.APIServer.Audit.PolicyFile, &c.Components.APIServer.OIDC.CAFile,
+	}
+	for i := range c.Members {
+		paths = append(paths, &c.Members[i].Kubeconfig)
 	}
 	if !IsURL(c.CRDs) {
 		paths = append(paths, &c.CRDs)

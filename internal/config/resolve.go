@@ -51,7 +51,8 @@ func Resolve(stored *Stored, file *File, flags Flags) (Config, error) {
 	}
 
 	overridden := Diff(beforeFlags, c)
-	found := c.newProblems(stored)
+	unread := c.Components.APIServer.readFiles()
+	found := append(unread, c.newProblems(stored)...)
 	if err := flags.CheckIgnorable(c.IgnoreChecks); err != nil {
 		found.addf(named("ignoreChecks", "--ignore-checks"), "%s", strings.TrimPrefix(err.Error(), "--ignore-checks: "))
 	}

@@ -216,9 +216,9 @@ func TestTheNearestKeyIsOfferedOnlyWhenItIsNear(t *testing.T) {
 		"components: {karmadaSchedular: {}}": "the nearest valid key is spec.components.karmadaScheduler",
 		"etcd: {backup: a}":                  "the valid keys here are local, external, startEmpty",
 		"colour: red":                        "the valid keys here are",
-		"featureGates: {}":                   "the valid keys here are",
-		"components: {karmadaAgent: {}}":     "the valid keys here are",
-		"etcd: {local: {env: []}}":           "the valid keys here are",
+		"sidecars: {}":                       "the valid keys here are",
+		"components: {dashboard: {}}":        "the valid keys here are",
+		"etcd: {local: {quota: 1}}":          "the valid keys here are",
 	} {
 		if _, err := parseValid(header + "spec:\n  " + spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", spec, err, want)

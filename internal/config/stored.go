@@ -28,6 +28,9 @@ func (c *Config) Lasting() Config {
 	if source, err := url.Parse(lasting.CRDs); err != nil || source.User != nil || source.RawQuery != "" {
 		lasting.CRDs = "" // may hold a credential
 	}
+	for i := range lasting.Members {
+		lasting.Members[i].Context = ""
+	}
 	lasting.HostCluster = HostCluster{Domain: c.HostCluster.Domain}
 	lasting.Images.KubeTag, lasting.Etcd.Local.Version = c.KubeTag(), c.etcdTag()
 	lasting.Etcd.Local.OrphanedData, lasting.Etcd.StartEmpty, lasting.IgnoreChecks = "", false, nil
@@ -64,6 +67,7 @@ func (s *Stored) fileDefaults() Config {
 	if s.HoldsData {
 		local.Replicas, local.StorageMode = stored.Replicas, stored.StorageMode
 		local.DataPath, local.StorageClass, local.PVCSize = stored.DataPath, stored.StorageClass, stored.PVCSize
+		defaults.Components.APIServer.EncryptSecrets = s.Config.Components.APIServer.EncryptSecrets
 	}
 	return defaults
 }
@@ -72,7 +76,7 @@ func (s *Stored) fileDefaults() Config {
 type Change struct{ Path, From, To string }
 
 func (c Change) String() string {
-	return fmt.Sprintf("%s: %s -> %s", c.Path, cmp.Or(c.From, "(not set)"), cmp.Or(c.To, "(not set)"))
+	return fmt.Sprintf("%s: %.200s -> %.200s", c.Path, cmp.Or(c.From, "(not set)"), cmp.Or(c.To, "(not set)"))
 }
 
 // Diff lists the settings that differ, by their path in the config file.

@@ -15,6 +15,8 @@ import (
 	yamltree "go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/yaml"
 )
 
 // spellings are the other names that Karmada's published examples use for a key.
@@ -66,6 +68,12 @@ func (r *treeReader) read(node *yamltree.Node, target reflect.Type, path string)
 	if target.Kind() == reflect.Pointer {
 		target = target.Elem()
 	}
+	if target == reflect.TypeFor[json.RawMessage]() {
+		return r.readPatch(node, path)
+	}
+	if _, err := strconv.Atoi(node.Value); err == nil && target == reflect.TypeFor[intstr.IntOrString]() {
+		target = reflect.TypeFor[int32]()
+	}
 	if custom, ok := reflect.TypeAssert[json.Unmarshaler](reflect.New(target)); ok {
 		return readCustom(node, custom, path)
 	}
@@ -84,6 +92,26 @@ func (r *treeReader) read(node *yamltree.Node, target reflect.Type, path string)
 	default:
 		return readScalar(node, target, path)
 	}
+}
+
+// readPatch reads a value of no known type. A text is read as YAML itself, which is how kustomize takes a patch.
+func (r *treeReader) readPatch(node *yamltree.Node, path string) (json.RawMessage, error) {
+	text := []byte(node.Value)
+	if node.Kind != yamltree.ScalarNode {
+		var value any // the library refuses aliases that expand without end
+		err := node.Decode(&value)
+		if err == nil {
+			text, err = yamltree.Marshal(value)
+		}
+		if err != nil {
+			return nil, errorAt(node.Line, "%s: %v", path, err)
+		}
+	}
+	patch, err := yaml.YAMLToJSONStrict(text)
+	if r.budget -= len(patch); err != nil {
+		return nil, errorAt(node.Line, "%s: %v", path, err)
+	}
+	return patch, nil
 }
 
 // readCustom reads a value whose type parses its own text, such as a duration or a quantity.
@@ -118,7 +146,11 @@ func readScalar(node *yamltree.Node, target reflect.Type, path string) (json.Raw
 		}
 		return json.Marshal(truth)
 	default:
-		number, err := strconv.ParseInt(strings.TrimSpace(node.Value), 10, target.Bits())
+		base := 10
+		if strings.HasSuffix(strings.ToLower(path), "mode") { // a file's mode is written as 0440
+			base = 0
+		}
+		number, err := strconv.ParseInt(strings.TrimSpace(node.Value), base, target.Bits())
 		if err != nil {
 			return nil, wrongType(node, path, "a whole number")
 		}
@@ -233,7 +265,7 @@ func field(block reflect.Type, key, path string) (string, reflect.Type, error) {
 	var valid []string
 	for _, candidate := range reflect.VisibleFields(block) {
 		if name, _, _ := strings.Cut(candidate.Tag.Get("json"), ","); name != "" {
-			if strings.ToLower(name) == wanted {
+			if strings.ToLower(name) == wanted || name == key {
 				return name, candidate.Type, nil
 			}
 			valid = append(valid, name)

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
+	netutils "k8s.io/utils/net"
 )
 
 // Validate normalizes the spelling of values, then reports every problem at once.
@@ -64,6 +65,18 @@ func (c *Config) problems() problems {
 		}
 		c.Component(name).validate(&p, name)
 		p.image(c.imageSetting(name), c.Image(name))
+	}
+	for _, name := range MemberComponentNames {
+		settings := *c.Component(name)
+		settings.Replicas = cmp.Or(settings.Replicas, 1) // none leaves the number to the member
+		if settings.validate(&p, name); settings.Image != (Image{}) {
+			p.image(c.imageSetting(name), c.Image(name))
+		}
+	}
+	validateGates(&p, named("featureGates", "--feature-gates"), c.FeatureGates)
+	validateMembers(&p, c.Members)
+	for i := range c.Patches {
+		c.Patches[i].validate(&p, setting{key: "patches"}.index(i))
 	}
 	if c.Etcd.Local.InitImage.Repository != "" {
 		p.image(named("etcd.local.initImage", "--etcd-init-image"), c.HelperImage())
@@ -140,6 +153,16 @@ func (a *APIServer) validate(p *problems) {
 			p.addf(named("components.karmadaAPIServer.advertiseURL", "--karmada-apiserver-advertise-url"), "%q must be https://host[:port], with no credentials or path", withoutCredentials(a.AdvertiseURL))
 		}
 	}
+	if a.LoadBalancerClass != "" && a.ServiceType != corev1.ServiceTypeLoadBalancer {
+		p.addf(apiServerSetting("loadBalancerClass"), "it needs serviceType: LoadBalancer")
+	}
+	ranges := splitCommas(a.ServiceSubnet)
+	if _, err := netutils.ParseCIDRs(ranges); err != nil || len(ranges) > 2 {
+		p.addf(apiServerSetting("serviceSubnet"), "%q is not a range such as 10.96.0.0/12, or one of each IP family", a.ServiceSubnet)
+	}
+	a.ServiceSubnet = strings.Join(ranges, ",")
+	a.Audit.validate(p)
+	a.OIDC.validate(p)
 	for _, key := range slices.Sorted(maps.Keys(a.ServiceAnnotations)) {
 		p.rules(named("components.karmadaAPIServer.serviceAnnotations", "--karmada-apiserver-service-annotations").entry(key), strings.ToLower(key), validation.IsQualifiedName)
 	}
@@ -212,6 +235,7 @@ func (c *Component) validate(p *problems, name Name) {
 			p.addf(name.setting("extraArgs", "-extra-args").index(i), "%q is not a flag's name; write --name=value", arg.Name)
 		}
 	}
+	c.Customization.validate(p, name)
 	p.labels(setting{key: componentKeys[name] + ".nodeSelector"}, c.NodeSelector)
 	requests := setting{key: componentKeys[name] + ".resources.requests"}
 	for _, kind := range slices.Sorted(maps.Keys(c.Resources.Limits)) {

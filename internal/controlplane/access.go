@@ -15,10 +15,7 @@ func (in *Installation) ApplyAccess(ctx context.Context, karmada *kube.Cluster, 
 	m := in.Manifests()
 	// A new API server may be ready a moment before it has made kube-public.
 	public := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespacePublic}}
-	own := m.Namespace()
-	// Members have no use for it, and unjoining one could then delete its namespace of that name.
-	own.Labels["namespace.karmada.io/skip-auto-propagation"] = "true"
-	if err := karmada.ApplyAll(ctx, own, public); err != nil {
+	if err := karmada.ApplyAll(ctx, m.KarmadaNamespace(), public); err != nil {
 		return err
 	}
 	access, err := m.Access()

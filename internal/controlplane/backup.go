@@ -95,7 +95,7 @@ func (in *Installation) writeBackup(ctx context.Context, record *state.State, pa
 	if err := m.CheckOnePrefix(); err != nil {
 		return 0, err
 	}
-	client, done, err := connectToEtcd(ctx, in.Host, m)
+	client, done, err := in.connectToData(ctx, m)
 	if err != nil {
 		return 0, err
 	}

@@ -25,6 +25,14 @@ func (in *Installation) IssueCertificates(ctx context.Context, _ *engine.Progres
 	return in.issueLeaves(ctx, false)
 }
 
+func (in *Installation) withMissingRoots(keys pki.Keys) (pki.Keys, error) {
+	keys, err := keys.WithRoots(in.Config.Certificates.ValidityPeriod.Duration, time.Now())
+	if err == nil && in.Config.Components.APIServer.EncryptSecrets {
+		keys = keys.WithEncryptionKey()
+	}
+	return keys, err
+}
+
 func (in *Installation) issueLeaves(ctx context.Context, replaceAll bool) (err error) {
 	m := in.Manifests()
 	before := m.Keys

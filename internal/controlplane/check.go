@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/karmada-install/karmada-install/imagepull"
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
@@ -27,8 +28,22 @@ func (r *Reconciler) plan(ctx context.Context, plan engine.Plan) engine.Plan {
 		settings = append(settings, change.String())
 	}
 	plan.Add("Settings that change", settings...)
-	plan.Findings = status.DisconnectWarning(r.membersToDisconnect(ctx), r.Commands())
+	plan.Findings = append(status.DisconnectWarning(r.membersToDisconnect(ctx), r.Commands()), r.unlistedMembers()...)
 	return plan
+}
+
+// unlistedMembers warns of each member that was taken out of the file. Only unjoin removes one, since that can delete workloads.
+func (r *Reconciler) unlistedMembers() (findings []fault.Finding) {
+	if !r.exists() {
+		return nil
+	}
+	for _, member := range r.Stored.Config.Members {
+		if !slices.ContainsFunc(r.Config.Members, func(listed config.Member) bool { return listed.Name == member.Name }) {
+			findings = append(findings, fault.Warning.Findingf("%s is no longer in spec.members. That does not unjoin it.", member.Name).
+				WithHint(fault.CommandHint("To unjoin it", r.Commands().Installer("unjoin", member.Name))))
+		}
+	}
+	return findings
 }
 
 // membersToDisconnect names the pull members whose agents use an address that this run changes.
@@ -80,7 +95,7 @@ func (r *Reconciler) check(ctx context.Context, emit event.Sink, operation state
 	for _, change := range r.Changes() {
 		emit.Infof("Changing %s", change)
 	}
-	engine.Plan{Findings: append(r.describeResize(), status.DisconnectWarning(r.disconnected, r.Commands())...)}.Emit(emit)
+	engine.Plan{Findings: slices.Concat(r.describeResize(), status.DisconnectWarning(r.disconnected, r.Commands()), r.unlistedMembers())}.Emit(emit)
 	return routes, nil
 }
 

@@ -20,9 +20,9 @@ import (
 // suspectDNSAfter is longer than a healthy pod runs before it is ready.
 const suspectDNSAfter = 6 * time.Second
 
-// RollOutStorage rolls out etcd or the API server; once either runs, there is data. They are the first pods to look
+// rollOutStorage rolls out etcd or the API server; once either runs, there is data. They are the first pods to look
 // up a name, and no event reports broken DNS. So if one runs for long without becoming ready, a Job tests DNS.
-func (in *Installation) RollOutStorage(name config.Name) engine.StepFunc {
+func (in *Installation) rollOutStorage(name config.Name) engine.StepFunc {
 	return func(ctx context.Context, progress *engine.Progress) error {
 		reporter := &rootCauseReporter{progress: progress}
 		stop := engine.InBackground(ctx, func(ctx context.Context) { in.probeDNS(ctx, name, reporter) })

@@ -18,6 +18,15 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
+// connectToData is connectToEtcd, also for the local etcd of an install that is about to be adopted.
+func (in *Installation) connectToData(ctx context.Context, m manifests.Builder) (client *etcd.Client, done func(), err error) {
+	if !in.unrecorded || m.Config.Etcd.IsExternal() {
+		return connectToEtcd(ctx, in.Host, m)
+	}
+	client, err = etcd.ConnectPlain(in.Host, m.Config.Namespace())
+	return client, func() { client.Close() }, err
+}
+
 // connectToEtcd reaches a local etcd at its pods, and an external one through a pod that runs until done is called.
 func connectToEtcd(ctx context.Context, host *kube.Cluster, m manifests.Builder) (client *etcd.Client, done func(), err error) {
 	if !m.Config.Etcd.IsExternal() {

@@ -29,14 +29,14 @@ func (in *Installation) RollOutEtcd(ctx context.Context, progress *engine.Progre
 		})()
 	}
 	if !m.Facts.EtcdResized {
-		return in.RollOutStorage(config.NameEtcd)(ctx, progress)
+		return in.rollOutStorage(config.NameEtcd)(ctx, progress)
 	}
 	// Several members that have lost their data must not form a new, empty cluster unless that is intended.
 	alone := m.EtcdMembers() == 1
 	if _, err := in.client.Apply(ctx, m.EtcdMembership(alone || loading || !record.HoldsData || in.Config.Etcd.StartEmpty, m.AllEtcdMembers())); err != nil {
 		return err
 	}
-	if err := in.RollOutStorage(config.NameEtcd)(ctx, progress); err != nil {
+	if err := in.rollOutStorage(config.NameEtcd)(ctx, progress); err != nil {
 		return err
 	}
 	if _, err := in.client.Apply(ctx, m.EtcdMembership(alone, m.AllEtcdMembers())); err != nil {

@@ -25,8 +25,14 @@ func (i Install) Plan(ctx context.Context) (engine.Plan, error) {
 
 // Check refuses an install that would fail.
 func (i Install) Check(ctx context.Context, emit event.Sink) error {
+	i.reportsDrift = true
 	_, err := i.check(ctx, emit, state.Install, i.checkSameVersions())
 	return err
+}
+
+// Finish also says whether anything changed.
+func (i Install) Finish(ctx context.Context, emit event.Sink, result *event.Result) {
+	i.finishApply(ctx, emit, result)
 }
 
 // CheckAndShowRoutes is Check for a run that has no pull phase to say how the images are pulled.
@@ -72,6 +78,9 @@ func (i Install) Begin(ctx context.Context, emit event.Sink) error {
 func PlanInstall(ctx context.Context, request Request) (plan engine.Plan, objects []kube.Object, err error) {
 	if _, err := imagepull.BundleVersion(request.Config.Images.Bundle); err != nil {
 		return plan, nil, err
+	}
+	if err := (manifests.Builder{Config: &request.Config}).CheckPatches(); err != nil {
+		return plan, nil, fault.Refusef("%v", err)
 	}
 	in, err := Open(ctx, "install", request)
 	switch {

@@ -49,6 +49,8 @@ type Installation struct {
 	// amendFacts, if set, is the operation's own part of decideFacts.
 	amendFacts func(*manifests.Facts)
 	backupKey  backup.Key
+	// unrecorded is set if Stored describes an install that karmadactl made, of which the host has no record yet.
+	unrecorded bool
 	// keysHidden is set if the user may not read the keys.
 	keysHidden bool
 	// abandoned is the Lease of a killed run, which Lock replaces.

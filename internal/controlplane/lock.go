@@ -53,7 +53,7 @@ func (in *Installation) Lock(ctx context.Context) error {
 		return err
 	}
 	current, err := state.Load(ctx, client, namespace)
-	if err == nil && !reflect.DeepEqual(current, in.Stored) {
+	if err == nil && !reflect.DeepEqual(current, in.Stored) && (current != nil || !in.unrecorded) {
 		err = fault.Refusef("another run changed the install while this one was starting").Hintf("Run the same command again.")
 	}
 	if err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine"
@@ -13,25 +15,16 @@ import (
 // Prune removes what an earlier config wanted and this one does not: addons, PodDisruptionBudgets and the Services of etcd members.
 func (in *Installation) Prune(ctx context.Context, karmada *kube.Cluster, _ *engine.Progress) error {
 	m := in.Manifests()
-	wanted := map[string]bool{}
-	for _, object := range m.HostObjects() {
-		manifest, err := kube.Manifest(object)
-		if err != nil {
-			return err
-		}
-		wanted[manifest.GetKind()+"/"+manifest.GetName()] = true
-	}
-	present, err := in.client.Inventory(ctx, in.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector}, kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
+	unused, err := unusedObjects(ctx, in.client, m)
 	if err != nil {
 		return err
 	}
-	pruned := false
-	for _, object := range present {
-		owner := config.Name(object.Labels[manifests.ComponentLabel])
-		if wanted[object.Kind+"/"+object.Name] || !slices.Contains(config.ComponentNames, owner) {
-			continue
-		}
+	if len(unused) == 0 {
+		return engine.Skip("none")
+	}
+	for _, object := range unused {
 		if object.Kind == kube.Deployments.Name { // an APIService without its backend breaks discovery for all of Karmada
+			owner := config.Name(object.Labels[manifests.ComponentLabel])
 			if err := deleteAll(ctx, karmada, append(m.APIServices(owner), m.BackendService(owner))); err != nil {
 				return err
 			}
@@ -39,12 +32,23 @@ func (in *Installation) Prune(ctx context.Context, karmada *kube.Cluster, _ *eng
 		if err := in.client.Delete(ctx, object); err != nil {
 			return err
 		}
-		pruned = true
-	}
-	if !pruned {
-		return engine.Skip("none")
 	}
 	return nil
+}
+
+func unusedObjects(ctx context.Context, host *kube.Cluster, m manifests.Builder) ([]*metav1.PartialObjectMetadata, error) {
+	wanted := map[string]bool{}
+	for _, object := range m.HostObjects() {
+		manifest, err := kube.Manifest(object)
+		if err != nil {
+			return nil, err
+		}
+		wanted[manifest.GetKind()+"/"+manifest.GetName()] = true
+	}
+	present, err := host.Inventory(ctx, m.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector}, kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
+	return slices.DeleteFunc(present, func(object *metav1.PartialObjectMetadata) bool {
+		return wanted[object.Kind+"/"+object.Name] || !slices.Contains(config.ComponentNames, config.Name(object.Labels[manifests.ComponentLabel]))
+	}), err
 }
 
 func deleteAll[T kube.Object](ctx context.Context, cluster *kube.Cluster, objects []T) error {

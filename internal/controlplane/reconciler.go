@@ -3,7 +3,8 @@ package controlplane
 import (
 	"bytes"
 	"context"
-	"time"
+	"reflect"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // Reconciler brings an Installation to its Config. It is what install, upgrade and renewal share.
@@ -31,6 +33,9 @@ type Reconciler struct {
 	whyUnreachable string
 	// automaticBackup is the path of the one that the run has taken.
 	automaticBackup string
+	// reportsDrift is set by the operations whose result says whether anything changed.
+	reportsDrift bool
+	changed      atomic.Bool
 }
 
 // OpenReconciler is Open for an operation that applies the config.
@@ -50,15 +55,21 @@ func (r *Reconciler) Pull(ctx context.Context, emit event.Sink) error {
 	}
 	return r.lock.Guard(ctx, func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return r.fetchCRDs(ctx, emit) })
+		group.Go(func() error {
+			err := r.fetchCRDs(ctx, r.client, emit)
+			if err == nil && r.reportsDrift && r.exists() && r.Stored.Status == state.Verified {
+				r.reportDrift(ctx, emit)
+			}
+			return err
+		})
 		group.Go(func() error { return imagepull.Run(ctx, r.PullRequest(r.client), emit) })
 		return group.Wait()
 	})
 }
 
 // fetchCRDs takes a local file, or what the host keeps from an earlier run with the same source, or else downloads.
-func (r *Reconciler) fetchCRDs(ctx context.Context, emit event.Sink) (err error) {
-	if r.storedCRDs, err = state.LoadArchives(ctx, r.client, r.Config.Namespace()); err != nil || r.files.crds != nil {
+func (r *Reconciler) fetchCRDs(ctx context.Context, host *kube.Cluster, emit event.Sink) (err error) {
+	if r.storedCRDs, err = state.LoadArchives(ctx, host, r.Config.Namespace()); err != nil || r.files.crds != nil {
 		return err
 	}
 	stored := r.Stored
@@ -85,20 +96,27 @@ func (r *Reconciler) begin(ctx context.Context, emit event.Sink, mark func(*stat
 			return err
 		}
 	}
-	if r.keys, err = r.keys.WithRoots(r.Config.Certificates.ValidityPeriod.Duration, time.Now()); err != nil {
+	if r.keys, err = r.withMissingRoots(r.keys); err != nil {
 		return err
 	}
 	if err := state.SaveKeys(ctx, r.client, r.Config.Namespace(), r.keys); err != nil {
 		return err
 	}
-	r.storedCRDs[r.Config.KarmadaVersion] = r.files.crds.Packed
-	if err := r.storedCRDs.Save(ctx, r.client, r.Config.Namespace(), r.Config.KarmadaVersion, r.record.Verified.Karmada); err != nil {
+	if err := r.saveCRDs(ctx); err != nil {
 		return err
 	}
 	r.recordRebuiltImages(ctx, emit)
 	r.record.Config = r.Config.Lasting()
 	mark(&r.record)
+	if r.record.Status != state.Verified || !reflect.DeepEqual(r.record.Facts, r.Stored.Facts) {
+		r.MarkChanged()
+	}
 	return r.record.Save(ctx, r.client)
+}
+
+func (r *Reconciler) saveCRDs(ctx context.Context) error {
+	r.storedCRDs[r.Config.KarmadaVersion] = r.files.crds.Packed
+	return r.storedCRDs.Save(ctx, r.client, r.Config.Namespace(), r.Config.KarmadaVersion, r.record.Verified.Karmada)
 }
 
 // upToDate reports whether the install was verified with the settings that the run asks for.

@@ -198,6 +198,7 @@ func (r *Restore) Load(ctx context.Context, progress *engine.Progress) error {
 	}
 	return r.updateState(ctx, func(record *state.State) {
 		record.Restoring.Stage, record.Facts.DataID, record.HoldsData = state.Held, r.File.DataID, true
+		record.Facts.SecretsEncrypted = false // the backup may be from before they were
 		if r.sameHost && record.Restoring.OldAddress == m.Endpoint() {
 			record.Restoring.OldAddress = ""
 		}

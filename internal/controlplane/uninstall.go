@@ -54,6 +54,9 @@ func (u *Uninstall) Check(ctx context.Context, emit event.Sink) (err error) {
 	if u.keysHidden {
 		return preflight.KeysHidden.Err()
 	}
+	if u.Stored.IsBeingAdopted() {
+		return u.Stored.Blocks(state.Uninstall, u.Commands())
+	}
 	if !u.Purge && u.Stored != nil && u.Stored.Replacing.Pod != "" { // a later install could not start etcd without that member
 		return u.Stored.UnfinishedReplacement(u.Commands())
 	}

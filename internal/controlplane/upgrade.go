@@ -41,9 +41,7 @@ func (u Upgrade) Plan(ctx context.Context) (engine.Plan, error) {
 	plan := engine.Plan{Summary: fmt.Sprintf("Karmada on %s goes from %s to %s. The CA, the data and all other settings stay.",
 		u.Target(), cmp.Or(u.Stored.Verified.Karmada, before.KarmadaVersion), u.Config.KarmadaVersion)}
 	plan.Add("Images that change", images...)
-	if u.Stored.Facts.Defaults < manifests.CurrentDefaults {
-		plan.Add("Defaults that change", "The controller manager and the scheduler may send 400 requests a second, not 40.", "The API server accepts Services of both IP families.")
-	}
+	plan.Add("Defaults that change", manifests.NewerDefaults(u.Stored.Facts.Defaults)...)
 	return u.plan(ctx, plan), u.checkVersions()
 }
 
@@ -52,6 +50,7 @@ func (u Upgrade) Check(ctx context.Context, emit event.Sink) error {
 	if err := u.mayRun(ctx, state.Upgrade); err != nil {
 		return err
 	}
+	u.reportsDrift = true
 	_, err := u.check(ctx, emit, state.Upgrade, u.checkVersions())
 	return err
 }
@@ -73,4 +72,15 @@ func (u Upgrade) Begin(ctx context.Context, emit event.Sink) error {
 		}
 		record.Status, record.Operation = state.Unfinished, state.Upgrade
 	})
+}
+
+// Finish also says whether anything changed.
+func (u Upgrade) Finish(ctx context.Context, emit event.Sink, result *event.Result) {
+	u.finishApply(ctx, emit, result)
+}
+
+// NeedsUpgrade reports whether only an upgrade can bring the install to the request's versions.
+func NeedsUpgrade(request Request) bool {
+	in := Unopened("", request)
+	return in.exists() && (&Reconciler{Installation: in}).checkSameVersions() != nil
 }

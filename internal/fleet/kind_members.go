@@ -72,6 +72,8 @@ func (k *KindMembers) Join(cluster *kind.Cluster) engine.StepFunc {
 			return engine.Skip("not joined")
 		case i >= 0 && members[i].Spec.SyncMode == member.Pull:
 			return engine.Skip("joined in pull mode")
+		case i < 0 || members[i].Spec.APIEndpoint != cluster.Endpoint():
+			k.MarkChanged()
 		}
 		join := &member.Join{JoinRequest: member.JoinRequest{Name: cluster.Member, Mode: member.Push, Cluster: connection, Endpoint: cluster.Endpoint()}}
 		if err := join.Check(ctx, plane, progress.Emit); err != nil {

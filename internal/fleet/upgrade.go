@@ -47,6 +47,9 @@ func (u *Upgrade) UpgradeEstimators(ctx context.Context, karmada *kube.Cluster, 
 	if err != nil {
 		return err
 	}
+	if len(u.estimators) > 0 {
+		u.MarkChanged()
+	}
 	if err := plane.MoveEstimators(ctx, u.estimators, progress); err != nil {
 		return err
 	}

@@ -44,7 +44,11 @@ func Manifest(object Object) (*unstructured.Unstructured, error) {
 
 // Apply makes the cluster hold the object, by server-side apply, and returns its metadata there.
 func (c *Cluster) Apply(ctx context.Context, object Object) (metav1.Object, error) {
-	return c.apply(ctx, object, nil)
+	applied, err := c.apply(ctx, object, nil)
+	if err != nil {
+		return nil, err
+	}
+	return applied, nil
 }
 
 // DryRun asks whether the cluster would accept the object.
@@ -89,7 +93,7 @@ func (c *Cluster) Delete(ctx context.Context, object Object) error {
 	return nil
 }
 
-func (c *Cluster) apply(ctx context.Context, object Object, dryRun []string) (metav1.Object, error) {
+func (c *Cluster) apply(ctx context.Context, object Object, dryRun []string) (*unstructured.Unstructured, error) {
 	manifest, err := Manifest(object)
 	if err != nil {
 		return nil, err

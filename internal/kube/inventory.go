@@ -33,6 +33,9 @@ var (
 	Claims       = kind("", "persistentvolumeclaims", "PersistentVolumeClaim")
 )
 
+// CRDs belong to no namespace.
+var CRDs = kind("apiextensions.k8s.io", "customresourcedefinitions", "CustomResourceDefinition")
+
 // Inventory lists the metadata of a namespace's objects of some kinds, in the order of the kinds. Each can be passed to Delete.
 func (c *Cluster) Inventory(ctx context.Context, namespace string, selector Selector, kinds ...Kind) ([]*metav1.PartialObjectMetadata, error) {
 	client, err := metadata.NewForConfigAndClient(c.REST, c.HTTP)

@@ -5,13 +5,11 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"os"
 	"strings"
 
 	"filippo.io/age"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
@@ -53,7 +51,7 @@ func (r *rememberingIdentity) Unwrap(stanzas []*age.Stanza) (_ []byte, err error
 
 // PassphraseFile reads a passphrase. The end of its line is not part of it.
 func PassphraseFile(path string) (Key, error) {
-	text, err := readText(path)
+	text, err := config.ReadText(path, maxKeyFile)
 	if text = strings.TrimRight(text, "\r\n"); err == nil && strings.ContainsAny(text, "\r\n") {
 		err = errors.New("it has several lines, and a passphrase is one")
 	}
@@ -78,7 +76,7 @@ func Recipients(keys []string) (Key, error) {
 
 // IdentityFile reads the secret keys that age-keygen wrote.
 func IdentityFile(path string) (key Key, err error) {
-	text, err := readText(path)
+	text, err := config.ReadText(path, maxKeyFile)
 	if err != nil {
 		return Key{}, err
 	}
@@ -95,19 +93,6 @@ func IdentityFile(path string) (key Key, err error) {
 }
 
 const maxKeyFile = 64 << 10
-
-func readText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxKeyFile+1))
-	if len(text) > maxKeyFile {
-		return "", errors.New("it is larger than the limit of 64 KiB")
-	}
-	return string(text), err
-}
 
 type nopCloser struct{ io.Writer }
 

@@ -52,6 +52,13 @@ func ConnectMember(host *kube.Cluster, m manifests.Builder, member int) (*Client
 	})
 }
 
+// ConnectPlain leads to the first member of an etcd that answers on its pod's loopback address without TLS, as karmadactl's does.
+func ConnectPlain(host *kube.Cluster, namespace string) (*Client, error) {
+	return connect(func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return host.DialPod(ctx, namespace, manifests.EtcdMember(0), manifests.EtcdClientPort)
+	}, &url.URL{Scheme: "http"}, nil, pki.Pair{})
+}
+
 func connectLocal(m manifests.Builder, dial kube.Dialer) (*Client, error) {
 	return connect(dial, &url.URL{Scheme: "https", Host: "localhost"}, m.Keys.Bundle(pki.EtcdCA), m.Keys[manifests.EtcdClient])
 }

@@ -38,6 +38,16 @@ func (c *Client) Members(ctx context.Context) (map[int]Member, error) {
 	return members, nil
 }
 
+// SetPeerURL changes the address at which other members would reach the member that answers.
+func (c *Client) SetPeerURL(ctx context.Context, peerURL string) error {
+	cluster := pb.NewClusterClient(c.conn)
+	answer, err := cluster.MemberList(ctx, &pb.MemberListRequest{})
+	if err == nil {
+		_, err = cluster.MemberUpdate(ctx, &pb.MemberUpdateRequest{ID: answer.Header.MemberId, PeerURLs: []string{peerURL}})
+	}
+	return err
+}
+
 // AddLearner adds a member that has no vote, so that the quorum does not wait for it.
 func (c *Client) AddLearner(ctx context.Context, peerURL string) error {
 	_, err := pb.NewClusterClient(c.conn).MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{peerURL}, IsLearner: true})

@@ -21,6 +21,11 @@ import (
 // Connect connects to the Karmada API as its admin, through a port-forward on the host. So it works
 // wherever the host's API can be reached. TLS is verified against the Service's name. It sends no request.
 func Connect(host *kube.Cluster, p manifests.Builder) (*kube.Cluster, error) {
+	return ConnectTo(host, p, manifests.PodsOf(config.NameAPIServer))
+}
+
+// ConnectTo is Connect for an API server whose pods have another selector.
+func ConnectTo(host *kube.Cluster, p manifests.Builder, pods string) (*kube.Cluster, error) {
 	admin := p.Keys[pki.Admin]
 	if admin.Cert == nil {
 		return nil, NoCertificates(host, p.Config.Namespace())
@@ -28,7 +33,7 @@ func Connect(host *kube.Cluster, p manifests.Builder) (*kube.Cluster, error) {
 	karmada, err := kube.New(&rest.Config{
 		Host:            p.InternalEndpoint(),
 		TLSClientConfig: rest.TLSClientConfig{CAData: p.Keys.Bundle(pki.CA), CertData: admin.Cert, KeyData: admin.Key},
-		Dial:            host.PodDialer(p.Config.Namespace(), manifests.PodsOf(config.NameAPIServer), manifests.APIPort),
+		Dial:            host.PodDialer(p.Config.Namespace(), pods, manifests.APIPort),
 		// Its warnings are about the formats in Karmada's own CRDs, which users can do nothing about.
 		WarningHandler: rest.NoWarnings{},
 		// A proxy from the environment applies to the host's connection, which carries this one.

@@ -49,16 +49,33 @@ type Facts struct {
 	InstallID string `json:"installID,omitempty"`
 	// EtcdResized is set once etcd's members have changed. From then on its pods are the same for any number of members.
 	EtcdResized bool `json:"etcdResized,omitempty"`
+	// EncryptionKeyKnown is set once every API server can decrypt Secrets, so that any may encrypt them. SecretsEncrypted is set once all are.
+	EncryptionKeyKnown bool `json:"encryptionKeyKnown,omitempty"`
+	SecretsEncrypted   bool `json:"secretsEncrypted,omitempty"`
 }
 
-// CurrentDefaults is the latest Facts.Defaults. Revision 1 added the request limits and the second IP family.
-const CurrentDefaults = 1
+// CurrentDefaults is the latest Facts.Defaults.
+const CurrentDefaults = len(defaultsChanges)
+
+// defaultsChanges says what each revision of the defaults has changed.
+var defaultsChanges = [...][]string{
+	{"The controller manager and the scheduler may send 400 requests a second, not 40.", "The API server accepts Services of both IP families."},
+	{"Each component declares its metrics port. etcd restarts for that, which with one member pauses the API for some seconds."},
+}
+
+// NewerDefaults says what an upgrade changes in an install that has an earlier revision.
+func NewerDefaults(revision int) []string {
+	return slices.Concat(defaultsChanges[min(revision, CurrentDefaults):]...)
+}
 
 // Builder builds the objects of one install. Without Keys, its Secrets have no values.
 type Builder struct {
 	Config *config.Config
 	Facts  Facts
 	Keys   pki.Keys
+
+	// onPatch, if set, is told of each object that patches are applied to, with any error.
+	onPatch func(kind, name string, err error)
 }
 
 // InstallID identifies the install in its backups, and beside etcd's data.
@@ -83,6 +100,11 @@ func IsManaged(object metav1.Object) bool {
 	return object.GetLabels()[managedByLabel] == kube.FieldManager
 }
 
+// MadeByKarmadactl reports whether a Deployment is one of karmadactl init's.
+func MadeByKarmadactl(object metav1.Object) bool {
+	return object.GetLabels()[bootstrapLabel] != "" && object.GetLabels()[managedByLabel] == ""
+}
+
 // PodsOf selects a component's pods.
 func PodsOf(name config.Name) string {
 	return ManagedSelector + "," + ComponentLabel + "=" + string(name)
@@ -105,9 +127,16 @@ func (b Builder) meta(name string, owner config.Name) metav1.ObjectMeta {
 	return meta
 }
 
-// Namespace is the install's namespace, on the host and inside Karmada.
+// Namespace is the install's namespace on the host.
 func (b Builder) Namespace() *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: Meta("", b.Config.Namespace())}
+}
+
+// KarmadaNamespace is the one of the same name inside Karmada. Members have no use for it, and unjoining one could delete its own of that name.
+func (b Builder) KarmadaNamespace() *corev1.Namespace {
+	namespace := b.Namespace()
+	namespace.Labels["namespace.karmada.io/skip-auto-propagation"] = "true"
+	return namespace
 }
 
 // ServiceHost is a Service's name as pods look it up. It leaves out the
@@ -176,6 +205,18 @@ func (b Builder) HostObjects() []kube.Object {
 	return append(objects, b.Budgets()...)
 }
 
+// KarmadaObjects lists what the install puts inside Karmada, except the CRDs.
+func (b Builder) KarmadaObjects() ([]kube.Object, error) {
+	access, err := b.Access()
+	objects := slices.Concat([]kube.Object{b.KarmadaNamespace()}, access, b.WebhookConfigurations())
+	for _, name := range b.Config.Enabled() {
+		if services := b.APIServices(name); len(services) > 0 {
+			objects = append(append(objects, b.BackendService(name)), services...)
+		}
+	}
+	return objects, err
+}
+
 // Pods lists the pods that the install runs, to tell which image must reach which node.
 func (b Builder) Pods() []corev1.PodSpec {
 	var pods []corev1.PodSpec
@@ -192,8 +233,10 @@ func (b Builder) Pods() []corev1.PodSpec {
 func (b Builder) Images() []string {
 	var images []string
 	for _, pod := range b.Pods() {
-		if image := pod.Containers[0].Image; !slices.Contains(images, image) {
-			images = append(images, image)
+		for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
+			if !slices.Contains(images, container.Image) {
+				images = append(images, container.Image)
+			}
 		}
 	}
 	return images

@@ -142,7 +142,7 @@ func TestTheEndpointIsInTheCertificate(t *testing.T) {
 func TestAPreReleaseTagIsVerbatim(t *testing.T) {
 	const tag = "v1.19.0-rc.0"
 	b, ours := builderOf(t, allAddons, "--karmada-version", tag), 0
-	for _, image := range append(b.Images(), b.Config.KarmadaImage("karmada-agent")) {
+	for _, image := range append(b.Images(), b.Config.Image(config.NameAgent)) {
 		if strings.Contains(image, "karmada") && strings.HasSuffix(image, ":"+tag) {
 			ours++
 		}

@@ -37,14 +37,14 @@ func (b Builder) Leaves() []pki.Leaf {
 	}
 	for _, name := range config.ComponentNames {
 		if isClient(name) {
-			request := pki.Request{CommonName: "system:karmada:" + string(name), Groups: masters, Hosts: b.serviceHosts(string(name)), Client: true}
+			request := pki.Request{CommonName: "system:karmada:" + string(name), Groups: masters, Hosts: append(b.serviceHosts(string(name)), b.Config.Component(name).CertSANs...), Client: true}
 			leaves = append(leaves, pki.Leaf{Name: pki.Name(name), Issuer: pki.CA, Request: request})
 		}
 	}
 	if b.Config.Etcd.IsExternal() {
 		return leaves
 	}
-	hosts := append(b.serviceHosts("*.etcd"), "localhost", "127.0.0.1", "::1")
+	hosts := slices.Concat(b.serviceHosts("*.etcd"), []string{"localhost", "127.0.0.1", "::1"}, b.Config.Etcd.Local.CertSANs)
 	if b.Facts.EtcdResized {
 		hosts = append(hosts, b.serviceHosts("*")...)
 	} else {
@@ -63,7 +63,7 @@ func (b Builder) Leaves() []pki.Leaf {
 func (b Builder) apiServerHosts() []string {
 	certificates := b.Config.Certificates
 	hosts := slices.Concat(
-		b.serviceHosts(string(config.NameAPIServer)), certificates.ExternalDNS, certificates.ExternalIP,
+		b.serviceHosts(string(config.NameAPIServer)), certificates.ExternalDNS, certificates.ExternalIP, b.Config.Components.APIServer.CertSANs,
 		[]string{string(config.NameAPIServer), "localhost", "127.0.0.1", "::1"},
 	)
 	switch b.Config.Components.APIServer.ServiceType {

@@ -17,8 +17,10 @@ type component struct {
 	files func(Builder) []file
 	// Both ports are zero for a component with no Service.
 	servicePort, podPort int32
-	health               health
-	cpu, memory          string
+	// metrics is zero where they are served on podPort.
+	metrics     corev1.ContainerPort
+	health      health
+	cpu, memory string
 	// electsLeader is set if the component holds a leader Lease of its own name.
 	electsLeader bool
 	// apis are the group versions that it adds to the Karmada API.
@@ -47,8 +49,9 @@ const searchProbeExcludes = "exclude=poststarthook/start-karmada-informers&exclu
 var components = map[config.Name]component{
 	config.NameEtcd: {
 		program: "/usr/local/bin/etcd", flags: Builder.etcdFlags, files: Builder.etcdFiles,
-		health: health{corev1.URISchemeHTTP, etcdMetricsPort, "/readyz", "/livez"},
-		cpu:    "100m", memory: "128Mi",
+		metrics: corev1.ContainerPort{Name: MetricsPort.Name, ContainerPort: etcdMetricsPort},
+		health:  health{corev1.URISchemeHTTP, etcdMetricsPort, "/readyz", "/livez"},
+		cpu:     "100m", memory: "128Mi",
 	},
 	config.NameAPIServer: {
 		program: "kube-apiserver", flags: Builder.apiServerFlags, files: Builder.apiServerFiles,
@@ -66,29 +69,34 @@ var components = map[config.Name]component{
 	},
 	config.NameKubeControllerManager: {
 		program: "kube-controller-manager", flags: Builder.kubeControllerFlags, files: Builder.kubeControllerFiles,
-		health: health{corev1.URISchemeHTTPS, 10257, "/healthz", "/healthz"},
-		cpu:    "50m", memory: "64Mi", electsLeader: true,
+		metrics: corev1.ContainerPort{Name: "https", ContainerPort: 10257},
+		health:  health{corev1.URISchemeHTTPS, 10257, "/healthz", "/healthz"},
+		cpu:     "50m", memory: "64Mi", electsLeader: true,
 	},
 	config.NameControllerManager: {
 		program: "/bin/karmada-controller-manager", flags: Builder.controllerFlags,
-		health: health{corev1.URISchemeHTTP, 10357, "/healthz", "/healthz"},
-		cpu:    "100m", memory: "128Mi", electsLeader: true,
+		metrics: MetricsPort,
+		health:  health{corev1.URISchemeHTTP, 10357, "/healthz", "/healthz"},
+		cpu:     "100m", memory: "128Mi", electsLeader: true,
 	},
 	config.NameScheduler: {
 		program: "/bin/karmada-scheduler", flags: Builder.schedulerFlags,
-		health: health{corev1.URISchemeHTTP, 10351, "/healthz", "/healthz"},
-		cpu:    "50m", memory: "64Mi", electsLeader: true,
+		metrics: MetricsPort,
+		health:  health{corev1.URISchemeHTTP, 10351, "/healthz", "/healthz"},
+		cpu:     "50m", memory: "64Mi", electsLeader: true,
 	},
 	config.NameWebhook: {
 		program: "/bin/karmada-webhook", flags: Builder.webhookFlags,
+		metrics:     MetricsPort,
 		servicePort: 443, podPort: securePort,
 		health: health{corev1.URISchemeHTTPS, securePort, "/readyz", "/readyz"},
 		cpu:    "50m", memory: "64Mi",
 	},
 	config.NameDescheduler: {
 		program: "/bin/karmada-descheduler", flags: Builder.estimatorClientFlags,
-		health: health{corev1.URISchemeHTTP, 10358, "/healthz", "/healthz"},
-		cpu:    "25m", memory: "64Mi", electsLeader: true,
+		metrics: MetricsPort,
+		health:  health{corev1.URISchemeHTTP, 10358, "/healthz", "/healthz"},
+		cpu:     "25m", memory: "64Mi", electsLeader: true,
 	},
 	config.NameSearch: {
 		program: "/bin/karmada-search", flags: Builder.etcdExtensionFlags, files: Builder.etcdExtensionFiles,
@@ -99,6 +107,7 @@ var components = map[config.Name]component{
 	},
 	config.NameMetricsAdapter: {
 		program: "/bin/karmada-metrics-adapter", flags: Builder.extensionFlags, files: Builder.extensionFiles,
+		metrics:     MetricsPort,
 		servicePort: 443, podPort: securePort,
 		health: health{corev1.URISchemeHTTPS, securePort, "/readyz", "/livez"},
 		cpu:    "25m", memory: "64Mi",

@@ -36,6 +36,9 @@ func (b Builder) container(name config.Name) corev1.Container {
 			container.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 4}}}
 		}
 	}
+	if c.metrics.ContainerPort != 0 && b.DeclaresMetricsPorts() {
+		container.Ports = append(container.Ports, c.metrics)
+	}
 	switch name {
 	case config.NameEtcd:
 		container.VolumeMounts = append(container.VolumeMounts, etcdDataMount)

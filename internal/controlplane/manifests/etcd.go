@@ -59,11 +59,11 @@ func (b Builder) etcdServices() []kube.Object {
 	}
 	headless := service(string(config.NameEtcd))
 	headless.Spec.ClusterIP = corev1.ClusterIPNone
-	services := []kube.Object{headless}
+	services := []kube.Object{patched(b, headless)}
 	for member := range b.EtcdMembers() {
 		own := service(EtcdMember(member))
 		own.Spec.Selector[appsv1.StatefulSetPodNameLabel] = EtcdMember(member)
-		services = append(services, own)
+		services = append(services, patched(b, own))
 	}
 	return services
 }
@@ -114,7 +114,7 @@ func (b Builder) etcdStatefulSet() *appsv1.StatefulSet {
 			Replicas:    new(b.Config.Etcd.Local.Replicas),
 			ServiceName: string(config.NameEtcd),
 			Selector:    &metav1.LabelSelector{MatchLabels: selector(config.NameEtcd)},
-			Template:    b.Pod(config.NameEtcd),
+			Template:    b.unpatchedPod(config.NameEtcd),
 			// One member alone has no quorum, so it would never let the next one start.
 			PodManagementPolicy: appsv1.ParallelPodManagement,
 			UpdateStrategy:      appsv1.StatefulSetUpdateStrategy{Type: appsv1.RollingUpdateStatefulSetStrategyType},
@@ -126,7 +126,7 @@ func (b Builder) etcdStatefulSet() *appsv1.StatefulSet {
 	if b.EtcdUsesClaims() {
 		set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{b.etcdClaimTemplate()}
 	}
-	return set
+	return patched(b, set)
 }
 
 // placeEtcd keeps etcd with its data, and its members on different nodes.

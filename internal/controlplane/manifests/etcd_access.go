@@ -85,5 +85,5 @@ func (b Builder) EtcdRelayJob(suffix string) *batchv1.Job {
 	for i, endpoint := range b.ExternalEtcdURLs() {
 		container.Command = append(container.Command, fmt.Sprint(FirstRelayPort+i), literal(endpoint.Hostname()), cmp.Or(endpoint.Port(), strconv.Itoa(EtcdClientPort)))
 	}
-	return job
+	return patched(b, job)
 }

@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -65,4 +66,6 @@ func (b Builder) ChangingEtcd(pods int) *appsv1.StatefulSet {
 }
 
 // CanHavePeers reports whether an etcd pod was started in a way that lets other members join it.
-func CanHavePeers(pod *corev1.Pod) bool { return len(pod.Spec.Containers[0].EnvFrom) > 0 }
+func CanHavePeers(pod *corev1.Pod) bool {
+	return slices.Contains(pod.Spec.Containers[0].Command, "--initial-cluster=$("+peersVariable+")")
+}

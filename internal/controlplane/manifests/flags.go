@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,18 +17,13 @@ const (
 	kubeconfigPath = configDir + kubeconfigKey
 )
 
-// command is a component's whole command line. An extra argument replaces the default of the same name.
-// Servers bind the wildcard address, which in Go covers IPv4 and IPv6 alike.
+// command is a component's whole command line. Servers bind the wildcard address, which in Go covers IPv4 and IPv6 alike.
 func (b Builder) command(name config.Name) []string {
-	flags, extra := components[name].flags(b), b.Config.Component(name).ExtraArgs
+	command := []string{components[name].program}
 	if isClient(name) {
-		flags = append([]string{"--kubeconfig=" + kubeconfigPath}, flags...)
+		command = append(command, "--kubeconfig="+kubeconfigPath)
 	}
-	flags = slices.DeleteFunc(flags, func(flag string) bool { return hasArg(extra, config.ParseArg(flag).Name) })
-	for _, arg := range extra {
-		flags = append(flags, arg.String())
-	}
-	return append([]string{components[name].program}, flags...)
+	return WithUsersFlags(b.Config, name, append(command, components[name].flags(b)...))
 }
 
 // literal keeps the kubelet from expanding $(NAME) in a user's text. Extra arguments may use that on purpose.
@@ -93,7 +89,7 @@ func (b Builder) apiServerFlags() []string {
 		"--advertise-address=$(POD_IP)",
 		// No pod runs in this cluster to use the kubernetes Service, and its range need not match the host's IP family.
 		"--endpoint-reconciler-type=none",
-		"--service-cluster-ip-range=" + since(b, 1, ServiceRanges, ipv4ServiceRange),
+		"--service-cluster-ip-range=" + cmp.Or(b.Config.Components.APIServer.ServiceSubnet, since(b, 1, ServiceRanges, ipv4ServiceRange)),
 		"--allow-privileged=true",
 		"--authorization-mode=Node,RBAC",
 		"--enable-bootstrap-token-auth=true",
@@ -106,7 +102,7 @@ func (b Builder) apiServerFlags() []string {
 		"--proxy-client-key-file=" + pkiDir + "front-proxy-client.key",
 		// Open watches would delay a server's shutdown by a minute.
 		"--shutdown-watch-termination-grace-period=2s",
-	})
+	}, b.securityFlags())
 }
 
 func (Builder) extensionFlags() []string {

@@ -67,24 +67,26 @@ exit 42
 
 // PrepareJob inspects a member's directory for data of another install, and makes etcd's user its owner.
 func (b Builder) PrepareJob(member int) *batchv1.Job {
-	return b.dataJob("prepare", prepareScript, member)
+	return patched(b, b.dataJob("prepare", prepareScript, member))
 }
 
 // PurgeJob deletes a member's data.
-func (b Builder) PurgeJob(member int) *batchv1.Job { return b.dataJob("purge", purgeScript, member) }
+func (b Builder) PurgeJob(member int) *batchv1.Job {
+	return patched(b, b.dataJob("purge", purgeScript, member))
+}
 
 // SetAsideJob lets a member start with no data, and keeps what it had in a directory beside it. It runs as etcd does, so it needs no root.
 func (b Builder) SetAsideJob(member int) *batchv1.Job {
 	job := b.dataJob("set-aside", setAsideScript, member)
 	pod := &job.Spec.Template.Spec
 	pod.SecurityContext, pod.Containers[0].SecurityContext = b.basePod(config.NameEtcd).SecurityContext, Unprivileged()
-	return job
+	return patched(b, job)
 }
 
 // DNSProbeJob fails if a pod gets no answer from cluster DNS.
 func (b Builder) DNSProbeJob() *batchv1.Job {
 	name := b.serviceHosts(string(config.NameAPIServer))[1]
-	return b.job("dns-probe", config.NameWebhook, dnsScript, corev1.EnvVar{Name: "NAME", Value: name + "."})
+	return patched(b, b.job("dns-probe", config.NameWebhook, dnsScript, corev1.EnvVar{Name: "NAME", Value: name + "."}))
 }
 
 func (b Builder) dataJob(verb, script string, member int) *batchv1.Job {

@@ -3,6 +3,7 @@ package manifests
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 )
 
 // file is one entry of a Secret. The ending of its name says whether it holds the certificate or the key.
+// One that is from no pair is one of securityFiles.
 type file struct {
 	name string
 	from pki.Name
@@ -76,7 +78,11 @@ func (b Builder) etcdExtensionFiles() []file {
 }
 
 func (b Builder) apiServerFiles() []file {
-	return slices.Concat(b.etcdExtensionFiles(), certAndKey(string(frontProxyClient), frontProxyClient), []file{serviceAccountKey})
+	files := slices.Concat(b.etcdExtensionFiles(), certAndKey(string(frontProxyClient), frontProxyClient), []file{serviceAccountKey})
+	for _, name := range slices.Sorted(maps.Keys(b.securityFiles())) {
+		files = append(files, file{name: name})
+	}
+	return files
 }
 
 // kubeControllerFiles has the only CA key that is ever mounted: it signs the certificates of pull-mode members.
@@ -86,6 +92,9 @@ func (b Builder) kubeControllerFiles() []file {
 
 // content has both roots during a rotation. The one that signs is first, which is the key that a signer takes from a file.
 func (b Builder) content(f file) (content []byte) {
+	if f.from == "" && b.Keys != nil {
+		return []byte(b.securityFiles()[f.name])
+	}
 	pairs := b.Keys.Trusted(f.from)
 	if strings.HasPrefix(f.name, signer) { // it takes only one certificate
 		pairs = pairs[:1]

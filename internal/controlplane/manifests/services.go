@@ -41,9 +41,12 @@ func (b Builder) Service(name config.Name) *corev1.Service {
 			service.Spec.Ports[0].NodePort = b.NodePort()
 		case corev1.ServiceTypeLoadBalancer:
 			service.Spec.Ports[0].NodePort = api.Networking.Port
+			if api.LoadBalancerClass != "" {
+				service.Spec.LoadBalancerClass = &api.LoadBalancerClass
+			}
 		}
 	}
-	return service
+	return patched(b, service)
 }
 
 func servicePort(name string, port, target int32) corev1.ServicePort {

@@ -52,7 +52,7 @@ func (b Builder) etcdPodVolumes() []corev1.Volume {
 func (b Builder) EtcdClaim(member int) *corev1.PersistentVolumeClaim {
 	claim := b.etcdClaimTemplate()
 	claim.ObjectMeta = b.meta(claim.Name+"-"+EtcdMember(member), config.NameEtcd)
-	return &claim
+	return patched(b, &claim)
 }
 
 func (b Builder) etcdClaimTemplate() corev1.PersistentVolumeClaim {

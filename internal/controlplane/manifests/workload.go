@@ -40,12 +40,12 @@ func (b Builder) Workload(name config.Name) kube.Object {
 	if name == config.NameEtcd {
 		return b.etcdStatefulSet()
 	}
-	return &appsv1.Deployment{
+	return patched(b, &appsv1.Deployment{
 		ObjectMeta: b.meta(string(name), name),
 		Spec: appsv1.DeploymentSpec{
 			Replicas: new(b.Config.Component(name).Replicas),
 			Selector: &metav1.LabelSelector{MatchLabels: selector(name)},
-			Template: b.Pod(name),
+			Template: b.unpatchedPod(name),
 			// A new pod is ready before an old one is deleted, so a bad change leaves the old ones serving.
 			Strategy: appsv1.DeploymentStrategy{
 				Type:          appsv1.RollingUpdateDeploymentStrategyType,
@@ -54,11 +54,13 @@ func (b Builder) Workload(name config.Name) kube.Object {
 			// The largest value turns the deadline off: it would count image pulls, which the step's timeout does not.
 			ProgressDeadlineSeconds: new(int32(math.MaxInt32)),
 		},
-	}
+	})
 }
 
 // Pod is the template of a component's pods.
-func (b Builder) Pod(name config.Name) corev1.PodTemplateSpec {
+func (b Builder) Pod(name config.Name) corev1.PodTemplateSpec { return *templateOf(b.Workload(name)) }
+
+func (b Builder) unpatchedPod(name config.Name) corev1.PodTemplateSpec {
 	spec := b.basePod(name)
 	spec.Containers = []corev1.Container{b.container(name)}
 	spec.Volumes = []corev1.Volume{secretVolume("pki", certSecretName(name))}
@@ -92,6 +94,7 @@ func (b Builder) Pod(name config.Name) corev1.PodTemplateSpec {
 	if digest := b.Facts.RebuiltImages[spec.Containers[0].Image]; digest != "" && !losesData {
 		metav1.SetMetaDataAnnotation(&template.ObjectMeta, imageAnnotation, digest)
 	}
+	Customize(&template, b.Config.Component(name).Customization)
 	return template
 }
 
@@ -151,19 +154,21 @@ func secretVolume(name, secret string) corev1.Volume {
 	}}
 }
 
-// Budgets keep a node drain from evicting more than one pod of a replicated component at a time.
+// Budgets keep a node drain from evicting more than one pod of a replicated component at a time, unless the user gives another limit.
 func (b Builder) Budgets() []kube.Object {
 	var budgets []kube.Object
 	for _, name := range b.Config.Enabled() {
-		if b.Config.Component(name).Replicas > 1 {
-			budgets = append(budgets, &policyv1.PodDisruptionBudget{
-				ObjectMeta: b.meta(string(name), name),
-				Spec: policyv1.PodDisruptionBudgetSpec{
-					MaxUnavailable: new(intstr.FromInt32(1)),
-					Selector:       &metav1.LabelSelector{MatchLabels: selector(name)},
-				},
-			})
+		limit := b.Config.Component(name).DisruptionBudget
+		if limit == (config.DisruptionBudget{}) {
+			if b.Config.Component(name).Replicas == 1 {
+				continue
+			}
+			limit.MaxUnavailable = new(intstr.FromInt32(1))
 		}
+		budgets = append(budgets, patched(b, &policyv1.PodDisruptionBudget{
+			ObjectMeta: b.meta(string(name), name),
+			Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: limit.MinAvailable, MaxUnavailable: limit.MaxUnavailable, Selector: &metav1.LabelSelector{MatchLabels: selector(name)}},
+		}))
 	}
 	return budgets
 }

@@ -7,12 +7,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/karmada-install/karmada-install/internal/config"
@@ -74,17 +70,7 @@ func readPair(certFile, keyFile string) (pair Pair, err error) {
 	return pair, err
 }
 
-const maxPEMBytes = 256 << 10
-
 func readPEM(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxPEMBytes+1))
-	if len(text) > maxPEMBytes {
-		return nil, fmt.Errorf("%s is larger than the limit of 256 KiB", path)
-	}
-	return text, err
+	text, err := config.ReadText(path, 256<<10)
+	return []byte(text), err
 }

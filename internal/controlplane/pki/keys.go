@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"path"
@@ -21,14 +22,16 @@ const (
 	FrontProxyCA   Name = "front-proxy-ca"
 	ServiceAccount Name = "service-account"
 	Admin          Name = "admin"
+	// Encryption is the key of the Secrets in etcd. Nothing replaces it.
+	Encryption Name = "encryption"
 	// ExternalEtcdCA and ExternalEtcdClient come from the user's files; they are never renewed.
 	ExternalEtcdCA     Name = "external-etcd-ca"
 	ExternalEtcdClient Name = "external-etcd-client"
 )
 
-// IsRoot reports whether a pair is a CA or the service-account key, which only a rotation replaces.
+// IsRoot reports whether a pair is one that no CA issues, and that a renewal keeps.
 func (n Name) IsRoot() bool {
-	return slices.ContainsFunc(roots, func(root Name) bool { return n == root || n == root.next() || n == root.Previous() })
+	return slices.Contains(roots, n) || n.IsRotating() || n == Encryption
 }
 
 var roots = []Name{CA, EtcdCA, FrontProxyCA, ServiceAccount}
@@ -63,6 +66,16 @@ func (k Keys) WithRoots(validity time.Duration, now time.Time) (Keys, error) {
 		keys[ServiceAccount] = Pair{Key: key}
 	}
 	return keys, nil
+}
+
+// WithEncryptionKey returns the keys with one for Secrets, which is new unless they have one.
+func (k Keys) WithEncryptionKey() Keys {
+	keys := maps.Clone(k)
+	if keys[Encryption].Key == nil {
+		keys[Encryption] = Pair{Key: make([]byte, 32)}
+		_, _ = rand.Read(keys[Encryption].Key) // it never fails
+	}
+	return keys
 }
 
 // WithLeaves returns the keys with the given leaves. One that is current and has the

@@ -157,7 +157,7 @@ func TestABadCAIsRefusedWithTheCause(t *testing.T) {
 		"expired on":         edwardsCA(func(c *x509.Certificate) { c.NotAfter = now.Add(-time.Hour) }),
 		"not valid until":    edwardsCA(func(c *x509.Certificate) { c.NotBefore = now.Add(time.Hour) }),
 		"passphrase":         {good.Cert, pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED PRIVATE KEY", Bytes: []byte("sealed")})},
-		"limit of 256 KiB":   {make([]byte, maxPEMBytes+1), good.Key},
+		"limit of 256 KiB":   {make([]byte, 256<<10+1), good.Key},
 	} {
 		if _, err := fromFiles(t, files); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

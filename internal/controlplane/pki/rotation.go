@@ -24,7 +24,9 @@ func (n Name) next() Name { return "next-" + n }
 func (n Name) Previous() Name { return "previous-" + n }
 
 // IsRotating reports whether a pair is the next or the previous of a root.
-func (n Name) IsRotating() bool { return n.IsRoot() && !slices.Contains(roots, n) }
+func (n Name) IsRotating() bool {
+	return slices.ContainsFunc(roots, func(root Name) bool { return n == root.next() || n == root.Previous() })
+}
 
 // Trusted returns a pair, and during a rotation the other of its name after it.
 func (k Keys) Trusted(name Name) []Pair {

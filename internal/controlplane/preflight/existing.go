@@ -24,7 +24,7 @@ import (
 
 // namespace refuses to take over an object that someone else made.
 func (s Subject) namespace(ctx context.Context) []fault.Finding {
-	if s.Host.Namespace == nil {
+	if s.Host.Namespace == nil || s.Stored.IsBeingAdopted() {
 		return nil
 	}
 	name := s.Host.Namespace.Name
@@ -38,6 +38,12 @@ func (s Subject) namespace(ctx context.Context) []fault.Finding {
 	foreign := foreignObjects[0]
 	if _, addon := config.Name(foreign.Name).Addon(); addon && s.Stored != nil {
 		return blocker("%s %s was made by another tool", foreign.Kind, foreign.Name).hint("Remove it first: karmadactl addons disable %s", foreign.Name)
+	}
+	if slices.ContainsFunc(foreignObjects, func(o *metav1.PartialObjectMetadata) bool {
+		return o.Kind == kube.Deployments.Name && o.Name == string(config.NameAPIServer) && manifests.MadeByKarmadactl(o)
+	}) {
+		return blocker("namespace %s holds another tool's Karmada: karmadactl init made it", name).
+			hint("%s", fault.CommandHint("Choose another --namespace, or take that install over with its data and members", s.commands().Installer("adopt")))
 	}
 	return blocker("namespace %s holds another tool's Karmada, or parts of one: %s %s was not made by karmada-install", name, foreign.Kind, foreign.Name).
 		hint("Choose another --namespace, or remove that install with the tool that made it, such as karmadactl deinit.")

@@ -43,8 +43,11 @@ func (h *Host) Facts(ctx context.Context, cluster *kube.Cluster, c *config.Confi
 		facts.EtcdResized = true
 		facts.EtcdNodes = h.FillEtcdNodes(c, facts, func(int, string) bool { return true })
 	}
+	encrypts := c.Components.APIServer.EncryptSecrets
+	facts.SecretsEncrypted = facts.SecretsEncrypted && encrypts
 	// These change pods, so a running install keeps what it has.
 	if stored == nil || !stored.HoldsData || stored.Status == state.Uninstalled {
+		facts.EncryptionKeyKnown = facts.EncryptionKeyKnown || encrypts
 		facts.AssignsUsers, facts.HostPathSELinuxType, facts.NoDefaultPriority = h.OpenShift, manifests.SELinuxHostPathType, false
 		facts.NoDefaultPriority = h.reservesDefaultPriority(ctx, cluster, manifests.Builder{Config: c, Facts: facts})
 	}

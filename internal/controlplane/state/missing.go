@@ -6,6 +6,8 @@ import (
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
@@ -34,6 +36,10 @@ func NotInstalled(ctx context.Context, host *kube.Cluster, namespace string, sto
 	if isKarmada, _ := host.Serves(ctx, policyv1alpha1.GroupName); isKarmada {
 		return fault.Refusef("%s is the Karmada API, and this command needs the host cluster", host.Context).
 			Hintf("Give the host cluster's --kubeconfig and --context.")
+	}
+	if server, err := host.AppsV1().Deployments(namespace).Get(ctx, string(config.NameAPIServer), metav1.GetOptions{}); err == nil && manifests.MadeByKarmadactl(server) {
+		return fault.Refusef("the Karmada in namespace %s of %s was made by karmadactl init", namespace, host.Context).
+			WithCommand("To manage it with karmada-install", commands.Installer("adopt"))
 	}
 	missing := fault.Refusef("karmada-install has no Karmada in namespace %s of %s", namespace, host.Context)
 	if others, err := host.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: kube.Named(Name).Fields}); err == nil && len(others.Items) > 0 {

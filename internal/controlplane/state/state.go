@@ -54,6 +54,8 @@ const (
 	Resume    Operation = "resume"
 	Replace   Operation = "etcd replace"
 	Rotate    Operation = "certs rotate-ca"
+	// Adopt lasts until karmadactl's pods have stopped. The rest of an adoption is an Install.
+	Adopt Operation = "adopt"
 )
 
 // State is the record of an install.
@@ -162,7 +164,7 @@ func Decode(files map[string]string, where string) (*State, error) {
 // Encode returns the record as files. It has format 1 unless a release that knows only that format would damage the install.
 func (s *State) Encode() map[string]string {
 	format := 1
-	if s.Restoring != (Restoring{}) || s.Facts.EtcdResized || s.Facts.InstallID != "" {
+	if s.Operation == Adopt || s.Restoring != (Restoring{}) || s.Facts.EtcdResized || s.Facts.InstallID != "" || s.Facts.EncryptionKeyKnown || s.Config.NeedsFormat2() {
 		format = Format
 	}
 	record, _ := json.MarshalIndent(s, "", "  ") // a State holds only what JSON can carry

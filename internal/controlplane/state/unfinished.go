@@ -55,9 +55,11 @@ const (
 )
 
 // Blocks is the refusal for an operation that must not continue from what an earlier one has left, or else nil. s may be nil.
-// A restore may start from anything.
+// A restore may start from anything that karmada-install runs.
 func (s *State) Blocks(operation Operation, commands cmdline.Target) error {
 	switch {
+	case s.IsBeingAdopted() && operation != Adopt:
+		return fault.Refusef("the adoption of this install has not finished").WithCommand("To finish it", commands.Installer("adopt"))
 	case s == nil || operation == Restore:
 		return nil
 	case s.Restoring.Stage == Loading || s.Restoring.Stage != "" && s.Status == Uninstalled:
@@ -76,6 +78,9 @@ func (s *State) Blocks(operation Operation, commands cmdline.Target) error {
 	}
 	return nil
 }
+
+// IsBeingAdopted reports whether karmadactl's pods may still run on the data. s may be nil.
+func (s *State) IsBeingAdopted() bool { return s != nil && s.Operation == Adopt }
 
 // UnfinishedReplacement refuses anything but the end of the replacement that has begun.
 func (s *State) UnfinishedReplacement(commands cmdline.Target) error {

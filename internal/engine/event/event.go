@@ -135,6 +135,8 @@ type Result struct {
 	OK             bool    `json:"ok"`
 	PullSeconds    float64 `json:"pullSeconds"`
 	InstallSeconds float64 `json:"installSeconds"`
+	// Changed says whether an install or an upgrade changed anything. Other commands leave it out.
+	Changed *bool `json:"changed,omitempty"`
 	// Summary is one sentence on what was achieved.
 	Summary string `json:"summary,omitempty"`
 	// Outputs are the command's products by name, such as "kubeconfig" and "report".

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	agentName = "karmada-agent"
+	agentName = string(config.NameAgent)
 	// agentSecretName is also its one key. The agent's certificate rotation looks for both.
 	agentSecretName = "karmada-kubeconfig"
 )
@@ -35,11 +35,16 @@ func agentSecret(namespace string, kubeconfig []byte) *corev1.Secret {
 }
 
 func (j *Join) agentImage() string {
-	return cmp.Or(j.AgentImage, j.plane.Install.Config.KarmadaImage(agentName))
+	return cmp.Or(j.AgentImage, j.plane.Install.Config.Image(config.NameAgent))
 }
 
 // agentDeployment is the Deployment that a pull-mode member runs.
 func (j *Join) agentDeployment() *appsv1.Deployment {
+	agent, _ := customized(j.plane.Install, config.NameAgent, j.plainAgent())
+	return agent
+}
+
+func (j *Join) plainAgent() *appsv1.Deployment {
 	command := []string{
 		"/bin/" + agentName,
 		"--karmada-kubeconfig=/etc/kubeconfig/" + agentSecretName,

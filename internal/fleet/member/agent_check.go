@@ -53,7 +53,7 @@ func (j *Join) checkAgent(ctx context.Context) (err error) {
 	}
 	j.findings = append(j.findings, renewalWarnings(j.Name, j.agentImage())...)
 	if j.plane.Host == nil && j.AgentImage == "" {
-		j.report(fault.Warning, "The agent's image is %s, because Karmada's kubeconfig does not say which version is installed. To change it, give --karmada-agent-image or the host's kubeconfig.", j.agentImage())
+		j.report(fault.Warning, "The agent's image is %s, because Karmada's kubeconfig does not say which version is installed, or with which settings. To change it, give --karmada-agent-image or the host's kubeconfig.", j.agentImage())
 	}
 	for _, name := range j.plane.Install.Config.Images.PullSecrets {
 		switch _, err := j.Cluster.CoreV1().Secrets(j.namespace()).Get(ctx, name, metav1.GetOptions{}); {

@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	estimatorComponent = "karmada-scheduler-estimator"
+	estimatorComponent = string(config.NameEstimator)
 	estimatorPort      = 10352
 )
 
@@ -75,10 +75,15 @@ func (j *Join) hostImageSettings() config.Images {
 
 // estimatorDeployment runs on the host wherever the scheduler may.
 func (j *Join) estimatorDeployment(kubeconfig []byte) *appsv1.Deployment {
+	estimator, _ := customized(j.plane.Install, config.NameEstimator, j.plainEstimator(kubeconfig))
+	return estimator
+}
+
+func (j *Join) plainEstimator(kubeconfig []byte) *appsv1.Deployment {
 	secret := estimatorSecretName(j.Name)
 	estimator := component{
 		meta: manifests.Meta(j.namespace(), estimatorName(j.Name)), container: estimatorComponent,
-		image: j.plane.Install.Config.KarmadaImage(estimatorComponent), settings: j.hostImageSettings(),
+		image: j.plane.Install.Config.Image(config.NameEstimator), settings: j.hostImageSettings(),
 		kubeconfigSecret: secret, kubeconfig: kubeconfig, healthPort: 10351, assignsUsers: j.plane.Install.Facts.AssignsUsers,
 		command: []string{
 			"/bin/" + estimatorComponent,

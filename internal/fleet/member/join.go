@@ -149,6 +149,9 @@ func (j *Join) check(ctx context.Context, plane *ControlPlane) (err error) {
 	if err := j.chooseEndpoint(ctx); err != nil {
 		return err
 	}
+	if err := j.checkPatches(); err != nil {
+		return err
+	}
 	if j.Mode == Pull {
 		return j.checkAgent(ctx)
 	}

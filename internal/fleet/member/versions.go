@@ -29,8 +29,8 @@ func OutdatedEstimators(ctx context.Context, host *kube.Cluster, c *config.Confi
 	}
 	var outdated []appsv1.Deployment
 	for _, d := range list.Items {
-		if container := &d.Spec.Template.Spec.Containers[0]; container.Name == estimatorComponent && container.Image != c.KarmadaImage(estimatorComponent) {
-			container.Image = c.KarmadaImage(estimatorComponent)
+		if container := &d.Spec.Template.Spec.Containers[0]; container.Name == estimatorComponent && container.Image != c.Image(config.NameEstimator) {
+			container.Image = c.Image(config.NameEstimator)
 			outdated = append(outdated, d)
 		}
 	}
@@ -43,7 +43,7 @@ const estimatorTimeout = 45 * time.Second
 // MoveEstimators gives estimators the install's image. One that does not start is a warning, and its old pod stays.
 func (p *ControlPlane) MoveEstimators(parent context.Context, estimators []appsv1.Deployment, progress *engine.Progress) error {
 	observer := rollout.Observe(parent, p.Host, p.Install.Config.Namespace(), kube.Selector{})
-	image := p.Install.Config.KarmadaImage(estimatorComponent)
+	image := p.Install.Config.Image(config.NameEstimator)
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":%q,"image":%q}]}}}}`, estimatorComponent, image)
 	return kube.Parallel(parent, estimators, func(ctx context.Context, estimator appsv1.Deployment) error {
 		ctx, cancel := context.WithTimeout(ctx, estimatorTimeout)
@@ -61,7 +61,10 @@ func (p *ControlPlane) ReportAgents(ctx context.Context, emit event.Sink) error 
 	if err != nil {
 		return err
 	}
-	members = slices.DeleteFunc(members, func(cluster clusterv1alpha1.Cluster) bool { return cluster.Spec.SyncMode != Pull })
+	members = slices.DeleteFunc(members, func(cluster clusterv1alpha1.Cluster) bool {
+		listed := slices.ContainsFunc(p.Install.Config.Members, func(m config.Member) bool { return m.Name == cluster.Name && m.HasCredentials() })
+		return cluster.Spec.SyncMode != Pull || listed // the run joins a listed one again
+	})
 	limited, cancel := context.WithTimeout(ctx, responseTimeout)
 	defer cancel()
 	return kube.Parallel(ctx, members, func(_ context.Context, cluster clusterv1alpha1.Cluster) error {

@@ -1,0 +1,172 @@
+package controlplane
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// objectChange is one object that a run would create, update or delete.
+type objectChange struct {
+	kube.Difference
+	// object is its kind and name, and where it is.
+	object  string
+	deleted bool
+	// drift is set if the object is no longer as the last run left it.
+	drift bool
+}
+
+const inKarmada = " in Karmada"
+
+// compare lists what applying wanted would change. If Karmada cannot be asked, the host's changes come with the error.
+func (r *Reconciler) compare(ctx context.Context, wanted manifests.Builder) ([]objectChange, error) {
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+	defer cancel()
+	var last *manifests.Builder
+	if r.exists() && r.Stored.Status == state.Verified {
+		last = &manifests.Builder{Config: &r.Stored.Config, Facts: r.Stored.Facts, Keys: r.Manifests().Keys}
+	}
+	onHost, err := compareObjects(ctx, r.Host, "", wanted, last, reappliedObjects)
+	if err != nil || !r.exists() {
+		return onHost, err
+	}
+	unused, err := unusedObjects(ctx, r.Host, wanted)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range unused {
+		onHost = append(onHost, objectChange{object: object.Kind + " " + object.Name, deleted: true})
+	}
+	karmada, err := karmadaapi.Connect(r.Host, r.Manifests())
+	if err != nil {
+		return onHost, err
+	}
+	inside, err := compareObjects(ctx, karmada, inKarmada, wanted, last, manifests.Builder.KarmadaObjects)
+	if err != nil {
+		return onHost, err
+	}
+	definitions, err := r.compareCRDs(ctx, karmada, wanted)
+	return slices.Concat(onHost, inside, definitions), err
+}
+
+// reappliedObjects leaves out the host objects that a run makes once, or only for a moment.
+func reappliedObjects(m manifests.Builder) ([]kube.Object, error) {
+	return slices.DeleteFunc(m.HostObjects(), func(object kube.Object) bool {
+		switch object.(type) {
+		case *batchv1.Job, *corev1.Namespace, *corev1.PersistentVolume, *corev1.PersistentVolumeClaim:
+			return true
+		}
+		return false
+	}), nil
+}
+
+func compareObjects(ctx context.Context, cluster *kube.Cluster, place string, wanted manifests.Builder, last *manifests.Builder,
+	list func(manifests.Builder) ([]kube.Object, error),
+) ([]objectChange, error) {
+	byName := func(m manifests.Builder) (map[string]kube.Object, error) {
+		objects, err := list(m)
+		named := map[string]kube.Object{}
+		for _, object := range objects {
+			manifest, err := kube.Manifest(object)
+			if err != nil {
+				return nil, err
+			}
+			named[manifest.GetKind()+" "+object.GetName()+place] = object
+		}
+		return named, err
+	}
+	objects, err := byName(wanted)
+	var applied map[string]kube.Object
+	if err == nil && last != nil {
+		applied, err = byName(*last)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var changes []*objectChange
+	for _, name := range slices.Sorted(maps.Keys(objects)) {
+		changes = append(changes, &objectChange{object: name})
+	}
+	err = kube.Parallel(ctx, changes, func(ctx context.Context, change *objectChange) (err error) {
+		if change.Difference, err = cluster.Compare(ctx, objects[change.object]); !change.Exists() || applied[change.object] == nil {
+			return err
+		}
+		drift, err := cluster.Compare(ctx, applied[change.object])
+		change.drift = drift.Exists()
+		return err
+	})
+	var found []objectChange
+	for _, change := range changes {
+		if change.Exists() {
+			found = append(found, *change)
+		}
+	}
+	return found, err
+}
+
+// compareCRDs goes by their checksums, as ApplyCRDs does.
+func (r *Reconciler) compareCRDs(ctx context.Context, karmada *kube.Cluster, wanted manifests.Builder) (changes []objectChange, err error) {
+	live, err := karmada.Inventory(ctx, metav1.NamespaceNone, kube.Selector{}, kube.CRDs)
+	if err != nil {
+		return nil, err
+	}
+	checksums := map[string]string{}
+	for _, crd := range live {
+		checksums[crd.Name] = crd.Annotations[manifests.ChecksumAnnotation]
+	}
+	for _, released := range r.files.crds.Definitions {
+		crd, err := wanted.CRD(released)
+		if err != nil {
+			return nil, err
+		}
+		if checksum, found := checksums[crd.Name]; checksum != crd.Annotations[manifests.ChecksumAnnotation] {
+			changes = append(changes, objectChange{Difference: kube.Difference{Missing: !found}, object: kube.CRDs.Name + " " + crd.Name + inKarmada, drift: r.upToDate()})
+		}
+	}
+	return changes, nil
+}
+
+// withPlannedKeys adds the keys that a run would make. They are not stored.
+func (r *Reconciler) withPlannedKeys(m manifests.Builder) (_ manifests.Builder, err error) {
+	if m.Keys, err = r.withMissingRoots(m.Keys); err == nil {
+		m.Keys, err = m.Keys.WithLeaves(m.Leaves(), false, r.Config.Certificates.ValidityPeriod.Duration, time.Now())
+	}
+	return m, err
+}
+
+// reportDrift says what a run with the stored settings repairs, so that it never does that in silence.
+func (r *Reconciler) reportDrift(ctx context.Context, emit event.Sink) {
+	wanted, err := r.withPlannedKeys(r.Manifests())
+	var changes []objectChange
+	if err == nil {
+		changes, err = r.compare(ctx, wanted)
+	}
+	for _, change := range changes {
+		if change.drift {
+			emit.Infof("Repairing %s, which was changed or deleted since the last run.", change.object)
+		}
+	}
+	if err != nil || len(changes) > 0 { // the steps tell of an error
+		r.MarkChanged()
+	}
+}
+
+// MarkChanged has the result say that the run changed something.
+func (r *Reconciler) MarkChanged() { r.changed.Store(true) }
+
+// finishApply is Finish for the operations whose result says whether anything changed.
+func (r *Reconciler) finishApply(ctx context.Context, emit event.Sink, result *event.Result) {
+	r.Finish(ctx, emit, result)
+	result.Changed = new(r.changed.Load())
+}

@@ -1,0 +1,58 @@
+package manifests
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+)
+
+// This file holds the API server's auditing, OIDC and encryption of Secrets. Their files are in the Secret that has its keys.
+
+const auditPolicyFile, oidcCAFile, encryptionFile = "audit-policy.yaml", "oidc-ca.pem", "encryption.yaml"
+
+// securityFiles has the content of each that is in use.
+func (b Builder) securityFiles() map[string]string {
+	api := b.Config.Components.APIServer
+	files := map[string]string{auditPolicyFile: api.Audit.Policy, oidcCAFile: api.OIDC.CA, encryptionFile: b.encryptionConfiguration()}
+	maps.DeleteFunc(files, func(_, content string) bool { return content == "" })
+	return files
+}
+
+// encryptionConfiguration keeps the key for as long as the install has one, since etcd or a backup may hold what it has encrypted.
+func (b Builder) encryptionConfiguration() string {
+	key, wanted := b.Keys[pki.Encryption].Key, b.Config.Components.APIServer.EncryptSecrets
+	if key == nil && !wanted {
+		return ""
+	}
+	// The first provider writes, and all of them read.
+	providers := []string{"{identity: {}}", fmt.Sprintf("{secretbox: {keys: [{name: karmada, secret: %q}]}}", base64.StdEncoding.EncodeToString(key))}
+	if wanted && b.Facts.EncryptionKeyKnown {
+		slices.Reverse(providers)
+	}
+	return "apiVersion: apiserver.config.k8s.io/v1\nkind: EncryptionConfiguration\nresources: [{resources: [secrets], providers: [" + strings.Join(providers, ", ") + "]}]\n"
+}
+
+func (b Builder) securityFlags() (flags []string) {
+	files, oidc := b.securityFiles(), b.Config.Components.APIServer.OIDC
+	for _, flag := range [][2]string{{"audit-policy-file", auditPolicyFile}, {"oidc-ca-file", oidcCAFile}, {"encryption-provider-config", encryptionFile}} {
+		if files[flag[1]] != "" {
+			flags = append(flags, "--"+flag[0]+"="+pkiDir+flag[1])
+		}
+	}
+	if files[auditPolicyFile] != "" {
+		flags = append(flags, "--audit-log-path=-")
+	}
+	for _, flag := range [][2]string{
+		{"issuer-url", oidc.IssuerURL}, {"client-id", oidc.ClientID}, {"username-claim", oidc.UsernameClaim},
+		{"username-prefix", oidc.UsernamePrefix}, {"groups-claim", oidc.GroupsClaim}, {"groups-prefix", oidc.GroupsPrefix},
+	} {
+		if flag[1] != "" {
+			flags = append(flags, "--oidc-"+flag[0]+"="+literal(flag[1]))
+		}
+	}
+	return flags
+}

@@ -1,0 +1,157 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// ListedMembers joins the members that the config file lists.
+type ListedMembers struct {
+	*controlplane.Reconciler
+	joins map[string]*member.Listed
+	// unreachable has the reason for each member from an earlier run that does not answer now.
+	unreachable sync.Map
+}
+
+// Names are those of the members that come with credentials, as they do from a file.
+func (m *ListedMembers) Names() (names []string) {
+	for _, entry := range m.Config.Members {
+		if entry.HasCredentials() {
+			names = append(names, entry.Name)
+		}
+	}
+	return names
+}
+
+// Check refuses a new member that does not answer. One that is down must not keep the control plane from changing.
+func (m *ListedMembers) Check(ctx context.Context, emit event.Sink) (err error) {
+	m.joins = map[string]*member.Listed{}
+	target := member.Target{Source: m.Host.Source, Namespace: m.Config.Namespace(), Timeout: m.Config.Timeout.Duration()}
+	for _, entry := range m.Config.Members {
+		if !entry.HasCredentials() {
+			continue
+		}
+		if m.joins[entry.Name], err = member.OpenListed(ctx, entry, target); err != nil {
+			return err
+		}
+	}
+	var nameByID sync.Map
+	return kube.Parallel(ctx, m.Names(), func(ctx context.Context, name string) error {
+		id, err := m.joins[name].Identify(ctx)
+		if err == nil {
+			if other, taken := nameByID.LoadOrStore(id, name); taken {
+				return fault.Refusef("members %s and %s are the same cluster", other, name).Hintf("Give each its own kubeconfig or context in spec.members.")
+			}
+			return nil
+		}
+		if m.Stored == nil || !slices.ContainsFunc(m.Stored.Config.Members, func(known config.Member) bool { return known.Name == name }) {
+			return err
+		}
+		m.unreachable.Store(name, err)
+		emit.Warnf("Only the labels of %s are updated: %v", name, err)
+		return nil
+	})
+}
+
+// Join runs the steps of a join one after another, if the member differs from its entry, and sets its labels.
+func (m *ListedMembers) Join(name string, steps func(*member.Join) []engine.Step) engine.StepFunc {
+	return m.InKarmada(func(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) (err error) {
+		plane, err := member.NewControlPlane(karmada, m.Client(), m.Manifests())
+		if err != nil {
+			return err
+		}
+		join, outcome := m.joins[name], engine.Skip("up to date")
+		var differences []string
+		if _, down := m.unreachable.Load(name); down {
+			outcome = engine.Skip("does not answer")
+		} else if differences, err = join.Differences(ctx, plane); err != nil {
+			return err
+		}
+		if len(differences) > 0 {
+			m.MarkChanged()
+			outcome = nil
+			engine.Plan{Findings: join.Findings()}.Emit(progress.Emit)
+			if err := runJoin(ctx, join.Join, steps(join.Join), progress); err != nil {
+				return err
+			}
+		}
+		labelled, err := join.SetLabels(ctx, plane)
+		if err != nil || !labelled {
+			return cmp.Or(err, outcome)
+		}
+		m.MarkChanged()
+		return nil
+	})
+}
+
+func runJoin(ctx context.Context, join *member.Join, steps []engine.Step, progress *engine.Progress) error {
+	progress.Report(engine.Status{Detail: "pulling images", Paused: true})
+	// Several members pull at once, so their bars would mix. Their notices are shown.
+	err := join.PullImages(ctx, func(e event.Body) {
+		if notice, ok := e.(event.Notice); ok && notice.Level != event.LevelInfo {
+			progress.Emit(notice)
+		}
+	})
+	for _, step := range steps {
+		if err != nil && !engine.IsSkip(err) {
+			return err
+		}
+		progress.Report(engine.Status{Detail: step.Title})
+		err = step.Do(ctx, progress)
+	}
+	if engine.IsSkip(err) {
+		return nil
+	}
+	return err
+}
+
+// Diff adds what would change for each member to a control plane's plan.
+func (m *ListedMembers) Diff(ctx context.Context, plan engine.Plan) (engine.Plan, error) {
+	if len(m.Names()) == 0 {
+		return plan, nil
+	}
+	if err := m.Check(ctx, func(event.Body) {}); err != nil {
+		return engine.Plan{}, err
+	}
+	var records []clusterv1alpha1.Cluster
+	plane, noPlane := connect(m.Reconciler)
+	if noPlane == nil {
+		records, noPlane = plane.Members(ctx)
+	}
+	if noPlane != nil {
+		plan.Add("Members that would join, unless they have", m.Names()...)
+		plan.NothingToDo = false
+		return plan, nil
+	}
+	for _, name := range m.Names() {
+		var lines []string
+		if why, down := m.unreachable.Load(name); down {
+			plan.Findings = append(plan.Findings, fault.Warning.Findingf("Only the labels of %s were compared: %v", name, why))
+		} else {
+			var err error
+			if lines, err = m.joins[name].Differences(ctx, plane); err != nil {
+				return engine.Plan{}, err
+			}
+		}
+		var record *clusterv1alpha1.Cluster
+		if i := slices.IndexFunc(records, func(record clusterv1alpha1.Cluster) bool { return record.Name == name }); i >= 0 {
+			record = &records[i]
+		}
+		lines = append(lines, m.joins[name].LabelChanges(record)...)
+		plan.Add("Member "+name, lines...)
+		plan.NothingToDo = plan.NothingToDo && len(lines) == 0
+	}
+	return plan, nil
+}
