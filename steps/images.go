@@ -34,3 +34,12 @@ func SaveImages(c config.Config, images []string, path string, architectures []s
 		Phases: []engine.Phase{{Name: event.PhaseCheck, Do: b.Check}, {Name: event.PhasePull, Do: b.Save}},
 	}
 }
+
+// PruneImages deletes from this machine's image cache all but the given images.
+func PruneImages(keep []string) engine.Operation {
+	p := &imagepull.Pruning{Keep: keep}
+	return engine.Operation{
+		Command: "images prune", Target: "the image cache", Plan: p.Plan, Finish: p.Finish,
+		Phases: []engine.Phase{{Name: "prune", Steps: []engine.Step{{ID: "prune", Title: "Delete unused images", Do: p.Delete}}}},
+	}
+}
