@@ -8,6 +8,14 @@ import _ "embed"
 //go:embed demo.jsonl
 var DemoRecording []byte
 
+// DemoJoin and DemoPromotion are what followed on that cluster.
+var (
+	//go:embed demo-join.jsonl
+	DemoJoin []byte
+	//go:embed demo-promote.jsonl
+	DemoPromotion []byte
+)
+
 // DemoHost is what that cluster told the wizard.
 //
 //go:embed demo-host.json

@@ -24,7 +24,13 @@ import (
 // Confirm asks a yes-or-no question, below a detail that stays in the scrollback. The default is no.
 func Confirm(ctx context.Context, question, detail string) (bool, error) {
 	if detail != "" {
-		screen.Print(strings.TrimRight(printable.Text(detail), "\n") + "\n")
+		lines := strings.Split(strings.Trim(printable.Text(detail), "\n"), "\n")
+		for i, line := range lines {
+			if words := strings.TrimLeft(line, " "); !strings.Contains(line, " --") { // a line with flags may be a command to paste
+				lines[i] = strings.Join(theme.Wrap(line[:len(line)-len(words)], theme.Plain, words, screen.Size().Width), "\n")
+			}
+		}
+		screen.Print(strings.Join(lines, "\n") + "\n")
 	}
 	yes := false
 	field := huh.NewConfirm().Title(text.Line(question)).Value(&yes).WithButtonAlignment(lipgloss.Left)

@@ -19,6 +19,9 @@ func Live(ctx context.Context, view View, start func(context.Context) (iter.Seq[
 	return live.Run(ctx, start, view)
 }
 
+// ErrQuit is the error of Play if the user wants none of the recordings that follow.
+var ErrQuit = live.ErrQuit
+
 // The range of a replay's speed.
 const (
 	MinSpeed = live.MinSpeed

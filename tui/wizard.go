@@ -24,6 +24,18 @@ type (
 	Workload = wizard.Workload
 	// Review is what the user reads before confirming.
 	Review = wizard.Review
+	// Monitor keeps the home screen current.
+	Monitor = wizard.Monitor
+	// Overview is an install at one moment.
+	Overview = wizard.Overview
+	// Problem is one of an Overview's.
+	Problem = wizard.Problem
+	// Component is one of an Overview's.
+	Component = wizard.Component
+	// Member is one of an Overview's.
+	Member = wizard.Member
+	// Certificate is one of an Overview's.
+	Certificate = wizard.Certificate
 	// Decision is what the user chose.
 	Decision = wizard.Decision
 )

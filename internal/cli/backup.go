@@ -36,10 +36,11 @@ func (a *app) backupCommand() *cobra.Command {
 				return err
 			}
 			// A new file changes nothing that there would be to ask about.
-			if _, err := os.Lstat(path); err != nil && !a.dryRun {
+			_, missing := os.Lstat(path)
+			if missing != nil && !a.dryRun && !a.asked.guided {
 				return a.run(command.Context(), steps.Backup(request, path))
 			}
-			return a.planAndRun(command.Context(), steps.Backup(request, path), "Replace the file?")
+			return a.planAndRun(command.Context(), steps.Backup(request, path), either(missing != nil, "Back up?", "Replace the file?"))
 		},
 	}
 	a.addEncryption(command, "the file")

@@ -22,7 +22,7 @@ func (a *app) demoCommand() *cobra.Command {
 	speed, captureTo := 1.0, ""
 	command := &cobra.Command{
 		Use:     "demo",
-		Short:   "Walk through the wizard and play a recorded install; needs no cluster",
+		Short:   "Walk through the wizard and play a recorded install, join and migration; needs no cluster",
 		Args:    cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error { return checkSpeed(speed) },
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -40,20 +40,33 @@ func (a *app) demoCommand() *cobra.Command {
 
 func (a *app) demo(ctx context.Context, speed float64) error {
 	var host recordedHost
-	recording, err := event.OpenRecording(bytes.NewReader(assets.DemoRecording))
-	if err := errors.Join(err, json.Unmarshal(assets.DemoHost, &host)); err != nil {
+	if err := json.Unmarshal(assets.DemoHost, &host); err != nil {
 		return err
 	}
 	if a.usesLiveView() {
 		start := tui.Start{Contexts: []tui.Context{host.Context}, Selected: host.Context.Name, Kind: config.Default(), Demo: true, Passive: !a.view().Keys}
 		start.Kind.HostCluster.Kind = true
-		decision, err := a.ask(ctx, &host, start)
-		if err != nil {
+		if _, err := tui.Wizard(ctx, &host, start); err != nil {
+			return a.leftWizard(err)
+		}
+		a.asked.guided = true
+	}
+	for _, part := range []struct {
+		events []byte
+		next   string
+	}{{assets.DemoRecording, "a join"}, {assets.DemoJoin, "a migration"}, {assets.DemoPromotion, ""}} {
+		recording, err := event.OpenRecording(bytes.NewReader(part.events))
+		if err == nil {
+			err = a.play(ctx, recording, speed, part.next)
+		}
+		if errors.Is(err, tui.ErrQuit) {
+			return nil
+		}
+		if err != nil || a.progress == progressJSON { // that stream is one run
 			return err
 		}
-		a.asked.decision = &decision
 	}
-	return a.play(ctx, recording, speed)
+	return nil
 }
 
 // recordedHost answers the wizard with what a real cluster once did.

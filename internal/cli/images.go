@@ -18,7 +18,7 @@ import (
 )
 
 func (a *app) imagesCommand() *cobra.Command {
-	return group("images", "List, pull or save the images of an install", a.imagesListCommand(), a.imagesPullCommand(), a.imagesSaveCommand())
+	return group("images", "List, pull or save the images of an install, or prune their cache", a.imagesListCommand(), a.imagesPullCommand(), a.imagesSaveCommand(), a.imagesPruneCommand())
 }
 
 func (a *app) imagesListCommand() *cobra.Command {
@@ -97,6 +97,23 @@ func (a *app) imagesSaveCommand() *cobra.Command {
 	}
 	command.Flags().StringSliceVar(&wanted, "platform", []string{"linux/" + runtime.GOARCH}, "platforms of the nodes")
 	addForMembers(command)
+	addSettings(command)
+	return command
+}
+
+func (a *app) imagesPruneCommand() *cobra.Command {
+	var all bool
+	command := &cobra.Command{
+		Use:   "prune",
+		Short: "Delete from this machine's image cache what the install does not need",
+		Long:  "Delete from this machine's image cache all but the images that 'images list --for-members' prints. No node loses an image.",
+		Args:  cobra.NoArgs,
+		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
+			keep := append(manifests.Builder{Config: &request.Config}.Images(), member.Images(&request.Config)...)
+			return a.planAndRun(command.Context(), steps.PruneImages(either(all, nil, keep)), "Delete them?")
+		}),
+	}
+	command.Flags().BoolVar(&all, "all", false, "keep nothing")
 	addSettings(command)
 	return command
 }

@@ -37,6 +37,9 @@ func (a *app) joinCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if a.asked.guided {
+				return a.planAndRun(command.Context(), steps.Join(target, request, false), "Join "+request.Name+"?")
+			}
 			return a.run(command.Context(), steps.Join(target, request, a.dryRun))
 		},
 	}

@@ -19,8 +19,9 @@ import (
 type asked struct {
 	retrying bool
 	// agreed is the text of the last confirmation.
-	agreed   string
-	decision *tui.Decision
+	agreed string
+	// guided is set if the wizard has started the run.
+	guided bool
 }
 
 var errRetry = errors.New("the user asked for a retry")
@@ -41,7 +42,7 @@ func (a *app) usesLiveView() bool {
 }
 
 func (a *app) view() tui.View {
-	return tui.View{Keys: !a.yes && interactive(), Guided: a.asked.decision != nil}
+	return tui.View{Keys: !a.yes && interactive(), Guided: a.asked.guided}
 }
 
 func (a *app) runLive(ctx context.Context, runner *engine.Runner, events iter.Seq[event.Event]) error {

@@ -51,6 +51,7 @@ func (a *app) run(ctx context.Context, op engine.Operation) error {
 		}
 	})
 
+	op = op.Then(engine.Operation{Finish: func(_ context.Context, _ event.Sink, result *event.Result) { a.summary = result.Summary }})
 	runner := engine.New(op, stream.Emit)
 	if a.usesLiveView() {
 		return a.runLive(ctx, runner, events)

@@ -43,7 +43,7 @@ func (a *app) replayCommand() *cobra.Command {
 			if err != nil {
 				return refuse(err)
 			}
-			if err = a.play(command.Context(), recording, speed); recording.Err() != nil {
+			if err = a.play(command.Context(), recording, speed, ""); recording.Err() != nil {
 				return refuse(recording.Err())
 			}
 			return err
@@ -64,10 +64,11 @@ func checkSpeed(speed float64) error {
 	return fault.Usagef("--speed: %v is not between %v and %v", speed, tui.MinSpeed, tui.MaxSpeed)
 }
 
-// play takes the recording's time only on a terminal.
-func (a *app) play(ctx context.Context, recording *event.Recording, speed float64) error {
-	if a.usesLiveView() {
-		return tui.Play(ctx, a.view(), recording.All, speed)
+// play takes the recording's time only on a terminal. next names the one that follows, if any does.
+func (a *app) play(ctx context.Context, recording *event.Recording, speed float64, next string) error {
+	if view := a.view(); a.usesLiveView() {
+		view.Next = next
+		return tui.Play(ctx, view, recording.All, speed)
 	}
 	if a.progress != progressJSON {
 		fmt.Fprintf(a.stderr, "A recording, made on %s. Nothing is changed.\n\n", recording.Began().Format(time.DateOnly))

@@ -36,6 +36,8 @@ type app struct {
 	// started is set once cobra has accepted the command line; any error before that is one of usage.
 	started bool
 	asked   asked
+	// summary is that of the last run.
+	summary string
 	// loaded is the content of --config.
 	loaded *config.File
 	// discoveredKind is the kind cluster that stands in for a current context.

@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 	"github.com/karmada-install/karmada-install/tui"
 )
 
@@ -57,7 +59,27 @@ func (s *selectionFlags) pick(ctx context.Context, fromKarmada bool) error {
 			s.selection.Objects = append(s.selection.Objects, row.Typed())
 		}
 	}
+	if err == nil {
+		s.printCommand(s.pickedCommands(either(fromKarmada, "demote", "promote"))...)
+	}
 	return err
+}
+
+// pickedCommands select the same without questions. One command names one namespace.
+func (s *selectionFlags) pickedCommands(name string) (commands []string) {
+	words := map[string][]string{}
+	for _, namespace := range s.selection.Namespaces {
+		words[namespace] = []string{"--all"}
+	}
+	for _, object := range s.selection.Objects {
+		words[object.Namespace] = append(words[object.Namespace], object.Kind+"/"+object.Name)
+	}
+	members := either(len(s.selection.Members) > 0, []string{"-C", strings.Join(s.selection.Members, ",")}, nil)
+	for _, namespace := range slices.Sorted(maps.Keys(words)) {
+		arguments := slices.Concat(words[namespace], either(namespace != "", []string{"-n", namespace}, nil), members)
+		commands = append(commands, cmdline.Target{Source: s.plane.Source, Namespace: s.plane.Namespace}.Installer(name, arguments...))
+	}
+	return commands
 }
 
 func pickMember(ctx context.Context, target member.Target) (string, error) {

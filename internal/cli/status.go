@@ -4,10 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -36,6 +34,9 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return asUnhealthy(err)
 			}
+			if watch && output == "text" && interactive() {
+				return a.wizard(command)
+			}
 			if watch {
 				return a.watchStatus(command.Context(), monitor, output == "json")
 			}
@@ -46,7 +47,7 @@ func (a *app) statusCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVarP(&output, "output", "o", "text", "text or json")
-	command.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing it as it changes; with json, one object a line")
+	command.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing it as it changes: on a terminal as the home screen; with json, one object a line")
 	return command
 }
 
@@ -63,42 +64,23 @@ func statusJSON(report status.Report) string {
 	return string(text) + "\n"
 }
 
+// watchStatus prints the report whenever it differs from the last.
 func (a *app) watchStatus(ctx context.Context, monitor *status.Monitor, asJSON bool) error {
-	follow := func(ctx context.Context, show func(string)) error {
-		last := ""
-		return monitor.Follow(ctx, func(report status.Report, err error) {
-			if err != nil {
-				report.Problems = []string{err.Error()}
-			}
-			text := statusText(report)
-			if asJSON {
-				line, _ := json.Marshal(report)
-				text = string(line)
-			} else if err != nil {
-				text = tui.Harmless(err.Error()) + "\n"
-			}
-			if text != last {
-				last = text
-				show(text)
-			}
-		})
-	}
-	if asJSON || !interactive() {
-		return follow(ctx, func(text string) { fmt.Fprintln(a.stdout, text) })
-	}
-
-	ctx, stop := context.WithCancel(ctx)
-	texts := make(chan string)
-	var group errgroup.Group
-	group.Go(func() error {
-		defer stop()
-		return tui.Watch(ctx, "karmada-install status", texts)
-	})
-	_ = follow(ctx, func(text string) { // it ends only with the view
-		select {
-		case texts <- strings.TrimSuffix(text, "\n"):
-		case <-ctx.Done():
+	last := ""
+	return monitor.Follow(ctx, func(report status.Report, err error) {
+		if err != nil {
+			report.Problems = []string{err.Error()}
+		}
+		text := statusText(report)
+		if asJSON {
+			line, _ := json.Marshal(report)
+			text = string(line)
+		} else if err != nil {
+			text = tui.Harmless(err.Error()) + "\n"
+		}
+		if text != last {
+			last = text
+			fmt.Fprintln(a.stdout, text)
 		}
 	})
-	return group.Wait()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -54,8 +55,7 @@ func statusText(r status.Report) string {
 		row("ETCD", "DATABASE", "STATE")
 	}
 	for _, m := range r.Etcd {
-		size := fmt.Sprintf("%s of %s", humanize.IBytes(uint64(m.DatabaseBytes)), humanize.IBytes(uint64(m.QuotaBytes)))
-		row(m.Name, either(m.QuotaBytes > 0, size, "-"), either(m.Healthy, either(m.Leader, "ok, leader", "ok"), "FAULT"))
+		row(m.Name, cmp.Or(databaseSize(m), "-"), either(m.Healthy, either(m.Leader, "ok, leader", "ok"), "FAULT"))
 	}
 	if len(r.Members) > 0 {
 		row()
@@ -79,6 +79,11 @@ func statusText(r status.Report) string {
 	}
 	_ = table.Flush()
 	return text.String()
+}
+
+// databaseSize is empty for a member that does not answer.
+func databaseSize(m etcd.Health) string {
+	return either(m.QuotaBytes > 0, fmt.Sprintf("%s of %s", humanize.IBytes(uint64(m.DatabaseBytes)), humanize.IBytes(uint64(m.QuotaBytes))), "")
 }
 
 func expiringTogether(certificates []status.Certificate) (batches [][]status.Certificate) {

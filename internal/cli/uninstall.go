@@ -21,7 +21,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			// Only the flag itself deletes clusters: not a config file, and not a --kind that was given to the wizard.
-			if explicit, _ := command.Flags().GetBool("kind"); explicit && a.asked.decision == nil {
+			if explicit, _ := command.Flags().GetBool("kind"); explicit && !a.asked.guided {
 				if done, err := a.deleteKindClusters(command); done || err != nil {
 					return err
 				}

@@ -3,16 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -20,37 +19,52 @@ import (
 	"github.com/karmada-install/karmada-install/tui"
 )
 
-// wizard asks what to do, and does it.
+// wizard asks what to do, and does it. An operation that was chosen on an install's home screen returns there.
 func (a *app) wizard(command *cobra.Command) error {
 	if !interactive() {
 		return needsYes()
 	}
 	ctx := command.Context()
-	if a.asked.decision == nil {
+	var last *tui.Decision
+	var outcome event.Notice
+	for {
 		host, start, err := a.wizardHost(command)
 		if err != nil {
 			return err
 		}
-		decision, err := a.ask(ctx, host, start)
-		if err != nil {
+		if start.Monitor, start.Outcome = host, outcome; last != nil {
+			start.Selected, start.Namespace = last.Settings.HostCluster.Context, last.Settings.Namespace()
+		}
+		decision, err := tui.Wizard(ctx, host, start)
+		switch {
+		case decision.Quit && (last != nil || command.Name() == "status"):
+			return nil
+		case decision.Quit:
+			return a.leftWizard(fault.New("interrupted").WithKind(fault.Interrupted))
+		case err != nil && last == nil:
+			return a.leftWizard(err)
+		case err != nil:
 			return err
 		}
-		a.asked.decision = &decision
+		summary, err := a.runChosen(command, decision)
+		if !decision.FromHome || ctx.Err() != nil || err == nil && slices.Contains(decision.Command, "uninstall") {
+			return err
+		}
+		last, outcome = &decision, event.Notice{Level: event.LevelInfo, Text: summary}
+		if err != nil {
+			failure := fault.From(err)
+			outcome = event.Notice{Level: either(failure.Kind == fault.Interrupted, event.LevelWarning, event.LevelError), Text: failure.Cause, Hint: failure.Hint}
+		}
 	}
-	if decision := a.asked.decision; decision.Command != nil {
-		return a.runChosen(command, *decision)
-	}
-	return a.run(ctx, steps.Install(a.requestFor(ctx, a.asked.decision.Settings)))
 }
 
-// ask treats leaving the wizard as no error, though it keeps the exit code of an interrupt.
-func (a *app) ask(ctx context.Context, host tui.Host, start tui.Start) (tui.Decision, error) {
-	decision, err := tui.Wizard(ctx, host, start)
-	if err != nil && fault.From(err).Kind == fault.Interrupted {
-		fmt.Fprintln(a.stderr, "Nothing was changed.")
-		return decision, shown{err}
+// leftWizard treats leaving the wizard as no error, though it keeps the exit code of an interrupt.
+func (a *app) leftWizard(err error) error {
+	if fault.From(err).Kind != fault.Interrupted {
+		return err
 	}
-	return decision, err
+	fmt.Fprintln(a.stderr, "Nothing was changed.")
+	return shown{err}
 }
 
 // wizardHost reads kubeconfigs and sends no request, so that the first frame waits for nothing.
@@ -128,30 +142,4 @@ func (a *app) requestFor(ctx context.Context, settings config.Config) steps.Requ
 	}
 	request.Unavailable = err
 	return request
-}
-
-// runChosen runs the command that the user chose in the wizard, with the flags given so far that it also takes.
-func (a *app) runChosen(from *cobra.Command, decision tui.Decision) error {
-	to, arguments, err := from.Root().Find(decision.Command)
-	if err != nil {
-		return err
-	}
-	if err := kind.SetTarget(&decision.Settings); err != nil {
-		return err
-	}
-	where := decision.Settings.HostCluster
-	arguments = append(arguments, "--kubeconfig="+where.Kubeconfig, "--context="+where.Context, "--namespace="+decision.Settings.Namespace())
-	if err := to.ParseFlags(arguments); err != nil {
-		return fmt.Errorf("%s: %w", to.Name(), err)
-	}
-	from.Flags().Visit(func(given *pflag.Flag) {
-		if taken := to.Flags().Lookup(given.Name); taken != nil && !taken.Changed {
-			taken.Changed, err = true, errors.Join(err, config.CopyFlag(taken, given))
-		}
-	})
-	if err != nil {
-		return err
-	}
-	to.SetContext(from.Context())
-	return retrying(to, to.RunE(to, to.Flags().Args()))
 }

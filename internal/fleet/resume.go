@@ -105,7 +105,7 @@ func (r *Resume) Plan(ctx context.Context) (engine.Plan, error) {
 	case r.comparison.Count() == "":
 		plan.Summary += "Its controllers start, and find nothing to change on the members that were compared."
 	case r.KeepMembers:
-		plan.Summary += "None of the following happens. Instead, the templates take the members' changes, those of objects that are gone or\n" +
+		plan.Summary += "None of the following happens. Instead, the templates take the members' changes, those of objects that are gone or " +
 			"no longer managed are deleted, and what is new, or differs between members, is promoted under a policy of its own."
 	default:
 		plan.Summary += "Its controllers would do this as they start."

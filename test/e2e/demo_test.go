@@ -35,6 +35,7 @@ func TestCoreDemoNeedsNoCluster(t *testing.T) {
 	term := newTerminal(t, cmd).sees("RECORDING", "Which cluster").press(keyDown, keyUp, keyEnter)
 	term.sees("What is this Karmada for?").press(strings.Repeat(keyEnter, 6)).sees("Enter: Play").press(keyEnter)
 	term.sees("RECORDING", "running and verified", "longest of").resize(120, 50).sees("Certificates", "Controllers have a leader")
+	term.press(keyEnter).sees("eu-1 has joined", "play a migration").press(keyEnter).sees("promote", "finish")
 	term.press(keyEnter).exits(0).sees("That was a recording")
 	if written, _ := os.ReadDir(cmd.Dir); len(written) > 0 {
 		t.Errorf("the demo wrote %v", written)
@@ -49,7 +50,7 @@ func TestCoreSmallWindowTakesNoAnswer(t *testing.T) {
 }
 
 func TestDemoRunsWithoutKeys(t *testing.T) {
-	newTerminal(t, withoutCluster(t, "demo", "--yes", "--speed", "1000")).exits(0).sees("running and verified")
+	newTerminal(t, withoutCluster(t, "demo", "--yes", "--speed", "1000")).exits(0).sees("That was a recording")
 }
 
 func TestCoreTerminalIsNeverQueried(t *testing.T) {
@@ -64,7 +65,7 @@ func TestCoreTerminalIsNeverQueried(t *testing.T) {
 
 func TestTerminalWithoutColourOrUnicode(t *testing.T) {
 	term := newTerminal(t, withoutCluster(t, "demo", "--speed", "1000"), "NO_COLOR=1", "LC_ALL=C")
-	raw := term.sees("+ Done").press(keyEnter).exits(0).raw.String()
+	raw := term.sees("+ Done", "play a join").press("q").exits(0).raw.String()
 	if strings.ContainsFunc(raw, func(r rune) bool { return r > unicode.MaxASCII }) || regexp.MustCompile(`\x1b\[[0-9;]*\b[349][0-8]\b[0-9;]*m`).MatchString(raw) {
 		t.Errorf("Unicode or colour in %q", raw)
 	}

@@ -147,11 +147,11 @@ func (e *env) wantEtcdMembers(count int) {
 func TestWizardTurnsATrialIntoProduction(t *testing.T) {
 	e := newLab(t, lab.Options{Nodes: 3})
 	e.install(unhurried)
-	term := e.onTerminal().sees("› ✓ host").press(keyEnter).sees("is running in karmada-system").press(keyDown).sees("› Upgrade").press(keyDown).sees("› Change settings").press(keyEnter)
+	term := e.onTerminal().sees("is healthy").press("s")
 	term.sees("What is this Karmada for?").press(keyDown).sees("› Production").press(keyEnter)
 	for _, question := range []string{"How will you reach", "Where do the images", "Any addons?"} {
 		term.sees(question).press(keyEnter)
 	}
-	term.sees("etcd goes from 1 to 3 members", "Enter: Apply").press(keyEnter).sees("running and verified").press(keyEnter).exits(0)
+	term.sees("etcd goes from 1 to 3 members", "Enter: Apply").press(keyEnter).sees("running and verified", "finish").press(keyEnter).sees("all keys").press("q").exits(0)
 	e.wantEtcdMembers(3)
 }

@@ -174,8 +174,8 @@ func TestKindWizard(t *testing.T) {
 	e.run("status").wantText("kind-dev", "member1")
 
 	t.Log("the wizard's uninstall keeps the clusters, although --kind was given")
-	term = e.onTerminal("--kind", "--kind-name=dev").sees("› ✓ kind-dev").press(keyEnter).sees("is running in karmada-system")
-	term.press(keyEnd, keyEnter).sees("What should happen to").press(keyEnter).sees("Yes", "No").press("y")
+	term = e.onTerminal("--kind", "--kind-name=dev").sees("kind-dev/karmada-system", "healthy")
+	term.press("X").sees("What should happen to").press(keyEnter).sees("Yes", "No").press("y")
 	term.sees("✓ Done").press(keyEnter).exits(0)
 	e.wantContainers("dev-control-plane dev-member1-control-plane")
 }

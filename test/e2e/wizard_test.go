@@ -68,8 +68,8 @@ func TestCoreWizardInstalls(t *testing.T) {
 		e.in(t).onTerminal("replay", "run.jsonl", "--speed", "1000").sees("RECORDING", "running and verified").press("q").exits(0)
 	})
 	t.Run("a second run finds the install and can remove it", func(t *testing.T) {
-		term := e.in(t).onTerminal().sees("› ✓ host", lab.KarmadaVersion).press(keyEnter).sees("is running in karmada-system", "Join a member", "Upgrade")
-		term.press(keyEnd, keyEnter).sees("What should happen to").press(keyEnter).sees("Yes", "No").press("y")
+		term := e.in(t).onTerminal().sees(lab.KarmadaVersion + " is healthy")
+		term.press("X").sees("What should happen to").press(keyEnter).sees("Yes", "No").press("y")
 		term.sees("✓ Done").press(keyEnter).exits(0)
 		if left := e.in(t).kubectl(host, "get", "deployments", "-n", "karmada-system", "-o", "name"); strings.TrimSpace(left) != "" {
 			t.Errorf("still there:\n%s", left)
@@ -94,8 +94,8 @@ spec:
 	term.sees(`Install failed at the step "Scheduler"`, "retry").press("q").exits(1).sees("Cause", "no-such-flag")
 
 	term = e.onTerminal(e.flags("--karmada-scheduler-extra-args=--v=2")...)
-	term.sees("unfinished").press(keyEnter).sees("› Resume").press(keyEnter).sees("Enter: Apply").press(keyEnter)
-	term.sees("running and verified").press(keyEnter).exits(0)
+	term.sees("is not healthy", "the last run has not finished", "Enter: run install again").press(keyEnter).sees("Enter: Apply").press(keyEnter)
+	term.sees("running and verified", "finish").press(keyEnter).sees("is healthy").press("q").exits(0)
 }
 
 // awaitRecorded waits until run.jsonl has the wanted number of matches.

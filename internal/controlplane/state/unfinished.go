@@ -79,6 +79,19 @@ func (s *State) Blocks(operation Operation, commands cmdline.Target) error {
 	return nil
 }
 
+// FinishingCommand names the command that Blocks asks for.
+func (s *State) FinishingCommand() []string {
+	for _, operation := range []Operation{Install, Resume, Adopt} {
+		if s.Blocks(operation, cmdline.Target{}) == nil {
+			return []string{string(operation)}
+		}
+	}
+	if s.Restoring.Stage == "" {
+		return []string{"etcd", "replace", s.Replacing.Pod}
+	}
+	return []string{string(Restore)}
+}
+
 // IsBeingAdopted reports whether karmadactl's pods may still run on the data. s may be nil.
 func (s *State) IsBeingAdopted() bool { return s != nil && s.Operation == Adopt }
 

@@ -40,16 +40,6 @@ func NewMonitor(ctx context.Context, host *kube.Cluster, namespace string) *Moni
 	return &Monitor{host: host, namespace: namespace, observer: rollout.Observe(ctx, host, namespace, kube.Selector{})}
 }
 
-// Follow calls update now, after each change on the host, and every few seconds for what no watch shows.
-func (m *Monitor) Follow(ctx context.Context, update func(Report, error)) error {
-	return kube.Until(ctx, func() (bool, error) {
-		if report, err := m.Report(ctx); ctx.Err() == nil {
-			update(report, err)
-		}
-		return false, nil
-	}, m.observer.Signals(kube.Every(5*time.Second))...)
-}
-
 // Report describes the install as it is now. It fails only if the host cannot say.
 func (m *Monitor) Report(parent context.Context) (Report, error) {
 	ctx, cancel := context.WithTimeout(parent, kube.RequestTimeout)

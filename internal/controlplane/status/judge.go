@@ -2,10 +2,12 @@ package status
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -21,12 +23,21 @@ type apiResults struct {
 	failedChecks []string
 }
 
-func (r *Report) problemf(format string, args ...any) {
+func (r *Report) problemf(format string, args ...any) string {
 	r.Problems = append(r.Problems, fmt.Sprintf(format, args...))
+	return r.Problems[len(r.Problems)-1]
 }
 
-func (r *Report) warnf(format string, args ...any) {
+func (r *Report) warnf(format string, args ...any) string {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+	return r.Warnings[len(r.Warnings)-1]
+}
+
+func (r *Report) fix(problem string, command ...string) {
+	if r.Fixes == nil {
+		r.Fixes = map[string][]string{}
+	}
+	r.Fixes[problem] = command
 }
 
 // judge counts only the control plane's own faults. A member that is down, or an address
@@ -34,12 +45,12 @@ func (r *Report) warnf(format string, args ...any) {
 func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.Target) {
 	if found.dataLost { // all else that is wrong follows from this
 		loss := stored.DataLoss(commands)
-		r.problemf("%s. %s", loss.Cause, loss.Hint)
+		r.fix(r.problemf("%s. %s", loss.Cause, loss.Hint), "restore")
 		return
 	}
 	unfinished := stored.Blocks("", commands)
 	if unfinished != nil {
-		r.problemf("%s. %s", unfinished, fault.From(unfinished).Hint)
+		r.fix(r.problemf("%s. %s", unfinished, fault.From(unfinished).Hint), stored.FinishingCommand()...)
 	}
 	r.judgeCertificates(commands)
 	r.judgeEtcd(commands)
@@ -47,7 +58,7 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 		if stored.Restoring.Stage != "" && c.Image == "" { // the restore has stopped it
 			r.Components[i].Cause, r.Components[i].Hint, r.Components[i].Held = "it is stopped until the restore ends", "", true
 		} else if !c.Healthy {
-			r.problemf("%s: %s", c.Name, c.Cause)
+			r.fix(r.problemf("%s: %s", c.Name, c.Cause), repairOf(c)...)
 		}
 	}
 	if found.down != nil {
@@ -57,15 +68,15 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 		r.problemf("%s", cause)
 	}
 	if stored.UpgradeUnfinished() {
-		r.problemf("the upgrade to %s has not finished; run upgrade again, with either version", stored.Config.KarmadaVersion)
+		r.fix(r.problemf("the upgrade to %s has not finished; run upgrade again, with either version", stored.Config.KarmadaVersion), "upgrade")
 	} else if stored.Status != state.Verified && unfinished == nil {
-		r.problemf("the last run has not finished; if none is under way, run it again")
+		r.fix(r.problemf("the last run has not finished; if none is under way, run it again"), "install")
 	}
 	switch stored.Rotation {
 	case state.RotationStarted:
-		r.warnf("a CA rotation has begun; to continue it, run: %s", commands.Installer("certs", "rotate-ca"))
+		r.fix(r.warnf("a CA rotation has begun; to continue it, run: %s", commands.Installer("certs", "rotate-ca")), "certs", "rotate-ca")
 	case state.RotationPrepared, state.RotationCompleting:
-		r.warnf("a CA rotation is not complete; once the old credentials are no longer used, run: %s", commands.Installer("certs", "rotate-ca", "--complete"))
+		r.fix(r.warnf("a CA rotation is not complete; once the old credentials are no longer used, run: %s", commands.Installer("certs", "rotate-ca", "--complete")), "certs", "rotate-ca", "--complete")
 	}
 
 	if found.down == nil && !r.API.Reachable {
@@ -75,12 +86,19 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 		switch {
 		case member.Ready:
 		case member.Mode == string(clusterv1alpha1.Pull):
-			r.warnf("member %s is not ready: %s; to repair its agent, run: %s", member.Name, member.Cause, RejoinCommand(member.Name, commands))
+			r.fix(r.warnf("member %s is not ready: %s; to repair its agent, run: %s", member.Name, member.Cause, RejoinCommand(member.Name, commands)), "join", member.Name)
 		default:
-			r.warnf("member %s is not ready: %s", member.Name, member.Cause)
+			r.fix(r.warnf("member %s is not ready: %s", member.Name, member.Cause), "join", member.Name)
 		}
 	}
 	r.Healthy = len(r.Problems) == 0
+}
+
+func repairOf(c Component) []string {
+	if member, found := strings.CutPrefix(c.Name, string(config.NameEstimator)+"-"); found {
+		return []string{"join", member}
+	}
+	return []string{"install"}
 }
 
 // nearQuota is the share of its quota from which etcd's size is a warning.
@@ -99,9 +117,9 @@ func (r *Report) judgeEtcd(commands cmdline.Target) {
 			r.warnf("the database of %s has reached %d%% of its quota; raise that with --etcd-extra-args=--quota-backend-bytes=BYTES", member.Name, 100*member.DatabaseBytes/member.QuotaBytes)
 		case member.Healthy:
 		case healthy > len(r.Etcd)/2:
-			r.problemf("%s is not healthy: %s; if its disk or node is gone, run: %s", member.Name, member.Cause, commands.Installer("etcd", "replace", member.Name))
+			r.fix(r.problemf("%s is not healthy: %s; if its disk or node is gone, run: %s", member.Name, member.Cause, commands.Installer("etcd", "replace", member.Name)), "etcd", "replace", member.Name)
 		default:
-			r.problemf("%s is not healthy: %s; if etcd's data is gone, run: %s", member.Name, member.Cause, commands.Installer("restore", "FILE"))
+			r.fix(r.problemf("%s is not healthy: %s; if etcd's data is gone, run: %s", member.Name, member.Cause, commands.Installer("restore", "FILE")), "restore")
 		}
 	}
 }
@@ -111,16 +129,16 @@ func (r *Report) judgeCertificates(commands cmdline.Target) {
 	renew := "run: " + commands.Installer("certs", "renew")
 	said := map[string]bool{}
 	for _, c := range r.Certificates {
-		fix := renew
+		fix, command := renew, []string{"certs", "renew"}
 		switch name := pki.Name(c.Name); {
 		case name == pki.ExternalEtcdCA:
-			fix = "give the new one: " + commands.Installer("install", "--external-etcd-ca-cert-path", "FILE")
+			command, fix = nil, "give the new one: "+commands.Installer("install", "--external-etcd-ca-cert-path", "FILE")
 		case name == pki.ExternalEtcdClient:
-			fix = "give a new one: " + commands.Installer("install", "--external-etcd-client-cert-path", "FILE", "--external-etcd-client-key-path", "FILE")
+			command, fix = nil, "give a new one: "+commands.Installer("install", "--external-etcd-client-cert-path", "FILE", "--external-etcd-client-key-path", "FILE")
 		case name.IsRoot():
-			fix = "run: " + commands.Installer("certs", "rotate-ca")
+			command, fix = []string{"certs", "rotate-ca"}, "run: "+commands.Installer("certs", "rotate-ca")
 			if r.CARotation != "" {
-				fix = "complete the CA rotation"
+				command, fix = nil, "complete the CA rotation"
 			}
 		case r.endsWithItsCA(c):
 			continue
@@ -129,9 +147,9 @@ func (r *Report) judgeCertificates(commands cmdline.Target) {
 			continue
 		}
 		if said[fix] = true; c.DaysLeft < 0 {
-			r.problemf("the certificate %s has expired; %s", c.Name, fix)
+			r.fix(r.problemf("the certificate %s has expired; %s", c.Name, fix), command...)
 		} else {
-			r.warnf("the certificate %s expires on %s; %s", c.Name, c.NotAfter.Format(time.DateOnly), fix)
+			r.fix(r.warnf("the certificate %s expires on %s; %s", c.Name, c.NotAfter.Format(time.DateOnly), fix), command...)
 		}
 	}
 }

@@ -31,6 +31,8 @@ type Report struct {
 	Held bool `json:"held"`
 	// CARotation is started, prepared or completing while one is under way.
 	CARotation string `json:"caRotation,omitempty"`
+	// Fixes has, by its text, the command that helps with a problem or a warning.
+	Fixes map[string][]string `json:"-"`
 }
 
 // API says whether the Karmada API works, and apart from that whether its address does.

@@ -21,6 +21,7 @@ func (p *page) press(key string) tea.Cmd {
 	}
 	switch {
 	case key == "q" && (p.ended || p.player != nil), key == "enter" && p.ended && p.succeeded():
+		p.quit = key == "q"
 		return tea.Quit
 	case key == "q" && p.canAct():
 		p.giveUp(leave)
@@ -71,6 +72,8 @@ func (p *page) keys() []theme.Key {
 		return []theme.Key{{Press: "ctrl+c", Does: "stop"}}
 	case p.inspector != nil:
 		return []theme.Key{theme.KeyScroll, {Press: "r", Does: "refresh"}, theme.KeyBack}
+	case p.ended && p.Next != "":
+		return []theme.Key{theme.KeyScroll, {Press: "enter", Does: "play " + p.Next}, theme.KeyQuit}
 	case p.ended && p.succeeded():
 		return []theme.Key{theme.KeyScroll, {Press: "enter", Does: "finish"}}
 	}

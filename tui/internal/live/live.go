@@ -3,6 +3,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"time"
 
@@ -20,6 +21,8 @@ type Options struct {
 	Keys bool
 	// Guided is set if the wizard started the run. The view keeps the wizard's stages, and stays on the last screen.
 	Guided bool
+	// Next, if set, names the recording that follows this one. Leaving it with q then gives ErrQuit.
+	Next string
 }
 
 // page is the state of the view. Run and Replay differ only in the source of the events.
@@ -40,6 +43,7 @@ type page struct {
 	// afterEnd is what the user chose while the run was still stopping.
 	afterEnd    choice
 	interrupted bool
+	quit        bool
 }
 
 type choice int
@@ -80,8 +84,14 @@ func Replay(ctx context.Context, recording iter.Seq[event.Event], speed float64,
 	} else if p.interrupted {
 		return screen.ErrInterrupted
 	}
+	if p.Next != "" && (p.quit || p.interrupted) {
+		return ErrQuit
+	}
 	return nil
 }
+
+// ErrQuit ends a series of recordings early.
+var ErrQuit = errors.New("the user has quit")
 
 func replayPage(recording iter.Seq[event.Event], speed float64, options Options) *page {
 	p := &page{Options: options, player: newPlayer(recording, speed)}
@@ -104,8 +114,7 @@ func (p *page) Update(msg tea.Msg) tea.Cmd {
 		p.interrupted, p.afterEnd = true, leave
 		return tea.Quit
 	case inspected:
-		msg.to.fetching, msg.to.found, msg.to.err = false, msg.found, msg.err
-		msg.to.scroll = theme.Scroll(theme.RowsForKey("end"))
+		msg.to.Set(msg.found, msg.err)
 	case tea.KeyMsg:
 		return p.press(msg.String())
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/bubbles/textinput"
 	tea "github.com/charmbracelet/bubbletea"
 
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
@@ -34,12 +35,12 @@ type clusters struct {
 	filter textinput.Model
 	// awaited is a cluster that was chosen before it had answered.
 	awaited *cluster
+	// opening is the start, until a key is pressed. Meanwhile an install on its context opens by itself.
+	opening *Start
 }
 
 func newClusters(w *wizard, start Start) *clusters {
-	v := &clusters{wizard: w, filter: textinput.New()}
-	v.filter.Prompt, v.filter.PromptStyle, v.filter.Cursor.Style = "/ ", theme.Strong, theme.Accent
-	v.filter.Cursor.SetMode(cursor.CursorStatic)
+	v := &clusters{wizard: w, filter: newFilter(), opening: &start}
 	for _, context := range start.Contexts {
 		v.all = append(v.all, &cluster{Context: context, setups: map[string]*setup{}})
 	}
@@ -47,6 +48,13 @@ func newClusters(w *wizard, start Start) *clusters {
 	v.all = append(v.all, &cluster{Context: Context{Name: "A new kind cluster"}, isNew: true, facts: kind, setups: map[string]*setup{}})
 	v.cursor = slices.IndexFunc(v.all, func(c *cluster) bool { return c.Name == start.Selected || c.isNew })
 	return v
+}
+
+func newFilter() textinput.Model {
+	filter := textinput.New()
+	filter.Prompt, filter.PromptStyle, filter.Cursor.Style = "/ ", theme.Strong, theme.Accent
+	filter.Cursor.SetMode(cursor.CursorStatic)
+	return filter
 }
 
 func (v *clusters) shown() []*cluster {
@@ -77,7 +85,7 @@ func (v *clusters) update(msg tea.Msg) tea.Cmd {
 }
 
 func (v *clusters) press(key tea.KeyMsg) tea.Cmd {
-	v.awaited = nil
+	v.awaited, v.opening = nil, nil
 	typing := v.filter.Focused()
 	switch name := key.String(); {
 	case name == "enter":
@@ -109,6 +117,10 @@ func (v *clusters) probe(c *cluster) tea.Cmd {
 		facts, err := v.host.Probe(v.ctx, c.Name)
 		return answer(func() tea.Cmd {
 			c.probing, c.facts, c.err = false, facts, err
+			if start := v.opening; start != nil && c.Name == start.Selected && err == nil && len(facts.Installs) > 0 {
+				v.opening = nil
+				return v.open(newHome(v.wizard, c, start.Namespace, start.Outcome))
+			}
 			if v.awaited != c {
 				return nil
 			}
@@ -131,7 +143,7 @@ func (v *clusters) choose(c *cluster) tea.Cmd {
 	case c.facts.Login != "":
 		return v.signIn(c)
 	case len(c.facts.Installs) > 0:
-		return v.open(newExisting(v.wizard, c))
+		return v.open(newHome(v.wizard, c, "", event.Notice{}))
 	default:
 		return v.open(c.setup(v.wizard, nil))
 	}

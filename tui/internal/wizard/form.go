@@ -22,7 +22,13 @@ type question struct {
 	value   *string
 	values  *[]string
 	options []option
-	check   func(string) error
+	// list, if set, gives the options when the question is reached.
+	list  func() []option
+	check func(string) error
+	// accept, if set, runs on Enter, for work that is too slow for each key. Its error is shown as that of check is.
+	accept func() error
+	// isPath lets Tab complete the answer.
+	isPath bool
 }
 
 type option struct{ value, label, note string }
@@ -40,6 +46,8 @@ func (q *question) summary() string {
 	switch {
 	case q.values != nil:
 		return cmp.Or(strings.Join(*q.values, ", "), "none")
+	case q.list != nil:
+		return text.Line(*q.value)
 	case q.options != nil:
 		return q.options[max(slices.IndexFunc(q.options, func(o option) bool { return o.value == *q.value }), 0)].label
 	default:
@@ -59,8 +67,10 @@ type form struct {
 	at    int
 	field huh.Field
 	width int
-	// refused is set once Enter was pressed on an invalid answer. Until then, an empty field shows no error.
-	refused bool
+	// refusal is set once Enter was pressed on an invalid answer. Until then, an empty field shows no error.
+	refusal error
+	// matches are the ways in which a path could go on.
+	matches []string
 }
 
 func (f *form) update(msg tea.Msg) tea.Cmd {
@@ -69,9 +79,18 @@ func (f *form) update(msg tea.Msg) tea.Cmd {
 		f.at = -1
 		return f.move(+1)
 	case tea.KeyMsg:
+		q := f.questions[f.at]
+		f.refusal, f.matches = nil, nil
+		if q.isPath && msg.Type == tea.KeyTab {
+			*q.value, f.matches = completePath(*q.value)
+			return f.move(0)
+		}
 		switch msg.String() {
 		case "enter", "tab":
-			if f.refused = f.questions[f.at].problem() != nil; f.refused {
+			if f.refusal = q.problem(); f.refusal == nil && q.accept != nil {
+				f.refusal = q.accept()
+			}
+			if f.refusal != nil {
 				return nil
 			}
 			return f.move(+1)
@@ -83,11 +102,14 @@ func (f *form) update(msg tea.Msg) tea.Cmd {
 	return cmd
 }
 
+// move by zero draws the same question anew.
 func (f *form) move(by int) tea.Cmd {
 	for at := f.at + by; at >= 0 && at < len(f.questions); at += by {
-		if f.questions[at].applies() {
-			f.at, f.width, f.refused = at, 0, false
-			f.field = newField(f.questions[at])
+		if q := f.questions[at]; q.applies() {
+			if q.list != nil {
+				q.options = q.list()
+			}
+			f.at, f.width, f.field = at, 0, newField(q)
 			return f.field.Focus()
 		}
 	}
@@ -130,6 +152,8 @@ func (f *form) frame() theme.Frame {
 		frame.Keys = []theme.Key{theme.KeySelect, {Press: "space", Does: "toggle"}}
 	case q.options != nil:
 		frame.Keys = []theme.Key{theme.KeySelect}
+	case q.isPath:
+		frame.Keys = []theme.Key{{Press: "tab", Does: "complete"}}
 	}
 	frame.Keys = append(frame.Keys, keyNext, theme.KeyBack, keyCtrlC)
 	return frame
@@ -142,7 +166,7 @@ func (f *form) body(room theme.Size) []string {
 		switch {
 		case !q.applies():
 		case i < f.at:
-			before = append(before, theme.MarkDone+" "+theme.Muted.Render(theme.Left(q.label, labels))+q.summary())
+			before = append(before, theme.MarkDone+" "+theme.Muted.Render(theme.Left(q.label, labels))+cmp.Or(q.summary(), theme.Muted.Render("(empty)")))
 		case i > f.at:
 			after = append(after, theme.MarkWaiting+" "+theme.Muted.Render(theme.Left(q.label, labels)+q.summary()))
 		}
@@ -173,7 +197,14 @@ func (f *form) current(room theme.Size) []string {
 	}
 	chosen := slices.IndexFunc(q.options, func(o option) bool { return q.value != nil && o.value == *q.value })
 	lines = append(lines, theme.Window(rows, chosen, room.Height-len(lines))...)
-	if err := q.problem(); err != nil && (f.refused || *q.value != "") {
+	err := f.refusal
+	if err == nil && !q.isPath && q.value != nil && *q.value != "" { // a path is wrong until it is typed to its end
+		err = q.problem()
+	}
+	if len(f.matches) > 0 {
+		lines = append(lines, theme.Clip(theme.Wrap("", theme.Muted, text.Line(strings.Join(f.matches, "  ")), width), theme.Size{Width: width, Height: 4})...)
+	}
+	if err != nil {
 		lines = append(lines, theme.Wrap(theme.MarkFailed+" ", theme.Bad, text.Line(fault.From(err).Cause), width)...)
 	}
 	for i, line := range lines {

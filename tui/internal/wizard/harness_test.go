@@ -83,7 +83,7 @@ type session struct {
 var contexts = []string{"staging", "production", "unfinished", "dead", "silent", longName}
 
 func start(t *testing.T, host Host, selected string, names ...string) *session {
-	opening := Start{Selected: selected, Kind: config.Default()}
+	opening := Start{Selected: selected, Kind: config.Default(), Monitor: fakeMonitor{}}
 	for _, name := range names {
 		opening.Contexts = append(opening.Contexts, Context{Name: name, Server: "https://192.0.2.1:6443"})
 	}
@@ -92,8 +92,8 @@ func start(t *testing.T, host Host, selected string, names ...string) *session {
 	for _, c := range list.all {
 		if probe := list.probe(c); c.Name == "silent" {
 			s.held = probe
-		} else {
-			s.finish(probe)
+		} else if probe != nil {
+			s.Update(probe())
 		}
 	}
 	return s
@@ -114,7 +114,7 @@ func (s *session) press(keys ...string) *session {
 	for _, key := range keys {
 		cmd := s.Update(golden.Key(key))
 		switch s.top().(type) {
-		case *review, *clusters:
+		case *review, *clusters, *inspection:
 			s.finish(cmd)
 		}
 	}

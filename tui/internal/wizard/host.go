@@ -27,6 +27,12 @@ type Start struct {
 	Kind config.Config
 	// Selected names the context under the cursor. If no context has this name, the new kind cluster is selected.
 	Selected string
+	// Monitor keeps the home screen current. Without one, it shows what Probe found.
+	Monitor Monitor
+	// Namespace, if set, chooses among several installs on the selected context.
+	Namespace string
+	// Outcome, if set, says how the operation ended that was last started from the home screen.
+	Outcome event.Notice
 	// Demo labels the screens as a recording, and advances through them until a key is pressed.
 	Demo bool
 	// Passive reads no keys. It is only for a demo.
@@ -99,4 +105,6 @@ type Decision struct {
 	Settings config.Config
 	// Command is empty for an install. Otherwise it is another command with its own arguments, such as "upgrade".
 	Command []string
+	// FromHome is set if it was chosen on the home screen of an install. Quit is set if that choice was to leave.
+	FromHome, Quit bool
 }

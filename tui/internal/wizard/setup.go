@@ -2,12 +2,8 @@ package wizard
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -74,7 +70,9 @@ func (s *setup) memberQuestions(host config.HostCluster) []*question {
 
 func (s *setup) sizeQuestions(isNew bool) []*question {
 	production := "Three replicas of each component"
-	if s.facts.Nodes < productionReplicas {
+	if err := s.checkNodesFor(productionReplicas); err != nil && s.storage != storageExternal && !s.keepsEtcdMembers() {
+		production = "Cannot work: " + err.Error()
+	} else if s.facts.Nodes < productionReplicas {
 		production += ", on only " + text.Count(s.facts.Nodes, "node")
 	}
 	return []*question{{
@@ -98,12 +96,22 @@ func (s *setup) sizeQuestions(isNew bool) []*question {
 			if err != nil {
 				return err
 			}
-			return checkWith(func(c *config.Config, _ string) { c.Etcd.Local.Replicas = replicas })(typed)
+			return cmp.Or(checkWith(func(c *config.Config, _ string) { c.Etcd.Local.Replicas = replicas })(typed), s.checkNodesFor(replicas))
 		},
 	}, {
 		label: "Version", title: "Which Karmada version?", help: "Use a release tag. Supported versions: " + config.SupportedVersions + ".",
 		value: &s.version, when: func() bool { return !s.existing.Verified }, check: checkVersion,
 	}}
+}
+
+// checkNodesFor says why so many etcd members would not start. A user whose cluster will grow ignores the check of nodes.
+func (s *setup) checkNodesFor(members int32) error {
+	settings := s.facts.Settings
+	nodes := max(s.facts.Nodes, 1+int(settings.HostCluster.KindWorkers))
+	if int(members) <= nodes || slices.Contains(settings.IgnoreChecks, "nodes") {
+		return nil
+	}
+	return fmt.Errorf("%d etcd members need a node each, and there %s", members, map[bool]string{true: "is one", false: fmt.Sprint("are ", nodes)}[nodes == 1])
 }
 
 func (s *setup) choosesStorage() bool { return !s.existing.HoldsData && s.storage != storageExternal }
@@ -175,7 +183,7 @@ func (s *setup) imageQuestions() []*question {
 		value: &s.registry, when: func() bool { return s.source == sourcePrivate },
 		check: checkWith(func(c *config.Config, typed string) { c.Images.PrivateRegistry.Registry = typed }),
 	}, {
-		label: "Bundle", title: "Which bundle file?", value: &s.bundle, when: func() bool { return s.source == sourceBundle }, check: checkFile,
+		label: "Bundle", title: "Which bundle file?", value: &s.bundle, when: func() bool { return s.source == sourceBundle }, isPath: true, check: checkFile,
 	}, {
 		label: "Pull route", title: "How do images reach the nodes?", value: &s.route, when: s.isCustom,
 		options: []option{
@@ -208,46 +216,4 @@ func including(options []option, value, label string) []option {
 		return options
 	}
 	return append([]option{{value, text.Line(label), "From your settings"}}, options...)
-}
-
-var errEmpty = errors.New("a value is required")
-
-// checkWith validates one answer by setting it in a default config.
-func checkWith(set func(c *config.Config, typed string)) func(string) error {
-	return func(typed string) error {
-		if typed == "" {
-			return errEmpty
-		}
-		c := config.Default()
-		set(&c, typed)
-		err := c.Validate()
-		if err == nil {
-			return nil
-		}
-		first, _, _ := strings.Cut(err.Error(), "\n")
-		return errors.New(flagName.ReplaceAllString(first, ""))
-	}
-}
-
-// flagName starts a validation error. It is removed, because the user typed an answer and not a flag.
-var flagName = regexp.MustCompile(`^--[a-z-]+: `)
-
-func checkVersion(typed string) error { return config.CheckVersion(config.Tag(typed)) }
-
-func checkFile(path string) error {
-	if path == "" {
-		return errEmpty
-	}
-	if info, err := os.Stat(config.ExpandHome(path)); err != nil || info.IsDir() {
-		return fmt.Errorf("there is no file %s", path)
-	}
-	return nil
-}
-
-func parseReplicas(typed string) (int32, error) {
-	replicas, err := strconv.ParseInt(strings.TrimSpace(typed), 10, 32)
-	if err != nil || replicas < 1 {
-		return 0, errors.New("use a whole number, 1 or more")
-	}
-	return int32(replicas), nil
 }

@@ -1,8 +1,9 @@
-// Package wizard asks what to install and where. It changes nothing, and returns a Decision.
+// Package wizard asks what to install and where, or shows an install and asks what to do with it. It changes nothing, and returns a Decision.
 package wizard
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -22,6 +23,7 @@ type view interface {
 type wizard struct {
 	ctx      context.Context
 	host     Host
+	monitor  Monitor
 	demo     bool
 	now      time.Time
 	views    []view
@@ -44,7 +46,7 @@ func Run(ctx context.Context, host Host, start Start) (Decision, error) {
 }
 
 func newWizard(ctx context.Context, host Host, start Start) *wizard {
-	w := &wizard{ctx: ctx, host: host, demo: start.Demo}
+	w := &wizard{ctx: ctx, host: host, monitor: start.Monitor, demo: start.Demo}
 	if start.Demo {
 		w.autoplay = &autoplay{}
 	}
@@ -105,6 +107,7 @@ func (w *wizard) back() tea.Cmd {
 }
 
 func (w *wizard) decide(decision Decision) tea.Cmd {
+	decision.FromHome = slices.ContainsFunc(w.views, func(v view) bool { _, isHome := v.(*home); return isHome })
 	w.decision = &decision
 	return tea.Quit
 }

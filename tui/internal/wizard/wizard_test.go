@@ -3,7 +3,6 @@ package wizard
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -53,10 +52,7 @@ func TestFrames(t *testing.T) {
 		"review":           on("staging").enter(toReview),
 		"review-refused":   start(t, refusing(), "staging", contexts...).enter(toReview),
 		"review-save":      on("staging").enter(toReview).press("s"),
-		"existing":         on("production").enter(1),
-		"existing-partly":  on("unfinished").enter(1),
-		"existing-join":    on("production").enter(2).press("member1", "enter"),
-		"existing-remove":  on("production").enter(1).press("end", "enter"),
+		"setup-one-node":   start(t, newFakeHost(), "", "staging").enter(1).press("down", "enter").press("esc"),
 	} {
 		t.Run(name, func(t *testing.T) { golden.Frames(t, name, s.View) })
 	}
@@ -136,26 +132,9 @@ func TestSavingNeverReplacesAFile(t *testing.T) {
 	}
 }
 
-func TestActionsOnAnExistingInstall(t *testing.T) {
-	for _, c := range []struct {
-		context    string
-		keys, want []string
-	}{
-		{"unfinished", []string{"enter", "enter"}, nil},
-		{"production", []string{"down", "enter", "enter"}, []string{"upgrade", "--karmada-version=" + config.DefaultVersion}},
-		{"production", []string{"end", "enter", "enter"}, []string{"uninstall"}},
-		{"production", []string{"end", "enter", "down", "enter"}, []string{"uninstall", "--purge-data"}},
-		{"production", []string{"enter", "m1", "enter", "wizard.go", "enter", "enter", "down", "enter"}, []string{"join", "m1", "--cluster-kubeconfig=wizard.go", "--mode=pull"}},
-	} {
-		if got := start(t, newFakeHost(), c.context, contexts...).enter(1).press(c.keys...).decided().Command; !slices.Equal(got, c.want) {
-			t.Errorf("%v: got %q, want %q", c.keys, got, c.want)
-		}
-	}
-}
-
 func TestRandomKeysNeverBreakAFrame(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
-	keys := []string{"enter", "enter", "enter", "enter", "esc", "up", "down", "end", "tab", " ", "/", "s", "3", "节", "ctrl+u"}
+	keys := []string{"enter", "enter", "enter", "enter", "esc", "up", "down", "end", "tab", " ", "/", "s", "3", "节", "ctrl+u", "?", "a", "b", "x", "R"}
 	for range 40 {
 		s := start(t, newFakeHost(), contexts[random.IntN(3)], contexts[:4]...)
 		for range 50 {

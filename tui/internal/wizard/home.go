@@ -1,0 +1,143 @@
+package wizard
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/charmbracelet/bubbles/textinput"
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
+)
+
+// home is the live view of an install, from which one key starts each operation.
+type home struct {
+	*wizard
+	cluster *cluster
+	// shown is the index of the install in view.
+	shown   int
+	outcome event.Notice
+	// overview is from the probe until live is set.
+	overview Overview
+	live     bool
+	stop     context.CancelFunc
+
+	filter textinput.Model
+	// cursor is an index into rows, and at the ID of that row, which the cursor follows as others come and go.
+	cursor int
+	at     string
+}
+
+func newHome(w *wizard, c *cluster, namespace string, outcome event.Notice) *home {
+	asked := slices.IndexFunc(c.facts.Installs, func(i Install) bool { return i.Namespace == cmp.Or(namespace, c.facts.Settings.Namespace()) })
+	return &home{wizard: w, cluster: c, shown: max(asked, 0), outcome: outcome, filter: newFilter(), stop: func() {}}
+}
+
+func (h *home) install() *Install { return &h.cluster.facts.Installs[h.shown] }
+
+// follow shows what the probe found at once, and then each overview as it arrives.
+func (h *home) follow() tea.Cmd {
+	h.stop()
+	install := h.install()
+	h.overview, h.live, h.cursor, h.at = Overview{Version: install.Version}, false, 0, ""
+	for _, workload := range install.Workloads {
+		h.overview.Components = append(h.overview.Components, Component{Workload: workload, Healthy: !notReady(workload)})
+	}
+	if h.monitor == nil {
+		return nil
+	}
+	var ctx context.Context
+	ctx, h.stop = context.WithCancel(h.ctx)
+	overviews := make(chan Overview)
+	go h.monitor.Follow(ctx, install.Settings, func(overview Overview) {
+		select {
+		case overviews <- overview:
+		case <-ctx.Done():
+		}
+	})
+	var receive tea.Cmd
+	receive = func() tea.Msg {
+		select {
+		case overview := <-overviews:
+			return answer(func() tea.Cmd {
+				if ctx.Err() == nil {
+					h.show(overview)
+				}
+				return receive
+			})
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return receive
+}
+
+func (h *home) show(overview Overview) {
+	h.overview, h.live = overview, true
+	if i := slices.IndexFunc(h.rows(), func(r row) bool { return r.id == h.at }); i >= 0 {
+		h.cursor = i
+	}
+}
+
+func notReady(w Workload) bool { return w.Ready < max(w.Desired, 1) }
+
+// selected is the zero value if there are no rows.
+func (h *home) selected() row {
+	if rows := h.rows(); len(rows) > 0 {
+		return rows[theme.Clamp(h.cursor, len(rows))]
+	}
+	return row{}
+}
+
+func (h *home) update(msg tea.Msg) tea.Cmd {
+	switch msg := msg.(type) {
+	case opened:
+		return h.follow()
+	case tea.KeyMsg:
+		h.outcome = event.Notice{}
+		return h.press(msg)
+	}
+	return nil
+}
+
+func (h *home) press(key tea.KeyMsg) tea.Cmd {
+	typing := h.filter.Focused()
+	switch name := key.String(); {
+	case name == "enter" && typing:
+		h.filter.Blur()
+	case name == "esc" && (typing || h.filter.Value() != ""):
+		h.filter.Reset()
+		h.filter.Blur()
+		h.show(h.overview)
+	case theme.RowsForKey(name) != 0 && (!typing || key.Type != tea.KeyRunes):
+		h.cursor = theme.Clamp(theme.Clamp(h.cursor, len(h.rows()))+theme.RowsForKey(name), len(h.rows()))
+		h.at = h.selected().id
+	case typing:
+		h.filter, _ = h.filter.Update(key)
+		h.cursor = 0
+		h.at = h.selected().id
+	case name == "/":
+		return h.filter.Focus()
+	case name == "?":
+		return h.open(&keyList{home: h})
+	case name == "enter" && h.selected().fix != nil:
+		return h.fix(h.selected().fix)
+	case (name == "enter" || name == "l") && h.selected().component != "" && h.monitor != nil:
+		return h.open(&inspection{home: h, component: h.selected().component})
+	case name == "tab":
+		h.shown = (h.shown + 1) % len(h.cluster.facts.Installs)
+		return h.follow()
+	case name == "esc":
+		h.stop()
+		return h.back()
+	case name == "q":
+		return h.decide(Decision{Quit: true})
+	default:
+		if i := slices.IndexFunc(operations, func(o operation) bool { return o.key == name }); i >= 0 {
+			return operations[i].start(h)
+		}
+	}
+	return nil
+}
