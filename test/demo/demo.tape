@@ -18,8 +18,14 @@ Type "clear; asciinema rec --quiet --overwrite --title karmada-install --command
 Enter
 Wait+Screen /RECORDING/
 Show
-Wait+Screen /Timeline/
-Sleep 6s
+Wait+Screen /play a join/
+Sleep 4s
+Enter
+Wait+Screen /play a migration/
+Sleep 3s
+Enter
+Wait+Screen /finish/
+Sleep 5s
 Hide
 Enter
 Sleep 3s

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Records a real install on a lab cluster with a slowed link, for the demo command to play.
+# Records a real install, join and migration on a lab cluster with a slowed link, for the demo command to play.
 # Run from the repository's root, as root on Linux, after make build lab.
 set -euo pipefail
 
@@ -8,12 +8,12 @@ rate=${RATE:-60mbit}
 taken=$(mktemp -d)
 trap 'rm -rf "$taken"' EXIT
 
-bin/lab up --nodes 2
+bin/lab up --nodes 2 --members 1 --member-nodes 1
 trap 'bin/lab down; rm -rf "$taken"' EXIT
 bin/lab throttle "$rate"
 
 # The install runs in a home directory of its own, on a private mount, so that no path in it is this machine's.
-cp bin/karmada-install "$(bin/lab kubeconfig host)" "$taken"
+cp bin/karmada-install "$(bin/lab kubeconfig host)" "$(bin/lab kubeconfig member1)" test/demo/shop.yaml "$taken"
 bin/lab run unshare --mount bash -euc '
 	cd "$1"
 	mount -t tmpfs home /home
@@ -23,12 +23,16 @@ bin/lab run unshare --mount bash -euc '
 	kubectl config rename-context host lab
 	./karmada-install demo --capture-host .
 	./karmada-install install --yes --config demo.yaml --record demo.jsonl --progress plain "${@:2}"
+	kubectl --kubeconfig member1.config apply -f shop.yaml
+	kubectl --kubeconfig member1.config -n shop rollout status deployment/web
+	./karmada-install join eu-1 --cluster-kubeconfig member1.config --record demo-join.jsonl --progress plain
+	./karmada-install promote --all -n shop -C eu-1 --yes --record demo-promote.jsonl --progress plain
 ' record "$taken" $(bin/lab flags | sed -E 's/--crds [^ ]+//') # without --crds, they come from the release's URL
 
 for path in "$PWD" "$HOME/" "$taken" "$(dirname "$(bin/lab kubeconfig host)")"; do
-	if grep -F -- "$path" "$taken/demo.jsonl" "$taken/demo-host.json"; then
+	if grep -F -- "$path" "$taken"/demo*.json*; then
 		echo "The recording holds $path, so it was not kept." >&2
 		exit 1
 	fi
 done
-install -m 644 "$taken/demo.jsonl" "$taken/demo-host.json" assets/
+install -m 644 "$taken"/demo*.json* assets/
