@@ -81,11 +81,11 @@ func imagesPresent(s *session, runs int) error {
 		return err
 	}
 	peer := d.peer.median()
-	s.atLeast(fmt.Sprintf("present: faster, median of %d", len(d.peer)), times, peer/d.ours[:len(d.peer)].median(), 4, 5)
-	s.atLeast(fmt.Sprintf("present: faster, our worst of %d", len(d.ours)), times, peer/d.ours.worst(), 3, 4)
+	s.atLeast(fmt.Sprintf("present: faster, median of %d", len(d.peer)), times, peer/d.ours[:len(d.peer)].median(), 5, 7)
+	s.atLeast(fmt.Sprintf("present: faster, our worst of %d", len(d.ours)), times, peer/d.ours.worst(), 4, 5)
 	s.atMost("present: pod restarts", "%.0f", float64(d.ours.restarts()), 0, 0)
-	s.atMost("present: peak memory", "%.0f MiB", d.ours.peakMiB(), 150, 80)
-	s.atLeast("rerun: faster than the peer's install", times, peer/reruns.median(), 20, 40)
+	s.atMost("present: peak memory", "%.0f MiB", d.ours.peakMiB(), 100, 64)
+	s.atLeast("rerun: faster than the peer's install", times, peer/reruns.median(), 50, 100)
 	return nil
 }
 
@@ -99,13 +99,12 @@ func fastLink(s *session, runs int) error {
 	if err := errors.Join(d.run(s, runs), d.ours.succeeded(), d.peer.succeeded()); err != nil {
 		return err
 	}
-	overhead := d.ours.values(func(run sample) float64 {
-		floor := float64(run.pulledBytes()) * 8 / (mbit * 1e6)
-		return (run.result().PullSeconds/floor - 1) * 100
-	})
+	transfer := func(run sample) float64 { return float64(run.pulledBytes()) * 8 / (mbit * 1e6) }
+	overhead := d.ours.values(func(run sample) float64 { return (run.result().PullSeconds/transfer(run) - 1) * 100 })
+	s.atMost("link50: whole run over bytes / rate", "%.1f s", median(d.ours.values(func(run sample) float64 { return run.seconds - transfer(run) })), 12, 8)
 	s.atLeast("link50: faster", times, d.peer.median()/d.ours.median(), 1, 1)
-	s.atMost("link50: pull phase over bytes / rate", "%.1f%%", median(overhead), 15, 5)
-	s.atMost("link50: peak memory", "%.0f MiB", d.ours.peakMiB(), 150, 80)
+	s.atMost("link50: pull phase over bytes / rate", "%.1f%%", median(overhead), 8, 5)
+	s.atMost("link50: peak memory", "%.0f MiB", d.ours.peakMiB(), 100, 64)
 	return nil
 }
 
