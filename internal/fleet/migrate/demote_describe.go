@@ -1,0 +1,57 @@
+package migrate
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/karmada-install/karmada-install/internal/engine"
+)
+
+// Describe draws the objects as a tree, and lists what happens to the policies.
+func (p *DemotionPlan) Describe() engine.Plan {
+	moving := p.where((*item).moves)
+	plan := engine.Plan{Findings: p.Findings, Summary: fmt.Sprintf("This is the plan to hand %s back to %s. Nothing is deleted or restarted there.", p.subject(moving), listed(p.receivers()))}
+	if len(moving) == 0 {
+		plan.Summary, plan.NothingToDo = "Nothing is left to demote.", p.Refusal() == nil
+	}
+	plan.Add(objectsTitle, p.tree(func(i *item) string {
+		switch {
+		case i.removed:
+			return "hand back to " + listed(sets.List(i.leaving)) + ", and delete its template"
+		case i.moves():
+			return "hand back to " + listed(sets.List(i.leaving)) + ", and keep its template"
+		}
+		return "skip, " + i.reason
+	})...)
+	var policies []string
+	for _, n := range p.narrowings {
+		policies = append(policies, n.String())
+	}
+	for id, kept := range p.reduced {
+		if len(kept) == 0 {
+			policies = append(policies, id.String()+": delete")
+		} else {
+			policies = append(policies, fmt.Sprintf("%s: keep, for %s", id, counted(len(kept), "other object")))
+		}
+	}
+	for _, i := range p.where(p.losesOverride) {
+		policies = append(policies, i.overrideRef().String()+": delete")
+	}
+	plan.Add(policiesTitle, slices.Sorted(slices.Values(policies))...)
+	return plan
+}
+
+func (p *DemotionPlan) losesOverride(i *item) bool {
+	return i.removed && p.overrideOf(i) != nil && isPromotion(p.overrideOf(i))
+}
+
+// receivers lists the members that get something back.
+func (p *DemotionPlan) receivers() []string {
+	members := sets.New[string]()
+	for _, i := range p.items {
+		members = members.Union(i.leaving)
+	}
+	return sets.List(members)
+}
