@@ -30,7 +30,7 @@ type Request struct {
 	Cluster *kube.Cluster
 	// Namespace holds the short-lived pods and the pull secrets. It must exist for Run.
 	Namespace string
-	// Pods are the workloads to be installed. Each one's images go to every node that could run it.
+	// Pods are the workloads to be installed. Each one's images go to every node that could run it, in this order.
 	Pods     []corev1.PodSpec
 	Settings config.Images
 	// Shell is one of the pods' images that has Alpine's BusyBox, and so can be the relay.

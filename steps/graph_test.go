@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine"
 )
 
@@ -56,6 +57,28 @@ func TestGraphsHoldForAnyConfig(t *testing.T) {
 				if !slices.Contains(upgrade[string(a)], string(b)) && !slices.Contains(upgrade[string(b)], string(a)) {
 					t.Errorf("an upgrade would roll %s and %s together", a, b)
 				}
+			}
+		}
+	}
+}
+
+func TestImagesArePulledInTheOrderThatTheStepsNeedThem(t *testing.T) {
+	request := Request{Config: config.Default()}
+	request.Config.Addons = config.Addons
+	waitsFor := ancestors(t, Install(request))
+	var order []string
+	for _, pod := range (manifests.Builder{Config: &request.Config}).Pods() {
+		if name := pod.Containers[0].Name; waitsFor[name] != nil {
+			order = append(order, name)
+		}
+	}
+	if len(order) != len(config.ComponentNames) {
+		t.Fatalf("the pods are %v", order)
+	}
+	for i, earlier := range order {
+		for _, later := range order[i:] {
+			if slices.Contains(waitsFor[earlier], later) {
+				t.Errorf("%s is pulled before %s, which it waits for", earlier, later)
 			}
 		}
 	}

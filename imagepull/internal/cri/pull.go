@@ -157,7 +157,6 @@ func (p *pull) supervise(returned <-chan error) error {
 			return err
 		case <-sized:
 			sized = nil
-			p.entry.setSize(p.image.Total())
 		case <-p.entry.changed:
 		case <-fetched:
 			sized, fetched = nil, nil

@@ -1,7 +1,6 @@
 package cri
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -9,17 +8,16 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull/internal/transfer"
 )
 
-// queue says which of a node's images may download. The largest go first, and the smallest waits until
-// only one other is left. So only the smallest still has to be unpacked once the link is idle.
+// queue says which of a node's images may download. They go in the order of joining, and the last waits until
+// only one other is left. So only the last still has to be unpacked once the link is idle.
 type queue struct {
 	mu      sync.Mutex
 	entries []*queueEntry
 }
 
-// queueEntry is one image's position. Until its size is known it ranks last, in the order of joining.
+// queueEntry is one image's position.
 type queueEntry struct {
 	queue *queue
-	size  int64
 	turn  bool
 	// changed is signalled when the turn comes or goes.
 	changed chan struct{}
@@ -35,7 +33,6 @@ func (q *queue) change(update func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	update()
-	slices.SortStableFunc(q.entries, func(a, b *queueEntry) int { return cmp.Compare(b.size, a.size) })
 	turns := min(transfer.ImagesAtOnce, max(len(q.entries)-1, 2))
 	for rank, e := range q.entries {
 		if turn := rank < turns; turn != e.turn {
@@ -47,8 +44,6 @@ func (q *queue) change(update func()) {
 		}
 	}
 }
-
-func (e *queueEntry) setSize(size int64) { e.queue.change(func() { e.size = size }) }
 
 // leave frees the link for another image. One that has left never waits again.
 func (e *queueEntry) leave() {

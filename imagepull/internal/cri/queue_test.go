@@ -1,13 +1,12 @@
 package cri
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"slices"
 	"testing"
 )
 
-func TestTheLargestImagesHaveTheTurnsAndNoneIsLeftOut(t *testing.T) {
+func TestTheFirstImagesHaveTheTurnsAndNoneIsLeftOut(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
 		var q queue
@@ -15,15 +14,11 @@ func TestTheLargestImagesHaveTheTurnsAndNoneIsLeftOut(t *testing.T) {
 		for range 1 + random.IntN(10) {
 			waiting = append(waiting, q.join())
 		}
-		for i, size := range random.Perm(len(waiting)) {
-			waiting[i].setSize(int64(size))
-		}
-		slices.SortFunc(waiting, func(a, b *queueEntry) int { return cmp.Compare(b.size, a.size) })
 		for len(waiting) > 0 {
 			turns := []int{0, 1, 2, 2, 3}[min(len(waiting), 4)]
 			for rank, p := range waiting {
 				if p.hasTurn() != (rank < turns) {
-					t.Fatalf("of %d images, number %d by size has the turn: %t", len(waiting), rank+1, p.hasTurn())
+					t.Fatalf("of %d images, number %d has the turn: %t", len(waiting), rank+1, p.hasTurn())
 				}
 			}
 			finished := random.IntN(turns)

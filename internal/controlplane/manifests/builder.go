@@ -217,10 +217,24 @@ func (b Builder) KarmadaObjects() ([]kube.Object, error) {
 	return objects, err
 }
 
-// Pods lists the pods that the install runs, to tell which image must reach which node.
+// startOrder is the order in which an install starts its pods. The addons follow.
+var startOrder = []config.Name{
+	config.NameWebhook, config.NameEtcd, config.NameAPIServer, config.NameKubeControllerManager,
+	config.NameAggregatedAPIServer, config.NameControllerManager, config.NameScheduler,
+}
+
+// Pods lists the pods that the install runs, in the order that the steps need their images.
 func (b Builder) Pods() []corev1.PodSpec {
+	names := b.Config.Enabled()
+	slices.SortStableFunc(names, func(x, y config.Name) int {
+		return cmp.Compare(uint(slices.Index(startOrder, x)), uint(slices.Index(startOrder, y))) // -1 becomes the largest
+	})
+	return b.pods(names)
+}
+
+func (b Builder) pods(names []config.Name) []corev1.PodSpec {
 	var pods []corev1.PodSpec
-	for _, name := range b.Config.Enabled() {
+	for _, name := range names {
 		pods = append(pods, b.Pod(name).Spec)
 	}
 	if b.EtcdOnHostPath() {
@@ -232,7 +246,7 @@ func (b Builder) Pods() []corev1.PodSpec {
 // Images lists each image of the install once.
 func (b Builder) Images() []string {
 	var images []string
-	for _, pod := range b.Pods() {
+	for _, pod := range b.pods(b.Config.Enabled()) {
 		for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
 			if !slices.Contains(images, container.Image) {
 				images = append(images, container.Image)
