@@ -1,11 +1,14 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,27 +40,47 @@ func (r *Reconciler) compare(ctx context.Context, wanted manifests.Builder) ([]o
 	if r.exists() && r.Stored.Status == state.Verified {
 		last = &manifests.Builder{Config: &r.Stored.Config, Facts: r.Stored.Facts, Keys: r.Manifests().Keys}
 	}
-	onHost, err := compareObjects(ctx, r.Host, "", wanted, last, reappliedObjects)
-	if err != nil || !r.exists() {
-		return onHost, err
+	if !r.exists() {
+		return compareObjects(ctx, r.Host, "", wanted, last, reappliedObjects)
+	}
+	var inside []objectChange
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		inside, err = r.compareInKarmada(ctx, wanted, last)
+		return err
+	})
+	onHost, err := r.compareOnHost(ctx, wanted, last)
+	if err != nil {
+		cancel()
+	}
+	err = cmp.Or(err, group.Wait())
+	return slices.Concat(onHost, inside), err
+}
+
+func (r *Reconciler) compareOnHost(ctx context.Context, wanted manifests.Builder, last *manifests.Builder) ([]objectChange, error) {
+	changes, err := compareObjects(ctx, r.Host, "", wanted, last, reappliedObjects)
+	if err != nil {
+		return changes, err
 	}
 	unused, err := unusedObjects(ctx, r.Host, wanted)
+	for _, object := range unused {
+		changes = append(changes, objectChange{object: object.Kind + " " + object.Name, deleted: true})
+	}
+	return changes, err
+}
+
+func (r *Reconciler) compareInKarmada(ctx context.Context, wanted manifests.Builder, last *manifests.Builder) ([]objectChange, error) {
+	karmada, err := karmadaapi.Connect(r.Host, r.Manifests())
 	if err != nil {
 		return nil, err
 	}
-	for _, object := range unused {
-		onHost = append(onHost, objectChange{object: object.Kind + " " + object.Name, deleted: true})
-	}
-	karmada, err := karmadaapi.Connect(r.Host, r.Manifests())
-	if err != nil {
-		return onHost, err
-	}
-	inside, err := compareObjects(ctx, karmada, inKarmada, wanted, last, manifests.Builder.KarmadaObjects)
-	if err != nil {
-		return onHost, err
-	}
+	// One request goes first. Until there is a connection, each of the parallel ones would open its own port-forward.
 	definitions, err := r.compareCRDs(ctx, karmada, wanted)
-	return slices.Concat(onHost, inside, definitions), err
+	if err != nil {
+		return nil, err
+	}
+	objects, err := compareObjects(ctx, karmada, inKarmada, wanted, last, manifests.Builder.KarmadaObjects)
+	return append(objects, definitions...), err
 }
 
 // reappliedObjects leaves out the host objects that a run makes once, or only for a moment.
@@ -87,19 +110,20 @@ func compareObjects(ctx context.Context, cluster *kube.Cluster, place string, wa
 		return named, err
 	}
 	objects, err := byName(wanted)
-	var applied map[string]kube.Object
-	if err == nil && last != nil {
-		applied, err = byName(*last)
-	}
 	if err != nil {
 		return nil, err
 	}
+	lastApplied := sync.OnceValues(func() (map[string]kube.Object, error) { return byName(*last) })
 	var changes []*objectChange
 	for _, name := range slices.Sorted(maps.Keys(objects)) {
 		changes = append(changes, &objectChange{object: name})
 	}
 	err = kube.Parallel(ctx, changes, func(ctx context.Context, change *objectChange) (err error) {
-		if change.Difference, err = cluster.Compare(ctx, objects[change.object]); !change.Exists() || applied[change.object] == nil {
+		if change.Difference, err = cluster.Compare(ctx, objects[change.object]); !change.Exists() || last == nil {
+			return err
+		}
+		applied, err := lastApplied()
+		if applied[change.object] == nil {
 			return err
 		}
 		drift, err := cluster.Compare(ctx, applied[change.object])

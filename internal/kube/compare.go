@@ -52,13 +52,19 @@ func difference(before, after *unstructured.Unstructured) (Difference, error) {
 	if before.GetKind() == Secrets.Name {
 		hideValues(before, after)
 	}
-	var lines [2][]string
-	var templates [2]map[string]any
-	for i, object := range []*unstructured.Unstructured{before, after} {
+	objects := []*unstructured.Unstructured{before, after}
+	for _, object := range objects {
 		// The server and the controllers write these, also between the two requests.
 		for _, field := range [][]string{{"status"}, {"metadata", "managedFields"}, {"metadata", "resourceVersion"}, {"metadata", "generation"}, {"metadata", "annotations", "deployment.kubernetes.io/revision"}} {
 			unstructured.RemoveNestedField(object.Object, field...)
 		}
+	}
+	if reflect.DeepEqual(before, after) { // the usual case, and writing YAML is slow
+		return Difference{}, nil
+	}
+	var lines [2][]string
+	var templates [2]map[string]any
+	for i, object := range objects {
 		text, err := yaml.Marshal(object.Object)
 		if err != nil {
 			return Difference{}, err
