@@ -7,6 +7,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
 )
 
@@ -59,6 +60,24 @@ func TestGraphsHoldForAnyConfig(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestOnlyANewInstallUsesTheAPIServerBeforeItIsReady(t *testing.T) {
+	request := Request{Config: config.Default()}
+	request.Config.Addons = config.Addons
+	waitsFor := ancestors(t, Install(request))
+	for _, controller := range controllers {
+		if !slices.Contains(waitsFor[controller], stepAPIReady) {
+			t.Errorf("%s would start before the API server is ready", controller)
+		}
+	}
+	if slices.Contains(waitsFor[stepCRDs], stepAPIReady) {
+		t.Error("the CRDs wait until the API server is ready")
+	}
+	request.Stored = &state.State{Config: request.Config}
+	if ancestors(t, Install(request))[stepAPIReady] != nil {
+		t.Error("an existing install would use an API server that is not ready")
 	}
 }
 

@@ -16,16 +16,13 @@ func (in *Installation) RollOutBackend(name config.Name) engine.StepFunc {
 		if _, exists := in.observer.Workload(string(name)); exists || len(m.APIServices(name)) == 0 {
 			return in.observer.Rollout(ctx, m.Workload(name), progress)
 		}
-		early := m.Service(name)
-		early.Spec.PublishNotReadyAddresses = true
-		if _, err := in.client.Apply(ctx, early); err != nil {
+		if err := in.routeBeforeReady(ctx, name, true); err != nil {
 			return err
 		}
 		if err := in.observer.Rollout(ctx, m.Workload(name), progress); err != nil {
 			return err
 		}
-		_, err := in.client.Apply(ctx, m.Service(name))
-		return err
+		return in.routeBeforeReady(ctx, name, false)
 	}
 }
 

@@ -56,11 +56,12 @@ func (in *Installation) CheckData(ctx context.Context, karmada *kube.Cluster, pr
 	case record.Facts.DataID != "":
 		return nil
 	}
-	// A new API server may be ready a moment before it has made the namespace.
+	// A new API server answers before it has made its namespaces. A later step writes to kube-public.
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
 	system := kube.Watch[*corev1.Namespace](watching, karmada.CoreV1().Namespaces(), kube.Named(metav1.NamespaceSystem))
-	if err := kube.Until(ctx, func() (bool, error) { return len(system.Items()) > 0, nil }, system); err != nil {
+	public := kube.Watch[*corev1.Namespace](watching, karmada.CoreV1().Namespaces(), kube.Named(metav1.NamespacePublic))
+	if err := kube.Until(ctx, func() (bool, error) { return len(system.Items()) > 0 && len(public.Items()) > 0, nil }, system, public); err != nil {
 		return err
 	}
 	return in.updateState(ctx, func(record *state.State) { record.Facts.DataID = system.Items()[0].UID })

@@ -65,6 +65,14 @@ func (in *Installation) applyAPIService(ctx context.Context, api *corev1.Service
 	return applyWith(made.Spec.Ports[0].NodePort) // takes ownership of the field now, so that a rerun has nothing to edit
 }
 
+// routeBeforeReady sets whether a component's Service routes to pods that are not ready. ApplyServices turns that off too.
+func (in *Installation) routeBeforeReady(ctx context.Context, name config.Name, on bool) error {
+	service := in.Manifests().Service(name)
+	service.Spec.PublishNotReadyAddresses = service.Spec.PublishNotReadyAddresses || on
+	_, err := in.client.Apply(ctx, service)
+	return err
+}
+
 func (in *Installation) awaitBalancer(ctx context.Context, api *corev1.Service, progress *engine.Progress) (address string, err error) {
 	services := kube.Watch[*corev1.Service](ctx, in.client.CoreV1().Services(api.Namespace), kube.Named(api.Name))
 	err = kube.Until(ctx, func() (bool, error) {

@@ -24,8 +24,19 @@ type Dialer = func(ctx context.Context, network, address string) (net.Conn, erro
 // PodDialer reaches a port of the pods with the given labels through the API server, whatever address is
 // asked for. Each dial picks a Ready pod again, so a client still works after a pod is replaced. No local port is opened.
 func (c *Cluster) PodDialer(namespace, labels string, port int32) Dialer {
+	return c.podDialer(namespace, labels, port, PodReady)
+}
+
+// RunningPodDialer is PodDialer for pods that may not be Ready yet.
+func (c *Cluster) RunningPodDialer(namespace, labels string, port int32) Dialer {
+	return c.podDialer(namespace, labels, port, func(pod *corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
+	})
+}
+
+func (c *Cluster) podDialer(namespace, labels string, port int32, usable func(*corev1.Pod) bool) Dialer {
 	return func(ctx context.Context, _, _ string) (net.Conn, error) {
-		conn, err := c.dialReadyPod(ctx, namespace, labels, port)
+		conn, err := c.dialAnyPod(ctx, namespace, labels, port, usable)
 		if err != nil {
 			return nil, &net.OpError{Op: "dial", Net: "port-forward", Err: err}
 		}
@@ -33,12 +44,12 @@ func (c *Cluster) PodDialer(namespace, labels string, port int32) Dialer {
 	}
 }
 
-func (c *Cluster) dialReadyPod(ctx context.Context, namespace, labels string, port int32) (net.Conn, error) {
+func (c *Cluster) dialAnyPod(ctx context.Context, namespace, labels string, port int32, usable func(*corev1.Pod) bool) (net.Conn, error) {
 	pods, err := c.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: labels})
 	if err != nil {
 		return nil, err
 	}
-	ready := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !PodReady(&pod) })
+	ready := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !usable(&pod) })
 	if len(ready) == 0 {
 		return nil, fmt.Errorf("no pod with %s in namespace %s is ready", labels, namespace)
 	}

@@ -26,6 +26,15 @@ func Connect(host *kube.Cluster, p manifests.Builder) (*kube.Cluster, error) {
 
 // ConnectTo is Connect for an API server whose pods have another selector.
 func ConnectTo(host *kube.Cluster, p manifests.Builder, pods string) (*kube.Cluster, error) {
+	return connect(host, p, host.PodDialer(p.Config.Namespace(), pods, manifests.APIPort))
+}
+
+// ConnectBeforeReady is Connect for an API server that is still starting.
+func ConnectBeforeReady(host *kube.Cluster, p manifests.Builder) (*kube.Cluster, error) {
+	return connect(host, p, host.RunningPodDialer(p.Config.Namespace(), manifests.PodsOf(config.NameAPIServer), manifests.APIPort))
+}
+
+func connect(host *kube.Cluster, p manifests.Builder, dial kube.Dialer) (*kube.Cluster, error) {
 	admin := p.Keys[pki.Admin]
 	if admin.Cert == nil {
 		return nil, NoCertificates(host, p.Config.Namespace())
@@ -33,7 +42,7 @@ func ConnectTo(host *kube.Cluster, p manifests.Builder, pods string) (*kube.Clus
 	karmada, err := kube.New(&rest.Config{
 		Host:            p.InternalEndpoint(),
 		TLSClientConfig: rest.TLSClientConfig{CAData: p.Keys.Bundle(pki.CA), CertData: admin.Cert, KeyData: admin.Key},
-		Dial:            host.PodDialer(p.Config.Namespace(), pods, manifests.APIPort),
+		Dial:            dial,
 		// Its warnings are about the formats in Karmada's own CRDs, which users can do nothing about.
 		WarningHandler: rest.NoWarnings{},
 		// A proxy from the environment applies to the host's connection, which carries this one.

@@ -219,8 +219,8 @@ func (b Builder) KarmadaObjects() ([]kube.Object, error) {
 
 // startOrder is the order in which an install starts its pods. The addons follow.
 var startOrder = []config.Name{
-	config.NameWebhook, config.NameEtcd, config.NameAPIServer, config.NameKubeControllerManager,
-	config.NameAggregatedAPIServer, config.NameControllerManager, config.NameScheduler,
+	config.NameWebhook, config.NameEtcd, config.NameAPIServer, config.NameAggregatedAPIServer,
+	config.NameKubeControllerManager, config.NameControllerManager, config.NameScheduler,
 }
 
 // Pods lists the pods that the install runs, in the order that the steps need their images.
