@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -52,8 +51,10 @@ func (r *Reconciler) compare(ctx context.Context, wanted manifests.Builder) ([]o
 	onHost, err := r.compareOnHost(ctx, wanted, last)
 	if err != nil {
 		cancel()
+		_ = group.Wait() // the host's error is the one to report
+		return onHost, err
 	}
-	err = cmp.Or(err, group.Wait())
+	err = group.Wait()
 	return slices.Concat(onHost, inside), err
 }
 
@@ -63,10 +64,13 @@ func (r *Reconciler) compareOnHost(ctx context.Context, wanted manifests.Builder
 		return changes, err
 	}
 	unused, err := unusedObjects(ctx, r.Host, wanted)
+	if err != nil {
+		return nil, err
+	}
 	for _, object := range unused {
 		changes = append(changes, objectChange{object: object.Kind + " " + object.Name, deleted: true})
 	}
-	return changes, err
+	return changes, nil
 }
 
 func (r *Reconciler) compareInKarmada(ctx context.Context, wanted manifests.Builder, last *manifests.Builder) ([]objectChange, error) {
@@ -80,7 +84,10 @@ func (r *Reconciler) compareInKarmada(ctx context.Context, wanted manifests.Buil
 		return nil, err
 	}
 	objects, err := compareObjects(ctx, karmada, inKarmada, wanted, last, manifests.Builder.KarmadaObjects)
-	return append(objects, definitions...), err
+	if err != nil {
+		return nil, err
+	}
+	return append(objects, definitions...), nil
 }
 
 // reappliedObjects leaves out the host objects that a run makes once, or only for a moment.
