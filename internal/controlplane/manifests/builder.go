@@ -226,9 +226,8 @@ var startOrder = []config.Name{
 // Pods lists the pods that the install runs, in the order that the steps need their images.
 func (b Builder) Pods() []corev1.PodSpec {
 	names := b.Config.Enabled()
-	slices.SortStableFunc(names, func(x, y config.Name) int {
-		return cmp.Compare(uint(slices.Index(startOrder, x)), uint(slices.Index(startOrder, y))) // -1 becomes the largest
-	})
+	order := slices.Concat(startOrder, names)
+	slices.SortFunc(names, func(x, y config.Name) int { return cmp.Compare(slices.Index(order, x), slices.Index(order, y)) })
 	return b.pods(names)
 }
 
