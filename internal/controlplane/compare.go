@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
@@ -74,7 +73,7 @@ func (r *Reconciler) compareOnHost(ctx context.Context, wanted manifests.Builder
 }
 
 func (r *Reconciler) compareInKarmada(ctx context.Context, wanted manifests.Builder, last *manifests.Builder) ([]objectChange, error) {
-	karmada, err := karmadaapi.Connect(r.Host, r.Manifests())
+	karmada, err := r.karmadaAsFound()
 	if err != nil {
 		return nil, err
 	}
@@ -108,11 +107,11 @@ func compareObjects(ctx context.Context, cluster *kube.Cluster, place string, wa
 		objects, err := list(m)
 		named := map[string]kube.Object{}
 		for _, object := range objects {
-			manifest, err := kube.Manifest(object)
+			kind, err := kube.KindOf(object)
 			if err != nil {
 				return nil, err
 			}
-			named[manifest.GetKind()+" "+object.GetName()+place] = object
+			named[kind.Kind+" "+object.GetName()+place] = object
 		}
 		return named, err
 	}

@@ -16,7 +16,7 @@ import (
 
 // findDataLoss refuses a run before it changes anything, if the Karmada API answers. Otherwise CheckData finds the loss.
 func (in *Installation) findDataLoss(ctx context.Context) error {
-	karmada, err := karmadaapi.Connect(in.Host, in.Manifests())
+	karmada, err := in.karmadaAsFound()
 	if err != nil || !in.exists() {
 		return nil
 	}

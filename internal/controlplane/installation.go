@@ -11,6 +11,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
@@ -55,6 +56,8 @@ type Installation struct {
 	keysHidden bool
 	// abandoned is the Lease of a killed run, which Lock replaces.
 	abandoned *coordinationv1.Lease
+	// karmadaAsFound is one connection for the reads that come before any change.
+	karmadaAsFound func() (*kube.Cluster, error)
 	*locked
 
 	mu     sync.Mutex
@@ -68,6 +71,7 @@ func Unopened(command string, request Request) *Installation {
 	if request.Stored != nil {
 		in.record = *request.Stored
 	}
+	in.karmadaAsFound = sync.OnceValues(func() (*kube.Cluster, error) { return karmadaapi.Connect(in.Host, in.Manifests()) })
 	return in
 }
 

@@ -39,11 +39,11 @@ func (in *Installation) Prune(ctx context.Context, karmada *kube.Cluster, _ *eng
 func unusedObjects(ctx context.Context, host *kube.Cluster, m manifests.Builder) ([]*metav1.PartialObjectMetadata, error) {
 	wanted := map[string]bool{}
 	for _, object := range m.HostObjects() {
-		manifest, err := kube.Manifest(object)
+		kind, err := kube.KindOf(object)
 		if err != nil {
 			return nil, err
 		}
-		wanted[manifest.GetKind()+"/"+manifest.GetName()] = true
+		wanted[kind.Kind+"/"+object.GetName()] = true
 	}
 	present, err := host.Inventory(ctx, m.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector}, kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
 	return slices.DeleteFunc(present, func(object *metav1.PartialObjectMetadata) bool {

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 )
@@ -26,20 +28,31 @@ type Object interface {
 
 // Manifest is an object as it is sent and printed: with its kind, and without a status.
 func Manifest(object Object) (*unstructured.Unstructured, error) {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
+	// The unstructured converter would take a tenth of a second to learn a pod's fields.
+	text, err := json.Marshal(object)
 	if err != nil {
 		return nil, err
 	}
-	delete(content, "status")
-	manifest := &unstructured.Unstructured{Object: content}
-	if manifest.GetKind() == "" {
-		kinds, _, err := scheme.Scheme.ObjectKinds(object)
-		if err != nil {
-			return nil, err
-		}
-		manifest.SetGroupVersionKind(kinds[0])
+	manifest := &unstructured.Unstructured{}
+	if err := json.Unmarshal(text, &manifest.Object); err != nil {
+		return nil, err
 	}
-	return manifest, nil
+	delete(manifest.Object, "status")
+	kind, err := KindOf(object)
+	manifest.SetGroupVersionKind(kind)
+	return manifest, err
+}
+
+// KindOf also knows the kind of a built-in object whose TypeMeta is empty.
+func KindOf(object Object) (schema.GroupVersionKind, error) {
+	if kind := object.GetObjectKind().GroupVersionKind(); kind.Kind != "" {
+		return kind, nil
+	}
+	kinds, _, err := scheme.Scheme.ObjectKinds(object)
+	if err != nil {
+		return schema.GroupVersionKind{}, err
+	}
+	return kinds[0], nil
 }
 
 // Apply makes the cluster hold the object, by server-side apply, and returns its metadata there.

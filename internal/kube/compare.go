@@ -28,7 +28,7 @@ type Difference struct {
 // Exists is false if the apply would change nothing.
 func (d Difference) Exists() bool { return d.Missing || len(d.Lines) > 0 }
 
-// Compare asks the cluster, by a dry run, what Apply would change.
+// Compare says what Apply would change. Unless the live object shows that this is nothing, it asks by a dry run.
 func (c *Cluster) Compare(ctx context.Context, object Object) (Difference, error) {
 	manifest, err := Manifest(object)
 	if err != nil {
@@ -40,6 +40,9 @@ func (c *Cluster) Compare(ctx context.Context, object Object) (Difference, error
 	}
 	if err != nil {
 		return Difference{}, fmt.Errorf("cannot read %s %s: %w", manifest.GetKind(), manifest.GetName(), err)
+	}
+	if alreadyApplied(manifest, live) { // the usual case, and a dry run costs the server as much as a write
+		return Difference{}, nil
 	}
 	applied, err := c.apply(ctx, object, []string{metav1.DryRunAll})
 	if err != nil {
@@ -59,7 +62,7 @@ func difference(before, after *unstructured.Unstructured) (Difference, error) {
 			unstructured.RemoveNestedField(object.Object, field...)
 		}
 	}
-	if reflect.DeepEqual(before, after) { // the usual case, and writing YAML is slow
+	if reflect.DeepEqual(before, after) { // writing YAML is slow
 		return Difference{}, nil
 	}
 	var lines [2][]string

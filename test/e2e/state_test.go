@@ -24,6 +24,7 @@ func TestAPIState(t *testing.T) {
 		labCase{"stricter rules lock no install out", opensStateThatBreaksRules},
 		labCase{"an uninstall is named", namesUninstall},
 		labCase{"a rerun reads no unrelated objects", readsOnlyItsOwn},
+		labCase{"a comparison agrees with an apply", comparesAsAnApplyWould},
 	)
 }
 

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 )
@@ -80,10 +81,11 @@ func (a *Archive) unpack() error {
 	if len(plain) > maxUnpackedBytes {
 		return errTooLargeUnpacked
 	}
+	var entries []*entry
 	for files := tar.NewReader(bytes.NewReader(plain)); ; {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return a.add(entries)
 		}
 		if err != nil {
 			return fmt.Errorf("it is not a tar archive: %w", err)
@@ -96,9 +98,11 @@ func (a *Archive) unpack() error {
 			return errTooLargeUnpacked
 		}
 		if header.Typeflag == tar.TypeReg && isDefinition(name) {
-			if err := a.add(files); err != nil {
+			text, err := io.ReadAll(files)
+			if err != nil {
 				return fmt.Errorf("its entry %q: %w", name, err)
 			}
+			entries = append(entries, &entry{name: name, text: text})
 		}
 	}
 }
@@ -108,22 +112,35 @@ func isDefinition(name string) bool {
 	return strings.Contains("/"+name, "/bases/") && path.Ext(name) == ".yaml" && !strings.HasPrefix(path.Base(name), ".")
 }
 
-func (a *Archive) add(file io.Reader) error {
-	text, err := io.ReadAll(file)
-	if err != nil {
-		return err
+type entry struct {
+	name       string
+	text       []byte
+	definition apiextensionsv1.CustomResourceDefinition
+	err        error
+}
+
+// add parses the entries side by side, since every run waits for that before its first request.
+func (a *Archive) add(entries []*entry) error {
+	var group errgroup.Group
+	group.SetLimit(2) // each more would add to the peak memory
+	for _, e := range entries {
+		group.Go(func() error {
+			e.err = yaml.Unmarshal(e.text, &e.definition)
+			return nil
+		})
 	}
-	definition := &apiextensionsv1.CustomResourceDefinition{}
-	if err := yaml.Unmarshal(text, definition); err != nil {
-		return err
+	_ = group.Wait()
+	for _, e := range entries {
+		switch definition := &e.definition; {
+		case e.err != nil:
+			return fmt.Errorf("its entry %q: %w", e.name, e.err)
+		case definition.Kind != "CustomResourceDefinition" || definition.Name == "" || len(definition.Spec.Versions) == 0:
+			return fmt.Errorf("its entry %q: it is not a CustomResourceDefinition", e.name)
+		case a.has(definition.Name):
+			return fmt.Errorf("its entry %q: it defines %s a second time", e.name, definition.Name)
+		}
+		a.Definitions = append(a.Definitions, &e.definition)
 	}
-	if definition.Kind != "CustomResourceDefinition" || definition.Name == "" || len(definition.Spec.Versions) == 0 {
-		return errors.New("it is not a CustomResourceDefinition")
-	}
-	if a.has(definition.Name) {
-		return fmt.Errorf("it defines %s a second time", definition.Name)
-	}
-	a.Definitions = append(a.Definitions, definition)
 	return nil
 }
 

@@ -123,8 +123,8 @@ func describeObjects(objects []kube.Object) []string {
 	var lines []string
 	for _, object := range objects {
 		line := object.GetName()
-		if manifest, err := kube.Manifest(object); err == nil {
-			line = objectName(manifest.GetKind(), object.GetNamespace(), object.GetName())
+		if kind, err := kube.KindOf(object); err == nil {
+			line = objectName(kind.Kind, object.GetNamespace(), object.GetName())
 		}
 		lines = append(lines, line)
 	}
