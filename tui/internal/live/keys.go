@@ -68,7 +68,7 @@ func (p *page) canAct() bool { return p.Keys && p.attempt != nil }
 
 func (p *page) keys() []theme.Key {
 	switch {
-	case !p.Keys:
+	case !p.Keys, p.afterEnd != stay:
 		return []theme.Key{{Press: "ctrl+c", Does: "stop"}}
 	case p.inspector != nil:
 		return []theme.Key{theme.KeyScroll, {Press: "r", Does: "refresh"}, theme.KeyBack}

@@ -111,6 +111,8 @@ func (h *home) frame() theme.Frame {
 	}
 	keys := []theme.Key{{Press: "b", Does: "back up"}, {Press: "a", Does: "join"}}
 	switch selected := h.selected(); {
+	case h.overview.Unreadable != "":
+		return theme.Frame{Target: h.target(), Keys: []theme.Key{{Press: "esc", Does: "choose a cluster"}, {Press: "?", Does: "all keys"}, theme.KeyQuit}}
 	case selected.fix != nil:
 		keys = append(keys, theme.Key{Press: "enter", Does: "fix"})
 	case selected.component != "":

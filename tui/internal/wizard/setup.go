@@ -130,7 +130,7 @@ func (s *setup) storageQuestions() []*question {
 		}
 		options = append(options, option{storageVolume + class.Name, "StorageClass " + text.Line(class.Name), note})
 	}
-	help := "It cannot be changed once etcd holds data."
+	help := "Changing it later needs a backup and a restore."
 	if options == nil {
 		help += " No StorageClass was found in the cluster."
 	}
