@@ -15,14 +15,15 @@ build: ## Build bin/karmada-install
 lab: ## Build bin/lab, which runs throwaway clusters (Linux)
 	go build -ldflags '-s -w' -o bin/lab ./test/lab
 
+# The race detector has every dependency compiled again. Without inlining and debug information, that takes a third less.
 test-unit: ## Run the tests that need no cluster, with the race detector
-	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go test -race -gcflags='all=-l -dwarf=false' ./...
 
 test-api: build ## Run the tests on API servers with no nodes (these need root on Linux)
 	$(E2E) -timeout 1h -run '^TestAPI' ./test/e2e
 
 test: build test-unit ## Run the unit, API and core cluster tests
-	$(E2E) -timeout 1h -run '^Test(API|Core)' ./test/e2e
+	$(E2E) -timeout 1h -parallel $$(($$(getconf _NPROCESSORS_ONLN) + 1)) -run '^Test(API|Core)' ./test/e2e
 
 test-full: build test-unit ## Run every test; RUN=pattern selects cluster tests
 	$(E2E) -timeout 6h -run '$(RUN)' ./test/e2e

@@ -12,7 +12,7 @@ import (
 
 var faultWords = regexp.MustCompile(`(?i)\b(fail\w*|error|warning|hint|refused|cannot|unavailable|unschedulable|not bound|statuscode|does not answer)\b`)
 
-func TestCoreHealthyRunsShowNoFault(t *testing.T) {
+func TestHealthyRunsShowNoFault(t *testing.T) {
 	e := newLab(t, lab.Options{Members: 1, MemberNodes: 1})
 	e.apply(member1, namespaceYAML("shop")+configMapYAML("shop", "settings", "one")+deploymentYAML("shop", "web", 1, "settings"))
 	for _, args := range [][]string{
