@@ -37,7 +37,12 @@ func TestPrintedCommandsWorkWhenPasted(t *testing.T) {
 	e.paste(strings.TrimSpace(strings.Join(lines, "\n")) + " --yes").wantCode(0).wantText("east")
 
 	e.paste(hintOf(e.tryInstall(where("--karmada-version=v1.19.0")...).wantCode(3)) + " --dry-run").wantCode(0).wantText("goes from")
-	e.paste(hintOf(e.tryInstall(where("--etcd-storage-mode=emptyDir")...).wantCode(3)) + " --dry-run").wantCode(0).wantText("host/fleet")
+	move := strings.ReplaceAll(hintOf(e.tryInstall(where("--etcd-storage-mode=emptyDir")...).wantCode(3)), " FILE ", " moved.backup ")
+	if out := e.paste(move).wantText("no key was given"); strings.Contains(out.stderr, "Uninstalling") {
+		t.Errorf("the purge followed a backup that failed: %s", out)
+	}
+	withKey := strings.NewReplacer("backup moved.backup", "backup moved.backup --no-encryption", "--purge-data", "--purge-data --dry-run")
+	e.paste(withKey.Replace(move)+" --dry-run").wantCode(0).wantText("Uninstalling Karmada from host/fleet", "moved.backup")
 	stuck := e.tryInstall(where("--karmada-scheduler-extra-args=--kubeconfig=/nowhere")...).wantCode(1)
 	e.paste(hintOf(stuck)).wantCode(0).wantText("/nowhere")
 
