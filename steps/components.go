@@ -34,7 +34,7 @@ func componentSteps(r *controlplane.Reconciler, issueCertificates engine.StepFun
 		storage = stepEtcd
 		steps = append(steps, etcdSteps(r)...)
 	}
-	// A new install starts two components early, while there is CPU to spare. With lost data, they would fail before the step that names that cause.
+	// These two need no data, so they can start early. With lost data, they would fail before the step that names that cause.
 	beforeWebhook, beforeControllers := stepCertificates, storage
 	if r.Stored != nil && r.Stored.HoldsData {
 		beforeWebhook, beforeControllers = stepData, stepData

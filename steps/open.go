@@ -12,6 +12,7 @@ import (
 type Request = controlplane.Request
 
 // Changes lists the settings that a request would change in the install that the host has.
+// No command uses it; it is a released name.
 func Changes(request Request) []config.Change { return controlplane.Unopened("", request).Changes() }
 
 // reconcile is the operation that list describes, once the user's files and the host have been read.

@@ -85,6 +85,7 @@ func PickMany(ctx context.Context, title string, choices []Choice) ([]int, error
 }
 
 // Watch redraws each text as it arrives, until the user leaves or texts is closed. The last stays in the scrollback.
+// No command uses it; it is a released name.
 func Watch(ctx context.Context, title string, texts <-chan string) error {
 	return prompt.Watch(ctx, title, texts, screen.FullWindow(term.IsTerminal(int(os.Stdin.Fd()))))
 }

@@ -33,7 +33,7 @@ func Play(ctx context.Context, view View, recording iter.Seq[event.Event], speed
 	return live.Replay(ctx, recording, speed, view)
 }
 
-// Replay is Play for events that are in memory.
+// Replay is Play for events that are in memory. No command uses it; it is a released name.
 func Replay(ctx context.Context, view View, recording []event.Event, speed float64) error {
 	return Play(ctx, view, slices.Values(recording), speed)
 }

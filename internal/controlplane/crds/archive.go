@@ -81,7 +81,7 @@ func (a *Archive) unpack() error {
 	if len(plain) > maxUnpackedBytes {
 		return errTooLargeUnpacked
 	}
-	var entries []*entry
+	var entries []*yamlFile
 	for files := tar.NewReader(bytes.NewReader(plain)); ; {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
@@ -102,7 +102,7 @@ func (a *Archive) unpack() error {
 			if err != nil {
 				return fmt.Errorf("its entry %q: %w", name, err)
 			}
-			entries = append(entries, &entry{name: name, text: text})
+			entries = append(entries, &yamlFile{name: name, text: text})
 		}
 	}
 }
@@ -112,7 +112,7 @@ func isDefinition(name string) bool {
 	return strings.Contains("/"+name, "/bases/") && path.Ext(name) == ".yaml" && !strings.HasPrefix(path.Base(name), ".")
 }
 
-type entry struct {
+type yamlFile struct {
 	name       string
 	text       []byte
 	definition apiextensionsv1.CustomResourceDefinition
@@ -120,7 +120,7 @@ type entry struct {
 }
 
 // add parses the entries side by side, since every run waits for that before its first request.
-func (a *Archive) add(entries []*entry) error {
+func (a *Archive) add(entries []*yamlFile) error {
 	var group errgroup.Group
 	group.SetLimit(2) // each more would add to the peak memory
 	for _, e := range entries {
