@@ -17,7 +17,7 @@ var hints = map[pullerror.Class]string{
 	pullerror.Refused: "Check the image's name, then the credentials: name a Secret of this namespace with --image-pull-secrets, " +
 		"or run `docker login` on this machine and give a --relay-image that needs no credentials.",
 	pullerror.Certificate: "Make the machine that pulls trust the registry's CA, or mark the registry as plain HTTP. For containerd, that is hosts.toml under /etc/containerd/certs.d.",
-	pullerror.Platform:    "Use an image built for this architecture, or keep the component off such nodes with a node selector.",
+	pullerror.Platform:    "Use an image built for this architecture, or keep the component off such nodes with a node selector. For a bundle, check --platform.",
 	pullerror.DiskFull:    "Free some disk space, then run the same command again.",
 	pullerror.Unreachable: checkNetwork,
 	pullerror.Dropped:     checkNetwork,

@@ -87,7 +87,7 @@ func TestStorageIsFixedOnceItHoldsData(t *testing.T) {
 	s.Manifests.Config.Etcd.Local.DataPath = "/elsewhere"
 	wantFindings(t, "empty", s.fixedSettings(t.Context()), "")
 	s.Stored.HoldsData = true
-	wantFindings(t, "in use", s.fixedSettings(t.Context()), "cannot change to 1 member(s) on hostPath /elsewhere")
+	wantFindings(t, "in use", s.fixedSettings(t.Context()), "cannot change to 1 member on hostPath /elsewhere")
 }
 
 func TestImageTags(t *testing.T) {

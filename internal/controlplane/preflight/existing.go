@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -128,16 +129,18 @@ func (s Subject) oldData(ctx context.Context) []fault.Finding {
 
 // Storage describes everything that ties etcd to its data. Two configs with the same text can use the same data.
 func Storage(c *config.Config) string {
-	local := c.Etcd.Local
-	switch {
-	case c.Etcd.IsExternal():
+	if c.Etcd.IsExternal() {
 		return fmt.Sprintf("an external etcd with key prefix %q", c.Etcd.External.KeyPrefix)
-	case local.StorageMode == config.HostPath:
-		return fmt.Sprintf("%d member(s) on hostPath %s", local.Replicas, c.EtcdDataPath())
-	case local.StorageMode == config.PVC:
-		return fmt.Sprintf("%d member(s) on %s claims of class %q", local.Replicas, local.PVCSize, local.StorageClass)
 	}
-	return fmt.Sprintf("%d member(s) on emptyDir", local.Replicas)
+	local := c.Etcd.Local
+	members := english.Plural(int(local.Replicas), "member", "")
+	switch local.StorageMode {
+	case config.HostPath:
+		return fmt.Sprintf("%s on hostPath %s", members, c.EtcdDataPath())
+	case config.PVC:
+		return fmt.Sprintf("%s on %s claims of class %q", members, local.PVCSize, local.StorageClass)
+	}
+	return members + " on emptyDir"
 }
 
 func (s Subject) fixedSettings(context.Context) []fault.Finding {
