@@ -41,7 +41,7 @@ func Confirm(ctx context.Context, question, detail string) (bool, error) {
 // Secret asks for a text that is not shown.
 func Secret(ctx context.Context, question string) (string, error) {
 	answer := ""
-	field := huh.NewInput().Title(text.Line(question)).EchoMode(huh.EchoModePassword).Value(&answer)
+	field := huh.NewInput().Title(text.Line(question)).Prompt("› ").EchoMode(huh.EchoModePassword).Value(&answer)
 	err := prompt.Ask(ctx, question, field, func() string { return "" })
 	return answer, err
 }

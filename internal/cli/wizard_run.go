@@ -63,6 +63,8 @@ func (a *app) parseChosen(from *cobra.Command, decision tui.Decision) (*cobra.Co
 		return nil, err
 	}
 	to.SetContext(from.Context())
+	// Its plan and questions follow the output of the operation before.
+	fmt.Fprintf(a.stderr, "\n\n==> %s\n", to.CommandPath())
 	if to.Flags().Lookup("karmada-namespace") == nil { // those two know their command once the objects are picked
 		a.printCommand(cmdline.Target{Source: a.source(&decision.Settings), Namespace: decision.Settings.Namespace()}.Installer(decision.Command[0], decision.Command[1:]...))
 	}

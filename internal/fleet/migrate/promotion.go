@@ -125,7 +125,7 @@ func (p *Promotion) summarize(result *event.Result) {
 	result.Outputs["policy"] = slices.MaxFunc(managed, func(a, b *item) int { return cmp.Compare(len(a.copies), len(b.copies)) }).policy.String()
 	result.Outputs["preserveResourcesOnDeletion"] = strconv.FormatBool(p.request.Preserve)
 	if spread := p.spreadCommand(); spread != "" {
-		result.Summary += fmt.Sprintf(" The next command spreads %s to another member.", them)
+		result.Summary += fmt.Sprintf(" Adding a member spreads %s there.", them)
 		result.Next = []string{spread}
 	}
 }
