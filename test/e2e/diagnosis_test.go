@@ -77,7 +77,7 @@ type patient struct {
 // command is always the same: what differs is in the config file.
 func (p patient) command(components string) []string {
 	file := p.writeFile("karmada.yaml", "apiVersion: config.karmada.io/v1alpha1\nkind: KarmadaInitConfig\nspec: {components: {"+components+"}}\n")
-	return []string{"-n", p.namespace, "--config", file, "--pull-via=none", "--ignore-checks=quota,admission", "--wait-component-ready-timeout=0"}
+	return []string{"-n", p.namespace, "--config", file, "--pull-via=none", "--ignore-checks=quota,admission,files", "--wait-component-ready-timeout=0"}
 }
 
 const schedulerStep = "karmada-scheduler"

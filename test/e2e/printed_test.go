@@ -43,8 +43,8 @@ func TestPrintedCommandsWorkWhenPasted(t *testing.T) {
 	}
 	withKey := strings.NewReplacer("backup moved.backup", "backup moved.backup --no-encryption", "--purge-data", "--purge-data --dry-run")
 	e.paste(withKey.Replace(move)+" --dry-run").wantCode(0).wantText("Uninstalling Karmada from host/fleet", "moved.backup")
-	stuck := e.tryInstall(where("--karmada-scheduler-extra-args=--no-such-flag=1")...).wantCode(1)
-	e.paste(hintOf(stuck)).wantCode(0).wantText("no-such-flag")
+	stuck := e.tryInstall(where("--karmada-scheduler-extra-args=--kubeconfig=/nowhere", "--ignore-checks=files")...).wantCode(1)
+	e.paste(hintOf(stuck)).wantCode(0).wantText("/nowhere")
 
 	t.Log("every command takes the host from a config file")
 	file := e.writeFile("fleet.yaml", "apiVersion: config.karmada.io/v1alpha1\nkind: KarmadaInitConfig\nspec:\n  hostCluster: {kubeconfig: \""+kubeconfig+"\"}\n"+
