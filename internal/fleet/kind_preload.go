@@ -31,7 +31,7 @@ func (k *KindClusters) PreloadImages(parent context.Context, progress *engine.Pr
 	defer stopWatchingHost()
 	var shown sync.Map
 	err := imagepull.Preload(ctx, imagepull.PreloadRequest{
-		Engine: k.Set.Engine, Arch: k.nodes.Image.Arch, Images: manifests.Builder{Config: &k.request.Config}.Images(),
+		Engine: k.Set.Engine, Arch: k.nodes.Image.Arch, Images: manifests.Builder{Config: &k.request.Config}.ImagesInStartOrder(),
 		Nodes: func(ctx context.Context) ([]*kind.Node, error) {
 			progress.Report(engine.Status{Detail: "downloaded; waiting for the nodes"})
 			// kubeadm needs the CPU until then. Afterwards the nodes mostly wait for their network.

@@ -243,9 +243,14 @@ func (b Builder) pods(names []config.Name) []corev1.PodSpec {
 }
 
 // Images lists each image of the install once.
-func (b Builder) Images() []string {
+func (b Builder) Images() []string { return imagesOf(b.pods(b.Config.Enabled())) }
+
+// ImagesInStartOrder is Images in the order of Pods.
+func (b Builder) ImagesInStartOrder() []string { return imagesOf(b.Pods()) }
+
+func imagesOf(pods []corev1.PodSpec) []string {
 	var images []string
-	for _, pod := range b.pods(b.Config.Enabled()) {
+	for _, pod := range pods {
 		for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
 			if !slices.Contains(images, container.Image) {
 				images = append(images, container.Image)

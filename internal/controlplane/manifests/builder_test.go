@@ -152,6 +152,20 @@ func TestAPreReleaseTagIsVerbatim(t *testing.T) {
 	}
 }
 
+func TestImagesInStartOrder(t *testing.T) {
+	b := builderOf(t, allAddons)
+	images, position := b.ImagesInStartOrder(), -1
+	for _, name := range append(startOrder, config.NameSearch) {
+		before := position
+		if position = slices.Index(images, b.Config.Image(name)); position <= before {
+			t.Errorf("the image of %s is missing or too early in %v", name, images)
+		}
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(images)), slices.Sorted(slices.Values(b.Images()))) {
+		t.Errorf("%v are not the images of the install, %v", images, b.Images())
+	}
+}
+
 func TestKeysAreKeptApart(t *testing.T) {
 	b := withKeys(builderOf(t, allAddons))
 	holders := map[pki.Name][]string{}
