@@ -34,16 +34,17 @@ func componentSteps(r *controlplane.Reconciler, issueCertificates engine.StepFun
 		storage = stepEtcd
 		steps = append(steps, etcdSteps(r)...)
 	}
-	// These two need no data, so they can start early. With lost data, they would fail before the step that names that cause.
-	beforeWebhook, beforeControllers := stepCertificates, storage
+	// Two components need no data, so they can start early. With lost data, they would fail before the step that names that cause.
+	// They do wait for etcd: kube-proxy applies changes once a second, and a change of theirs would delay the route to etcd.
+	early := storage
 	if r.Stored != nil && r.Stored.HoldsData {
-		beforeWebhook, beforeControllers = stepData, stepData
+		early = stepData
 	}
 	steps = append(steps,
 		r.WithLogsOf(stepAPIServer, r.Step(stepAPIServer, "API server", r.RollOutAPIServer, storage)),
 		r.WithLogsOf(stepEtcd, r.Step(stepData, "Data in etcd", r.InKarmada(r.CheckData), stepAPIServer)),
-		r.WorkloadStep(config.NameWebhook, "Webhook", r.RollOut, beforeWebhook),
-		r.WorkloadStep(config.NameKubeControllerManager, "kube-controller-manager", r.RollOut, beforeControllers),
+		r.WorkloadStep(config.NameWebhook, "Webhook", r.RollOut, early),
+		r.WorkloadStep(config.NameKubeControllerManager, "kube-controller-manager", r.RollOut, early),
 		r.WorkloadStep(config.NameAggregatedAPIServer, "Aggregated API server", r.RollOutBackend, stepData),
 		r.Step(stepCRDs, "CRDs", r.InKarmada(r.ApplyCRDs), stepData),
 		r.Step(stepAccess, "Namespace and RBAC", r.InKarmada(r.ApplyAccess), stepData),

@@ -49,6 +49,9 @@ func TestGraphsHoldForAnyConfig(t *testing.T) {
 				t.Errorf("the controller manager would start before %s", need)
 			}
 		}
+		if !request.Config.Etcd.IsExternal() && !slices.Contains(install[stepWebhook], stepEtcd) {
+			t.Error("the webhook's endpoints would delay the route to etcd")
+		}
 		enabled := request.Config.Enabled()
 		for i, a := range enabled {
 			if a.IsKarmada() && !slices.Contains(upgrade[string(a)], stepCRDs) {
@@ -67,13 +70,10 @@ func TestOnlyANewInstallUsesTheAPIServerBeforeItIsReady(t *testing.T) {
 	request := Request{Config: config.Default()}
 	request.Config.Addons = config.Addons
 	waitsFor := ancestors(t, Install(request))
-	for _, controller := range controllers {
-		if !slices.Contains(waitsFor[controller], stepAPIReady) {
-			t.Errorf("%s would start before the API server is ready", controller)
+	for _, step := range append([]string{stepCRDs}, controllers...) {
+		if got, want := slices.Contains(waitsFor[step], stepAPIReady), step == string(config.NameKubeControllerManager); got != want {
+			t.Errorf("%s waits until the API server is ready: %t, want %t", step, got, want)
 		}
-	}
-	if slices.Contains(waitsFor[stepCRDs], stepAPIReady) {
-		t.Error("the CRDs wait until the API server is ready")
 	}
 	request.Stored = &state.State{Config: request.Config}
 	if ancestors(t, Install(request))[stepAPIReady] != nil {

@@ -219,7 +219,7 @@ func (b Builder) KarmadaObjects() ([]kube.Object, error) {
 
 // startOrder is the order in which an install starts its pods. The addons follow.
 var startOrder = []config.Name{
-	config.NameWebhook, config.NameEtcd, config.NameAPIServer, config.NameAggregatedAPIServer,
+	config.NameEtcd, config.NameAPIServer, config.NameWebhook, config.NameAggregatedAPIServer,
 	config.NameKubeControllerManager, config.NameControllerManager, config.NameScheduler,
 }
 
@@ -228,7 +228,7 @@ func (b Builder) Pods() []corev1.PodSpec {
 	names := b.Config.Enabled()
 	order := slices.Concat(startOrder, names)
 	slices.SortFunc(names, func(x, y config.Name) int { return cmp.Compare(slices.Index(order, x), slices.Index(order, y)) })
-	return b.pods(names)
+	return append(b.preparePod(), b.pods(names)...)
 }
 
 func (b Builder) pods(names []config.Name) []corev1.PodSpec {
@@ -236,14 +236,20 @@ func (b Builder) pods(names []config.Name) []corev1.PodSpec {
 	for _, name := range names {
 		pods = append(pods, b.Pod(name).Spec)
 	}
-	if b.EtcdOnHostPath() {
-		pods = append(pods, b.PrepareJob(0).Spec.Template.Spec)
-	}
 	return pods
 }
 
+func (b Builder) preparePod() []corev1.PodSpec {
+	if !b.EtcdOnHostPath() {
+		return nil
+	}
+	return []corev1.PodSpec{b.PrepareJob(0).Spec.Template.Spec}
+}
+
 // Images lists each image of the install once.
-func (b Builder) Images() []string { return imagesOf(b.pods(b.Config.Enabled())) }
+func (b Builder) Images() []string {
+	return imagesOf(append(b.pods(b.Config.Enabled()), b.preparePod()...))
+}
 
 // ImagesInStartOrder is Images in the order of Pods.
 func (b Builder) ImagesInStartOrder() []string { return imagesOf(b.Pods()) }

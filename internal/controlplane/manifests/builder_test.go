@@ -153,16 +153,16 @@ func TestAPreReleaseTagIsVerbatim(t *testing.T) {
 }
 
 func TestImagesInStartOrder(t *testing.T) {
-	b := builderOf(t, allAddons)
-	images, position := b.ImagesInStartOrder(), -1
-	for _, name := range append(startOrder, config.NameSearch) {
-		before := position
-		if position = slices.Index(images, b.Config.Image(name)); position <= before {
-			t.Errorf("the image of %s is missing or too early in %v", name, images)
+	for mode, first := range map[string]config.Name{"hostPath": config.NameWebhook, "emptyDir": config.NameEtcd} {
+		b := builderOf(t, allAddons, "--etcd-storage-mode", mode)
+		images := b.ImagesInStartOrder()
+		// The Job that inspects etcd's directory runs in the webhook's image.
+		if images[0] != b.Config.Image(first) {
+			t.Errorf("with %s, the image of %s is not the first of %v", mode, first, images)
 		}
-	}
-	if !slices.Equal(slices.Sorted(slices.Values(images)), slices.Sorted(slices.Values(b.Images()))) {
-		t.Errorf("%v are not the images of the install, %v", images, b.Images())
+		if !slices.Equal(slices.Sorted(slices.Values(images)), slices.Sorted(slices.Values(b.Images()))) {
+			t.Errorf("%v are not the images of the install, %v", images, b.Images())
+		}
 	}
 }
 
