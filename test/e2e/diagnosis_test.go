@@ -281,7 +281,8 @@ func pausesWhileKubeletPulls(e *env, namespace string) {
 	const timeout = 60 * time.Second
 	image := e.paddedWebhook(namespace, 16<<20)
 	lift := e.throttle("1mbit")
-	run := e.startInstall("-n", namespace, "--pull-via=none", "--karmada-webhook-image", image, fmt.Sprint("--wait-component-ready-timeout=", timeout))
+	// On emptyDir, no Job pulls the image before the webhook does.
+	run := e.startInstall("-n", namespace, "--pull-via=none", "--etcd-storage-mode=emptyDir", "--karmada-webhook-image", image, fmt.Sprint("--wait-component-ready-timeout=", timeout))
 	paused := run.waitStep("karmada-webhook", event.StepPaused)
 	if !strings.Contains(paused.Detail, "node node1 is pulling "+image) {
 		e.t.Errorf("paused for %q", paused.Detail)
