@@ -4,22 +4,30 @@ import (
 	"context"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/karmada-install/karmada-install/imagepull/internal/bundle"
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-// BundleVersion returns the Karmada version in the bundle at path. It is empty if the path is.
-func BundleVersion(path string) (string, error) {
+// BundleVersions returns the versions in the bundle at path. They are empty if the path is.
+func BundleVersions(path string) (versions config.BundleVersions, err error) {
 	if path == "" {
-		return "", nil
+		return versions, nil
 	}
 	b, err := bundle.Open(path)
 	if err != nil {
-		return "", err
+		return versions, err
 	}
 	defer b.Close()
-	return b.KarmadaVersion, nil
+	versions.Karmada = b.KarmadaVersion
+	for _, image := range b.Images {
+		if strings.Contains(image.Name, "/etcd:") {
+			versions.Etcd = config.TagOf(image.Name)
+		}
+	}
+	return versions, nil
 }
 
 // VerifyBundle checks every byte of the bundle at path, and then passes its CRD archive to readCRDs.

@@ -68,3 +68,24 @@ func ReplaceEtcdMember(request Request, member int) engine.Operation {
 		}
 	})
 }
+
+// DefragmentEtcd frees the space of old revisions, on one member at a time.
+func DefragmentEtcd(request Request) engine.Operation {
+	return reconcile("etcd defrag", request, func(r *controlplane.Reconciler) engine.Operation {
+		d := &controlplane.Defragmentation{Reconciler: r}
+		steps := []engine.Step{r.Step("etcd-compact", "Drop old revisions", d.Compact)}
+		last := func() string { return steps[len(steps)-1].ID }
+		for _, member := range r.Manifests().AllEtcdMembers() {
+			steps = append(steps, r.Step(fmt.Sprint("etcd-defrag-", member), "Defragment "+manifests.EtcdMember(member), d.Defragment(member), last()))
+		}
+		steps = append(steps, r.Step("etcd-alarm", "Allow writes", d.AllowWrites, last()))
+		return engine.Operation{
+			Command: r.Command, Target: r.Target(), Plan: d.Plan, Finish: d.Finish,
+			Phases: []engine.Phase{
+				{Name: event.PhaseCheck, Do: d.Check},
+				{Name: event.PhaseInstall, Do: d.Begin, Steps: steps},
+				{Name: event.PhaseVerify, Steps: []engine.Step{verifyEtcdStep(r)}},
+			},
+		}
+	})
+}

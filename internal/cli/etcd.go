@@ -30,7 +30,20 @@ func (a *app) etcdCommand() *cobra.Command {
 			return a.planAndRun(command.Context(), steps.ReplaceEtcdMember(request, member), "Replace it?")
 		},
 	}
+	defrag := &cobra.Command{
+		Use:   "defrag",
+		Short: "Free the space of old revisions and deleted objects",
+		Long: "Compact etcd, and defragment one member at a time. It also works once etcd has reached its quota, and lets it accept writes again.\n" +
+			"To raise the quota, use install --etcd-extra-args=--quota-backend-bytes=BYTES.",
+		Example: "  karmada-install etcd defrag",
+		Args:    cobra.NoArgs,
+		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
+			return a.planAndRun(command.Context(), steps.DefragmentEtcd(request), "Defragment it?")
+		}),
+	}
 	a.addAutomaticBackup(replace)
 	addSettings(replace, rolloutSettings...)
-	return group("etcd", "Repair etcd", replace)
+	a.addAutomaticBackup(defrag)
+	addSettings(defrag, "karmada-data", "wait-component-ready-timeout")
+	return group("etcd", "Repair etcd", replace, defrag)
 }

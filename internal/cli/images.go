@@ -27,7 +27,7 @@ func (a *app) imagesListCommand() *cobra.Command {
 		Short: "Print the images that an install with these settings runs",
 		Args:  cobra.NoArgs,
 		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
-			if _, err := imagepull.BundleVersion(request.Config.Images.Bundle); err != nil {
+			if _, err := imagepull.BundleVersions(request.Config.Images.Bundle); err != nil {
 				return err
 			}
 			return a.printImages(imagesOf(command, &request.Config))

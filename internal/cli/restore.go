@@ -13,7 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/fleet"
+	"github.com/karmada-install/karmada-install/internal/fleet/recovery"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -51,7 +51,7 @@ func (a *app) restoreCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.planAndRun(ctx, steps.Restore(request, file, fleet.ResumeChoice{Direct: direct}), "Restore it?")
+			return a.planAndRun(ctx, steps.Restore(request, file, recovery.Choice{Direct: direct}), "Restore it?")
 		},
 	}
 	flags := command.Flags()
@@ -79,11 +79,11 @@ func (a *app) openBackup(ctx context.Context, path string) (*backup.File, error)
 
 func (a *app) resumeCommand() *cobra.Command {
 	var members fleetFlags
-	var choice fleet.ResumeChoice
+	var choice recovery.Choice
 	command := &cobra.Command{
 		Use:   "resume",
 		Short: "Let a restored control plane write to its members again",
-		Long: "List what a restored control plane would change on each member, and start its controllers.\n" +
+		Long: "List what a restored control plane would change on each member, and let it write there.\n" +
 			"If anything differs, it needs --keep-members or --overwrite. Under a new address, it moves the agents of pull members.",
 		Example: "  karmada-install resume\n  karmada-install resume --keep-members",
 		Args:    cobra.NoArgs,

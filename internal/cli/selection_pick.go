@@ -10,6 +10,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -34,17 +35,17 @@ func (s *selectionFlags) pick(ctx context.Context, fromKarmada bool) error {
 		}
 	}
 	// A row with no name is its whole namespace.
-	var rows []migrate.Ref
+	var rows []objects.Ref
 	var choices []tui.Choice
 	for _, namespace := range namespaces {
-		objects, err := browser.Objects(ctx, namespace)
+		found, err := browser.Objects(ctx, namespace)
 		if err != nil {
 			return err
 		}
-		if namespace != "" && len(objects) > 0 {
-			rows, choices = append(rows, migrate.Ref{Namespace: namespace}), append(choices, tui.Choice{Label: namespace, Note: "the whole namespace"})
+		if namespace != "" && len(found) > 0 {
+			rows, choices = append(rows, objects.Ref{Namespace: namespace}), append(choices, tui.Choice{Label: namespace, Note: "the whole namespace"})
 		}
-		for _, object := range objects {
+		for _, object := range found {
 			rows, choices = append(rows, object), append(choices, tui.Choice{Label: strings.TrimPrefix(namespace+"/"+object.Name, "/"), Note: object.Kind})
 		}
 	}
@@ -56,7 +57,7 @@ func (s *selectionFlags) pick(ctx context.Context, fromKarmada bool) error {
 		if row := rows[n]; row.Name == "" {
 			s.selection.Namespaces = append(s.selection.Namespaces, row.Namespace)
 		} else if !slices.Contains(s.selection.Namespaces, row.Namespace) {
-			s.selection.Objects = append(s.selection.Objects, row.Typed())
+			s.selection.Objects = append(s.selection.Objects, migrate.NameOf(row))
 		}
 	}
 	if err == nil {

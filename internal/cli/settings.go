@@ -43,7 +43,7 @@ func (a *app) settings(command *cobra.Command, stored *state.State) (config.Conf
 }
 
 func resolve(stored *state.State, file *config.File, flags config.Flags) (config.Config, error) {
-	flags.BundleVersion, flags.CheckIgnorable = imagepull.BundleVersion, preflight.CheckIgnorable
+	flags.BundleVersions, flags.CheckIgnorable = imagepull.BundleVersions, preflight.CheckIgnorable
 	var record *config.Stored
 	if stored != nil {
 		record = &config.Stored{Config: stored.Config, BeforeUpgrade: stored.BeforeUpgrade, HoldsData: stored.HoldsData}

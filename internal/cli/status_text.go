@@ -83,7 +83,8 @@ func statusText(r status.Report) string {
 
 // databaseSize is empty for a member that does not answer.
 func databaseSize(m etcd.Health) string {
-	return either(m.QuotaBytes > 0, fmt.Sprintf("%s of %s", humanize.IBytes(uint64(m.DatabaseBytes)), humanize.IBytes(uint64(m.QuotaBytes))), "")
+	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+	return either(m.Answers(), fmt.Sprintf("%s of %s, %s in use", size(m.DatabaseBytes), size(m.QuotaBytes), size(m.InUseBytes)), "")
 }
 
 func expiringTogether(certificates []status.Certificate) (batches [][]status.Certificate) {

@@ -49,8 +49,8 @@ func (h *clusterHost) Review(ctx context.Context, settings config.Config) tui.Re
 }
 
 func checkBundleVersion(settings *config.Config) error {
-	version, err := imagepull.BundleVersion(settings.Images.Bundle)
-	if version != "" && version != settings.KarmadaVersion {
+	bundled, err := imagepull.BundleVersions(settings.Images.Bundle)
+	if version := bundled.Karmada; version != "" && version != settings.KarmadaVersion {
 		return fault.New("the bundle holds Karmada %s, not %s", version, settings.KarmadaVersion).Hintf("Go back, and give that version.")
 	}
 	return err

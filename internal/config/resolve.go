@@ -20,11 +20,14 @@ type Flags struct {
 	Namespace *string
 	// DiscoveredKind is the kind cluster to use because there is no current context.
 	DiscoveredKind string
-	// BundleVersion reads the Karmada version of a bundle.
-	BundleVersion func(path string) (string, error)
+	// BundleVersions reads those of a bundle.
+	BundleVersions func(path string) (BundleVersions, error)
 	// CheckIgnorable validates the names of preflight checks.
 	CheckIgnorable func(names []string) error
 }
+
+// BundleVersions are those of the images in a bundle.
+type BundleVersions struct{ Karmada, Etcd string }
 
 // TakesAllSettings is false for a command that must not change the install's other settings, whatever the file holds.
 func TakesAllSettings(flags *pflag.FlagSet) bool { return flags.Lookup("karmada-version") != nil }
@@ -91,7 +94,8 @@ func (f Flags) text(name string) string {
 // followBundle moves the settings to the version of the bundle, if there is one.
 // A bundle that cannot be read is left for the check phase to refuse, so that the run's events report it.
 func (c *Config) followBundle(flags Flags, fromStored bool) error {
-	version, err := flags.BundleVersion(ExpandHome(cmp.Or(flags.text("bundle"), c.Images.Bundle)))
+	bundled, err := flags.BundleVersions(ExpandHome(cmp.Or(flags.text("bundle"), c.Images.Bundle)))
+	version := bundled.Karmada
 	if version == "" || err != nil {
 		return nil
 	}
@@ -108,6 +112,10 @@ func (c *Config) followBundle(flags Flags, fromStored bool) error {
 		c.MoveTo(version)
 	}
 	c.KarmadaVersion = version
+	// The bundle may have been saved when this Karmada had another default etcd.
+	if c.Etcd.Local.Version == "" && bundled.Etcd != c.etcdTag() {
+		c.Etcd.Local.Version = bundled.Etcd
+	}
 	return nil
 }
 

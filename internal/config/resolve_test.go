@@ -12,7 +12,7 @@ import (
 )
 
 // commandLine parses flags as a command does that takes all settings, or only the named ones.
-// In these tests the name of a bundle is its version.
+// In these tests the name of a bundle is its version, and after a plus that of its etcd.
 func commandLine(t *testing.T, line string, only ...string) Flags {
 	t.Helper()
 	set := new(Default()).Flags()
@@ -23,7 +23,10 @@ func commandLine(t *testing.T, line string, only ...string) Flags {
 			set.AddFlag(all.Lookup(name))
 		}
 	}
-	flags := Flags{FlagSet: set, BundleVersion: func(path string) (string, error) { return path, nil }}
+	flags := Flags{FlagSet: set, BundleVersions: func(path string) (BundleVersions, error) {
+		karmada, etcd, _ := strings.Cut(path, "+")
+		return BundleVersions{karmada, etcd}, nil
+	}}
 	flags.CheckIgnorable = func(names []string) error {
 		if len(names) > 0 {
 			return errors.New("--ignore-checks: no such check")
@@ -222,6 +225,26 @@ func TestTheNearestKeyIsOfferedOnlyWhenItIsNear(t *testing.T) {
 	} {
 		if _, err := parseValid(header + "spec:\n  " + spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", spec, err, want)
+		}
+	}
+}
+
+func TestABundleWithAnEarlierDefaultEtcdStillInstalls(t *testing.T) {
+	c, err := Resolve(nil, nil, commandLine(t, "--bundle=v1.15.0+3.5.16-0"))
+	if got := c.Image(NameEtcd); err != nil || got != "registry.k8s.io/etcd:3.5.16-0" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestARollbackKeepsANewerMinorVersionOfEtcd(t *testing.T) {
+	for upgraded, want := range map[string]string{"etcd:3.6.8-0": "etcd:3.6.8-0", "etcd:3.5.27-0": "etcd:3.5.26-0"} {
+		before, err := typed(Default(), "--karmada-version=v1.17.0", "--etcd-image=etcd:3.5.26-0")
+		must(t, err)
+		during, err := typed(Default(), "--etcd-image="+upgraded)
+		must(t, err)
+		c, err := Resolve(&Stored{Config: during, BeforeUpgrade: &before}, nil, commandLine(t, "--karmada-version=v1.17.0"))
+		if got := c.Image(NameEtcd); err != nil || got != want || c.KarmadaVersion != "v1.17.0" {
+			t.Errorf("from %s: got %s with %s, %v; want %s", upgraded, c.KarmadaVersion, got, err, want)
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 // Clone returns a copy that shares nothing with c.
@@ -45,13 +47,20 @@ type Stored struct {
 	HoldsData     bool
 }
 
-// at is the stored config at a Karmada version. Rolling back an unfinished upgrade undoes its other changes too.
-func (s *Stored) at(version string) Config {
-	if s.BeforeUpgrade != nil && s.BeforeUpgrade.KarmadaVersion == version {
-		return s.BeforeUpgrade.Clone()
+// at is the stored config at a Karmada version. Rolling back an unfinished upgrade undoes its other changes too,
+// except a move to another minor version of etcd: the older one could not start on the data.
+func (s *Stored) at(karmada string) Config {
+	if s.BeforeUpgrade == nil || s.BeforeUpgrade.KarmadaVersion != karmada {
+		c := s.Config.Clone()
+		c.MoveTo(karmada)
+		return c
 	}
-	c := s.Config.Clone()
-	c.MoveTo(version)
+	c := s.BeforeUpgrade.Clone()
+	before, beforeErr := version.ParseMajorMinor(TagOf(c.Image(NameEtcd)))
+	current, currentErr := version.ParseMajorMinor(TagOf(s.Config.Image(NameEtcd)))
+	if beforeErr == nil && currentErr == nil && before.LessThan(current) {
+		c.Etcd.Local.Image, c.Etcd.Local.Version = s.Config.Etcd.Local.Image, s.Config.Etcd.Local.Version
+	}
 	return c
 }
 

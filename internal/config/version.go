@@ -17,6 +17,7 @@ const SupportedVersions = "v1.15 and later v1 releases"
 const oldestMinor = 15
 
 // pairing is the Kubernetes and etcd that a Karmada minor version was released with.
+// v1.15 and v1.16 get a later etcd, because theirs may not start again after a change of its members.
 type pairing struct {
 	sinceMinor uint
 	kube, etcd string
@@ -25,8 +26,8 @@ type pairing struct {
 var pairings = []pairing{
 	{19, "v1.36.2", "3.6.8-0"},
 	{17, "v1.35.2", "3.6.6-0"},
-	{16, "v1.34.1", "3.6.0-0"},
-	{oldestMinor, "v1.31.3", "3.5.16-0"},
+	{16, "v1.34.1", "3.6.6-0"},
+	{oldestMinor, "v1.31.3", "3.6.6-0"},
 }
 
 // A version is used verbatim as an image tag, which rules out build metadata.

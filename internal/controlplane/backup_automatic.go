@@ -29,11 +29,23 @@ func (r *Reconciler) backUpBeforeChange(ctx context.Context, emit event.Sink, ch
 	case err == nil && verified: // the reruns of a failed change must not displace the backup from before it
 		pruneBackups(filepath.Dir(r.automaticBackup))
 	case err == nil || ctx.Err() != nil:
-	case verified && !slices.Contains(r.Config.IgnoreChecks, preflight.BackupCheck) && r.answers(ctx):
-		return fault.Refusef("the backup before this change failed: %v", err).
-			Hintf("Nothing was changed. Fix that, or pass --ignore-checks %s to continue without one.", preflight.BackupCheck)
+	case verified && r.answers(ctx):
+		return r.requireBackup(ctx, emit, err)
 	default:
 		emit.Warnf("Continuing without a backup: %v", err)
+	}
+	return ctx.Err()
+}
+
+// requireBackup turns the failure of a backup into a refusal, unless the user has said to continue without one.
+func (r *Reconciler) requireBackup(ctx context.Context, emit event.Sink, err error) error {
+	switch {
+	case err == nil || ctx.Err() != nil:
+	case slices.Contains(r.Config.IgnoreChecks, preflight.BackupCheck):
+		emit.Warnf("Continuing without a backup: %v", err)
+	default:
+		return fault.Refusef("the backup before this change failed: %v", err).
+			Hintf("Nothing was changed. Fix that, or pass --ignore-checks %s to continue without one.", preflight.BackupCheck)
 	}
 	return ctx.Err()
 }

@@ -41,7 +41,7 @@ func (in *Installation) issueLeaves(ctx context.Context, replaceAll bool) (err e
 	}
 	// Stored before any pod can use them, so that a rerun finds the same ones.
 	if !reflect.DeepEqual(before, m.Keys) {
-		if err := state.SaveKeys(ctx, in.client, in.Config.Namespace(), m.Keys); err != nil {
+		if err := state.SaveKeys(ctx, in.lock, in.Config.Namespace(), m.Keys); err != nil {
 			return err
 		}
 	}

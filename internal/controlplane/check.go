@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -67,7 +68,7 @@ func (r *Reconciler) check(ctx context.Context, emit event.Sink, operation state
 	}
 	r.decideFacts(ctx)
 	subject := preflight.Subject{Cluster: r.Host, Host: r.survey, Manifests: r.Manifests(), KeysHidden: r.keysHidden, Stored: r.Stored, DataDir: r.DataDir}
-	var noRoute, otherRun, dataLoss, noResize error
+	var noRoute, otherRun, dataLoss, noResize, wrongEtcd error
 	var slow sync.WaitGroup
 	if !r.ImagesLoaded {
 		slow.Go(func() { routes, noRoute = imagepull.Preview(ctx, r.PullRequest(r.Host)) })
@@ -77,11 +78,12 @@ func (r *Reconciler) check(ctx context.Context, emit event.Sink, operation state
 		slow.Go(func() { dataLoss = r.findDataLoss(ctx) })
 	}
 	slow.Go(func() { noResize = r.checkResize(ctx, operation) })
+	slow.Go(func() { wrongEtcd = r.checkEtcd(ctx, operation) })
 	slow.Go(func() { r.disconnected = r.membersToDisconnect(ctx) })
 	findings := preflight.Run(ctx, subject)
 	slow.Wait()
 
-	findings = slices.Concat(findings, preflight.FromError("data", dataLoss), preflight.FromError("etcd", noResize),
+	findings = slices.Concat(findings, preflight.FromError("data", dataLoss), preflight.FromError("etcd", cmp.Or(wrongEtcd, noResize)),
 		preflight.FromError("versions", wrongVersion), preflight.FromError("ca", r.useSuppliedKeys()))
 	if len(r.survey.Nodes) > 0 { // otherwise the nodes or permissions check has said why
 		findings = append(findings, preflight.FromError("images", noRoute)...)

@@ -102,7 +102,7 @@ func (in *Installation) emptyMember(ctx context.Context, progress *engine.Progre
 	if err := in.prepareMembers(ctx, progress, member); err != nil {
 		return err
 	}
-	return in.setDataAside(ctx, progress, member)
+	return in.runOnData(ctx, progress, in.Manifests().SetAsideJob, member)
 }
 
 // VerifyEtcd waits until etcd has exactly the members of the config, and each is healthy.

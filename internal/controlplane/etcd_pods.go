@@ -16,9 +16,17 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// RollOutEtcd also applies a new API server early, once the pod of a one-member etcd has its node, its volume
-// and its image. The API server takes longer to make its first request than that etcd takes to start.
+// RollOutEtcd also lets an etcd whose quota it has raised accept writes again.
 func (in *Installation) RollOutEtcd(ctx context.Context, progress *engine.Progress) error {
+	if err := in.rollOutEtcdPods(ctx, progress); err != nil || !in.etcdHasNoSpace {
+		return err
+	}
+	return in.clearNoSpace(ctx, in.etcdHealth(ctx))
+}
+
+// rollOutEtcdPods also applies a new API server early, once the pod of a one-member etcd has its node, its volume
+// and its image. The API server takes longer to make its first request than that etcd takes to start.
+func (in *Installation) rollOutEtcdPods(ctx context.Context, progress *engine.Progress) error {
 	m, record := in.Manifests(), in.State()
 	loading := record.Restoring.Stage == state.Loading
 	if _, exists := in.observer.Workload(string(config.NameAPIServer)); !exists && m.EtcdMembers() == 1 && !loading {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -83,12 +84,12 @@ func (in *Installation) prepareMembers(ctx context.Context, progress *engine.Pro
 	return in.updateState(ctx, func(record *state.State) { record.Prepared = true })
 }
 
-// setDataAside has members start with no data. A claim that still waits for its pod has none.
-func (in *Installation) setDataAside(ctx context.Context, progress *engine.Progress, members ...int) error {
+// runOnData runs a Job on the data of each member. A claim that still waits for its pod has none.
+func (in *Installation) runOnData(ctx context.Context, progress *engine.Progress, job func(member int) *batchv1.Job, members ...int) error {
 	m := in.Manifests()
 	return kube.Parallel(ctx, members, func(ctx context.Context, member int) error {
 		if claim, found := in.observer.Claims.Get(in.Config.Namespace(), m.EtcdClaim(member).Name); m.EtcdOnHostPath() || found && claim.Status.Phase == corev1.ClaimBound {
-			return in.observer.RunJob(ctx, m.SetAsideJob(member), progress)
+			return in.observer.RunJob(ctx, job(member), progress)
 		}
 		return nil
 	})

@@ -76,7 +76,7 @@ func (i Install) Begin(ctx context.Context, emit event.Sink) error {
 // PlanInstall returns the plan of an install, and the objects that it would apply, without keys.
 // It needs no host: if none answers, the objects lack what the host decides, and a finding says so.
 func PlanInstall(ctx context.Context, request Request) (plan engine.Plan, objects []kube.Object, err error) {
-	if _, err := imagepull.BundleVersion(request.Config.Images.Bundle); err != nil {
+	if _, err := imagepull.BundleVersions(request.Config.Images.Bundle); err != nil {
 		return plan, nil, err
 	}
 	if err := (manifests.Builder{Config: &request.Config}).CheckPatches(); err != nil {

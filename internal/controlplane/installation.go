@@ -52,6 +52,8 @@ type Installation struct {
 	backupKey  backup.Key
 	// unrecorded is set if Stored describes an install that karmadactl made, of which the host has no record yet.
 	unrecorded bool
+	// etcdHasNoSpace is set if the checks have found a NOSPACE alarm, which the run ends.
+	etcdHasNoSpace bool
 	// keysHidden is set if the user may not read the keys.
 	keysHidden bool
 	// abandoned is the Lease of a killed run, which Lock replaces.
@@ -109,7 +111,7 @@ func (in *Installation) Commands() cmdline.Target { return cmdline.On(in.Host, i
 func (in *Installation) Manifests() manifests.Builder {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return manifests.Builder{Config: in.Config, Facts: in.record.Facts, Keys: in.keys}
+	return manifests.Builder{Config: in.Config, Facts: in.record.Facts, Keys: in.keys, Held: in.record.Restoring.Stage == state.Held}
 }
 
 // Changes lists the stored settings that Config changes.
@@ -164,5 +166,5 @@ func (in *Installation) updateState(ctx context.Context, change func(*state.Stat
 	if change(&in.record); reflect.DeepEqual(before, in.record) {
 		return nil
 	}
-	return in.record.Save(ctx, in.client)
+	return in.record.Save(ctx, in.lock)
 }

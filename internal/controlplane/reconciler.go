@@ -99,7 +99,7 @@ func (r *Reconciler) begin(ctx context.Context, emit event.Sink, mark func(*stat
 	if r.keys, err = r.withMissingRoots(r.keys); err != nil {
 		return err
 	}
-	if err := state.SaveKeys(ctx, r.client, r.Config.Namespace(), r.keys); err != nil {
+	if err := state.SaveKeys(ctx, r.lock, r.Config.Namespace(), r.keys); err != nil {
 		return err
 	}
 	if err := r.saveCRDs(ctx); err != nil {
@@ -111,12 +111,12 @@ func (r *Reconciler) begin(ctx context.Context, emit event.Sink, mark func(*stat
 	if r.record.Status != state.Verified || !reflect.DeepEqual(r.record.Facts, r.Stored.Facts) {
 		r.MarkChanged()
 	}
-	return r.record.Save(ctx, r.client)
+	return r.record.Save(ctx, r.lock)
 }
 
 func (r *Reconciler) saveCRDs(ctx context.Context) error {
 	r.storedCRDs[r.Config.KarmadaVersion] = r.files.crds.Packed
-	return r.storedCRDs.Save(ctx, r.client, r.Config.Namespace(), r.Config.KarmadaVersion, r.record.Verified.Karmada)
+	return r.storedCRDs.Save(ctx, r.lock, r.Config.Namespace(), r.Config.KarmadaVersion, r.record.Verified.Karmada)
 }
 
 // upToDate reports whether the install was verified with the settings that the run asks for.

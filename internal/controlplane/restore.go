@@ -10,12 +10,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/users"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -25,34 +26,38 @@ import (
 type Restore struct {
 	*Reconciler
 	File *backup.File
+	// Hold changes each page of the backup, so that nothing in it reaches a member.
+	Hold func([]*etcd.Entry) ([]*etcd.Entry, error)
 
 	sameHost bool
-	// loaded is set if an earlier run has put this backup into etcd, and etcdWorks if its members can take the backup as they are.
-	loaded, etcdWorks bool
+	// endedUsers are in the backup, and were not restored.
+	endedUsers []users.Stored
+	usersKnown bool
 }
 
 // Begin backs up what the restore replaces, and records that etcd's data is not to be used.
-func (r *Restore) Begin(ctx context.Context, emit event.Sink) error {
-	var earlier state.Restoring
+func (r *Restore) Begin(ctx context.Context, emit event.Sink) (err error) {
+	var restoring state.Restoring
 	if r.Stored != nil {
-		earlier = r.Stored.Restoring
+		restoring.OldAddress = r.Stored.Restoring.OldAddress
 	}
-	r.etcdWorks = r.replacesData() && r.exists() && r.Stored.EtcdPods == 0 &&
-		firstUnhealthy(etcd.CheckHealth(ctx, r.client, r.Manifests(), r.Stored.EtcdMembers())) == nil
-	r.loaded = r.etcdWorks && earlier.Checksum == r.File.Checksum && earlier.Stage != state.Loading && r.findDataLoss(ctx) == nil
-	if r.loaded {
-		return r.begin(ctx, emit, func(*state.State) {})
-	}
-	restoring := state.Restoring{Checksum: r.File.Checksum, Taken: r.File.Taken, Stage: state.Loading, OldAddress: earlier.OldAddress}
 	switch {
-	case earlier.Stage == state.Loading:
+	case r.Stored != nil && r.Stored.Restoring.Stage == state.Loading:
+		restoring = r.Stored.Restoring
 	case r.replacesData():
-		r.backUpBeforeRepair(ctx, emit, "restore")
+		err = r.saveCurrentData(ctx, emit, &restoring)
 	default:
 		restoring.OldAddress = backedUp(r.File).Endpoint()
-		if err := r.guardExternalEtcd(ctx, emit); err != nil {
-			return err
-		}
+		err = r.guardExternalEtcd(ctx, emit)
+	}
+	if err != nil {
+		return err
+	}
+	restoring.Checksum, restoring.Taken, restoring.Stage = r.File.Checksum, r.File.Taken, state.Loading
+	r.usersKnown = restoring.UsersKnown
+	// The backup's Secrets need its own key. Until now the host's was needed, for the backup above.
+	if key := r.File.Keys[pki.Encryption]; key.Key != nil {
+		r.keys[pki.Encryption] = key
 	}
 	return r.begin(ctx, emit, func(record *state.State) {
 		record.Status, record.Operation, record.Restoring = state.Unfinished, state.Restore, restoring
@@ -60,79 +65,36 @@ func (r *Restore) Begin(ctx context.Context, emit event.Sink) error {
 	})
 }
 
-// leaseRenewal is longer than a controller takes to renew its leader Lease.
-const leaseRenewal = 3 * time.Second
-
-// guardExternalEtcd looks at the data that a new install would replace: it may be another's, or in use by the old host.
-func (r *Restore) guardExternalEtcd(ctx context.Context, emit event.Sink) error {
-	m := r.Manifests()
-	if !r.Config.Etcd.IsExternal() {
-		return nil
-	}
-	client, done, err := connectToEtcd(ctx, r.client, m)
-	if err != nil {
-		return err
-	}
-	defer done()
-	value, revision, err := client.Get(ctx, m.EtcdPrefix()+backup.IdentityKey)
-	if err != nil || value == nil {
-		return err
-	}
-	const otherPrefix = "give another --external-etcd-key-prefix"
-	if backup.Identity(value) != r.File.DataID && r.Config.Etcd.Local.OrphanedData != config.WipeOrphans {
-		return fault.Refusef("the external etcd holds other data than the backup's under %s", m.EtcdPrefix()).Hintf("Pass --etcd-orphaned-data=wipe to replace it, or %s.", otherPrefix)
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(leaseRenewal):
-	}
-	if inUse, err := client.ChangedSince(ctx, m.EtcdPrefix()+backup.LeasesKey, revision); err != nil || inUse {
-		return cmp.Or[error](err, fault.Refusef("a control plane is still using the external etcd under %s", m.EtcdPrefix()).Hintf("Stop it first, or %s.", otherPrefix))
-	}
-	if err := r.backUp(ctx, emit, &state.State{Config: r.Config.Lasting(), Facts: m.Facts, HoldsData: true}, "restore"); err != nil {
-		emit.Warnf("Continuing without a backup: %v", err)
-	}
-	return nil
-}
-
-// UnlessLoaded skips a step that an earlier run of the same restore has finished.
-func (r *Restore) UnlessLoaded(do engine.StepFunc) engine.StepFunc {
-	return func(ctx context.Context, progress *engine.Progress) error {
-		if r.loaded {
-			return engine.Skip("an earlier run did this")
-		}
-		return do(ctx, progress)
-	}
-}
-
 // Stop deletes every workload that uses etcd's data. A garbage collector that saw half of it would delete the rest, on the members too.
-// A local etcd restarts as well: one whose directory was deleted goes on writing to files that no longer exist.
+// The webhook stops too, so that it keeps nothing of the old data in its cache.
 func (r *Restore) Stop(ctx context.Context, progress *engine.Progress) error {
 	m := r.Manifests()
 	stops := func(name config.Name) bool {
-		return name != config.NameEtcd && name != config.NameWebhook && slices.Contains(config.ComponentNames, name)
+		return name != config.NameEtcd && slices.Contains(config.ComponentNames, name)
 	}
 	for _, deployment := range r.observer.Deployments.Items() {
-		if stops(config.Name(deployment.Name)) {
-			if err := r.client.Delete(ctx, deployment); err != nil {
-				return err
+		name := config.Name(deployment.Name)
+		if !stops(name) {
+			continue
+		}
+		// The pods have nothing to save, and a server with open watches takes its whole grace period. That cannot be shortened later.
+		for _, pod := range r.observer.Pods.Items() {
+			if componentOf(pod) == name {
+				_ = r.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))})
 			}
 		}
-	}
-	err := r.awaitPodsGone(ctx, progress, func(pod *corev1.Pod) bool {
-		// They have nothing to save, and without etcd an API server takes its whole grace period.
-		if stops(componentOf(pod)) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 1 {
-			_ = r.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))})
+		if err := r.client.Delete(ctx, deployment); err != nil {
+			return err
 		}
-		return stops(componentOf(pod))
-	})
-	if err != nil || m.EtcdMembers() == 0 || m.EtcdOnEmptyDir() && r.etcdWorks {
+	}
+	err := r.awaitPodsGone(ctx, progress, func(pod *corev1.Pod) bool { return stops(componentOf(pod)) })
+	if err != nil || m.EtcdMembers() == 0 {
 		return err
 	}
 	return r.stopEtcd(ctx, progress)
 }
 
-// PrepareStorage has an etcd that does not work start again as a new one. Its old data is kept beside the new.
+// PrepareStorage has etcd start again as a new one. Old data that is in no backup is kept beside the new.
 func (r *Restore) PrepareStorage(ctx context.Context, progress *engine.Progress) error {
 	m := r.Manifests()
 	if m.EtcdOnEmptyDir() {
@@ -145,10 +107,13 @@ func (r *Restore) PrepareStorage(ctx context.Context, progress *engine.Progress)
 			}
 		}
 	}
-	if err := r.prepareMembers(ctx, progress, m.AllEtcdMembers()...); err != nil || r.etcdWorks {
+	if err := r.prepareMembers(ctx, progress, m.AllEtcdMembers()...); err != nil {
 		return err
 	}
-	return r.setDataAside(ctx, progress, m.AllEtcdMembers()...)
+	if r.State().Restoring.BackedUp {
+		return r.runOnData(ctx, progress, m.EmptyJob, m.AllEtcdMembers()...)
+	}
+	return r.runOnData(ctx, progress, m.SetAsideJob, m.AllEtcdMembers()...)
 }
 
 // storageIsGone reports whether a member's claim has lost its volume, or its volume the node that it is tied to.
@@ -165,7 +130,7 @@ func (r *Restore) storageIsGone(ctx context.Context, member int) bool {
 	return err == nil && (volume.Status.Phase == corev1.VolumeReleased || !equality.Semantic.DeepEqual(volume.Spec.NodeAffinity, wanted.Spec.NodeAffinity))
 }
 
-// Load replaces etcd's keys with the backup's, and suspends every Work on the way, so that no agent ever sees one that is not.
+// Load replaces etcd's keys with the backup's.
 func (r *Restore) Load(ctx context.Context, progress *engine.Progress) error {
 	m := r.Manifests()
 	client, done, err := connectToEtcd(ctx, r.client, m)
@@ -174,19 +139,23 @@ func (r *Restore) Load(ctx context.Context, progress *engine.Progress) error {
 	}
 	defer done()
 	revision, err := client.Clear(ctx, m.EtcdPrefix())
-	if err == nil && !r.Config.Etcd.IsExternal() { // the history of an external one is not ours alone
-		err = client.Compact(ctx, revision)
-	}
 	if err != nil {
 		return fmt.Errorf("cannot empty etcd: %w", err)
 	}
+	if revision < r.File.Revision { // only an external etcd can be behind
+		progress.Emit(fault.Warning.Findingf("The external etcd is at revision %d, and the backup at %d. Clients from before miss every change.", revision, r.File.Revision).
+			WithHint("Restart your own controllers, or raise etcd's revision with etcdutl snapshot restore --bump-revision --mark-compacted.").Notice())
+	}
 	loaded := 0
 	err = r.File.Data(func(page []*etcd.Entry) error {
-		held, err := backup.Hold(page, r.Config.Namespace(), m.EtcdPrefix())
+		held, err := r.withoutRevokedUsers(page)
+		if err == nil {
+			held, err = r.Hold(held)
+		}
 		if err != nil {
 			return err
 		}
-		if err := client.Put(ctx, held); err != nil {
+		if err := client.Put(ctx, backup.ForLoading(held, r.Config.Namespace(), m.EtcdPrefix())); err != nil {
 			return fmt.Errorf("cannot write to etcd: %w", err)
 		}
 		loaded += len(page)
@@ -211,11 +180,28 @@ func (r *Restore) Finish(ctx context.Context, emit event.Sink, result *event.Res
 		return
 	}
 	result.Summary = fmt.Sprintf("The backup from %s is restored. %s", r.File.Taken.Format(time.RFC3339), result.Summary)
+	r.reportEndedUsers(result)
 	running, _ := r.estimatedMembers(ctx)
 	for _, member := range r.File.Estimators {
 		if !slices.Contains(running, member) {
 			emit(fault.Warning.Findingf("Member %s had an estimator, which a backup does not hold.", member).
 				WithHint(fault.CommandHint("Once the control plane runs, join it again, with --mode pull if it has an agent", r.Commands().Installer("join", member, "--estimator", "--cluster-kubeconfig", "FILE"))).Notice())
 		}
+	}
+}
+
+func (r *Restore) reportEndedUsers(result *event.Result) {
+	var names, commands []string
+	for _, user := range r.endedUsers {
+		names = append(names, user.Name)
+		commands = append(commands, r.Commands().Installer("kubeconfig", "--user", user.Name, "--role", cmp.Or(user.Role, "ROLE")))
+	}
+	switch {
+	case len(names) == 0:
+	case r.usersKnown:
+		result.Summary += fmt.Sprintf(" These users were revoked after the backup, and their old tokens stay invalid: %s.", fault.Abridge(names))
+	default:
+		result.Summary += " The users' tokens have ended, since any may have been revoked after the backup. The last commands issue new ones."
+		result.Next = append(result.Next, commands...)
 	}
 }

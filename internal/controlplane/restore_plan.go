@@ -12,6 +12,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
 	"github.com/karmada-install/karmada-install/internal/controlplane/crds"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
@@ -77,6 +78,9 @@ func (r *Restore) Check(ctx context.Context, emit event.Sink) error {
 	if err := r.adoptBackup(ctx); err != nil {
 		return err
 	}
+	if err := r.checkEtcdNodes(ctx); err != nil {
+		return err
+	}
 	_, err := r.check(ctx, emit, state.Restore, r.Manifests().CheckOnePrefix())
 	return err
 }
@@ -106,7 +110,12 @@ func (r *Restore) adoptBackup(ctx context.Context) error {
 			return fault.Refusef("cannot use the CRDs in the backup: %v", err).Hintf("Give the release's with --crds.")
 		}
 	}
+	seed, err := r.etcdSeed()
+	if err != nil {
+		return err
+	}
 	r.amendFacts = func(facts *manifests.Facts) {
+		facts.EtcdSeed = seed
 		facts.InstallID = cmp.Or(facts.InstallID, old.Facts.InstallID)
 		if r.sameHost {
 			facts.NodePort = cmp.Or(facts.NodePort, old.Facts.NodePort)
@@ -132,4 +141,19 @@ func (r *Restore) checkFits() error {
 			WithCommand("Check --context. To delete that install with its data first", r.Commands().Installer("uninstall", "--purge-data"))
 	}
 	return nil
+}
+
+// etcdSeed has a revision above any that a client may have seen, so that old watches get 410 and list again.
+// The clock makes it higher than that of an earlier restore of the same backup, unless etcd had over 10,000 writes a second.
+func (r *Restore) etcdSeed() (seed manifests.EtcdSeed, err error) {
+	m := r.Manifests()
+	if m.EtcdMembers() == 0 {
+		return seed, nil
+	}
+	if m.EtcdOnEmptyDir() {
+		seed.Image = r.Config.HelperImage()
+	}
+	const writesSinceBackup = 1_000_000_000 // as etcd's recovery guide suggests
+	seed.Database, err = etcd.SeedDatabase(max(r.File.Revision+writesSinceBackup, time.Now().UnixMilli()*10))
+	return seed, err
 }

@@ -127,7 +127,7 @@ func (r Rotation) SignWithNewCAs(ctx context.Context, _ *engine.Progress) error 
 }
 
 func (in *Installation) replaceKeys(ctx context.Context, keys pki.Keys) error {
-	if err := state.SaveKeys(ctx, in.client, in.Config.Namespace(), keys); err != nil {
+	if err := state.SaveKeys(ctx, in.lock, in.Config.Namespace(), keys); err != nil {
 		return err
 	}
 	in.mu.Lock()

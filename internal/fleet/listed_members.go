@@ -126,7 +126,7 @@ func (m *ListedMembers) Diff(ctx context.Context, plan engine.Plan) (engine.Plan
 		return engine.Plan{}, err
 	}
 	var records []clusterv1alpha1.Cluster
-	plane, noPlane := connect(m.Reconciler)
+	plane, noPlane := member.Connect(m.Host, m.Manifests())
 	if noPlane == nil {
 		records, noPlane = plane.Members(ctx)
 	}

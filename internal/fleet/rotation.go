@@ -13,11 +13,11 @@ import (
 // RotateAgents returns the step that moves the agents to the CAs that the control plane has now, and then records the stage that is reached.
 func RotateAgents(r *controlplane.Reconciler, direct member.Direct, reached state.Rotation) engine.StepFunc {
 	return func(ctx context.Context, progress *engine.Progress) error {
-		plane, err := connect(r)
+		plane, err := member.Connect(r.Host, r.Manifests())
 		if err != nil {
 			return err
 		}
-		if _, err := plane.UpdateAgents(ctx, direct, false, progress); err != nil && !engine.IsSkip(err) {
+		if _, err := plane.UpdateAgents(ctx, direct, progress); err != nil && !engine.IsSkip(err) {
 			return err
 		}
 		return r.RecordRotation(ctx, reached)
@@ -51,7 +51,7 @@ func (r RotationEnd) checkAgents(ctx context.Context) error {
 	if r.Stored.Rotation != state.RotationPrepared {
 		return nil
 	}
-	plane, err := connect(r.Reconciler)
+	plane, err := member.Connect(r.Host, r.Manifests())
 	if err != nil {
 		return err
 	}

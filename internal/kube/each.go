@@ -7,7 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/pager"
 )
 
@@ -36,4 +38,19 @@ func Parallel[T any](ctx context.Context, values []T, work func(context.Context,
 		})
 	}
 	return group.Wait()
+}
+
+// EachMetadata is Each for the metadata of a resource's objects in all namespaces.
+func (c *Cluster) EachMetadata(ctx context.Context, resource schema.GroupVersionResource, labels string, see func(*metav1.PartialObjectMetadata)) error {
+	client, err := metadata.NewForConfigAndClient(c.REST, c.HTTP)
+	if err != nil {
+		return err
+	}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.Resource(resource).List(ctx, options)
+	})
+	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: labels}, func(object runtime.Object) error {
+		see(object.(*metav1.PartialObjectMetadata))
+		return nil
+	})
 }

@@ -137,3 +137,25 @@ func (c *Cluster) openTunnel(namespace, pod string) (httpstream.Connection, erro
 	}).Dial(portforward.PortForwardProtocolV1Name)
 	return tunnel, err
 }
+
+// GetFromPod reads a path from a pod's plain HTTP port.
+func (c *Cluster) GetFromPod(ctx context.Context, pod *corev1.Pod, port int32, path string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost"+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return c.DialPod(ctx, pod.Namespace, pod.Name, port)
+	}
+	response, err := (&http.Transport{DialContext: dial, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("pod %s answered %s", pod.Name, response.Status)
+	}
+	return io.ReadAll(response.Body)
+}

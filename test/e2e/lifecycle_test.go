@@ -141,9 +141,10 @@ const etcdDirectory = "/var/lib/karmada-etcd-" + installNamespace
 // emptyEtcdDirectory does what a cloud does when it replaces a node's disk, and restarts etcd.
 func (e *env) emptyEtcdDirectory() {
 	e.t.Helper()
+	node := e.nodeOfEtcd(0)
 	e.kubectl(host, "-n", installNamespace, "scale", "statefulset/etcd", "--replicas=0")
 	e.kubectl(host, "-n", installNamespace, "delete", "pod/etcd-0", "--grace-period=1", "--ignore-not-found")
-	e.onNode("node1", "find", etcdDirectory, "-mindepth", "1", "-delete")
+	e.onNode(node, "find", etcdDirectory, "-mindepth", "1", "-delete")
 	e.kubectl(host, "-n", installNamespace, "scale", "statefulset/etcd", "--replicas=1")
 	e.kubectl(host, "-n", installNamespace, "rollout", "status", "statefulset/etcd")
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
@@ -105,4 +107,12 @@ func (e *env) listing(cluster, kinds, word, fields string) string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// agentKubeconfig copies that of a member's agent to a file.
+func (e *env) agentKubeconfig(member string) string {
+	e.t.Helper()
+	secret, err := e.client(member).CoreV1().Secrets(installNamespace).Get(e.t.Context(), "karmada-kubeconfig", metav1.GetOptions{})
+	must(e.t, err)
+	return e.writeFile("agent-"+string(secret.UID)+".config", string(secret.Data["karmada-kubeconfig"]))
 }

@@ -20,6 +20,7 @@ func TestMembersAreRepaired(t *testing.T) {
 	e.install("--karmada-version", earlierVersion)
 	e.runCases(
 		labCase{"a pull join whose agent fails is undone", undoJoinWithBrokenAgent},
+		labCase{"an unjoined agent stays out when its name is used again", rejoinUnderOldName},
 		labCase{"a gateway is named", joinThroughGateway},
 	)
 	e.run(e.joinArgs(member1, "--mode", "pull", "--estimator")...)
@@ -122,4 +123,21 @@ func upgradeWithMembers(e *env) {
 	if out := e.run("upgrade", "--yes"); strings.Contains(out.stdout, "The agent of") {
 		e.t.Errorf("the agent still lags: %s", out)
 	}
+}
+
+func rejoinUnderOldName(e *env) {
+	join := e.joinArgs(member1, "--mode", "pull")
+	readWorks := func(kubeconfig string) *outcome {
+		return e.tryKubectl(karmada, "-n", "karmada-es-"+member1, "get", "works", "--kubeconfig", kubeconfig)
+	}
+	e.run(join...)
+	old := e.agentKubeconfig(member1)
+	readWorks(old).wantCode(0)
+	e.run("unjoin", noTimeout, member1)
+	e.awaitNoTrace(member1)
+	e.run(join...)
+	readWorks(e.agentKubeconfig(member1)).wantCode(0)
+	readWorks(old).wantCode(1).wantText("forbidden")
+	e.run("unjoin", noTimeout, member1)
+	e.awaitNoTrace(member1)
 }

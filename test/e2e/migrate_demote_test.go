@@ -106,6 +106,7 @@ func killAtEachStep(e *env, namespace string) {
 	for _, step := range []string{"hold", "preserve", "works", "clean", "policies", "templates"} {
 		killIn(demote, step)
 	}
+	e.try("status", "--progress=plain").wantText("a demotion has not finished")
 	e.run(demote...)
 	e.wantNothingInKarmada(namespace)
 	e.wantSame("the members", before, state())

@@ -78,17 +78,28 @@ func (e *env) wantFleetWorks() {
 	value := strings.ToLower("v" + rand.Text()[:8])
 	e.apply(karmada, fleetYAML("probe")+sentConfigMapYAML("probe", "probe", value))
 	e.awaitOnMembers("probe", "configmap/probe", "{.data.key}", value)
-	e.eventually("every Work is dispatched", func() error {
-		// Not Applied: after one failure at its start, Karmada compares that with its cache, and may leave it False.
-		const fields = `{.spec.suspendDispatching} {.status.conditions[?(@.type=="Dispatching")].status}`
+	e.eventually("every Work is applied", func() error {
+		const fields = `{.spec.suspendDispatching} {.status.conditions[?(@.type=="Dispatching")].status} applied={.status.conditions[?(@.type=="Applied")].status}`
 		for line := range strings.Lines(e.listing(karmada, "works", "Work", fields)) {
-			if strings.Contains(line, " true") || strings.Contains(line, " False") {
+			if strings.Contains(line, " true") || strings.Contains(line, " False") || !strings.Contains(line, "applied=True") {
 				return errors.New(line)
 			}
 		}
 		return nil
 	})
 	e.wantHealthy()
+}
+
+// wantNoRestarts is for the pods that a restore has just started.
+func (e *env) wantNoRestarts() {
+	e.t.Helper()
+	for _, cluster := range []string{host, member1} {
+		for _, pod := range e.pods(cluster, installNamespace) {
+			if statuses := pod.Status.ContainerStatuses; len(statuses) > 0 && statuses[0].RestartCount > 0 && pod.DeletionTimestamp == nil {
+				e.t.Errorf("%s has restarted:\n%s", pod.Name, e.tryKubectl(cluster, "-n", installNamespace, "logs", pod.Name, "--previous", "--tail=10").stdout)
+			}
+		}
+	}
 }
 
 // backUp writes an unencrypted backup, and returns its path.

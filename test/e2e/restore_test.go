@@ -41,14 +41,18 @@ func TestCoreRestore(t *testing.T) {
 	for _, args := range [][]string{{"install", "--yes"}, {"upgrade", "--yes"}, {"certs", "renew", "--yes"}, {"certs", "rotate-ca", "--yes"}, e.joinArgs(member2), promoteAllArgs(namespace, member2)} {
 		e.try(args...).wantCode(3).wantText("is held after a restore")
 	}
+	for _, args := range [][]string{{"unjoin", member2}, demoteArgs(namespace, "--all"), promoteAllArgs(namespace, member2)} {
+		e.try(append(args, "--kubeconfig", e.karmadaConfig)...).wantCode(3).wantText("is held after a restore")
+	}
 	e.wantListed(namespace, e.try("resume", "--yes").wantCode(3).wantText("--keep-members", "--overwrite"))
-	e.awaitHeldAgent()
+	e.wantAgentLockedOut()
 	e.wantSame("the members while held", before+marks, e.onMembers(namespace, podsAfterBackup)+e.marksOf(member1, namespace)+e.marksOf(member2, namespace))
 
 	e.run("resume", "--yes", "--keep-members").wantState("resumed")
 	e.wantFleetWorks()
 	e.wantSame("the members", before, e.onMembers(namespace, podsAfterBackup))
 	e.wantControlPlaneMatches(namespace)
+	e.wantNoRestarts()
 }
 
 func TestRestore(t *testing.T) {
@@ -225,14 +229,10 @@ func (e *env) wantListed(namespace string, out *outcome) {
 	out.wantText("4 objects rolled back, 2 objects taken over, 2 objects created again and 10 objects left unmanaged")
 }
 
-// awaitHeldAgent restarts the agent, and waits until it has applied a Work that is not suspended. So it has had its chance to write the others.
-func (e *env) awaitHeldAgent() {
+// wantAgentLockedOut asks with the agent's own credentials.
+func (e *env) wantAgentLockedOut() {
 	e.t.Helper()
-	e.kubectl(member1, "-n", installNamespace, "delete", "pods", "-l", "app=karmada-agent")
-	e.apply(karmada, `{apiVersion: work.karmada.io/v1alpha1, kind: Work, metadata: {namespace: karmada-es-member1, name: zz-probe},
-  spec: {workload: {manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: probe}}]}}}`)
-	e.awaitField(member1, "default", "configmap/probe", "{.metadata.name}", "probe")
-	e.kubectl(karmada, "-n", "karmada-es-member1", "delete", "work/zz-probe")
+	e.tryKubectl(karmada, "-n", "karmada-es-"+member1, "get", "works", "--kubeconfig", e.agentKubeconfig(member1)).wantCode(1).wantText("forbidden")
 }
 
 func (e *env) wantControlPlaneMatches(namespace string) {

@@ -181,24 +181,9 @@ func TestAFailedBackupLeavesTheEarlierOne(t *testing.T) {
 	}
 }
 
-func TestHoldSuspendsEveryWork(t *testing.T) {
-	const bound = `"labels":{"resourcebinding.karmada.io/permanent-id":"id"}`
-	for stored, want := range map[string]string{
-		`{"metadata":{` + bound + `},"spec":{"workload":{"n":9007199254740993}}}`: `{"metadata":{` + bound + `},"spec":{"workload":{"n":9007199254740993},"suspendDispatching":true}}`,
-		`{"metadata":{},"spec":{"suspendDispatching":false}}`:                     `{"metadata":{"annotations":{"install.karmada.io/held":"true"}},"spec":{"suspendDispatching":true}}`,
-		`{"metadata":{},"spec":{"suspendDispatching":true}}`:                      `{"metadata":{},"spec":{"suspendDispatching":true}}`,
-		`{"metadata":{"deletionTimestamp":"2020-01-01T00:00:00Z"},"spec":{}}`:     ``,
-	} {
-		page := []*etcd.Entry{{Key: []byte(worksKey + "a/b"), Value: []byte(stored)}, {Key: []byte(LeasesKey + "own/leader")}, {Key: []byte(LeasesKey + "other/agent")}}
-		held, err := Hold(page, "own", "/prefix/")
-		if err != nil {
-			t.Fatal(err)
-		}
-		if last := held[len(held)-1]; string(last.Key) != "/prefix/leases/other/agent" || len(held) != 1+min(1, len(want)) || want != "" && !strings.HasPrefix(string(held[0].Value), want[:len(want)-1]) {
-			t.Errorf("%s becomes %v", stored, held)
-		}
-		if want != stored && want != "" && !strings.Contains(string(held[0].Value), `"type":"Dispatching","status":"False"`) {
-			t.Errorf("%s does not say that it is suspended", held[0].Value)
-		}
+func TestOnlyTheControllersLeasesAreNotLoaded(t *testing.T) {
+	page := []*etcd.Entry{{Key: []byte(LeasesKey + "own/leader")}, {Key: []byte(LeasesKey + "other/agent")}}
+	if loaded := ForLoading(page, "own", "/prefix/"); len(loaded) != 1 || string(loaded[0].Key) != "/prefix/leases/other/agent" {
+		t.Errorf("got %v", loaded)
 	}
 }

@@ -31,8 +31,10 @@ func (c *Client) ChangedSince(ctx context.Context, prefix string, revision int64
 	return err == nil && len(answer.Kvs) > 0, err
 }
 
-// endOf is the first key after all those with a prefix, which ends in a slash.
-func endOf(prefix string) []byte { return append([]byte(prefix[:len(prefix)-1]), '/'+1) }
+// endOf is the first key after all those with a prefix, which ends in an ASCII character.
+func endOf(prefix string) []byte {
+	return append([]byte(prefix[:len(prefix)-1]), prefix[len(prefix)-1]+1)
+}
 
 // pageBytes is what Read aims for. Pages grow and shrink with the size of the values.
 const pageBytes = 2 << 20

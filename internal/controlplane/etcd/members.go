@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -78,10 +79,18 @@ type Health struct {
 	Healthy bool   `json:"healthy"`
 	Leader  bool   `json:"leader"`
 	// DatabaseBytes may grow up to QuotaBytes. Then etcd refuses all writes.
-	DatabaseBytes int64  `json:"databaseBytes"`
-	QuotaBytes    int64  `json:"quotaBytes"`
-	Cause         string `json:"cause,omitempty"`
+	DatabaseBytes int64 `json:"databaseBytes"`
+	QuotaBytes    int64 `json:"quotaBytes"`
+	// InUseBytes is the part of the database that a defragmentation would keep.
+	InUseBytes int64 `json:"inUseBytes"`
+	// NoSpace is set while etcd refuses writes, because a member has reached its quota.
+	NoSpace bool   `json:"noSpace,omitempty"`
+	Version string `json:"version,omitempty"`
+	Cause   string `json:"cause,omitempty"`
 }
+
+// Answers reports whether the member could be asked.
+func (h Health) Answers() bool { return h.Version != "" }
 
 const healthTimeout = 5 * time.Second
 
@@ -117,7 +126,11 @@ func (h *Health) ask(ctx context.Context, host *kube.Cluster, m manifests.Builde
 	if h.QuotaBytes <= 0 { // etcd tells it from 3.6 on
 		h.QuotaBytes = m.EtcdQuota()
 	}
+	h.InUseBytes, h.Version = status.DbSizeInUse, status.Version
+	h.NoSpace = slices.ContainsFunc(status.Errors, func(text string) bool { return strings.Contains(text, pb.AlarmType_NOSPACE.String()) })
 	switch {
+	case h.NoSpace:
+		h.Cause = "its database has reached its quota"
 	case len(status.Errors) > 0:
 		h.Cause = transportWords.Replace(strings.Join(status.Errors, "; "))
 	case status.IsLearner:

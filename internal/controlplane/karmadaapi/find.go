@@ -29,6 +29,9 @@ func Find(ctx context.Context, source kube.Source, namespace string) (Connection
 	}
 	switch err := given.Discovery().RESTClient().Get().AbsPath("/apis/policy.karmada.io").Do(ctx).Error(); {
 	case err == nil:
+		if err := checkNotHeld(ctx, given); err != nil {
+			return Connection{}, err
+		}
 		settings := config.Default()
 		settings.Components.APIServer.Networking.Namespace = namespace
 		return Connection{API: given, Install: manifests.Builder{Config: &settings}}, nil

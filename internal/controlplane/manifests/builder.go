@@ -49,6 +49,8 @@ type Facts struct {
 	InstallID string `json:"installID,omitempty"`
 	// EtcdResized is set once etcd's members have changed. From then on its pods are the same for any number of members.
 	EtcdResized bool `json:"etcdResized,omitempty"`
+	// EtcdSeed is set by a restore.
+	EtcdSeed EtcdSeed `json:"etcdSeed,omitzero"`
 	// EncryptionKeyKnown is set once every API server can decrypt Secrets, so that any may encrypt them. SecretsEncrypted is set once all are.
 	EncryptionKeyKnown bool `json:"encryptionKeyKnown,omitempty"`
 	SecretsEncrypted   bool `json:"secretsEncrypted,omitempty"`
@@ -73,6 +75,8 @@ type Builder struct {
 	Config *config.Config
 	Facts  Facts
 	Keys   pki.Keys
+	// Held is set after a restore, while the controller manager must apply no Work.
+	Held bool
 
 	// onPatch, if set, is told of each object that patches are applied to, with any error.
 	onPatch func(kind, name string, err error)

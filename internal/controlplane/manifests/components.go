@@ -129,3 +129,13 @@ func (b Builder) ElectsLeader(name config.Name) bool {
 
 // isClient reports whether a component is a client of the Karmada API.
 func isClient(name config.Name) bool { return name != config.NameEtcd && name != config.NameAPIServer }
+
+// Leaders names the components that elect one.
+func (b Builder) Leaders() (leaders []string) {
+	for _, name := range b.Config.Enabled() {
+		if b.ElectsLeader(name) {
+			leaders = append(leaders, string(name))
+		}
+	}
+	return leaders
+}

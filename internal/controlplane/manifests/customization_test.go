@@ -79,3 +79,21 @@ func TestPatches(t *testing.T) {
 		}
 	}
 }
+
+func TestNoSettingLetsAHeldControllerManagerApplyWorks(t *testing.T) {
+	for own, want := range map[string]string{"": "-execution,-workStatus,*", "execution,binding": "-execution,-workStatus execution,binding"} {
+		c := config.Default()
+		if own != "" {
+			c.Component(config.NameControllerManager).ExtraArgs = []config.Arg{{Name: "controllers", Value: own}}
+		}
+		var given []string
+		for _, word := range (Builder{Config: &c, Held: true}).Pod(config.NameControllerManager).Spec.Containers[0].Command {
+			if value, found := strings.CutPrefix(word, "--controllers="); found {
+				given = append(given, value)
+			}
+		}
+		if got := strings.Join(given, " "); got != want {
+			t.Errorf("with %q the controllers are %q", own, got)
+		}
+	}
+}

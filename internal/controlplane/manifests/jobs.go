@@ -53,6 +53,11 @@ rm -rf member replaced-* owner
 cd "$DATA"
 if [ -d member ]; then mv member "replaced-$(date -u +%Y%m%d-%H%M%S)"; fi
 `
+	emptyScript = `set -eu
+cd "$DATA"
+if [ -d member ]; then rm -rf replaced-deleting && mv member replaced-deleting; fi
+rm -rf replaced-deleting
+`
 	// Any answer is enough, even "no such name": the question is whether a server answers at all.
 	dnsScript = `command -v nslookup >/dev/null || exit 0
 for try in 1 2; do
@@ -75,9 +80,17 @@ func (b Builder) PurgeJob(member int) *batchv1.Job {
 	return patched(b, b.dataJob("purge", purgeScript, member))
 }
 
-// SetAsideJob lets a member start with no data, and keeps what it had in a directory beside it. It runs as etcd does, so it needs no root.
+// SetAsideJob lets a member start with no data, and keeps what it had in a directory beside it.
 func (b Builder) SetAsideJob(member int) *batchv1.Job {
-	job := b.dataJob("set-aside", setAsideScript, member)
+	return b.jobAsEtcd("set-aside", setAsideScript, member)
+}
+
+// EmptyJob is SetAsideJob for data that need not be kept.
+func (b Builder) EmptyJob(member int) *batchv1.Job { return b.jobAsEtcd("empty", emptyScript, member) }
+
+// jobAsEtcd runs as etcd does, so it needs no root.
+func (b Builder) jobAsEtcd(verb, script string, member int) *batchv1.Job {
+	job := b.dataJob(verb, script, member)
 	pod := &job.Spec.Template.Spec
 	pod.SecurityContext, pod.Containers[0].SecurityContext = b.basePod(config.NameEtcd).SecurityContext, Unprivileged()
 	return patched(b, job)

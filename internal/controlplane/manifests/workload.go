@@ -40,7 +40,7 @@ func (b Builder) Workload(name config.Name) kube.Object {
 	if name == config.NameEtcd {
 		return b.etcdStatefulSet()
 	}
-	return patched(b, &appsv1.Deployment{
+	deployment := patched(b, &appsv1.Deployment{
 		ObjectMeta: b.meta(string(name), name),
 		Spec: appsv1.DeploymentSpec{
 			Replicas: new(b.Config.Component(name).Replicas),
@@ -55,6 +55,10 @@ func (b Builder) Workload(name config.Name) kube.Object {
 			ProgressDeadlineSeconds: new(int32(math.MaxInt32)),
 		},
 	})
+	if b.Held { // after the user's patches, which must not undo it
+		hold(name, &deployment.Spec.Template.Spec)
+	}
+	return deployment
 }
 
 // Pod is the template of a component's pods.
@@ -69,6 +73,7 @@ func (b Builder) unpatchedPod(name config.Name) corev1.PodTemplateSpec {
 	}
 	if name == config.NameEtcd {
 		spec.Volumes = append(spec.Volumes, b.etcdPodVolumes()...)
+		b.seedEtcd(&spec)
 	}
 	// A preference only: a hard rule would stall a rolling update on a small host.
 	if spec.Affinity.PodAntiAffinity == nil {

@@ -152,7 +152,8 @@ func (s Subject) fixedSettings(context.Context) []fault.Finding {
 	hint := fault.CommandHint("Leave that setting as it was. To move the data instead, give the new settings to the last of these",
 		strings.Join([]string{commands.Installer("backup", "FILE"), commands.Installer("uninstall", "--purge-data"), commands.Installer("restore", "FILE")}, " &&\n  "))
 	before, wanted := manifests.Builder{Config: &s.Stored.Config, Facts: s.Stored.Facts}, s.Manifests.Config.Clone()
-	if !before.EtcdOnEmptyDir() { // a resize restarts the first member, which emptyDir does not survive
+	before.Facts.EtcdSeed = s.Manifests.Facts.EtcdSeed // only a restore changes it, which replaces the data anyway
+	if !before.EtcdOnEmptyDir() {                      // a resize restarts the first member, which emptyDir does not survive
 		wanted.Etcd.Local.Replicas = before.Config.Etcd.Local.Replicas
 	}
 	if was := Storage(before.Config); was != Storage(&wanted) {

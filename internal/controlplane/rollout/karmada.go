@@ -111,34 +111,6 @@ func (o *Observer) ReportWith(ctx context.Context, workload string, status engin
 	return nil
 }
 
-// stopLimit is enough for a pod to stop serving. One on a dead node never says that it has.
-const stopLimit = 15 * time.Second
-
-// AwaitOldPods waits for a workload's replaced pods to stop. Until then they answer on the
-// connections that they have, and would pass a check that the new pods fail.
-func (o *Observer) AwaitOldPods(ctx context.Context, workload string, progress Reporter) error {
-	running := func(pod *corev1.Pod) bool {
-		return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.State.Running != nil })
-	}
-	stopping, cancel := context.WithTimeout(ctx, stopLimit)
-	defer cancel()
-	err := kube.Until(stopping, func() (bool, error) {
-		w, _ := o.Workload(workload)
-		if slices.ContainsFunc(w.Old, running) {
-			progress.Report(engine.Status{Detail: "an old pod of " + workload + " is stopping", Paused: true})
-			return false, nil
-		}
-		return true, nil
-	}, o.Signals()...)
-	if ctx.Err() != nil { // the last status says what was waited for
-		return ctx.Err()
-	}
-	if progress.Report(engine.Status{}); stopping.Err() != nil {
-		return nil
-	}
-	return err
-}
-
 // ReportProblem reports that something does not work yet, naming the fault of the workload behind it if that has one.
 func (o *Observer) ReportProblem(ctx context.Context, workload, problem string, progress Reporter) error {
 	return o.ReportWith(ctx, workload, engine.Status{Detail: "waiting for " + workload + " to answer", Problem: problem}, progress)
@@ -174,10 +146,14 @@ func (o *Observer) AwaitLeaders(ctx context.Context, karmada *kube.Cluster, work
 	}, o.Signals(leases)...)
 }
 
-// heldBy relies on a holder's identity being its pod's name, an underscore and a random ID.
+// holderOf relies on a holder's identity being its pod's name, an underscore and a random ID.
+func holderOf(lease *coordinationv1.Lease) string {
+	pod, _, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_")
+	return pod
+}
+
 func heldBy(lease *coordinationv1.Lease, pods []*corev1.Pod) bool {
-	holder, _, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_")
-	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Name == holder && kube.PodReady(pod) })
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Name == holderOf(lease) && kube.PodReady(pod) })
 }
 
 func fresh(lease *coordinationv1.Lease, now time.Time) bool {

@@ -217,23 +217,27 @@ func TestBrokenPodOfAnEarlierRevisionIsClearedAway(t *testing.T) {
 	})
 }
 
-func TestTrialsWaitForReplacedPodsButNotForEver(t *testing.T) {
+func TestTheWaitForReplacedPodsNeverGivesUpSilently(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, current, old := rollingOut()
-		serving := inState(corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
-		w := &wait{t: t, host: fake.NewSimpleClientset(d, current, old, podOf(old, "earlier", serving))}
+		lost := podOf(old, "earlier", inState(corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}))
+		lost.Status.ContainerStatuses[0].Ready = true
+		lost.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}
+		w := &wait{t: t, host: fake.NewSimpleClientset(d, current, old, lost)}
 		observer := Observe(t.Context(), &kube.Cluster{Interface: w.host}, namespace, kube.Selector{})
-		impatient, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		if err := observer.AwaitOldPods(impatient, d.Name, w); err == nil || !w.status.Paused {
-			t.Errorf("a caller that gave up got %v, and is left with %+v", err, w.status)
-		}
-		for _, want := range []time.Duration{stopLimit, time.Second} {
-			began := time.Now()
-			if err := observer.AwaitOldPods(t.Context(), d.Name, w); err != nil || time.Since(began) != want || w.status.Paused {
-				t.Errorf("got %v after %s, want %s", err, time.Since(began), want)
+		for limit, paused := range map[time.Duration]bool{time.Second: true, time.Hour: false} {
+			limited, cancel := context.WithTimeout(t.Context(), limit)
+			defer cancel()
+			if err := observer.AwaitOldPods(limited, d.Name, w); err == nil || w.status.Paused != paused || !strings.Contains(w.status.Problem, "earlier") {
+				t.Errorf("after %s it returns %v, with %+v", limit, err, w.status)
 			}
-			time.AfterFunc(time.Second, func() { _ = w.host.CoreV1().Pods(namespace).Delete(t.Context(), "earlier", metav1.DeleteOptions{}) })
+		}
+		if err := observer.AwaitReachableOldPods(t.Context(), d.Name, w); err != nil {
+			t.Error(err)
+		}
+		time.AfterFunc(time.Minute, func() { _ = w.host.CoreV1().Pods(namespace).Delete(t.Context(), "earlier", metav1.DeleteOptions{}) })
+		if err := observer.AwaitOldPods(t.Context(), d.Name, w); err != nil || w.status.Paused {
+			t.Errorf("got %v, with %+v", err, w.status)
 		}
 	})
 }

@@ -37,13 +37,12 @@ func LoadArchives(ctx context.Context, host *kube.Cluster, namespace string) (Ar
 }
 
 // Save keeps the archives of the given versions, and drops the rest.
-func (a Archives) Save(ctx context.Context, host *kube.Cluster, namespace string, versions ...string) error {
+func (a Archives) Save(ctx context.Context, lock *Lock, namespace string, versions ...string) error {
 	kept := map[string][]byte{}
 	for _, version := range versions {
 		if packed := a[version]; len(packed) > 0 && len(packed) <= maxKeptArchive {
 			kept[version] = packed
 		}
 	}
-	_, err := host.Apply(ctx, &corev1.ConfigMap{ObjectMeta: manifests.Meta(namespace, CRDsConfigMap), BinaryData: kept})
-	return err
+	return lock.apply(ctx, &corev1.ConfigMap{ObjectMeta: manifests.Meta(namespace, CRDsConfigMap), BinaryData: kept})
 }

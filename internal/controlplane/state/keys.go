@@ -38,11 +38,11 @@ func LoadKeys(ctx context.Context, host *kube.Cluster, namespace string) (pki.Ke
 }
 
 // SaveKeys stores the keys. The roots go first, so that no leaf is ever stored without its issuer.
-func SaveKeys(ctx context.Context, host *kube.Cluster, namespace string, keys pki.Keys) error {
+func SaveKeys(ctx context.Context, lock *Lock, namespace string, keys pki.Keys) error {
 	for _, name := range []string{RootsSecret, LeavesSecret} {
 		part := maps.Clone(keys)
 		maps.DeleteFunc(part, func(key pki.Name, _ pki.Pair) bool { return key.IsRoot() != (name == RootsSecret) })
-		if _, err := host.Apply(ctx, &corev1.Secret{ObjectMeta: manifests.Meta(namespace, name), Data: part.Files()}); err != nil {
+		if err := lock.apply(ctx, &corev1.Secret{ObjectMeta: manifests.Meta(namespace, name), Data: part.Files()}); err != nil {
 			return err
 		}
 	}

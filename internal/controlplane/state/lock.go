@@ -28,6 +28,7 @@ const (
 
 // Lock is a held Lease that keeps other runs out of the namespace.
 type Lock struct {
+	host   *kube.Cluster
 	leases coordinationclient.LeaseInterface
 	uid    types.UID
 	stop   context.CancelFunc
@@ -100,7 +101,7 @@ func Acquire(ctx context.Context, host *kube.Cluster, namespace, command string,
 	// Renewal goes on through an interrupt, until Release.
 	renewing, stop := context.WithCancel(context.Background())
 	lost, lose := context.WithCancel(context.Background())
-	lock := &Lock{leases: leases, uid: lease.UID, stop: stop, lost: lost}
+	lock := &Lock{host: host, leases: leases, uid: lease.UID, stop: stop, lost: lost}
 	go lock.renew(renewing, lose)
 	return lock, nil
 }
@@ -132,9 +133,40 @@ func (l *Lock) Guard(ctx context.Context, work func(context.Context) error) erro
 		err = work(ctx)
 	}
 	if err != nil && l.lost.Err() != nil {
-		return fault.New("this run lost its lock, so another may have taken over").Hintf("Let that one end, then run the same command again.")
+		return lostLock()
 	}
 	return err
+}
+
+func lostLock() error {
+	return fault.New("this run lost its lock, so another may have taken over").Hintf("Let that one end, then run the same command again.")
+}
+
+// apply writes an object unless another run has taken the lock. A run that was suspended may not have noticed that yet.
+// The Lease is read after the object's version, so whatever another run writes since then makes this write fail.
+func (l *Lock) apply(ctx context.Context, object kube.Object) error {
+	resource, err := l.host.Resource(object)
+	if err != nil {
+		return err
+	}
+	return kube.RetryOnConflict(ctx, func() error {
+		version := "1" // no object has it, and one that does not exist is still created
+		if current, err := resource.Get(ctx, object.GetName(), metav1.GetOptions{}); err == nil {
+			version = current.GetResourceVersion()
+		} else if !apierrors.IsNotFound(err) {
+			return err
+		}
+		lease, err := l.leases.Get(ctx, Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || err == nil && lease.UID != l.uid {
+			return lostLock()
+		}
+		if err != nil {
+			return err
+		}
+		object.SetResourceVersion(version)
+		_, err = l.host.Apply(ctx, object)
+		return err
+	})
 }
 
 // Release gives up the lock. If the host cannot be reached, the Lease expires.

@@ -164,7 +164,7 @@ func Decode(files map[string]string, where string) (*State, error) {
 // Encode returns the record as files. It has format 1 unless a release that knows only that format would damage the install.
 func (s *State) Encode() map[string]string {
 	format := 1
-	if s.Operation == Adopt || s.Restoring != (Restoring{}) || s.Facts.EtcdResized || s.Facts.InstallID != "" || s.Facts.EncryptionKeyKnown || s.Config.NeedsFormat2() {
+	if s.Operation == Adopt || s.Restoring.Stage != "" || s.Facts.EtcdSeed != (manifests.EtcdSeed{}) || s.Facts.EtcdResized || s.Facts.InstallID != "" || s.Facts.EncryptionKeyKnown || s.Config.NeedsFormat2() {
 		format = Format
 	}
 	record, _ := json.MarshalIndent(s, "", "  ") // a State holds only what JSON can carry
@@ -172,9 +172,8 @@ func (s *State) Encode() map[string]string {
 }
 
 // Save writes the record.
-func (s *State) Save(ctx context.Context, host *kube.Cluster) error {
-	_, err := host.Apply(ctx, &corev1.ConfigMap{ObjectMeta: manifests.Meta(s.Config.Namespace(), Name), Data: s.Encode()})
-	return err
+func (s *State) Save(ctx context.Context, lock *Lock) error {
+	return lock.apply(ctx, &corev1.ConfigMap{ObjectMeta: manifests.Meta(s.Config.Namespace(), Name), Data: s.Encode()})
 }
 
 // Manifests builds the objects that the state describes.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -18,7 +20,12 @@ type Restoring struct {
 	Stage    RestoreStage `json:"stage"`
 	// OldAddress is that of the backup's control plane, if this one has another host or another address.
 	OldAddress string `json:"oldAddress,omitempty"`
-	// KeepMembers is set once the user has chosen what the members run over the backup.
+	// BackedUp is set if the data that the restore replaces is in a backup.
+	BackedUp bool `json:"backedUp,omitempty"`
+	// UsersKnown is set if that data could be read. Users then has the UIDs of the accounts and bindings that were not revoked.
+	UsersKnown bool        `json:"usersKnown,omitempty"`
+	Users      []types.UID `json:"users,omitempty"`
+	// KeepMembers is only read. A record with it has ended its hold before it took over what the backup lacks, so resume holds it again.
 	KeepMembers bool `json:"keepMembers,omitempty"`
 }
 
@@ -29,9 +36,9 @@ type RestoreStage string
 const (
 	// Loading means that etcd may hold any part of the backup, so that no API server may run.
 	Loading RestoreStage = "loading"
-	// Held means that etcd holds the backup with every Work suspended, and that no controller may run.
+	// Held means that etcd holds the backup, and that no Work may be applied.
 	Held RestoreStage = "held"
-	// Resuming means that the controllers may have started.
+	// Resuming means that Works may have been applied.
 	Resuming RestoreStage = "resuming"
 )
 

@@ -73,6 +73,7 @@ func (m *Monitor) Report(parent context.Context) (Report, error) {
 	karmada, err := karmadaapi.Connect(m.host, p)
 	if err == nil {
 		defer karmada.HTTP.CloseIdleConnections()
+		group.Go(func() { found.hidden = hiddenTemplates(ctx, karmada) })
 		group.Go(func() {
 			asking, cancel := context.WithTimeout(ctx, apiTimeout)
 			defer cancel()

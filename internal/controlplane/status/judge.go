@@ -8,6 +8,8 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -21,6 +23,8 @@ type apiResults struct {
 	down         error
 	dataLost     bool
 	failedChecks []string
+	// hidden has the templates of unfinished promotions and demotions, by the value of their label.
+	hidden map[string][]string
 }
 
 func (r *Report) problemf(format string, args ...any) string {
@@ -53,7 +57,7 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 		r.fix(r.problemf("%s. %s", unfinished, fault.From(unfinished).Hint), stored.FinishingCommand()...)
 	}
 	r.judgeCertificates(commands)
-	r.judgeEtcd(commands)
+	r.judgeEtcd(&stored.Config, commands)
 	for i, c := range r.Components {
 		if stored.Restoring.Stage != "" && c.Image == "" { // the restore has stopped it
 			r.Components[i].Cause, r.Components[i].Hint, r.Components[i].Held = "it is stopped until the restore ends", "", true
@@ -79,12 +83,19 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 		r.fix(r.warnf("a CA rotation is not complete; once the old credentials are no longer used, run: %s", commands.Installer("certs", "rotate-ca", "--complete")), "certs", "rotate-ca", "--complete")
 	}
 
+	if names := found.hidden[karmadaapi.HiddenByPromotion]; len(names) > 0 {
+		r.warnf("a promotion has not finished, and no policy acts on %s; run that promote again, or cancel it with demote", fault.Abridge(names))
+	}
+	if names := found.hidden[karmadaapi.HiddenByDemotion]; len(names) > 0 {
+		r.warnf("a demotion has not finished, and no policy acts on %s; run that demote again", fault.Abridge(names))
+	}
 	if found.down == nil && !r.API.Reachable {
 		r.warnf("this machine cannot reach %s: %s", r.API.Address, r.API.Detail)
 	}
 	for _, member := range r.Members {
 		switch {
 		case member.Ready:
+		case member.Mode == string(clusterv1alpha1.Pull) && stored.Restoring.Stage != "": // its agent is held too
 		case member.Mode == string(clusterv1alpha1.Pull):
 			r.fix(r.warnf("member %s is not ready: %s; to repair its agent, run: %s", member.Name, member.Cause, RejoinCommand(member.Name, commands)), "join", member.Name)
 		default:
@@ -104,18 +115,26 @@ func repairOf(c Component) []string {
 // nearQuota is the share of its quota from which etcd's size is a warning.
 const nearQuota = 0.8
 
-func (r *Report) judgeEtcd(commands cmdline.Target) {
+func (r *Report) judgeEtcd(c *config.Config, commands cmdline.Target) {
 	healthy := 0
+	var full *etcd.Health // every member reports the alarm, and the largest has caused it
 	for _, member := range r.Etcd {
-		if member.Healthy {
+		if member.Healthy || member.NoSpace {
 			healthy++
 		}
+		if member.NoSpace && (full == nil || member.DatabaseBytes > full.DatabaseBytes) {
+			full = &member
+		}
+	}
+	if full != nil {
+		r.fix(r.problemf("the database of %s has reached its quota, and etcd refuses writes; %s", full.Name, full.SpaceHint(c, commands)), "etcd", "defrag")
 	}
 	for _, member := range r.Etcd {
 		switch {
 		case member.Healthy && float64(member.DatabaseBytes) > nearQuota*float64(member.QuotaBytes):
-			r.warnf("the database of %s has reached %d%% of its quota; raise that with --etcd-extra-args=--quota-backend-bytes=BYTES", member.Name, 100*member.DatabaseBytes/member.QuotaBytes)
-		case member.Healthy:
+			share := 100 * member.DatabaseBytes / member.QuotaBytes
+			r.fix(r.warnf("the database of %s has reached %d%% of its quota; %s", member.Name, share, member.SpaceHint(c, commands)), "etcd", "defrag")
+		case member.Healthy || member.NoSpace:
 		case healthy > len(r.Etcd)/2:
 			r.fix(r.problemf("%s is not healthy: %s; if its disk or node is gone, run: %s", member.Name, member.Cause, commands.Installer("etcd", "replace", member.Name)), "etcd", "replace", member.Name)
 		default:

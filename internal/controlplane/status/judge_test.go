@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
@@ -30,6 +32,11 @@ func TestJudge(t *testing.T) {
 		"half an install":   {func(w *world) { w.Status = state.Unfinished }, "last run has not finished", ""},
 		"half an upgrade":   {func(w *world) { w.Status, w.Verified.Karmada = state.Unfinished, "v1.18.0" }, "upgrade to " + config.DefaultVersion, ""},
 		"a check fails":     {func(w *world) { w.failedChecks = []string{"no policy is admitted"} }, "no policy is admitted", ""},
+		"half a demotion":   {func(w *world) { w.hidden = map[string][]string{karmadaapi.HiddenByDemotion: {"secrets a/b"}} }, "", "secrets a/b; run that demote again"},
+		"etcd is full, and its other arguments stay": {func(w *world) {
+			w.Config.Etcd.Local.ExtraArgs = []config.Arg{{Name: "quota-backend-bytes", Value: "8"}, {Name: "log-level", Value: "warn"}}
+			w.Etcd = []etcd.Health{{NoSpace: true, DatabaseBytes: 7, QuotaBytes: 8}, {NoSpace: true, DatabaseBytes: 9, QuotaBytes: 8}}
+		}, "--etcd-extra-args=--log-level=warn --etcd-extra-args=--quota-backend-bytes=18", ""},
 		"the data is lost, and nothing else is blamed": {func(w *world) {
 			w.dataLost, w.down, w.Components = true, errors.New("not found"), []Component{{Name: "kube-controller-manager"}}
 		}, "--etcd-start-empty", ""},

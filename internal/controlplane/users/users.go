@@ -25,7 +25,7 @@ import (
 // ShortestTTL is Kubernetes' limit for a token.
 const ShortestTTL = 10 * time.Minute
 
-const accountPrefix = "user-"
+const accountPrefix, bindingPrefix = "user-", "karmada-install:user:"
 
 // User is one person or program in one install.
 type User struct{ Namespace, Name string }
@@ -44,7 +44,7 @@ func (u User) account() *corev1.ServiceAccount {
 
 func (u User) binding(clusterRole string) *rbacv1.ClusterRoleBinding {
 	return &rbacv1.ClusterRoleBinding{
-		ObjectMeta: manifests.Meta("", "karmada-install:user:"+u.Name),
+		ObjectMeta: manifests.Meta("", bindingPrefix+u.Name),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: clusterRole},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: u.Namespace, Name: u.account().Name}},
 	}

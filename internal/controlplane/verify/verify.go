@@ -94,7 +94,7 @@ func (t Target) webhookWorks(ctx context.Context, progress rollout.Reporter) err
 
 // repeat sends a request until it succeeds, since no watch can replace it, and meanwhile shows its backend's fault.
 func (t Target) repeat(ctx context.Context, backend config.Name, progress rollout.Reporter, request func(*kube.Cluster) error) error {
-	if err := t.Observer.AwaitOldPods(ctx, string(backend), progress); err != nil {
+	if err := t.Observer.AwaitReachableOldPods(ctx, string(backend), progress); err != nil {
 		return err
 	}
 	// A client with retries would hide the errors that this looks for.
@@ -116,11 +116,5 @@ func (t Target) repeat(ctx context.Context, backend config.Name, progress rollou
 }
 
 func (t Target) controllersLead(ctx context.Context, progress rollout.Reporter) error {
-	var leaders []string
-	for _, name := range t.Manifests.Config.Enabled() {
-		if t.Manifests.ElectsLeader(name) {
-			leaders = append(leaders, string(name))
-		}
-	}
-	return t.Observer.AwaitLeaders(ctx, t.Karmada, leaders, progress)
+	return t.Observer.AwaitLeaders(ctx, t.Karmada, t.Manifests.Leaders(), progress)
 }

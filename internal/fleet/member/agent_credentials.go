@@ -4,13 +4,17 @@ import (
 	"bytes"
 	"context"
 	"crypto/ecdsa"
+	"crypto/rand"
 	"crypto/x509/pkix"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/karmada-io/karmada/pkg/util/names"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -24,7 +28,25 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-func agentUser(member string) string { return "system:karmada:agent:" + member }
+// agentUserPrefix begins every name for which Karmada renews an agent's certificate.
+const agentUserPrefix = "system:karmada:agent:"
+
+func isAgentUser(user, member string) bool {
+	return strings.HasPrefix(user+":", agentUserPrefix+member+":")
+}
+
+// agentUser is the user that a member's RBAC names, or else one that has never been used. A certificate cannot be revoked,
+// so only a new name keeps the agent of an earlier member with the same name out.
+func (p *ControlPlane) agentUser(ctx context.Context, member string) (string, error) {
+	binding, err := p.API.RbacV1().ClusterRoleBindings().Get(ctx, agentRole(member), metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return "", err
+	}
+	if i := slices.IndexFunc(binding.Subjects, func(subject rbacv1.Subject) bool { return isAgentUser(subject.Name, member) }); i >= 0 {
+		return binding.Subjects[i].Name, nil
+	}
+	return agentUserPrefix + member + ":" + strings.ToLower(rand.Text()[:10]), nil
+}
 
 // agentKubeconfig is the content of an agent's kubeconfig.
 type agentKubeconfig struct {
@@ -72,7 +94,11 @@ func (j *Join) AuthorizeAgent(ctx context.Context, progress *engine.Progress) er
 			return err
 		}
 	}
-	if err := j.plane.API.ApplyAll(ctx, agentRBAC(j.Name)...); err != nil {
+	userName, err := j.plane.agentUser(ctx, j.Name)
+	if err != nil {
+		return err
+	}
+	if err := j.plane.API.ApplyAll(ctx, agentRBAC(j.Name, userName)...); err != nil {
 		return err
 	}
 	// An agent makes these accounts itself, but never replaces the tokens that Karmada has.
@@ -92,9 +118,9 @@ func (j *Join) AuthorizeAgent(ctx context.Context, progress *engine.Progress) er
 		return err
 	}
 	var user *clientcmdapi.AuthInfo
-	if stored != nil && isValidFor(stored.user.ClientCertificateData, agentUser(j.Name)) && stored.signedBy(j.karmada.CertificateAuthorityData) {
+	if stored != nil && isValidFor(stored.user.ClientCertificateData, userName) && stored.signedBy(j.karmada.CertificateAuthorityData) {
 		user = stored.user
-	} else if user, err = j.plane.requestCertificate(ctx, j.Name, progress); err != nil {
+	} else if user, err = j.plane.requestCertificate(ctx, j.Name, userName, progress); err != nil {
 		return err
 	}
 	// The agent's certificate rotation takes the user entry's name for the member's.
@@ -117,7 +143,7 @@ func kubeconfig(name string, server *clientcmdapi.Cluster, user *clientcmdapi.Au
 }
 
 // requestCertificate has Karmada sign, so that no CA key is read and Karmada's kubeconfig is enough.
-func (p *ControlPlane) requestCertificate(ctx context.Context, member string, progress rollout.Reporter) (*clientcmdapi.AuthInfo, error) {
+func (p *ControlPlane) requestCertificate(ctx context.Context, member, userName string, progress rollout.Reporter) (*clientcmdapi.AuthInfo, error) {
 	keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
 		return nil, err
@@ -126,7 +152,7 @@ func (p *ControlPlane) requestCertificate(ctx context.Context, member string, pr
 	if err != nil {
 		return nil, err
 	}
-	request, err := cert.MakeCSR(key.(*ecdsa.PrivateKey), &pkix.Name{CommonName: agentUser(member), Organization: []string{"system:karmada:agents"}}, nil, nil)
+	request, err := cert.MakeCSR(key.(*ecdsa.PrivateKey), &pkix.Name{CommonName: userName, Organization: []string{"system:karmada:agents"}}, nil, nil)
 	if err != nil {
 		return nil, err
 	}

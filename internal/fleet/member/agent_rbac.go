@@ -13,13 +13,13 @@ import (
 func agentRole(member string) string { return "system:karmada:" + member + ":agent" }
 
 // agentRBAC let an agent see its own Works and tokens, and no other member's.
-func agentRBAC(member string) []kube.Object {
+func agentRBAC(member, user string) []kube.Object {
 	rule := func(group, resource string, named []string, verbs ...string) rbacv1.PolicyRule {
 		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, ResourceNames: named, Verbs: verbs}
 	}
 	const clusters, works, config = "cluster.karmada.io", "work.karmada.io", "config.karmada.io"
 	name, own := agentRole(member), []string{member}
-	subjects := []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: agentUser(member)}}
+	subjects := []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: user}}
 	namespaced := func(namespace, name string, rules ...rbacv1.PolicyRule) []kube.Object {
 		return []kube.Object{
 			&rbacv1.Role{ObjectMeta: systemMeta(namespace, name), Rules: rules},

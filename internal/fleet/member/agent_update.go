@@ -13,7 +13,6 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -32,40 +31,8 @@ const agentCAAnnotation = "install.karmada.io/agent-ca"
 // agentTimeout bounds the work on one agent, so that a member that is down does not stop the others.
 const agentTimeout = 90 * time.Second
 
-// runningAgent is a pull member's agent, as it is now.
-type runningAgent struct {
-	member     *kube.Cluster
-	deployment appsv1.Deployment
-	stored     *agentKubeconfig
-}
-
-func (p *ControlPlane) readAgent(ctx context.Context, record *clusterv1alpha1.Cluster, direct Direct, karmada *clientcmdapi.Cluster) (*runningAgent, error) {
-	cluster, err := direct.Open(ctx, record.Name)
-	if err == nil {
-		cluster, err = p.Reach(ctx, record, cluster)
-	}
-	if err != nil {
-		return nil, err
-	}
-	agents, err := findAgents(ctx, cluster)
-	i := slices.IndexFunc(agents, func(agent appsv1.Deployment) bool { return worksFor(&agent, record.Name) })
-	if i < 0 {
-		return nil, cmp.Or(err, errors.New("it runs no agent"))
-	}
-	stored, err := storedAgentConfig(ctx, cluster, agents[i].Namespace, karmada)
-	if stored == nil {
-		return nil, cmp.Or(err, fmt.Errorf("its Secret %s/%s holds no kubeconfig for this control plane", agents[i].Namespace, agentSecretName))
-	}
-	return &runningAgent{cluster, agents[i], stored}, nil
-}
-
-func (a *runningAgent) available() bool {
-	current := a.deployment.Status
-	return current.ObservedGeneration >= a.deployment.Generation && current.AvailableReplicas > 0 && current.UpdatedReplicas == current.Replicas
-}
-
-// eachAgent does some work for every pull member, and returns by name why it failed for any.
-func (p *ControlPlane) eachAgent(ctx context.Context, work func(context.Context, *clusterv1alpha1.Cluster, *clientcmdapi.Cluster) error) (count int, failures map[string]error, err error) {
+// EachAgent does some work for every pull member, and returns by name why it failed for any.
+func (p *ControlPlane) EachAgent(ctx context.Context, work func(context.Context, *clusterv1alpha1.Cluster, *clientcmdapi.Cluster) error) (count int, failures map[string]error, err error) {
 	members, err := p.Members(ctx)
 	if err != nil {
 		return 0, nil, err
@@ -90,31 +57,63 @@ func (p *ControlPlane) eachAgent(ctx context.Context, work func(context.Context,
 	return len(members), failures, err
 }
 
-// UpdateAgents gives each agent the control plane's CAs and a certificate from the one that signs, and with move also its address.
+// UpdateAgents gives each agent the control plane's CAs and a certificate from the one that signs.
 // It restarts an agent that changes, or that is waiting out a back-off. For any that it cannot update, it says how.
-func (p *ControlPlane) UpdateAgents(ctx context.Context, direct Direct, move bool, progress *engine.Progress) (left []string, err error) {
-	// Each has a limit of its own, and the step must outlast that.
-	progress.Report(engine.Status{Detail: "waiting for the agents", Paused: true})
-	count, failures, err := p.eachAgent(ctx, func(ctx context.Context, record *clusterv1alpha1.Cluster, karmada *clientcmdapi.Cluster) error {
-		agent, err := p.readAgent(ctx, record, direct, karmada)
-		if err != nil {
+func (p *ControlPlane) UpdateAgents(ctx context.Context, direct Direct, progress *engine.Progress) (left []string, err error) {
+	return p.changeAgents(ctx, direct, progress, func(ctx context.Context, record *clusterv1alpha1.Cluster, agent *Agent, karmada *clientcmdapi.Cluster) error {
+		if err := agent.checkKubeconfig(); err != nil {
 			return err
 		}
-		server := *agent.stored.server
-		server.CertificateAuthorityData = karmada.CertificateAuthorityData
+		return p.updateAgent(ctx, record, agent, agent.serverWithCAsOf(karmada), !agent.available())
+	})
+}
+
+// RestartAgents is UpdateAgents after a restore. It starts every agent anew, and with move gives it the control plane's address.
+func (p *ControlPlane) RestartAgents(ctx context.Context, direct Direct, move bool, progress *engine.Progress) (left []string, err error) {
+	return p.changeAgents(ctx, direct, progress, func(ctx context.Context, record *clusterv1alpha1.Cluster, agent *Agent, karmada *clientcmdapi.Cluster) error {
+		stopped, err := agent.undoStop(ctx)
+		if err != nil || stopped && agent.stored == nil && !move {
+			return err
+		}
+		if err := agent.checkKubeconfig(); err != nil {
+			return err
+		}
+		server := agent.serverWithCAsOf(karmada)
 		if move {
-			if err := p.moveAddress(ctx, agent.member, &server); err != nil {
+			if err := p.moveAddress(ctx, agent.member, server); err != nil {
 				return err
 			}
 		}
-		return p.updateAgent(ctx, record, agent, &server)
+		return p.updateAgent(ctx, record, agent, server, !stopped)
+	})
+}
+
+func (a *Agent) serverWithCAsOf(karmada *clientcmdapi.Cluster) *clientcmdapi.Cluster {
+	server := *a.stored.server
+	server.CertificateAuthorityData = karmada.CertificateAuthorityData
+	return &server
+}
+
+type agentChange func(context.Context, *clusterv1alpha1.Cluster, *Agent, *clientcmdapi.Cluster) error
+
+// changeAgents returns the members whose agents it could not change.
+func (p *ControlPlane) changeAgents(ctx context.Context, direct Direct, progress *engine.Progress, change agentChange) (left []string, err error) {
+	// Each has a limit of its own, and the step must outlast that.
+	progress.Report(engine.Status{Detail: "waiting for the agents", Paused: true})
+	count, failures, err := p.EachAgent(ctx, func(ctx context.Context, record *clusterv1alpha1.Cluster, karmada *clientcmdapi.Cluster) error {
+		agent, err := p.FindAgent(ctx, record, direct, karmada)
+		if err != nil {
+			return err
+		}
+		return change(ctx, record, agent, karmada)
 	})
 	left = slices.Sorted(maps.Keys(failures))
 	for _, name := range left {
 		progress.Emit(fault.Warning.Findingf("The agent of %s was not updated: %s", name, fault.Reason(failures[name])).
 			WithHint(fault.CommandHint("Its workloads keep running. To update it", status.RejoinCommand(name, p.Commands))).Notice())
 	}
-	if progress.Report(engine.Status{Ready: count - len(left), Desired: count}); err == nil && count == 0 {
+	progress.Report(engine.Status{Ready: count - len(left), Desired: count})
+	if err == nil && count == 0 {
 		return nil, engine.Skip("no pull member")
 	}
 	return left, err
@@ -132,14 +131,15 @@ func (p *ControlPlane) moveAddress(ctx context.Context, member *kube.Cluster, se
 	return nil
 }
 
-func (p *ControlPlane) updateAgent(ctx context.Context, record *clusterv1alpha1.Cluster, agent *runningAgent, server *clientcmdapi.Cluster) (err error) {
+func (p *ControlPlane) updateAgent(ctx context.Context, record *clusterv1alpha1.Cluster, agent *Agent, server *clientcmdapi.Cluster, restart bool) (err error) {
 	user, text := agent.stored.user, agent.stored.text
 	if !agent.stored.signedBy(server.CertificateAuthorityData) {
 		// Another user may have other permissions than a join gives an agent.
-		if old, err := (pki.Pair{Cert: user.ClientCertificateData}).Certificate(); err != nil || old.Subject.CommonName != agentUser(record.Name) {
-			return fmt.Errorf("it does not use a certificate for %s", agentUser(record.Name))
+		old := agent.Identity()
+		if old == nil || !isAgentUser(old.CommonName, record.Name) {
+			return fmt.Errorf("it does not use a certificate for %s", agentUserPrefix+record.Name)
 		}
-		if user, err = p.requestCertificate(ctx, record.Name, &rollout.LatestStatus{}); err != nil {
+		if user, err = p.requestCertificate(ctx, record.Name, old.CommonName, &rollout.LatestStatus{}); err != nil {
 			return err
 		}
 	}
@@ -152,13 +152,16 @@ func (p *ControlPlane) updateAgent(ctx context.Context, record *clusterv1alpha1.
 		}
 	}
 	annotations := fmt.Sprintf("%q:%q", manifests.SecretsAnnotation, checksum(text))
-	if !agent.available() {
+	if restart {
 		annotations += fmt.Sprintf(",%q:%q", restartedAnnotation, time.Now().UTC().Format(time.RFC3339))
 	}
 	observer := rollout.Observe(ctx, agent.member, agent.deployment.Namespace, kube.Selector{})
 	latest := &rollout.LatestStatus{}
 	if err := observer.Patch(ctx, agentName, []byte(`{"spec":{"template":{"metadata":{"annotations":{`+annotations+`}}}}}`), latest); err != nil {
 		return fmt.Errorf("its new pod did not start: %s", cmp.Or(latest.Cause(), err.Error()))
+	}
+	if err := observer.HandOverLease(ctx, agentName, p.API.CoordinationV1().Leases(accessNamespace), agentLease(record.Name), latest); err != nil {
+		return err
 	}
 	return p.recordAgentCA(ctx, record, server.CertificateAuthorityData)
 }
@@ -174,9 +177,13 @@ func (p *ControlPlane) recordAgentCA(ctx context.Context, record *clusterv1alpha
 
 // CheckAgentsOnNewCA refuses while an agent still depends on the old CA. It reads each agent's own Secret where it can.
 func (p *ControlPlane) CheckAgentsOnNewCA(ctx context.Context, direct Direct) error {
-	_, failures, err := p.eachAgent(ctx, func(ctx context.Context, record *clusterv1alpha1.Cluster, karmada *clientcmdapi.Cluster) error {
+	_, failures, err := p.EachAgent(ctx, func(ctx context.Context, record *clusterv1alpha1.Cluster, karmada *clientcmdapi.Cluster) error {
 		ca := p.Install.Keys[pki.CA]
-		switch agent, err := p.readAgent(ctx, record, direct, karmada); {
+		agent, err := p.FindAgent(ctx, record, direct, karmada)
+		if err == nil {
+			err = agent.checkKubeconfig()
+		}
+		switch {
 		case err != nil && record.Annotations[agentCAAnnotation] == ca.Fingerprint():
 		case err != nil:
 			return fmt.Errorf("is not known to have the new one (%s)", fault.Reason(err))

@@ -54,6 +54,15 @@ func (t Target) Connect(ctx context.Context) (*ControlPlane, error) {
 	return NewControlPlane(found.API, found.Host, found.Install)
 }
 
+// Connect reaches an install without retries, so that a member that is down gives an error.
+func Connect(host *kube.Cluster, install manifests.Builder) (*ControlPlane, error) {
+	karmada, err := karmadaapi.Connect(host, install)
+	if err != nil {
+		return nil, err
+	}
+	return NewControlPlane(karmada, host, install)
+}
+
 // NewControlPlane wraps connections that are open already. host may be nil.
 func NewControlPlane(api, host *kube.Cluster, install manifests.Builder) (*ControlPlane, error) {
 	karmada, err := versioned.NewForConfigAndClient(api.REST, api.HTTP)

@@ -56,7 +56,7 @@ func (u *Unjoin) deleteExecutionSpace(ctx context.Context) error {
 func (u *Unjoin) deleteCluster(ctx context.Context) error {
 	if u.record.Spec.SyncMode == Pull {
 		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: accessNamespace, Name: agentLease(u.Name)}}
-		if err := kube.Parallel(ctx, append(agentRBAC(u.Name), lease), u.plane.API.Delete); err != nil {
+		if err := kube.Parallel(ctx, append(agentRBAC(u.Name, ""), lease), u.plane.API.Delete); err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,7 @@ func (j *Join) Plan(ctx context.Context) (engine.Plan, error) {
 	var onHost []kube.Object
 	if j.Mode == Pull {
 		onMember = slices.Concat(onMember, agentAccount(j.namespace()).objects(), []kube.Object{agentSecret(j.namespace(), nil), j.agentDeployment()})
-		inKarmada = append(inKarmada, agentRBAC(j.Name)...)
+		inKarmada = append(inKarmada, agentRBAC(j.Name, "")...)
 	}
 	if j.Estimator {
 		onMember = append(onMember, estimatorAccount(j.Name).withToken()...)

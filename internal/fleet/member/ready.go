@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
-	"github.com/karmada-io/karmada/pkg/util"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -139,21 +137,3 @@ func (j *Join) whyUnreachable(ctx context.Context) string {
 }
 
 var connectionError = regexp.MustCompile(`(dial tcp|read tcp|proxyconnect |tls: |x509: |http: server gave).*`)
-
-// AwaitMembers waits until Karmada finds some members Ready. An agent's silence shows only with time, so it asks again and again.
-func (p *ControlPlane) AwaitMembers(ctx context.Context, names []string, progress *engine.Progress) error {
-	return retry.Do(ctx, 250*time.Millisecond, 2*time.Second, func(int) (again bool, err error) {
-		members, err := p.Members(ctx)
-		if err != nil {
-			return false, err
-		}
-		silent, err := rollout.SilentAgents(ctx, p.API, members...)
-		for _, cluster := range members {
-			if slices.Contains(names, cluster.Name) && (silent[cluster.Name] != "" || !util.IsClusterReady(&cluster.Status)) {
-				progress.Report(engine.Status{Detail: "waiting for member " + cluster.Name + " to be Ready", Hint: p.StatusHint("Repair the member, and run the same command again")})
-				return true, nil
-			}
-		}
-		return false, err
-	})
-}

@@ -17,6 +17,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -60,11 +61,11 @@ func (p *Plan) tryTemplate(ctx context.Context, i *item) (*unstructured.Unstruct
 	if i.action == resume {
 		return i.existing, nil
 	}
-	if !p.karmada.serves(i.GroupKind) { // its CRD is the member's, which has accepted it
+	if !p.karmada.HasKind(i.GroupKind) { // its CRD is the member's, which has accepted it
 		return nil, nil
 	}
 	template := i.template.DeepCopy()
-	if namespace := p.known[Ref{GroupKind: namespaceKind, Name: i.Namespace}]; namespace != nil && namespace.existing == nil {
+	if namespace := p.known[objects.Ref{GroupKind: objects.NamespaceKind, Name: i.Namespace}]; namespace != nil && namespace.existing == nil {
 		template.SetNamespace(metav1.NamespaceDefault) // a dry run needs a namespace that exists
 	}
 	stored, err := p.karmada.Dynamic.Resource(i.resource).Namespace(template.GetNamespace()).Create(ctx, template, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -78,7 +79,7 @@ func (p *Plan) tryTemplate(ctx context.Context, i *item) (*unstructured.Unstruct
 func withFamiliesOf(stored, template *unstructured.Unstructured) *unstructured.Unstructured {
 	filled, _, _ := unstructured.NestedStringSlice(stored.Object, "spec", "ipFamilies")
 	given, _, _ := unstructured.NestedStringSlice(template.Object, "spec", "ipFamilies")
-	if refOf(template).GroupKind != serviceKind || len(filled) <= len(given) {
+	if objects.RefOf(template).GroupKind != objects.ServiceKind || len(filled) <= len(given) {
 		return template
 	}
 	template = template.DeepCopy()
@@ -124,7 +125,7 @@ var emptyWorkloadsFlag = config.Arg{Name: "enable-empty-workload-propagation", V
 
 // wouldHaveNoMember can see the scheduler's flags only through the host.
 func (p *Plan) wouldHaveNoMember(i *item) bool {
-	return !p.request.NoPolicy && p.hooks.isEmptyWorkload(i.live) && !slices.ContainsFunc(p.plane.Install.Config.Component(config.NameScheduler).ExtraArgs, func(arg config.Arg) bool {
+	return !p.request.NoPolicy && p.hooks.IsEmptyWorkload(i.live) && !slices.ContainsFunc(p.plane.Install.Config.Component(config.NameScheduler).ExtraArgs, func(arg config.Arg) bool {
 		return arg.Name == emptyWorkloadsFlag.Name && arg.Value != "false"
 	})
 }
@@ -146,8 +147,8 @@ func (p *Plan) checkNodePorts(ctx context.Context) error {
 	}
 	wanted, widened := map[int32]*item{}, allowed
 	var outside []string
-	for _, i := range p.where(func(i *item) bool { return i.action == create && i.GroupKind == serviceKind }) {
-		service, err := decode[corev1.Service](i.live)
+	for _, i := range p.where(func(i *item) bool { return i.action == create && i.GroupKind == objects.ServiceKind }) {
+		service, err := objects.Decode[corev1.Service](i.live)
 		if err != nil {
 			return err
 		}
@@ -173,7 +174,7 @@ func (p *Plan) checkNodePorts(ctx context.Context) error {
 	if len(wanted) == 0 {
 		return nil
 	}
-	return visit(ctx, p.karmada.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("services")), func(other *corev1.Service) {
+	return objects.Visit(ctx, p.karmada.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("services")), func(other *corev1.Service) {
 		for _, port := range nodePorts(other) {
 			if i := wanted[port]; i != nil {
 				p.report(fault.Fatal, "Give one of the two another node port.", "%s has node port %d, which Service %s/%s uses in the control plane", i.Ref, port, other.Namespace, other.Name)
@@ -191,8 +192,8 @@ func nodePorts(service *corev1.Service) []int32 {
 }
 
 // whyNotBindable says why Karmada could not create an object's binding or Works, or returns "".
-func whyNotBindable(ref Ref) string {
-	for _, derived := range []struct{ kind, name string }{{"binding", ref.bindingName().Name}, {"Work", ref.workName()}} {
+func whyNotBindable(ref objects.Ref) string {
+	for _, derived := range []struct{ kind, name string }{{"binding", ref.BindingName().Name}, {"Work", ref.WorkName()}} {
 		switch {
 		case len(derived.name) > validation.DNS1123SubdomainMaxLength:
 			return fmt.Sprintf("the name of its %s would have %d characters, and the limit is %d", derived.kind, len(derived.name), validation.DNS1123SubdomainMaxLength)
@@ -206,7 +207,7 @@ func whyNotBindable(ref Ref) string {
 // effectInControlPlane says what a template would do there, since Karmada's API server treats it as its own. It is "" for most.
 func effectInControlPlane(template *unstructured.Unstructured) string {
 	isDefault := func(prefix string) bool { return template.GetAnnotations()[prefix+"/is-default-class"] == "true" }
-	switch kind := refOf(template).GroupKind; {
+	switch kind := objects.RefOf(template).GroupKind; {
 	case kind.Group == "admissionregistration.k8s.io":
 		return "admit or refuse requests"
 	case kind.Group == "apiregistration.k8s.io":
@@ -215,14 +216,14 @@ func effectInControlPlane(template *unstructured.Unstructured) string {
 		return "limit requests"
 	case kind.Group == "scheduling.k8s.io" && template.Object["globalDefault"] == true, isDefault("storageclass.kubernetes.io"), isDefault("ingressclass.kubernetes.io"):
 		return "become the default class of new templates"
-	case kind == clusterRoleKind:
+	case kind == objects.ClusterRoleKind:
 		for key := range template.GetLabels() {
 			if strings.HasPrefix(key, rbacv1.GroupName+"/aggregate-to-") {
 				return "add its rules to the built-in roles"
 			}
 		}
 	case kind.Group == rbacv1.GroupName:
-		binding, err := decode[rbacv1.RoleBinding](template)
+		binding, err := objects.Decode[rbacv1.RoleBinding](template)
 		if err != nil {
 			return ""
 		}

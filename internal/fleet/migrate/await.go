@@ -19,6 +19,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -28,8 +29,8 @@ type works map[string]*kube.WatchCache[*workv1alpha1.Work]
 func (g *graph) watchWorks(ctx context.Context) (works, []kube.Signal) {
 	watched, signals := works{}, []kube.Signal{}
 	for _, c := range g.members {
-		watched[c.name] = kube.Watch[*workv1alpha1.Work](ctx, g.plane.Karmada.WorkV1alpha1().Works(names.GenerateExecutionSpaceName(c.name)), kube.Selector{})
-		signals = append(signals, watched[c.name])
+		watched[c.Name] = kube.Watch[*workv1alpha1.Work](ctx, g.plane.Karmada.WorkV1alpha1().Works(names.GenerateExecutionSpaceName(c.Name)), kube.Selector{})
+		signals = append(signals, watched[c.Name])
 	}
 	return watched, signals
 }
@@ -45,7 +46,7 @@ func (p *Promotion) AwaitApplied(ctx context.Context, progress *engine.Progress)
 	pending := placements(p.where(func(i *item) bool { return i.policy != nil || i.attached }))
 	// A policy whose placement the user has narrowed since an earlier run sends nothing to the other members.
 	pending = slices.DeleteFunc(pending, func(on placement) bool {
-		return on.action == promoted && on.policy.existing != nil && !allows(on.policy.existing.Spec.Placement, p.member(on.member).record)
+		return on.action == promoted && on.policy.existing != nil && !allows(on.policy.existing.Spec.Placement, p.member(on.member).Record)
 	})
 	total := len(pending)
 	if total == 0 {
@@ -61,7 +62,7 @@ func (p *Promotion) AwaitApplied(ctx context.Context, progress *engine.Progress)
 				return false
 			}
 			applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
-			if applied != nil && applied.Status == metav1.ConditionFalse && refusal == "" && !isRetried(applied.Message) {
+			if applied != nil && applied.Status == metav1.ConditionFalse && refusal == "" && !objects.IsRetried(applied.Message) {
 				refusal = fmt.Sprintf("%s is not applied on %s: %s", on.Ref, on.member, applied.Message)
 			}
 			return applied != nil && applied.Status == metav1.ConditionTrue && p.isCurrent(work, on.item)
@@ -78,11 +79,6 @@ func (p *Promotion) AwaitApplied(ctx context.Context, progress *engine.Progress)
 		progress.Report(status)
 		return len(pending) == 0, nil
 	}, append(signals, warnings)...)
-}
-
-// isRetried reports whether a message tells only of two writers that met, which every healthy run has.
-func isRetried(message string) bool {
-	return strings.Contains(message, "the object has been modified") || strings.HasSuffix(strings.TrimRight(message, "]."), "already exists")
 }
 
 // isCurrent reports whether a Work was made from the item's present template, under the settings of its policy.
@@ -105,14 +101,14 @@ var blockingReasons = sets.New(events.EventReasonApplyPolicyFailed, events.Event
 func (p *Promotion) explainWait(status *engine.Status, pending []placement, warnings []*corev1.Event) error {
 	next := pending[0]
 	status.Detail = fmt.Sprintf("waiting for Karmada to apply %s", next.Ref)
-	if slices.ContainsFunc(next.children, func(i *item) bool { return i.GroupKind == crdKind && i.staged() }) {
+	if slices.ContainsFunc(next.children, func(i *item) bool { return i.GroupKind == objects.CRDKind && i.staged() }) {
 		status.Detail += "; it looks for new kinds every 30 s"
 	}
 	status.Hint = "The objects are still on their members. Karmada continues when the cause is fixed; run the same command again to wait for it."
 	for _, warning := range warnings {
 		about := warning.InvolvedObject
-		i := p.known[Ref{about.GroupVersionKind().GroupKind(), about.Namespace, about.Name}]
-		if i == nil || !blockingReasons.Has(warning.Reason) || isRetried(warning.Message) ||
+		i := p.known[objects.Ref{GroupKind: about.GroupVersionKind().GroupKind(), Namespace: about.Namespace, Name: about.Name}]
+		if i == nil || !blockingReasons.Has(warning.Reason) || objects.IsRetried(warning.Message) ||
 			!slices.ContainsFunc(pending, func(on placement) bool { return on.item == i }) || p.template(i).GetUID() != about.UID {
 			continue
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -51,15 +52,15 @@ func (p *Promotion) Commit(ctx context.Context, progress *engine.Progress) error
 
 // completePolicy makes a policy select all of its items, with this run's choices.
 func (p *Promotion) completePolicy(ctx context.Context, planned *policy) (metav1.Object, error) {
-	client := propagationPolicies.in(p.karmada.Dynamic, planned.namespace)
-	object, err := find(ctx, client, planned.name)
+	client := objects.PropagationPolicies.In(p.karmada.Dynamic, planned.Namespace)
+	object, err := objects.Find(ctx, client, planned.Name)
 	if err == nil && object == nil {
 		object, err = p.createPolicy(ctx, planned, planned.items)
 	}
 	if err != nil {
 		return nil, err
 	}
-	current, err := decode[policyv1alpha1.PropagationPolicy](object)
+	current, err := objects.Decode[policyv1alpha1.PropagationPolicy](object)
 	if err != nil {
 		return nil, err
 	}
@@ -70,13 +71,13 @@ func (p *Promotion) completePolicy(ctx context.Context, planned *policy) (metav1
 	if p.request.Dependencies || !slices.ContainsFunc(planned.items, func(i *item) bool { return i.action == promoted }) {
 		wanted.Spec.PropagateDeps = planned.propagateDeps
 	}
-	if !equality.Semantic.DeepEqual(current.Spec, wanted.Spec) || slices.ContainsFunc(planned.items, (*item).taken) && current.Annotations[stagedByAnnotation] != p.runID {
-		metadata := kube.Annotated(stagedByAnnotation, p.runID)
+	if !equality.Semantic.DeepEqual(current.Spec, wanted.Spec) || slices.ContainsFunc(planned.items, (*item).taken) && current.Annotations[objects.StagedByAnnotation] != p.runID {
+		metadata := kube.Annotated(objects.StagedByAnnotation, p.runID)
 		metadata.ResourceVersion = current.ResourceVersion
 		patch := kube.Patch(metadata, policyPatch{
 			ResourceSelectors: wanted.Spec.ResourceSelectors, Priority: wanted.Spec.Priority, Preserve: &planned.preserve, PropagateDeps: &wanted.Spec.PropagateDeps,
 		})
-		if _, err := client.Patch(ctx, planned.name, types.MergePatchType, patch, patchOptions); err != nil {
+		if _, err := client.Patch(ctx, planned.Name, types.MergePatchType, patch, objects.PatchOptions); err != nil {
 			return nil, fmt.Errorf("cannot update %s: %w", planned, err)
 		}
 	}
@@ -85,7 +86,7 @@ func (p *Promotion) completePolicy(ctx context.Context, planned *policy) (metav1
 
 // release puts a template under its policy, which may be nil.
 func (p *Promotion) release(ctx context.Context, i *item, policy metav1.Object) error {
-	released, err := p.karmada.client(i).Patch(ctx, i.Name, types.MergePatchType, unhold(p.template(i), policy), patchOptions)
+	released, err := i.on(p.karmada).Patch(ctx, i.Name, types.MergePatchType, objects.Unhide(p.template(i), policy), objects.PatchOptions)
 	if err != nil {
 		return fmt.Errorf("cannot put %s under its policy: %w", i.Ref, err)
 	}

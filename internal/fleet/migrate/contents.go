@@ -16,11 +16,12 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // selectContents adds what a source has in the selected namespaces, apart from what is derived or local.
 func (e *explorer) selectContents(ctx context.Context, selection Selection) error {
-	seen := sets.New[Ref]()
+	seen := sets.New[objects.Ref]()
 	for _, c := range e.sources {
 		for _, namespace := range selection.Namespaces {
 			taken, leftOut, err := e.contents(ctx, c, namespace, selection.Labels)
@@ -28,7 +29,7 @@ func (e *explorer) selectContents(ctx context.Context, selection Selection) erro
 				return err
 			}
 			if selection.Labels == "" && len(taken) == 0 {
-				taken = []Ref{{GroupKind: namespaceKind, Name: namespace}}
+				taken = []objects.Ref{{GroupKind: objects.NamespaceKind, Name: namespace}}
 			}
 			for _, ref := range taken {
 				i, err := e.need(nil, ref)
@@ -52,16 +53,16 @@ func (e *explorer) selectContents(ctx context.Context, selection Selection) erro
 }
 
 // contents sorts the objects of a namespace into those that can move, and the others with their reasons.
-func (e *explorer) contents(ctx context.Context, c *cluster, namespace, selector string) (taken []Ref, leftOut map[Ref]string, err error) {
-	leftOut = map[Ref]string{}
+func (e *explorer) contents(ctx context.Context, c *objects.Cluster, namespace, selector string) (taken []objects.Ref, leftOut map[objects.Ref]string, err error) {
+	leftOut = map[objects.Ref]string{}
 	reasonFor := whyLeftOut
 	if c == e.karmada {
 		reasonFor = whyNotATemplate
 	}
-	silent, err := c.eachIn(ctx, namespace, selector, func(object *unstructured.Unstructured) error {
+	silent, err := c.EachIn(ctx, namespace, selector, func(object *unstructured.Unstructured) error {
 		if reason := reasonFor(object); reason != "" {
-			leftOut[refOf(object)] = reason
-		} else if taken = append(taken, refOf(object)); len(taken) > 2*maxObjects {
+			leftOut[objects.RefOf(object)] = reason
+		} else if taken = append(taken, objects.RefOf(object)); len(taken) > 2*maxObjects {
 			return fault.Refusef("namespace %s of %s has more than %d objects", namespace, c, maxObjects).Hintf("Take it in parts: select by label with -l.")
 		}
 		return nil
@@ -77,10 +78,10 @@ func (e *explorer) contents(ctx context.Context, c *cluster, namespace, selector
 		return nil, nil, err
 	}
 	for _, ref := range taken {
-		if ref.GroupKind == claimKind && madeFromTemplate.Has(ordinal.ReplaceAllString(ref.Name, "-N")) {
+		if ref.GroupKind == objects.ClaimKind && madeFromTemplate.Has(ordinal.ReplaceAllString(ref.Name, "-N")) {
 			leftOut[ref] = "made from a StatefulSet's templates, like their volumes"
-		} else if !e.karmada.serves(ref.GroupKind) {
-			mapping, err := c.mapper.RESTMapping(ref.GroupKind)
+		} else if !e.karmada.HasKind(ref.GroupKind) {
+			mapping, err := c.Mapper.RESTMapping(ref.GroupKind)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -91,18 +92,18 @@ func (e *explorer) contents(ctx context.Context, c *cluster, namespace, selector
 			}
 		}
 	}
-	return slices.DeleteFunc(taken, func(ref Ref) bool { return leftOut[ref] != "" }), leftOut, nil
+	return slices.DeleteFunc(taken, func(ref objects.Ref) bool { return leftOut[ref] != "" }), leftOut, nil
 }
 
 var ordinal = regexp.MustCompile(`-\d+$`)
 
 // claimsOfStatefulSets returns the names that a namespace's StatefulSets give their claims, with N for the ordinal.
-func claimsOfStatefulSets(ctx context.Context, c *cluster, namespace string) (sets.Set[string], error) {
+func claimsOfStatefulSets(ctx context.Context, c *objects.Cluster, namespace string) (sets.Set[string], error) {
 	claims := sets.New[string]()
 	if namespace == "" {
 		return claims, nil
 	}
-	err := visit(ctx, c.Dynamic.Resource(appsv1.SchemeGroupVersion.WithResource("statefulsets")).Namespace(namespace), func(set *appsv1.StatefulSet) {
+	err := objects.Visit(ctx, c.Dynamic.Resource(appsv1.SchemeGroupVersion.WithResource("statefulsets")).Namespace(namespace), func(set *appsv1.StatefulSet) {
 		for _, template := range set.Spec.VolumeClaimTemplates {
 			claims.Insert(template.Name + "-" + set.Name + "-N")
 		}
@@ -136,7 +137,7 @@ func NewBrowser(ctx context.Context, target member.Target, selection Selection, 
 	}
 	sources := g.members
 	if fromKarmada {
-		sources = []*cluster{g.karmada}
+		sources = []*objects.Cluster{g.karmada}
 	}
 	return Browser{g.newExplorer(sources, false)}, nil
 }
@@ -145,7 +146,7 @@ func NewBrowser(ctx context.Context, target member.Target, selection Selection, 
 func (b Browser) Namespaces(ctx context.Context) ([]string, error) {
 	found := sets.New[string]()
 	for _, c := range b.explorer.sources {
-		err := visit(ctx, c.Dynamic.Resource(namespaceResource), func(namespace *metav1.PartialObjectMetadata) {
+		err := objects.Visit(ctx, c.Dynamic.Resource(objects.NamespaceResource), func(namespace *metav1.PartialObjectMetadata) {
 			if !isReserved(namespace.Name) {
 				found.Insert(namespace.Name)
 			}
@@ -158,8 +159,8 @@ func (b Browser) Namespaces(ctx context.Context) ([]string, error) {
 }
 
 // Objects lists those of a namespace that have yet to move. With no namespace it lists the cluster-scoped ones.
-func (b Browser) Objects(ctx context.Context, namespace string) ([]Ref, error) {
-	e, found := b.explorer, sets.New[Ref]()
+func (b Browser) Objects(ctx context.Context, namespace string) ([]objects.Ref, error) {
+	e, found := b.explorer, sets.New[objects.Ref]()
 	for _, c := range e.sources {
 		selector := "!" + util.ManagedByKarmadaLabel
 		taken, _, err := e.contents(ctx, c, namespace, selector)
@@ -167,10 +168,10 @@ func (b Browser) Objects(ctx context.Context, namespace string) ([]Ref, error) {
 			return nil, err
 		}
 		for _, ref := range taken {
-			if c != e.karmada || e.related.bindings[ref.bindingName()] != nil {
+			if c != e.karmada || e.related.bindings[ref.BindingName()] != nil {
 				found.Insert(ref)
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Keys(found), Ref.compare), nil
+	return slices.SortedFunc(maps.Keys(found), objects.Ref.Compare), nil
 }

@@ -10,7 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // decide gives every item its action and its policy.
@@ -38,7 +40,7 @@ func (p *Plan) decide(needs []need) {
 		}
 	}
 	for _, n := range needs {
-		if n.child.copies[n.on.name] == nil {
+		if n.child.copies[n.on.Name] == nil {
 			p.reportMissing(n)
 		}
 	}
@@ -58,7 +60,7 @@ func (p *Plan) skipItem(i *item, reason, hint string) {
 
 func (p *Plan) reportMissing(n need) {
 	switch {
-	case isOptional(n.parent.copies[n.on.name].Object, n.child.Ref):
+	case isOptional(n.parent.copies[n.on.Name].Object, n.child.Ref):
 		p.report(fault.Info, "", "%s is optional for %s, and is not on %s", n.child.Ref, n.parent.Ref, n.on)
 		return
 	case n.child.live == nil:
@@ -77,9 +79,9 @@ func (p *Plan) decideNew(i *item, binding *workv1alpha2.ResourceBinding) {
 	i.action = create
 	switch {
 	case binding == nil:
-	case boundRef(binding) != i.Ref:
+	case objects.BoundRef(binding) != i.Ref:
 		p.report(fault.Fatal, "Karmada names a binding only by kind and name. Rename one of the two.",
-			"%s would share its binding with %s of group %q", i.Ref, boundRef(binding), boundRef(binding).Group)
+			"%s would share its binding with %s of group %q", i.Ref, objects.BoundRef(binding), objects.BoundRef(binding).Group)
 	default:
 		p.report(fault.Fatal, "Try again when its binding is gone.", "Karmada is still removing an earlier %s", i.Ref)
 	}
@@ -87,27 +89,27 @@ func (p *Plan) decideNew(i *item, binding *workv1alpha2.ResourceBinding) {
 
 func (p *Plan) decideExisting(i *item, binding *workv1alpha2.ResourceBinding) {
 	const edit = "Edit its policy in the control plane to place it on this member."
-	hold, claimant := i.existing.GetLabels()[holdLabel], claimantOf(i.existing)
-	claiming := p.related.policy(claimOf(i.existing))
+	hold, claimant := i.existing.GetLabels()[karmadaapi.HiddenLabel], objects.ClaimantOf(i.existing)
+	claiming := p.related.policy(objects.ClaimOf(i.existing))
 	switch {
 	case i.existing.GetDeletionTimestamp() != nil:
 		i.action, i.reason = skip, "being deleted in the control plane"
 		p.report(fault.Fatal, "Try again when it is gone.", "%s is being deleted in the control plane", i.Ref)
-	case hold == promoteHold && stagedFrom(i.existing) == p.request.from():
+	case hold == karmadaapi.HiddenByPromotion && objects.StagedFrom(i.existing) == p.request.from():
 		i.action = resume
-	case hold == promoteHold:
-		i.action, i.reason = skip, "staged from member "+stagedFrom(i.existing)
-		p.report(fault.Fatal, "Run that promotion again to finish it, or cancel it with demote.", "%s belongs to an unfinished promotion from member %s", i.Ref, stagedFrom(i.existing))
-	case hold == demoteHold && (i.role != Prerequisite || i.selected):
+	case hold == karmadaapi.HiddenByPromotion:
+		i.action, i.reason = skip, "staged from member "+objects.StagedFrom(i.existing)
+		p.report(fault.Fatal, "Run that promotion again to finish it, or cancel it with demote.", "%s belongs to an unfinished promotion from member %s", i.Ref, objects.StagedFrom(i.existing))
+	case hold == karmadaapi.HiddenByDemotion && (i.role != Prerequisite || i.selected):
 		i.action, i.reason = skip, "being demoted"
 		p.report(fault.Fatal, "Run that demotion again to finish it.", "%s belongs to an unfinished demotion", i.Ref)
 	case claimant == p.policyID(i).String():
 		i.action = promoted
 	case i.role == Prerequisite && !i.selected:
 		p.skipItem(i, "already in the control plane", edit)
-	case hold == "" && claiming != nil && isPromotion(claiming) && targetsOf(binding).HasAll(i.members()...):
+	case hold == "" && claiming != nil && objects.IsPromotion(claiming) && objects.TargetsOf(binding).HasAll(i.members()...):
 		i.action, i.reason = skip, "already promoted, under "+claimant
-	case i.GroupKind == namespaceKind:
+	case i.GroupKind == objects.NamespaceKind:
 		p.skipItem(i, "already in the control plane", edit)
 	case claimant != "":
 		p.skipItem(i, "already in the control plane, under "+claimant, edit)
@@ -129,10 +131,10 @@ func (p *Plan) compare(i *item, binding *workv1alpha2.ResourceBinding) {
 			continue
 		}
 		live := i.copies[name]
-		asApplied, err := p.hooks.asApplied(i.existing, live)
+		AsApplied, err := p.hooks.AsApplied(i.existing, live)
 		if err != nil {
 			p.report(fault.Fatal, "Fix the interpreter's retention rule.", "cannot compare the two copies of %s: %v", i.Ref, err)
-		} else if paths := append(differences(asApplied, live), replacedMetadata(i.existing, live)...); len(paths) > 0 {
+		} else if paths := append(objects.Differences(AsApplied, live), replacedMetadata(i.existing, live)...); len(paths) > 0 {
 			p.report(fault.Conflict, "Make the two copies equal, or pass --overwrite to let the control plane's copy replace the one on "+name+".",
 				"%s in the control plane differs from the member's in %s", i.Ref, fault.Abridge(paths))
 		}
@@ -141,9 +143,9 @@ func (p *Plan) compare(i *item, binding *workv1alpha2.ResourceBinding) {
 
 // guardOtherMembers refuses to adopt a template that another member refuses, since the new policy overwrites.
 func (p *Plan) guardOtherMembers(i *item, binding *workv1alpha2.ResourceBinding) {
-	for _, other := range sets.List(targetsOf(binding)) {
+	for _, other := range sets.List(objects.TargetsOf(binding)) {
 		if i.copies[other] == nil && !appliedOn(binding, other) {
-			p.report(fault.Fatal, "Fix that first: see the status of ResourceBinding "+i.bindingName().String()+".",
+			p.report(fault.Fatal, "Fix that first: see the status of ResourceBinding "+i.BindingName().String()+".",
 				"%s is also scheduled to member %s, is not applied there, and could overwrite that member's own copy", i.Ref, other)
 		}
 	}
@@ -166,12 +168,12 @@ func (p *Plan) decidePropagateDeps() {
 		for _, parent := range parents {
 			for _, i := range parent.children {
 				sent := planned.propagateDeps && i.role != Prerequisite && i.action == skip && i.existing != nil && i.live != nil
-				i.attached = i.attached || sent && !targetsOf(p.related.bindingOf(i)).HasAll(i.members()...)
+				i.attached = i.attached || sent && !objects.TargetsOf(p.related.bindingOf(i)).HasAll(i.members()...)
 			}
 		}
 	}
 	for _, i := range p.items {
-		if i.named && p.request.isSingle() && i.policy != nil && i.role != Prerequisite && !p.hooks.knowsDependencies(i.live) {
+		if i.named && p.request.isSingle() && i.policy != nil && i.role != Prerequisite && !p.hooks.KnowsDependencies(i.live) {
 			p.report(fault.Info, "", "no interpreter names dependencies for kind %s", i.GroupKind)
 		}
 		if i.role != Prerequisite && !i.named && i.action == skip && i.existing != nil && i.live != nil && !i.attached && !appliedOn(p.related.bindingOf(i), i.members()...) {
@@ -204,7 +206,7 @@ func (p *Plan) dependencyRisk(parent, i *item) string {
 		return ""
 	case i.Namespace != parent.Namespace:
 		return "is outside the workload's namespace, where Karmada would bind it twice and could delete it"
-	case targetsOf(binding).HasAll(parent.members()...):
+	case objects.TargetsOf(binding).HasAll(parent.members()...):
 		return ""
 	case !sets.KeySet(i.copies).HasAll(parent.members()...):
 		return "would be created on a member that runs without it"
@@ -213,9 +215,9 @@ func (p *Plan) dependencyRisk(parent, i *item) string {
 	case binding == nil || whyNotPromotable(i.live) != "":
 		return "would be overwritten"
 	case binding.Spec.ConflictResolution != policyv1alpha1.ConflictOverwrite:
-		return fmt.Sprintf("is under %s, which does not take over existing objects", claimantOf(i.existing))
+		return fmt.Sprintf("is under %s, which does not take over existing objects", objects.ClaimantOf(i.existing))
 	case !ptr.Deref(binding.Spec.PreserveResourcesOnDeletion, false):
-		return fmt.Sprintf("is under %s, which would delete it along with the workload", claimantOf(i.existing))
+		return fmt.Sprintf("is under %s, which would delete it along with the workload", objects.ClaimantOf(i.existing))
 	}
 	return ""
 }

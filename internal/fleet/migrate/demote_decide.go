@@ -14,7 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // decide chooses the members that each item leaves, and what becomes of its template and its policy.
@@ -88,11 +90,11 @@ func (p *DemotionPlan) leavingFor(i *item) sets.Set[string] {
 		leaving = leaving.Difference(p.neededOn(i))
 	}
 	binding := p.binding(i)
-	if binding == nil && i.existing != nil && i.existing.GetLabels()[holdLabel] == promoteHold && !leaving.IsSuperset(i.holders) {
+	if binding == nil && i.existing != nil && i.existing.GetLabels()[karmadaapi.HiddenLabel] == karmadaapi.HiddenByPromotion && !leaving.IsSuperset(i.holders) {
 		leaving.Clear() // a promotion can be cancelled only for all its members
 	}
 	// Karmada takes a dependency off a member when the last workload that brought it has left.
-	for name := range targetsOf(binding) {
+	for name := range objects.TargetsOf(binding) {
 		if !binding.Spec.TargetContains(name) && len(p.senders(i, name)) == 0 {
 			leaving.Insert(name)
 		}
@@ -123,7 +125,7 @@ func (p *DemotionPlan) neededOn(i *item) sets.Set[string] {
 }
 
 // senders lists the workloads that stay on a member, and have Karmada send an item there.
-func (p *DemotionPlan) senders(i *item, member string) (refs []Ref) {
+func (p *DemotionPlan) senders(i *item, member string) (refs []objects.Ref) {
 	binding := p.binding(i)
 	if binding == nil {
 		return nil
@@ -133,8 +135,8 @@ func (p *DemotionPlan) senders(i *item, member string) (refs []Ref) {
 		if sender == nil || !util.ConvertToClusterNames(by.Clusters).Has(member) {
 			continue
 		}
-		if parent := p.known[boundRef(sender)]; parent == nil || !parent.leaving.Has(member) {
-			refs = append(refs, boundRef(sender))
+		if parent := p.known[objects.BoundRef(sender)]; parent == nil || !parent.leaving.Has(member) {
+			refs = append(refs, objects.BoundRef(sender))
 		}
 	}
 	return refs
@@ -157,7 +159,8 @@ func (p *DemotionPlan) whyStays(i *item) string {
 // decideContainer hands back a Namespace or a CRD only where nothing in it stays. Deleting its template deletes all that it holds.
 func (p *DemotionPlan) decideContainer(i *item) {
 	i.reason = p.whyStays(i)
-	staying := slices.DeleteFunc(slices.Clone(i.contents), p.isDeletedPolicy)
+	overrides := sets.New(p.deletedOverrides()...)
+	staying := slices.DeleteFunc(slices.Clone(i.contents), func(ref objects.Ref) bool { return overrides.Has(ref) || p.isDeletedPolicy(ref) })
 	used := i.usedOn.Clone()
 	for _, inner := range i.parents {
 		if !inner.removed {
@@ -186,7 +189,7 @@ func (p *DemotionPlan) decideContainer(i *item) {
 		leaving = leaving.Intersection(leftByParents(i).Union(i.recorded))
 	}
 	leaving = leaving.Difference(used)
-	everywhere := i.GroupKind == namespaceKind && !strings.EqualFold(i.existing.GetLabels()[skipAutoPropagation], "true")
+	everywhere := i.GroupKind == objects.NamespaceKind && !strings.EqualFold(i.existing.GetLabels()[objects.SkipAutoPropagation], "true")
 	if everywhere && len(staying) == 0 {
 		i.reason = "Karmada sends it to every member, so it can only be demoted without -C"
 	}
@@ -195,13 +198,9 @@ func (p *DemotionPlan) decideContainer(i *item) {
 	}
 }
 
-func (p *DemotionPlan) isDeletedPolicy(ref Ref) bool {
-	if kept, reduced := p.reduced[policyID{ref.Namespace, ref.Name}]; reduced && ref.Kind == policyv1alpha1.ResourceKindPropagationPolicy {
-		return len(kept) == 0
-	}
-	return ref.Kind == policyv1alpha1.ResourceKindOverridePolicy && slices.ContainsFunc(p.items, func(i *item) bool {
-		return strings.HasPrefix(ref.Name, i.Name) && i.overrideRef() == ref && p.losesOverride(i)
-	})
+func (p *DemotionPlan) isDeletedPolicy(ref objects.Ref) bool {
+	kept, reduced := p.reduced[objects.PolicyID{Namespace: ref.Namespace, Name: ref.Name}]
+	return reduced && ref.Kind == policyv1alpha1.ResourceKindPropagationPolicy && len(kept) == 0
 }
 
 // itemOf returns the item that a selector names, or nil.
@@ -209,8 +208,8 @@ func (p *DemotionPlan) itemOf(policy metav1.Object, selector policyv1alpha1.Reso
 	return p.known[selectedRef(policy, selector)]
 }
 
-func selectedRef(policy metav1.Object, selector policyv1alpha1.ResourceSelector) Ref {
-	return Ref{schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind).GroupKind(), cmp.Or(selector.Namespace, policy.GetNamespace()), selector.Name}
+func selectedRef(policy metav1.Object, selector policyv1alpha1.ResourceSelector) objects.Ref {
+	return objects.Ref{GroupKind: schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind).GroupKind(), Namespace: cmp.Or(selector.Namespace, policy.GetNamespace()), Name: selector.Name}
 }
 
 // reducePolicies takes the deleted templates out of karmada-install's policies. One that then selects nothing that exists is deleted.
@@ -221,16 +220,16 @@ func (p *DemotionPlan) reducePolicies(ctx context.Context) error {
 			return i != nil && (i.removed || i.named && i.existing == nil)
 		})
 		inSelectedNamespace := slices.Contains(p.selection.Namespaces, policy.Namespace)
-		if !isPromotion(policy) || len(kept) == len(policy.Spec.ResourceSelectors) && !inSelectedNamespace {
+		if !objects.IsPromotion(policy) || len(kept) == len(policy.Spec.ResourceSelectors) && !inSelectedNamespace {
 			continue
 		}
 		switch unused, err := p.selectsNothing(ctx, policy, kept); {
 		case err != nil:
 			return err
 		case unused:
-			p.reduced[idOf(policy)] = nil
+			p.reduced[objects.IDOf(policy)] = nil
 		case len(kept) < len(policy.Spec.ResourceSelectors):
-			p.reduced[idOf(policy)] = kept
+			p.reduced[objects.IDOf(policy)] = kept
 		}
 	}
 	return nil
@@ -243,10 +242,10 @@ func (p *DemotionPlan) selectsNothing(ctx context.Context, policy metav1.Object,
 		if i := p.known[ref]; selector.Name == "" || i != nil && i.existing != nil {
 			return false, nil
 		}
-		if mapping, err := p.karmada.mapper.RESTMapping(ref.GroupKind); err == nil {
+		if mapping, err := p.karmada.Mapper.RESTMapping(ref.GroupKind); err == nil {
 			unknown = append(unknown, &item{Ref: ref, resource: mapping.Resource})
 		}
 	}
-	found, err := p.karmada.fetch(ctx, unknown)
+	found, err := fetch(ctx, p.karmada, unknown)
 	return len(found) == 0, err
 }

@@ -18,8 +18,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -38,7 +40,7 @@ type demotedItem struct {
 	// onlyCopy is set if no member has it, so that its template must stay.
 	onlyCopy bool
 	// contents are the objects outside the plan that would be deleted with a Namespace or a CRD.
-	contents []Ref
+	contents []objects.Ref
 	// ownsOthers is set if the garbage collector could delete other templates with it.
 	ownsOthers  bool
 	suspendedOn []string
@@ -54,7 +56,7 @@ type DemotionPlan struct {
 	everyMember sets.Set[string]
 	narrowings  []*narrowing
 	// reduced has karmada-install's policies that lose objects, with the selectors that they keep.
-	reduced map[policyID][]policyv1alpha1.ResourceSelector
+	reduced map[objects.PolicyID][]policyv1alpha1.ResourceSelector
 }
 
 // planDemotion sends nothing but reads. Reasons to refuse are in the plan's findings.
@@ -64,7 +66,7 @@ func planDemotion(ctx context.Context, target member.Target, selection Selection
 		if err != nil {
 			return nil, err
 		}
-		p := &DemotionPlan{graph: g, selection: selection, everyMember: sets.New[string](), reduced: map[policyID][]policyv1alpha1.ResourceSelector{}}
+		p := &DemotionPlan{graph: g, selection: selection, everyMember: sets.New[string](), reduced: map[objects.PolicyID][]policyv1alpha1.ResourceSelector{}}
 		for _, stage := range []func(context.Context) error{p.explore, p.findHolders, p.findOutsiders, p.decide, p.checkNamed} {
 			if err := stage(ctx); err != nil {
 				return nil, err
@@ -84,10 +86,10 @@ func (p *DemotionPlan) explore(ctx context.Context) error {
 	for _, record := range members {
 		p.everyMember.Insert(record.Name)
 	}
-	if slices.ContainsFunc(p.selection.Objects, func(object Name) bool { _, known := p.karmada.parse(object.Kind); return !known }) {
+	if slices.ContainsFunc(p.selection.Objects, func(object Name) bool { _, known := p.karmada.ParseKind(object.Kind); return !known }) {
 		p.reachAny(ctx) // an earlier run may have removed its CRD
 	}
-	e := p.newExplorer([]*cluster{p.karmada}, true)
+	e := p.newExplorer([]*objects.Cluster{p.karmada}, true)
 	if err := e.selectNamed(p.selection.Objects); err != nil {
 		return err
 	}
@@ -95,9 +97,9 @@ func (p *DemotionPlan) explore(ctx context.Context) error {
 		return err
 	}
 	// These are deleted last, so nothing may be left that leads to them.
-	for _, resource := range []schema.GroupVersionResource{namespaceResource, crdResource} {
-		err := kube.Each(ctx, p.karmada.Dynamic.Resource(resource), metav1.ListOptions{LabelSelector: holdLabel + "=" + demoteHold}, func(held *unstructured.Unstructured) error {
-			_, err := e.need(nil, refOf(held))
+	for _, resource := range []schema.GroupVersionResource{objects.NamespaceResource, objects.CRDResource} {
+		err := kube.Each(ctx, p.karmada.Dynamic.Resource(resource), metav1.ListOptions{LabelSelector: karmadaapi.HiddenLabel + "=" + karmadaapi.HiddenByDemotion}, func(held *unstructured.Unstructured) error {
+			_, err := e.need(nil, objects.RefOf(held))
 			return err
 		})
 		if err != nil {
@@ -125,20 +127,20 @@ func (p *DemotionPlan) findHolders(ctx context.Context) error {
 		if i.existing == nil {
 			continue
 		}
-		switch i.existing.GetLabels()[holdLabel] {
-		case demoteHold:
-			i.recorded = sets.New(strings.Split(i.existing.GetAnnotations()[demotedToAnnotation], ",")...).Intersection(p.everyMember)
-		case promoteHold:
-			i.holders.Insert(strings.Split(stagedFrom(i.existing), ",")...)
+		switch i.existing.GetLabels()[karmadaapi.HiddenLabel] {
+		case karmadaapi.HiddenByDemotion:
+			i.recorded = sets.New(strings.Split(i.existing.GetAnnotations()[objects.DemotedToAnnotation], ",")...).Intersection(p.everyMember)
+		case karmadaapi.HiddenByPromotion:
+			i.holders.Insert(strings.Split(objects.StagedFrom(i.existing), ",")...)
 		}
-		i.holders = i.holders.Union(i.recorded).Union(targetsOf(p.binding(i))).Intersection(p.everyMember)
+		i.holders = i.holders.Union(i.recorded).Union(objects.TargetsOf(p.binding(i))).Intersection(p.everyMember)
 	}
-	err := visit(ctx, p.karmada.Dynamic.Resource(schema.GroupVersion(workv1alpha1.GroupVersion).WithResource("works")), func(work *workv1alpha1.Work) {
+	err := objects.Visit(ctx, p.karmada.Dynamic.Resource(schema.GroupVersion(workv1alpha1.GroupVersion).WithResource("works")), func(work *workv1alpha1.Work) {
 		name, _ := names.GetClusterName(work.Namespace)
 		for _, manifest := range work.Spec.Workload.Manifests {
 			var object metav1.PartialObjectMetadata
 			_ = json.Unmarshal(manifest.Raw, &object) // Karmada's webhook has read it
-			if i := p.known[Ref{object.GroupVersionKind().GroupKind(), object.Namespace, object.Name}]; i != nil && i.existing != nil && work.Name == i.work && p.everyMember.Has(name) {
+			if i := p.known[objects.Ref{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: object.Namespace, Name: object.Name}]; i != nil && i.existing != nil && work.Name == i.work && p.everyMember.Has(name) {
 				if i.holders.Insert(name); ptr.Deref(work.Spec.SuspendDispatching, false) {
 					i.suspendedOn = append(i.suspendedOn, name)
 				}
@@ -153,7 +155,7 @@ func (p *DemotionPlan) findHolders(ctx context.Context) error {
 
 // binding returns nil if the item has none of its own.
 func (p *DemotionPlan) binding(i *item) *workv1alpha2.ResourceBinding {
-	if binding := p.related.bindingOf(i); binding != nil && boundRef(binding) == i.Ref {
+	if binding := p.related.bindingOf(i); binding != nil && objects.BoundRef(binding) == i.Ref {
 		return binding
 	}
 	return nil
@@ -167,14 +169,14 @@ func (p *DemotionPlan) findOutsiders(ctx context.Context) error {
 			for _, owner := range object.GetOwnerReferences() {
 				owners.Insert(owner.UID)
 			}
-			ref := refOf(object)
+			ref := objects.RefOf(object)
 			if p.known[ref] != nil {
 				return nil
 			}
 			container.contents = append(container.contents, ref)
-			on := targetsOf(p.related.bindings[ref.bindingName()])
+			on := objects.TargetsOf(p.related.bindings[ref.BindingName()])
 			container.usedOn = container.usedOn.Union(on)
-			references, err := p.hooks.dependencies(ctx, object)
+			references, err := p.hooks.Dependencies(ctx, object)
 			if err != nil {
 				return fault.Refusef("cannot find the dependencies of %s, which stays in the control plane: %v", ref, err)
 			}
@@ -186,7 +188,7 @@ func (p *DemotionPlan) findOutsiders(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		slices.SortFunc(container.contents, Ref.compare)
+		slices.SortFunc(container.contents, objects.Ref.Compare)
 	}
 	for _, i := range p.where(func(i *item) bool { return i.existing != nil }) {
 		// What a cluster-scoped object owns may be in any namespace.
@@ -206,14 +208,14 @@ func (p *DemotionPlan) orEveryMember(members sets.Set[string]) sets.Set[string] 
 // eachInside visits what the control plane would delete with a Namespace or a CRD, apart from what it can make again.
 func (p *DemotionPlan) eachInside(ctx context.Context, container *item, see func(*unstructured.Unstructured) error) error {
 	lasting := func(object *unstructured.Unstructured) error {
-		ref := refOf(object)
+		ref := objects.RefOf(object)
 		if object.GetDeletionTimestamp() != nil || ref.Group == workv1alpha2.GroupName || ref.GroupKind.String() == "Event" || isBuiltIn(object) || isUnchangedDefaultAccount(object) {
 			return nil
 		}
 		return see(object)
 	}
-	if container.GroupKind == namespaceKind {
-		silent, err := p.karmada.eachIn(ctx, container.Name, "", lasting)
+	if container.GroupKind == objects.NamespaceKind {
+		silent, err := p.karmada.EachIn(ctx, container.Name, "", lasting)
 		for _, group := range silent {
 			if err == nil && !strings.Contains(group, "metrics.k8s.io/") { // those store nothing
 				err = fault.Refusef("the control plane does not answer for %s, so it is not known what %s holds", group, container.Ref).Hintf("Fix or delete that APIService.")
@@ -221,7 +223,7 @@ func (p *DemotionPlan) eachInside(ctx context.Context, container *item, see func
 		}
 		return err
 	}
-	resource, err := p.karmada.mapper.ResourceFor(schema.ParseGroupResource(container.Name).WithVersion(""))
+	resource, err := p.karmada.Mapper.ResourceFor(schema.ParseGroupResource(container.Name).WithVersion(""))
 	if err == nil {
 		err = kube.Each(ctx, p.karmada.Dynamic.Resource(resource), metav1.ListOptions{}, lasting)
 	}

@@ -8,7 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // checkNamed tells an object that an earlier run has handed back from a name that is mistyped.
@@ -26,7 +28,7 @@ func (p *DemotionPlan) checkNamed(ctx context.Context) error {
 	for _, i := range absent {
 		switch {
 		case i.live != nil:
-			i.reason = "already managed by " + listed(i.members()) + " alone"
+			i.reason = "already managed by " + fault.Listed(i.members()) + " alone"
 		case i.existing == nil:
 			p.report(fault.Fatal, "Check the name, and the namespace given with -n.", "the control plane has no %s", i.Ref)
 		default:
@@ -41,15 +43,15 @@ func (p *DemotionPlan) checkRisks() {
 		if i.named && !i.moves() && len(p.chosenOf(i.holders)) > 0 {
 			p.report(fault.Fatal, "Demote what needs it too. For a whole namespace, use --all.", "%s cannot be demoted: %s", i.Ref, i.reason)
 		}
-		if i.GroupKind == namespaceKind && p.isDeletedWithTemplate(i) {
+		if i.GroupKind == objects.NamespaceKind && p.isDeletedWithTemplate(i) {
 			p.report(fault.Warning, "To hand it back too, demote it when it is empty, without -C.",
 				"%s stays in the control plane. Deleting it there would delete it on its members, with the demoted objects", i.Ref)
 		}
 		if !i.moves() {
 			continue
 		}
-		switch hold := i.existing.GetLabels()[holdLabel]; {
-		case hold != "" && hold != promoteHold && hold != demoteHold:
+		switch hold := i.existing.GetLabels()[karmadaapi.HiddenLabel]; {
+		case hold != "" && hold != karmadaapi.HiddenByPromotion && hold != karmadaapi.HiddenByDemotion:
 			p.report(fault.Fatal, "Release it from that controller first.", "%s is claimed by %s", i.Ref, hold)
 		case i.removed && i.existing.GetLabels()[workv1alpha2.DeletionProtectionLabelKey] == workv1alpha2.DeletionProtectionAlways:
 			p.report(fault.Fatal, "Remove its label "+workv1alpha2.DeletionProtectionLabelKey+" first.", "%s is protected from deletion in the control plane", i.Ref)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -47,11 +48,11 @@ func (d *Demotion) watchBindings(ctx context.Context) {
 // of returns nil if the item has no binding.
 func (b bindings) of(i *item) (binding *workv1alpha2.ResourceBinding) {
 	if i.Namespace != "" {
-		binding, _ = b.namespaced[i.Namespace].Get(i.Namespace, i.bindingName().Name)
-	} else if found, ok := b.cluster.Get("", i.bindingName().Name); ok {
+		binding, _ = b.namespaced[i.Namespace].Get(i.Namespace, i.BindingName().Name)
+	} else if found, ok := b.cluster.Get("", i.BindingName().Name); ok {
 		binding = &workv1alpha2.ResourceBinding{ObjectMeta: found.ObjectMeta, Spec: found.Spec}
 	}
-	if binding == nil || boundRef(binding) != i.Ref {
+	if binding == nil || objects.BoundRef(binding) != i.Ref {
 		return nil
 	}
 	return binding
@@ -109,7 +110,7 @@ func (d *Demotion) converge(ctx context.Context, progress *engine.Progress, item
 		}
 		if err := kube.Parallel(ctx, writes, func(ctx context.Context, next *pending) error {
 			// After a conflict, the watch brings the newer version.
-			if err := ignoreNotFound(next.write(ctx)); err != nil && !apierrors.IsConflict(err) {
+			if err := objects.IgnoreNotFound(next.write(ctx)); err != nil && !apierrors.IsConflict(err) {
 				return fmt.Errorf("cannot change %s/%s in the control plane: %w", next.version.GetNamespace(), next.version.GetName(), err)
 			}
 			return nil
@@ -144,9 +145,9 @@ func (d *Demotion) untilPreserved(i *item) *pending {
 	if binding != nil && binding.DeletionTimestamp != nil {
 		binding = nil
 	}
-	targets := targetsOf(binding)
+	targets := objects.TargetsOf(binding)
 	if added := targets.Difference(i.holders).Intersection(d.everyMember); len(added) > 0 && i.removed {
-		return &pending{err: fault.New("%s was placed on %s after the plan was made", i.Ref, listed(sets.List(added))).Hintf("Run the same command again.")}
+		return &pending{err: fault.New("%s was placed on %s after the plan was made", i.Ref, fault.Listed(sets.List(added))).Hintf("Run the same command again.")}
 	}
 	waiting := func() string { return fmt.Sprintf("waiting for Karmada to preserve %s", i.Ref) }
 	for name := range i.leaving {
@@ -157,7 +158,7 @@ func (d *Demotion) untilPreserved(i *item) *pending {
 		case work == nil:
 		case targets.Has(name) && !preserves(work.Spec.PreserveResourcesOnDeletion) && work.DeletionTimestamp == nil:
 			// Karmada must write this itself: that shows that no earlier write of its own is still under way.
-			if held := d.heldVersions[i]; binding.Spec.Resource.ResourceVersion != held && i.GroupKind == namespaceKind {
+			if held := d.heldVersions[i]; binding.Spec.Resource.ResourceVersion != held && i.GroupKind == objects.NamespaceKind {
 				// The namespace controller has written this Work last. Any change to the binding has it written again.
 				return d.patchBinding(i, binding, waiting(), bindingPatch{Preserve: true, Resource: &versionPatch{held}})
 			}
@@ -165,7 +166,7 @@ func (d *Demotion) untilPreserved(i *item) *pending {
 		case len(work.Finalizers) > 0 || !preserves(work.Spec.PreserveResourcesOnDeletion):
 			patch := kube.Patch(kube.Metadata{ResourceVersion: work.ResourceVersion, Finalizers: &[]string{}}, bindingPatch{Preserve: true})
 			return &pending{detail: waiting(), version: work, write: func(ctx context.Context) error {
-				_, err := d.plane.Karmada.WorkV1alpha1().Works(work.Namespace).Patch(ctx, work.Name, types.MergePatchType, patch, patchOptions)
+				_, err := d.plane.Karmada.WorkV1alpha1().Works(work.Namespace).Patch(ctx, work.Name, types.MergePatchType, patch, objects.PatchOptions)
 				return err
 			}}
 		}
@@ -188,7 +189,7 @@ type versionPatch struct {
 func (d *Demotion) patchBinding(i *item, binding *workv1alpha2.ResourceBinding, detail string, spec bindingPatch) *pending {
 	return &pending{detail: detail, version: binding, write: func(ctx context.Context) error {
 		patch := kube.Patch(kube.Metadata{ResourceVersion: binding.ResourceVersion}, spec)
-		_, err := resourceBindings.in(d.karmada.Dynamic, i.Namespace).Patch(ctx, binding.Name, types.MergePatchType, patch, patchOptions)
+		_, err := objects.ResourceBindings.In(d.karmada.Dynamic, i.Namespace).Patch(ctx, binding.Name, types.MergePatchType, patch, objects.PatchOptions)
 		return err
 	}}
 }
@@ -217,13 +218,13 @@ func (d *Demotion) untilWorksGone(i *item) *pending {
 		}
 		if i.removed {
 			return &pending{detail: waiting(), version: binding, write: func(ctx context.Context) error {
-				return resourceBindings.in(d.karmada.Dynamic, i.Namespace).Delete(ctx, binding.Name, onlyThisVersion(binding))
+				return objects.ResourceBindings.In(d.karmada.Dynamic, i.Namespace).Delete(ctx, binding.Name, onlyThisVersion(binding))
 			}}
 		}
 		clusters := slices.DeleteFunc(append([]workv1alpha2.TargetCluster{}, binding.Spec.Clusters...), func(c workv1alpha2.TargetCluster) bool { return i.leaving.Has(c.Name) })
 		return d.patchBinding(i, binding, waiting(), bindingPatch{Preserve: true, Placement: without(*binding.Spec.Placement, sets.List(i.leaving)), Clusters: &clusters})
 	}
-	if binding != nil && (i.removed || len(targetsOf(binding).Intersection(i.leaving)) > 0) {
+	if binding != nil && (i.removed || len(objects.TargetsOf(binding).Intersection(i.leaving)) > 0) {
 		return &pending{detail: waiting()}
 	}
 	for name := range i.leaving {

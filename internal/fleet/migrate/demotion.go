@@ -19,10 +19,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -80,13 +82,13 @@ func (d *Demotion) Begin(ctx context.Context, emit event.Sink) error {
 
 // Hold hides the templates from every policy, and records on them which members get them back.
 func (d *Demotion) Hold(ctx context.Context, progress *engine.Progress) error {
-	return parallelWithCount(ctx, progress, d.where((*item).moves), func(ctx context.Context, i *item) error {
-		patch := kube.Annotated(demotedToAnnotation, strings.Join(sets.List(i.leaving), ","))
-		patch.UID, patch.Labels = i.existing.GetUID(), map[string]*string{holdLabel: new(demoteHold)}
-		if i.GroupKind == namespaceKind {
-			patch.Labels[skipAutoPropagation] = new("true")
+	return kube.ParallelWithCount(ctx, progress, d.where((*item).moves), func(ctx context.Context, i *item) error {
+		patch := kube.Annotated(objects.DemotedToAnnotation, strings.Join(sets.List(i.leaving), ","))
+		patch.UID, patch.Labels = i.existing.GetUID(), map[string]*string{karmadaapi.HiddenLabel: new(karmadaapi.HiddenByDemotion)}
+		if i.GroupKind == objects.NamespaceKind {
+			patch.Labels[objects.SkipAutoPropagation] = new("true")
 		}
-		held, err := d.karmada.client(i).Patch(ctx, i.Name, types.MergePatchType, patch.Patch(), patchOptions)
+		held, err := i.on(d.karmada).Patch(ctx, i.Name, types.MergePatchType, patch.Patch(), objects.PatchOptions)
 		if apierrors.IsNotFound(err) && i.existing.GetDeletionTimestamp() != nil {
 			return nil
 		}
@@ -107,21 +109,21 @@ func (d *Demotion) CleanMembers(ctx context.Context, progress *engine.Progress) 
 		var marked []placement
 		patches := map[placement][]byte{}
 		for _, c := range d.members {
-			found, err := c.fetch(ctx, d.where(func(i *item) bool { return i.leaving.Has(c.name) }))
+			found, err := fetch(ctx, c, d.where(func(i *item) bool { return i.leaving.Has(c.Name) }))
 			if err != nil {
 				return err
 			}
 			for i, object := range found {
-				if patch := withoutMarks(object, c.name); patch != nil {
-					marked, patches[placement{i, c.name}] = append(marked, placement{i, c.name}), patch
+				if patch := withoutMarks(object, c.Name); patch != nil {
+					marked, patches[placement{i, c.Name}] = append(marked, placement{i, c.Name}), patch
 				}
 			}
 		}
 		if len(marked) == 0 {
 			break
 		}
-		if err := parallelWithCount(ctx, progress, marked, func(ctx context.Context, on placement) error {
-			if _, err := d.member(on.member).client(on.item).Patch(ctx, on.Name, types.MergePatchType, patches[on], patchOptions); ignoreNotFound(err) != nil {
+		if err := kube.ParallelWithCount(ctx, progress, marked, func(ctx context.Context, on placement) error {
+			if _, err := on.item.on(d.member(on.member)).Patch(ctx, on.Name, types.MergePatchType, patches[on], objects.PatchOptions); objects.IgnoreNotFound(err) != nil {
 				return fault.New("cannot remove Karmada's labels from %s on member %s: %v", on.Ref, on.member, err).Hintf("Fix that on the member, and run the same command again.")
 			}
 			return nil
@@ -154,25 +156,27 @@ func withoutMarks(object metav1.Object, member string) []byte {
 // RemovePolicies comes before the templates are deleted, which lead a rerun to them. No other policy can claim a held template.
 func (d *Demotion) RemovePolicies(ctx context.Context, progress *engine.Progress) error {
 	var removals []func(context.Context) error
-	for _, i := range d.where(d.losesOverride) {
-		removals = append(removals, func(ctx context.Context) error { return d.karmada.Delete(ctx, d.overrideOf(i)) })
+	for _, ref := range d.deletedOverrides() {
+		removals = append(removals, func(ctx context.Context) error {
+			return objects.IgnoreNotFound(objects.OverridePolicies.In(d.karmada.Dynamic, ref.Namespace).Delete(ctx, ref.Name, metav1.DeleteOptions{}))
+		})
 	}
 	for id, kept := range d.reduced {
 		removals = append(removals, func(ctx context.Context) (err error) {
-			client, policy := propagationPolicies.in(d.karmada.Dynamic, id.namespace), d.related.policy(id)
+			client, policy := objects.PropagationPolicies.In(d.karmada.Dynamic, id.Namespace), d.related.policy(id)
 			if len(kept) > 0 {
 				for _, n := range d.narrowings {
-					if n.policyID == id {
+					if n.PolicyID == id {
 						kept = withSelectors(kept, n.items)
 					}
 				}
-				_, err = client.Patch(ctx, id.name, types.MergePatchType, kube.Patch(kube.Metadata{}, policyPatch{ResourceSelectors: kept}), patchOptions)
-			} else if !slices.ContainsFunc(d.narrowings, func(n *narrowing) bool { return n.policyID == id }) {
-				if err = client.Delete(ctx, id.name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(policy.UID))}); err == nil {
+				_, err = client.Patch(ctx, id.Name, types.MergePatchType, kube.Patch(kube.Metadata{}, policyPatch{ResourceSelectors: kept}), objects.PatchOptions)
+			} else if !slices.ContainsFunc(d.narrowings, func(n *narrowing) bool { return n.PolicyID == id }) {
+				if err = client.Delete(ctx, id.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(policy.UID))}); err == nil {
 					err = kube.AwaitGone(ctx, client, policy)
 				}
 			}
-			if ignoreNotFound(err) != nil {
+			if objects.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("cannot change %s: %w", id, err)
 			}
 			return nil
@@ -181,7 +185,7 @@ func (d *Demotion) RemovePolicies(ctx context.Context, progress *engine.Progress
 	if len(removals) == 0 {
 		return engine.Skip("none was made for these objects")
 	}
-	return parallelWithCount(ctx, progress, removals, func(ctx context.Context, remove func(context.Context) error) error { return remove(ctx) })
+	return kube.ParallelWithCount(ctx, progress, removals, func(ctx context.Context, remove func(context.Context) error) error { return remove(ctx) })
 }
 
 // RemoveTemplates deletes the templates, or gives them back to their policies if other members keep them.
@@ -199,7 +203,7 @@ func (d *Demotion) RemoveTemplates(ctx context.Context, progress *engine.Progres
 	var done atomic.Int32
 	for _, round := range slices.Sorted(maps.Keys(rounds)) {
 		if err := kube.Parallel(ctx, rounds[round], func(ctx context.Context, i *item) error {
-			if err := d.removeTemplate(ctx, i); ignoreNotFound(err) != nil {
+			if err := d.removeTemplate(ctx, i); objects.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("cannot finish with %s in the control plane: %w", i.Ref, err)
 			}
 			progress.Report(engine.Status{Ready: int(done.Add(1)), Desired: len(moving)})
@@ -214,18 +218,18 @@ func (d *Demotion) RemoveTemplates(ctx context.Context, progress *engine.Progres
 func (d *Demotion) removeTemplate(ctx context.Context, i *item) error {
 	const again = "Run the same command again."
 	for _, c := range d.members {
-		if (i.removed || i.leaving.Has(c.name)) && d.works.of(i, c.name) != nil {
+		if (i.removed || i.leaving.Has(c.Name)) && d.works.of(i, c.Name) != nil {
 			return fault.New("Karmada has sent it to %s again", c).Hintf(again)
 		}
 	}
-	client := d.karmada.client(i)
+	client := i.on(d.karmada)
 	if !i.removed {
-		_, err := client.Patch(ctx, i.Name, types.MergePatchType, unhold(i.existing, d.narrowed[i.narrowed]), patchOptions)
+		_, err := client.Patch(ctx, i.Name, types.MergePatchType, objects.Unhide(i.existing, d.narrowed[i.narrowed]), objects.PatchOptions)
 		return err
 	}
 	if i.role == Prerequisite {
 		if err := d.eachInside(ctx, i, func(object *unstructured.Unstructured) error {
-			return fault.New("it now holds %s, which would be deleted with it", refOf(object)).Hintf(again)
+			return fault.New("it now holds %s, which would be deleted with it", objects.RefOf(object)).Hintf(again)
 		}); err != nil {
 			return err
 		}
@@ -248,7 +252,7 @@ func (d *Demotion) Finish(_ context.Context, emit event.Sink, result *event.Resu
 	case result.OK:
 		moving := d.where((*item).moves)
 		result.Outputs["state"], result.Outputs["objects"] = "demoted", strconv.Itoa(len(moving))
-		result.Summary = fmt.Sprintf("Karmada no longer manages %s on %s. Nothing was deleted or restarted there.", d.subject(moving), listed(d.receivers()))
+		result.Summary = fmt.Sprintf("Karmada no longer manages %s on %s. Nothing was deleted or restarted there.", d.subject(moving), fault.Listed(d.receivers()))
 	default:
 		result.Outputs["state"] = "held"
 		emit.Warnf("Nothing was deleted on any member. Policies do not act on these objects until the same command has run to its end.")

@@ -11,6 +11,8 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -22,17 +24,17 @@ func (p *Plan) Describe() engine.Plan {
 		if policy.existing != nil {
 			verb = "reuse"
 		}
-		policies = append(policies, fmt.Sprintf("%s: %s, for %s only", policy, verb, listed(policy.members)))
+		policies = append(policies, fmt.Sprintf("%s: %s, for %s only", policy, verb, fault.Listed(policy.members)))
 	}
 	for _, i := range p.where(func(i *item) bool { return len(i.overrides) > 0 }) {
-		overrides = append(overrides, fmt.Sprintf("%s: create", i.overrideRef()))
+		overrides = append(overrides, fmt.Sprintf("%s: create", i.OverrideRef()))
 		for _, name := range slices.Sorted(maps.Keys(i.overrides)) {
 			for _, c := range i.overrides[name] {
-				overrides = append(overrides, fmt.Sprintf("  on %s, %s", name, c.describe(i.GroupKind == secretKind)))
+				overrides = append(overrides, fmt.Sprintf("  on %s, %s", name, c.Describe(i.GroupKind == objects.SecretKind)))
 			}
 		}
 	}
-	plan := engine.Plan{Summary: fmt.Sprintf("This is the plan to promote %s from %s.", p.Subject(), listed(p.request.Members)), Findings: p.Findings}
+	plan := engine.Plan{Summary: fmt.Sprintf("This is the plan to promote %s from %s.", p.Subject(), fault.Listed(p.request.Members)), Findings: p.Findings}
 	plan.Add(objectsTitle, p.tree(p.describeAction)...)
 	plan.Add("Left out", p.describeLeftOut()...)
 	plan.Add(policiesTitle, policies...)
@@ -69,7 +71,7 @@ func emitPlan(plan engine.Plan, emit event.Sink) {
 func (p *Plan) describeAction(i *item) string {
 	switch {
 	case i.action == create && len(i.copies) < len(p.members):
-		return "create, for " + listed(i.members()) + " only"
+		return "create, for " + fault.Listed(i.members()) + " only"
 	case i.action == create:
 		return "create"
 	case i.action == resume:
@@ -85,25 +87,25 @@ func (p *Plan) describeAction(i *item) string {
 
 // Manifests returns what the plan would create, with each policy ahead of what it selects. Secrets keep their values.
 func (p *Plan) Manifests() ([]*unstructured.Unstructured, error) {
-	var objects []kube.Object
+	var created []kube.Object
 	for _, clusterScoped := range []bool{true, false} {
 		staged := p.where(func(i *item) bool { return i.staged() && (i.Namespace == "") == clusterScoped })
 		for _, i := range staged {
 			if len(i.overrides) > 0 {
-				objects = append(objects, p.overrideManifest(i))
+				created = append(created, p.overrideManifest(i))
 			}
 		}
 		for _, planned := range p.policies {
-			if (planned.namespace == "") == clusterScoped {
-				objects = append(objects, p.manifest(planned, planned.items))
+			if (planned.Namespace == "") == clusterScoped {
+				created = append(created, p.manifest(planned, planned.items))
 			}
 		}
 		for _, i := range staged {
-			objects = append(objects, i.template)
+			created = append(created, i.template)
 		}
 	}
-	manifests := make([]*unstructured.Unstructured, len(objects))
-	for n, object := range objects {
+	manifests := make([]*unstructured.Unstructured, len(created))
+	for n, object := range created {
 		var err error
 		if manifests[n], err = kube.Manifest(object); err != nil {
 			return nil, err
@@ -116,17 +118,17 @@ func (p *Plan) Manifests() ([]*unstructured.Unstructured, error) {
 func (p *Plan) spreadCommand() string {
 	resources, namespaces := sets.New[string](), sets.New[string]()
 	for _, i := range p.items {
-		var id policyID
+		var id objects.PolicyID
 		if i.policy != nil {
-			id = i.policy.policyID
+			id = i.policy.PolicyID
 		} else if i.existing != nil {
-			if claiming := p.related.policy(claimOf(i.existing)); claiming != nil && isPromotion(claiming) {
-				id = idOf(claiming)
+			if claiming := p.related.policy(objects.ClaimOf(i.existing)); claiming != nil && objects.IsPromotion(claiming) {
+				id = objects.IDOf(claiming)
 			}
 		}
-		if id.name != "" && len(i.copies) == len(p.members) {
-			resources.Insert(strings.ToLower(id.kind()) + "/" + id.name)
-			namespaces.Insert(id.namespace)
+		if id.Name != "" && len(i.copies) == len(p.members) {
+			resources.Insert(strings.ToLower(id.Kind()) + "/" + id.Name)
+			namespaces.Insert(id.Namespace)
 		}
 	}
 	if namespaces.Delete(""); len(resources) == 0 || len(namespaces) > 1 {

@@ -12,6 +12,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -41,22 +42,22 @@ func (p *Promotion) DryRun(ctx context.Context, progress *engine.Progress) error
 	direct := map[string]*kube.Cluster{}
 	for _, c := range p.members {
 		var err error
-		if c.direct {
-			direct[c.name] = c.Cluster
-		} else if direct[c.name], err = p.plane.AsKarmada(ctx, c.record); err != nil && ctx.Err() == nil {
+		if c.Direct {
+			direct[c.Name] = c.Cluster
+		} else if direct[c.Name], err = p.plane.AsKarmada(ctx, c.Record); err != nil && ctx.Err() == nil {
 			progress.Emit(event.Notice{
 				Level: event.LevelWarning, Text: fmt.Sprintf("The objects are compared, but %s is not asked whether it would accept the updates: %v", c, err),
 				Hint: "Karmada's cluster proxy does not support dry runs. Give --cluster-kubeconfig to run one.",
 			})
 		}
 	}
-	return parallelWithCount(ctx, progress, placements(items), func(ctx context.Context, on placement) error {
+	return kube.ParallelWithCount(ctx, progress, placements(items), func(ctx context.Context, on placement) error {
 		var live, updated *unstructured.Unstructured
 		err := kube.RetryOnConflict(ctx, func() (err error) {
 			// An update of the plan's copy is a conflict if that has changed since, so it saves a read.
 			if live == nil && direct[on.member] != nil {
 				live = on.copies[on.member]
-			} else if live, err = p.member(on.member).client(on.item).Get(ctx, on.Name, metav1.GetOptions{}); err != nil {
+			} else if live, err = on.item.on(p.member(on.member)).Get(ctx, on.Name, metav1.GetOptions{}); err != nil {
 				return err
 			}
 			updated, err = p.tryUpdate(ctx, direct[on.member], on, live)
@@ -72,11 +73,11 @@ func (p *Promotion) DryRun(ctx context.Context, progress *engine.Progress) error
 
 // tryUpdate returns the object as it would be afterwards. With no direct connection, that is what would be sent.
 func (p *Promotion) tryUpdate(ctx context.Context, direct *kube.Cluster, on placement, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	sent, err := overridden(p.template(on.item), on.overrides[on.member])
+	sent, err := objects.Overridden(p.template(on.item), on.overrides[on.member])
 	if err != nil {
 		return nil, fmt.Errorf("its override does not fit the template: %w", err)
 	}
-	desired, err := p.hooks.asApplied(sent, live)
+	desired, err := p.hooks.AsApplied(sent, live)
 	if err != nil {
 		return nil, fmt.Errorf("its retention rule failed: %w", err)
 	}
@@ -92,9 +93,9 @@ func (p *Promotion) tryUpdate(ctx context.Context, direct *kube.Cluster, on plac
 }
 
 func (on placement) checkUnchanged(live, updated *unstructured.Unstructured) error {
-	planned, changes := on.copies[on.member], differences(live, updated)
+	planned, changes := on.copies[on.member], objects.Differences(live, updated)
 	switch {
-	case live.GetUID() != planned.GetUID(), len(changes) > 0 && len(differences(planned, live)) > 0:
+	case live.GetUID() != planned.GetUID(), len(changes) > 0 && len(objects.Differences(planned, live)) > 0:
 		return fault.New("%s was changed on member %s after the plan was made", on.Ref, on.member).Hintf("Run the same command again.")
 	case len(changes) > 0 && on.staged(): // for the others, the plan showed the difference and the user accepted it
 		return fault.New("taking over %s would change %s on member %s", on.Ref, fault.Abridge(changes), on.member).

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -25,7 +26,7 @@ const maxObjects = 5000
 type explorer struct {
 	*graph
 	// sources are the clusters whose copies say what an object needs: the members, or the control plane.
-	sources      []*cluster
+	sources      []*objects.Cluster
 	dependencies bool
 
 	mu     sync.Mutex
@@ -38,26 +39,26 @@ type explorer struct {
 
 type need struct {
 	parent, child *item
-	on            *cluster
+	on            *objects.Cluster
 }
 
-func (g *graph) newExplorer(sources []*cluster, dependencies bool) *explorer {
+func (g *graph) newExplorer(sources []*objects.Cluster, dependencies bool) *explorer {
 	return &explorer{graph: g, sources: sources, dependencies: dependencies, edges: map[[2]*item]bool{}, custom: map[schema.GroupKind]bool{}}
 }
 
 // selectNamed adds the objects that the user named.
-func (e *explorer) selectNamed(objects []Name) error {
-	for _, object := range objects {
+func (e *explorer) selectNamed(named []Name) error {
+	for _, object := range named {
 		kind, known := schema.GroupKind{}, false
 		for _, c := range slices.Concat(e.sources, e.members) {
 			if !known {
-				kind, known = c.parse(object.Kind)
+				kind, known = c.ParseKind(object.Kind)
 			}
 		}
 		if !known {
 			return fault.Refusef("%s has no kind %q", e.sources[0], object.Kind).Hintf("Give a kind that it serves, such as deployment, or a CRD's name.")
 		}
-		i, err := e.need(nil, Ref{kind, object.Namespace, object.Name})
+		i, err := e.need(nil, objects.Ref{GroupKind: kind, Namespace: object.Namespace, Name: object.Name})
 		if err != nil {
 			return err
 		}
@@ -79,11 +80,11 @@ func (e *explorer) run(ctx context.Context) error {
 		}
 	}
 	for _, n := range e.needs {
-		if !isPrerequisite(n.child.GroupKind) && !slices.ContainsFunc(n.child.children, func(i *item) bool { return !isPrerequisite(i.GroupKind) }) {
+		if !objects.IsPrerequisite(n.child.GroupKind) && !slices.ContainsFunc(n.child.children, func(i *item) bool { return !objects.IsPrerequisite(i.GroupKind) }) {
 			n.child.role = Dependency
 		}
 	}
-	byRole := func(a, b *item) int { return cmp.Or(cmp.Compare(a.role, b.role), a.compare(b.Ref)) }
+	byRole := func(a, b *item) int { return cmp.Or(cmp.Compare(a.role, b.role), a.Compare(b.Ref)) }
 	for _, i := range e.items {
 		if !i.selected && i.role == Workload {
 			i.role = Dependency
@@ -94,18 +95,18 @@ func (e *explorer) run(ctx context.Context) error {
 		slices.SortFunc(i.children, byRole)
 	}
 	slices.SortFunc(e.needs, func(a, b need) int {
-		return cmp.Or(a.parent.compare(b.parent.Ref), a.child.compare(b.child.Ref), cmp.Compare(a.on.name, b.on.name))
+		return cmp.Or(a.parent.Compare(b.parent.Ref), a.child.Compare(b.child.Ref), cmp.Compare(a.on.Name, b.on.Name))
 	})
 	return nil
 }
 
 // mapping picks the version that the control plane prefers, because its detector sees no other.
 func (e *explorer) mapping(kind schema.GroupKind) (mapping *meta.RESTMapping, err error) {
-	for _, c := range slices.Concat([]*cluster{e.karmada}, e.members) {
+	for _, c := range slices.Concat([]*objects.Cluster{e.karmada}, e.members) {
 		switch {
 		case mapping == nil:
-			mapping, err = c.mapper.RESTMapping(kind)
-		case slices.Contains(e.sources, c) && c.serves(kind) && !c.serves(kind, mapping.Resource.Version):
+			mapping, err = c.Mapper.RESTMapping(kind)
+		case slices.Contains(e.sources, c) && c.HasKind(kind) && !c.HasKind(kind, mapping.Resource.Version):
 			return nil, fault.Refusef("%s would be propagated as %s, which %s does not serve", kind, mapping.Resource.Version, c).
 				Hintf("Make the control plane and the members serve the same version of this API.")
 		}
@@ -114,7 +115,7 @@ func (e *explorer) mapping(kind schema.GroupKind) (mapping *meta.RESTMapping, er
 }
 
 // need records that parent, which may be nil, needs an object, and queues the object if it is new.
-func (e *explorer) need(parent *item, ref Ref) (*item, error) {
+func (e *explorer) need(parent *item, ref objects.Ref) (*item, error) {
 	var resource schema.GroupVersionResource
 	switch mapping, err := e.mapping(ref.GroupKind); {
 	case meta.IsNoMatchError(err): // then the object is missing, and is reported as such
@@ -135,8 +136,8 @@ func (e *explorer) need(parent *item, ref Ref) (*item, error) {
 		if len(e.known) == maxObjects {
 			return nil, fault.Refusef("the selection has more than %d objects, with its dependencies", maxObjects).Hintf("Take it in parts: select by label with -l, or leave out -d.")
 		}
-		needed = &item{Ref: ref, role: Workload, resource: resource, work: ref.workName(), copies: map[string]*unstructured.Unstructured{}}
-		if isPrerequisite(ref.GroupKind) {
+		needed = &item{Ref: ref, role: Workload, resource: resource, work: ref.WorkName(), copies: map[string]*unstructured.Unstructured{}}
+		if objects.IsPrerequisite(ref.GroupKind) {
 			needed.role = Prerequisite
 		}
 		if parent != nil {
@@ -154,7 +155,7 @@ func (e *explorer) need(parent *item, ref Ref) (*item, error) {
 }
 
 func (e *explorer) read(ctx context.Context, level []*item) error {
-	templates, err := e.karmada.fetch(ctx, level)
+	templates, err := fetch(ctx, e.karmada, level)
 	if err != nil {
 		return err
 	}
@@ -180,7 +181,7 @@ func (e *explorer) isCustom(ctx context.Context, kind schema.GroupKind, resource
 		return e.custom[kind], nil
 	}
 	for _, c := range e.sources {
-		crd, err := find(ctx, c.Dynamic.Resource(crdResource), resource.GroupResource().String())
+		crd, err := objects.Find(ctx, c.Dynamic.Resource(objects.CRDResource), resource.GroupResource().String())
 		if err != nil {
 			return false, fmt.Errorf("cannot read the CRD of %s from %s: %w", kind, c, err)
 		}
@@ -191,7 +192,7 @@ func (e *explorer) isCustom(ctx context.Context, kind schema.GroupKind, resource
 
 func (e *explorer) expand(ctx context.Context, i *item) error {
 	for _, c := range e.sources {
-		object := i.copies[c.name]
+		object := i.copies[c.Name]
 		if c == e.karmada {
 			object = i.existing
 		}
@@ -204,7 +205,7 @@ func (e *explorer) expand(ctx context.Context, i *item) error {
 		if !e.dependencies {
 			continue
 		}
-		references, err := e.hooks.dependencies(ctx, object)
+		references, err := e.hooks.Dependencies(ctx, object)
 		if err != nil {
 			return fmt.Errorf("cannot find the dependencies of %s: %w", i.Ref, err)
 		}
@@ -222,23 +223,23 @@ func (e *explorer) expand(ctx context.Context, i *item) error {
 
 func (e *explorer) needPrerequisites(i *item) error {
 	if i.Namespace != "" {
-		if _, err := e.need(i, Ref{GroupKind: namespaceKind, Name: i.Namespace}); err != nil {
+		if _, err := e.need(i, objects.Ref{GroupKind: objects.NamespaceKind, Name: i.Namespace}); err != nil {
 			return err
 		}
 	}
 	if e.custom[i.GroupKind] {
-		_, err := e.need(i, Ref{GroupKind: crdKind, Name: i.resource.GroupResource().String()})
+		_, err := e.need(i, objects.Ref{GroupKind: objects.CRDKind, Name: i.resource.GroupResource().String()})
 		return err
 	}
-	if !e.karmada.serves(i.GroupKind) {
+	if !e.karmada.HasKind(i.GroupKind) {
 		return fault.Refusef("the control plane does not serve %s, and no CRD on the member defines it", i.GroupKind).
 			Hintf("Only built-in kinds that the control plane has too, and custom resources, can be promoted.")
 	}
 	return nil
 }
 
-func (e *explorer) follow(ctx context.Context, on *cluster, parent *item, reference configv1alpha1.DependentObjectReference) error {
-	ref := Ref{
+func (e *explorer) follow(ctx context.Context, on *objects.Cluster, parent *item, reference configv1alpha1.DependentObjectReference) error {
+	ref := objects.Ref{
 		GroupKind: schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind(),
 		Namespace: cmp.Or(reference.Namespace, parent.Namespace),
 	}
@@ -261,7 +262,7 @@ func (e *explorer) follow(ctx context.Context, on *cluster, parent *item, refere
 	return nil
 }
 
-func (e *explorer) matching(ctx context.Context, on *cluster, where Ref, labels *metav1.LabelSelector) (found []string, err error) {
+func (e *explorer) matching(ctx context.Context, on *objects.Cluster, where objects.Ref, labels *metav1.LabelSelector) (found []string, err error) {
 	if labels == nil { // an Ingress may have a TLS entry with no Secret
 		return nil, nil
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // Role is an object's part in the order of a promotion.
@@ -29,7 +30,7 @@ const (
 
 // item is one object of a plan.
 type item struct {
-	Ref
+	objects.Ref
 	resource schema.GroupVersionResource
 	// work is the name of its Works, which is slow to compute.
 	work string
@@ -59,13 +60,13 @@ type graph struct {
 	Findings []fault.Finding
 
 	plane   *member.ControlPlane
-	karmada *cluster
-	members []*cluster
-	hooks   *interpreter
+	karmada *objects.Cluster
+	members []*objects.Cluster
+	hooks   *objects.Interpreter
 	related *relatedObjects
 
 	items []*item
-	known map[Ref]*item
+	known map[objects.Ref]*item
 	// leftOut counts, for each reason, the objects of each kind that the selected namespaces hold and that are no items.
 	leftOut map[string]map[string]int
 }
@@ -90,13 +91,13 @@ func openGraph(ctx context.Context, target member.Target, selection Selection) (
 	if err != nil {
 		return nil, err
 	}
-	g := &graph{plane: plane, karmada: &cluster{Cluster: plane.API}, known: map[Ref]*item{}, leftOut: map[string]map[string]int{}}
+	g := &graph{plane: plane, karmada: &objects.Cluster{Cluster: plane.API}, known: map[objects.Ref]*item{}, leftOut: map[string]map[string]int{}}
 	if err := g.reach(ctx, selection, selection.Members); err != nil {
 		return nil, err
 	}
 	var loading errgroup.Group
-	loading.Go(func() error { return g.karmada.discover(ctx) })
-	loading.Go(func() (err error) { g.hooks, err = loadInterpreter(ctx, plane); return err })
+	loading.Go(func() error { return g.karmada.Discover(ctx) })
+	loading.Go(func() (err error) { g.hooks, err = objects.LoadInterpreter(ctx, plane); return err })
 	loading.Go(func() (err error) { g.related, err = listRelated(ctx, plane.API.Dynamic); return err })
 	return g, loading.Wait()
 }
@@ -117,8 +118,8 @@ func (g *graph) reach(ctx context.Context, selection Selection, members []string
 }
 
 // member returns nil for one that has not been reached.
-func (g *graph) member(name string) *cluster {
-	if n := slices.IndexFunc(g.members, func(c *cluster) bool { return c.name == name }); n >= 0 {
+func (g *graph) member(name string) *objects.Cluster {
+	if n := slices.IndexFunc(g.members, func(c *objects.Cluster) bool { return c.Name == name }); n >= 0 {
 		return g.members[n]
 	}
 	return nil
@@ -127,12 +128,12 @@ func (g *graph) member(name string) *cluster {
 // fetchCopies reads the items from every member.
 func (g *graph) fetchCopies(ctx context.Context, items []*item) error {
 	for _, c := range g.members {
-		found, err := c.fetch(ctx, items)
+		found, err := fetch(ctx, c, items)
 		if err != nil {
 			return err
 		}
 		for i, object := range found {
-			i.copies[c.name], i.live = object, cmp.Or(i.live, object)
+			i.copies[c.Name], i.live = object, cmp.Or(i.live, object)
 		}
 	}
 	return nil
@@ -160,9 +161,9 @@ func (g *graph) subject(items []*item) string {
 	case len(items) == 1:
 		return items[0].String()
 	case len(namespaces) == 1:
-		return counted(len(items), "object") + " of namespace " + sets.List(namespaces)[0]
+		return fault.Counted(len(items), "object") + " of namespace " + sets.List(namespaces)[0]
 	}
-	return counted(len(items), "object")
+	return fault.Counted(len(items), "object")
 }
 
 func (g *graph) report(severity fault.Severity, hint, format string, args ...any) {
@@ -196,7 +197,7 @@ func (g *graph) tree(describe func(*item) string) (lines []string) {
 		drawn[i] = true
 		lines = append(lines, fmt.Sprintf("%s%s: %s", branch, i.Ref, describe(i)))
 		children := slices.DeleteFunc(slices.Clone(i.children), func(child *item) bool {
-			return child.role == Prerequisite && (drawn[child] || child.GroupKind == namespaceKind && child.Name == i.Namespace && !i.selected)
+			return child.role == Prerequisite && (drawn[child] || child.GroupKind == objects.NamespaceKind && child.Name == i.Namespace && !i.selected)
 		})
 		for n, child := range children {
 			if n == len(children)-1 {

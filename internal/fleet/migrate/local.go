@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // neverPropagated has the kinds that Karmada's detector ignores.
@@ -44,9 +46,9 @@ var rewrittenBy = map[string]string{
 
 // whyNotPromotable says why a live object must be left to the member, or returns "".
 func whyNotPromotable(live *unstructured.Unstructured) string {
-	ref := refOf(live)
+	ref := objects.RefOf(live)
 	namespace := ref.Namespace
-	if ref.GroupKind == namespaceKind {
+	if ref.GroupKind == objects.NamespaceKind {
 		namespace = ref.Name
 	}
 	switch writer := writerOf(live); {
@@ -68,18 +70,18 @@ func whyNotPromotable(live *unstructured.Unstructured) string {
 
 // writerOf names what changes an object's content on the member, or returns "".
 func writerOf(live *unstructured.Unstructured) string {
-	kind := refOf(live).GroupKind
+	kind := objects.RefOf(live).GroupKind
 	if owner := metav1.GetControllerOf(live); owner != nil {
 		return owner.Kind + " " + owner.Name
 	}
-	if kind == clusterRoleKind && hasField(live, "aggregationRule") {
+	if kind == objects.ClusterRoleKind && objects.HasField(live, "aggregationRule") {
 		return "its aggregationRule"
 	}
 	if kind.String() == "Endpoints" && (live.GetLabels()["endpoints.kubernetes.io/managed-by"] != "" || live.GetAnnotations()[corev1.EndpointsLastChangeTriggerTime] != "") {
 		return "its Service"
 	}
 	for key := range live.GetAnnotations() {
-		if writer := rewrittenBy[key]; writer != "" && kind != crdKind { // a CRD cannot be left out, and gets a warning
+		if writer := rewrittenBy[key]; writer != "" && kind != objects.CRDKind { // a CRD cannot be left out, and gets a warning
 			return writer
 		}
 	}
@@ -88,7 +90,7 @@ func writerOf(live *unstructured.Unstructured) string {
 
 // isBuiltIn reports whether a cluster creates an object by itself.
 func isBuiltIn(object *unstructured.Unstructured) bool {
-	switch ref := refOf(object); ref.GroupKind.String() {
+	switch ref := objects.RefOf(object); ref.GroupKind.String() {
 	case "ConfigMap":
 		return ref.Name == "kube-root-ca.crt" || ref.Name == "istio-ca-root-cert"
 	case "Secret":
@@ -104,22 +106,22 @@ func isBuiltIn(object *unstructured.Unstructured) bool {
 }
 
 func isUnchangedDefaultAccount(object *unstructured.Unstructured) bool {
-	return refOf(object).GroupKind == accountKind && object.GetName() == "default" && len(object.GetAnnotations())+len(object.GetLabels()) == 0 &&
-		!hasField(object, "imagePullSecrets") && !hasField(object, "automountServiceAccountToken")
+	return objects.RefOf(object).GroupKind == objects.AccountKind && object.GetName() == "default" && len(object.GetAnnotations())+len(object.GetLabels()) == 0 &&
+		!objects.HasField(object, "imagePullSecrets") && !objects.HasField(object, "automountServiceAccountToken")
 }
 
 // whyLeftOut says why a whole namespace is promoted without one of its objects, or returns "". Its reasons suit many objects at once.
 func whyLeftOut(live *unstructured.Unstructured) string {
-	kind := refOf(live).GroupKind
+	kind := objects.RefOf(live).GroupKind
 	phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
 	switch {
 	case len(live.GetOwnerReferences()) > 0, kind.String() == "Endpoints", writerOf(live) != "":
 		return "kept up to date by the member"
 	case isBuiltIn(live), isUnchangedDefaultAccount(live):
 		return "created by every cluster"
-	case live.Object["type"] == "helm.sh/release.v1", kind == configMapKind && live.GetLabels()["owner"] == "helm":
+	case live.Object["type"] == "helm.sh/release.v1", kind == objects.ConfigMapKind && live.GetLabels()["owner"] == "helm":
 		return "Helm's record of a release"
-	case kind == jobKind && hasField(live, "status", "completionTime"), kind == podKind && (phase == string(corev1.PodSucceeded) || phase == string(corev1.PodFailed)):
+	case kind == objects.JobKind && objects.HasField(live, "status", "completionTime"), kind == objects.PodKind && (phase == string(corev1.PodSucceeded) || phase == string(corev1.PodFailed)):
 		return "finished, and would run again on another member"
 	case live.GetDeletionTimestamp() != nil:
 		return "being deleted"

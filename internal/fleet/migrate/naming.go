@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // nameApplication finds the name that an earlier run gave the policies, or else the first that is free.
@@ -30,10 +32,10 @@ func (p *Plan) nameApplication() {
 		taken := false
 		for _, policy := range p.related.policies {
 			base, _, _ := strings.Cut(policy.Name, onlyOn)
-			if base != name && base != name+dependenciesSuffix || policy.Namespace != "" && p.known[Ref{GroupKind: namespaceKind, Name: policy.Namespace}] == nil {
+			if base != name && base != name+dependenciesSuffix || policy.Namespace != "" && p.known[objects.Ref{GroupKind: objects.NamespaceKind, Name: policy.Namespace}] == nil {
 				continue
 			}
-			if policy.Annotations[promotionAnnotation] == p.key {
+			if policy.Annotations[objects.PromotionAnnotation] == p.key {
 				p.name = name
 				return
 			}
@@ -48,7 +50,7 @@ func (p *Plan) nameApplication() {
 
 // applicationKey is the same for every run of one command, whatever the order of its arguments. readable is a name for people.
 func applicationKey(request Request, selected []*item) (key, readable string) {
-	keyOf := func(ref Ref) string {
+	keyOf := func(ref objects.Ref) string {
 		return strings.Join([]string{ref.GroupKind.String(), ref.Namespace, ref.Name}, "/")
 	}
 	if request.isSingle() {
@@ -98,18 +100,18 @@ const (
 func (p *Plan) isOnePolicy() bool { return p.request.Preserve && !p.request.isSingle() }
 
 // policyID names the policy of an item. Objects that only some of the members have need one of their own.
-func (p *Plan) policyID(i *item) policyID {
-	id := policyID{i.Namespace, p.name}
+func (p *Plan) policyID(i *item) objects.PolicyID {
+	id := objects.PolicyID{Namespace: i.Namespace, Name: p.name}
 	switch {
 	case p.isOnePolicy():
-		id.namespace = ""
+		id.Namespace = ""
 	case !i.selected:
-		id.name += dependenciesSuffix
+		id.Name += dependenciesSuffix
 	case p.request.PolicyName != "":
-		id.name = p.request.PolicyName
+		id.Name = p.request.PolicyName
 	}
 	if len(i.copies) < len(p.members) {
-		id.name += onlyOn + strings.Join(i.members(), "-")
+		id.Name += onlyOn + strings.Join(i.members(), "-")
 	}
 	return id
 }

@@ -19,31 +19,32 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // narrowing takes members out of the placement of objects that stay in the control plane for the others.
 type narrowing struct {
-	policyID
+	objects.PolicyID
 	source  *policyv1alpha1.PropagationPolicy
 	members []string
 	items   []*item
 }
 
 // inPlace reports whether the objects' own policy is edited. Otherwise they go under a copy of it.
-func (n *narrowing) inPlace() bool { return n.policyID == idOf(n.source) }
+func (n *narrowing) inPlace() bool { return n.PolicyID == objects.IDOf(n.source) }
 
 func (n *narrowing) String() string {
 	if n.inPlace() {
-		return fmt.Sprintf("%s: take %s out of its placement", n.policyID, listed(n.members))
+		return fmt.Sprintf("%s: take %s out of its placement", n.PolicyID, fault.Listed(n.members))
 	}
-	return fmt.Sprintf("%s: create for %s, as a copy of %s without %s", n.policyID, counted(len(n.items), "object"), n.source.Name, listed(n.members))
+	return fmt.Sprintf("%s: create for %s, as a copy of %s without %s", n.PolicyID, fault.Counted(len(n.items), "object"), n.source.Name, fault.Listed(n.members))
 }
 
 // planNarrowings edits a policy only if karmada-install made it, and all its objects leave the same members.
 func (p *DemotionPlan) planNarrowings() {
 	for _, i := range p.where(func(i *item) bool { return i.moves() && !i.removed }) {
-		source, members := p.related.policy(claimOf(i.existing)), sets.List(i.leaving)
+		source, members := p.related.policy(objects.ClaimOf(i.existing)), sets.List(i.leaving)
 		if source == nil || !p.allowsAny(source.Spec.Placement, i.leaving) {
 			continue
 		}
@@ -55,25 +56,25 @@ func (p *DemotionPlan) planNarrowings() {
 		i.narrowed.items = append(i.narrowed.items, i)
 	}
 	for _, n := range p.narrowings {
-		n.policyID = idOf(n.source)
-		if !isPromotion(n.source) || slices.ContainsFunc(n.source.Spec.ResourceSelectors, func(selector policyv1alpha1.ResourceSelector) bool {
+		n.PolicyID = objects.IDOf(n.source)
+		if !objects.IsPromotion(n.source) || slices.ContainsFunc(n.source.Spec.ResourceSelectors, func(selector policyv1alpha1.ResourceSelector) bool {
 			i := p.itemOf(n.source, selector)
 			return i == nil || i.narrowed != n && !i.removed
 		}) {
-			n.name += "-without-" + strings.Join(n.members, "-")
+			n.Name += "-without-" + strings.Join(n.members, "-")
 		}
-		existing := p.related.policy(n.policyID)
-		if !n.inPlace() && existing != nil && (!isPromotion(existing) || p.allowsAny(existing.Spec.Placement, sets.New(n.members...))) || len(validation.IsDNS1123Subdomain(n.name)) > 0 {
-			p.report(fault.Fatal, "Rename that policy, or demote without -C.", "%s is needed for the other members, but its name is taken or too long", n.policyID)
+		existing := p.related.policy(n.PolicyID)
+		if !n.inPlace() && existing != nil && (!objects.IsPromotion(existing) || p.allowsAny(existing.Spec.Placement, sets.New(n.members...))) || len(validation.IsDNS1123Subdomain(n.Name)) > 0 {
+			p.report(fault.Fatal, "Rename that policy, or demote without -C.", "%s is needed for the other members, but its name is taken or too long", n.PolicyID)
 		}
 		if placement := n.source.Spec.Placement; placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDivided || len(placement.SpreadConstraints)+len(placement.ClusterAffinities) > 0 {
-			p.report(fault.Warning, "", "%s lets Karmada choose, so it may start on other members what it no longer runs on %s", idOf(n.source), listed(n.members))
+			p.report(fault.Warning, "", "%s lets Karmada choose, so it may start on other members what it no longer runs on %s", objects.IDOf(n.source), fault.Listed(n.members))
 		}
 	}
 }
 
 func (p *DemotionPlan) allowsAny(placement policyv1alpha1.Placement, members sets.Set[string]) bool {
-	return slices.ContainsFunc(sets.List(members), func(name string) bool { return allows(placement, p.member(name).record) })
+	return slices.ContainsFunc(sets.List(members), func(name string) bool { return allows(placement, p.member(name).Record) })
 }
 
 // affinitiesOf returns every affinity of a placement, for reading or changing. One that has none gets an empty one, which means all members.
@@ -115,22 +116,22 @@ func (d *Demotion) NarrowPolicies(ctx context.Context, progress *engine.Progress
 	if len(d.narrowings) == 0 {
 		return engine.Skip("no object stays for other members")
 	}
-	return parallelWithCount(ctx, progress, d.narrowings, func(ctx context.Context, n *narrowing) (err error) {
-		client, placement := propagationPolicies.in(d.karmada.Dynamic, n.namespace), without(n.source.Spec.Placement, n.members)
+	return kube.ParallelWithCount(ctx, progress, d.narrowings, func(ctx context.Context, n *narrowing) (err error) {
+		client, placement := objects.PropagationPolicies.In(d.karmada.Dynamic, n.Namespace), without(n.source.Spec.Placement, n.members)
 		var written *unstructured.Unstructured
-		switch existing := d.related.policy(n.policyID); {
+		switch existing := d.related.policy(n.PolicyID); {
 		case n.inPlace():
-			written, err = client.Patch(ctx, n.name, types.MergePatchType, kube.Patch(kube.Metadata{}, policyPatch{Placement: placement}), patchOptions)
+			written, err = client.Patch(ctx, n.Name, types.MergePatchType, kube.Patch(kube.Metadata{}, policyPatch{Placement: placement}), objects.PatchOptions)
 		case existing != nil:
 			patch := policyPatch{ResourceSelectors: withSelectors(existing.Spec.ResourceSelectors, n.items)}
-			written, err = client.Patch(ctx, n.name, types.MergePatchType, kube.Patch(kube.Metadata{}, patch), patchOptions)
+			written, err = client.Patch(ctx, n.Name, types.MergePatchType, kube.Patch(kube.Metadata{}, patch), objects.PatchOptions)
 		default:
 			if written, err = kube.Manifest(n.copyOfSource(placement)); err == nil {
 				written, err = client.Create(ctx, written, metav1.CreateOptions{FieldManager: kube.FieldManager})
 			}
 		}
 		if err != nil {
-			return fmt.Errorf("cannot write %s: %w", n.policyID, err)
+			return fmt.Errorf("cannot write %s: %w", n.PolicyID, err)
 		}
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -145,8 +146,8 @@ func (n *narrowing) copyOfSource(placement *policyv1alpha1.Placement) *policyv1a
 	spec.Priority = new(min(n.source.ExplicitPriority(), math.MaxInt32-1) + 1)
 	spec.ActivationPreference = "" // a lazy policy would leave the bindings preserving
 	return &policyv1alpha1.PropagationPolicy{
-		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: n.kind()},
-		ObjectMeta: metav1.ObjectMeta{Namespace: n.namespace, Name: n.name, Annotations: map[string]string{promotionAnnotation: "copy of " + n.source.Name}},
+		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: n.Kind()},
+		ObjectMeta: metav1.ObjectMeta{Namespace: n.Namespace, Name: n.Name, Annotations: map[string]string{objects.PromotionAnnotation: "copy of " + n.source.Name}},
 		Spec:       *spec,
 	}
 }

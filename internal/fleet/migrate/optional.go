@@ -5,17 +5,19 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // referenceFields are the fields by which a pod spec names a ConfigMap or a Secret.
 var referenceFields = map[schema.GroupKind][]string{
-	configMapKind: {"configMap", "configMapRef", "configMapKeyRef"},
-	secretKind:    {"secret", "secretRef", "secretKeyRef", "imagePullSecrets"},
+	objects.ConfigMapKind: {"configMap", "configMapRef", "configMapKeyRef"},
+	objects.SecretKind:    {"secret", "secretRef", "secretKeyRef", "imagePullSecrets"},
 }
 
 // isOptional reports whether every mention of a dependency in an object is optional. Interpreters do not
 // say, so it looks for a pod spec's fields at any depth, which covers custom kinds that embed one.
-func isOptional(object map[string]any, missing Ref) bool {
+func isOptional(object map[string]any, missing objects.Ref) bool {
 	mentions, optional := 0, 0
 	var walk func(field string, value any)
 	walk = func(field string, value any) {

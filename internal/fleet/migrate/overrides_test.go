@@ -10,48 +10,20 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
-func randomValue(random *rand.Rand, depth int) any {
-	switch kind := random.IntN(5); {
-	case kind < 2 && depth > 0:
-		fields := map[string]any{}
-		for range random.IntN(4) {
-			fields[[]string{"a", "b/c", "~0", "0", "-"}[random.IntN(5)]] = randomValue(random, depth-1)
-		}
-		return fields
-	case kind == 2 && depth > 0:
-		list := []any{}
-		for range random.IntN(3) {
-			list = append(list, randomValue(random, depth-1))
-		}
-		return list
-	}
-	return []any{"", "$(text)", int64(0), int64(1) << 60, true, false}[random.IntN(6)]
-}
-
-func TestOverridesTurnAnyCopyIntoAnother(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
-	for range 2000 {
-		from, to := object(t, `{apiVersion: v1, kind: Thing, metadata: {name: x}}`), object(t, `{apiVersion: v1, kind: Thing, metadata: {name: x, labels: {a/b: c}}}`)
-		from.Object["spec"], to.Object["spec"] = randomValue(random, 4), randomValue(random, 4)
-		got, err := overridden(from, changesBetween("", withMetadataMaps(from), withMetadataMaps(to)))
-		if err != nil || !reflect.DeepEqual(got.Object, withMetadataMaps(to)) {
-			t.Fatalf("from %v to %v gives %v: %v", from, to, got, err)
-		}
-	}
-}
-
 func TestOverridesLeaveOutWhatTheMemberKeeps(t *testing.T) {
-	p := &Plan{graph: &graph{hooks: newInterpreter(nil, &webhooks{}), members: make([]*cluster, 2)}}
+	p := &Plan{graph: &graph{hooks: objects.BuiltInInterpreter(), members: make([]*objects.Cluster, 2)}}
 	const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: x, annotations: {kubectl.kubernetes.io/last-applied-configuration: %[1]s, %[2]s}},
   spec: {volumeName: %[1]s, storageClassName: %[1]s}}`
 	for _, bound := range []string{"pv.kubernetes.io/bound-by-controller: 'yes'", "by: hand"} {
 		east, west := object(t, fmt.Sprintf(claim, "east", bound)), object(t, fmt.Sprintf(claim, "west", bound))
-		i := &item{Ref: refOf(east), live: east}
+		i := &item{Ref: objects.RefOf(east), live: east}
 		template := p.templateFor(i)
 		changes, err := p.overridesFor(i, template, west)
-		if err != nil || hasField(template, "spec", "volumeName") != (bound == "by: hand") || fmt.Sprint(changes) != "[{replace /spec/storageClassName west}]" {
+		if err != nil || objects.HasField(template, "spec", "volumeName") != (bound == "by: hand") || fmt.Sprint(changes) != "[{replace /spec/storageClassName west}]" {
 			t.Errorf("%s: the template is %v, and the changes are %v: %v", bound, template, changes, err)
 		}
 	}
@@ -75,7 +47,7 @@ func TestWithoutAllowsExactlyTheOtherMembers(t *testing.T) {
 		for _, name := range members {
 			record := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name}}
 			if allows(*narrowed, record) != (allows(placement, record) && !slices.Contains(leaving, name)) || !reflect.DeepEqual(&placement, untouched) {
-				t.Fatalf("%s without %v is %s, which is wrong for %s", asJSON(untouched), leaving, asJSON(narrowed), name)
+				t.Fatalf("%s without %v is %s, which is wrong for %s", objects.AsJSON(untouched), leaving, objects.AsJSON(narrowed), name)
 			}
 		}
 	}

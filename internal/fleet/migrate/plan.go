@@ -6,8 +6,6 @@
 //
 // A demotion hides the templates in the same way, removes their Works without touching the members' objects,
 // and deletes the templates last, since they are the record from which a rerun continues.
-//
-// After a restore, it compares the members with the control plane, and can make the control plane match them.
 package migrate
 
 import (
@@ -20,6 +18,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // Request is a promotion that the user asked for.
@@ -68,7 +67,7 @@ type promotedItem struct {
 	template *unstructured.Unstructured // what the control plane is to hold
 	policy   *policy
 	// overrides turn the template into the copy of each member that differs from it.
-	overrides map[string][]change
+	overrides map[string][]objects.Change
 	// attached says that Karmada will send it along with a workload, under a policy that this promotion did not create.
 	attached bool
 	// awaited says that a promoted workload needs it, so that Karmada sends it as soon as it is staged.

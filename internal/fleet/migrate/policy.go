@@ -6,18 +6,17 @@ import (
 
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // policy places some items, by name, on the members that have them.
 type policy struct {
-	policyID
+	objects.PolicyID
 	items         []*item
 	members       []string
 	priority      int32
@@ -32,10 +31,10 @@ const maxPolicies = 4
 func (p *Plan) assignPolicies() {
 	for _, i := range p.where(func(i *item) bool { return i.action != skip }) {
 		id, preserve := p.policyID(i), !i.selected || p.request.Preserve
-		n := slices.IndexFunc(p.policies, func(known *policy) bool { return known.policyID == id })
+		n := slices.IndexFunc(p.policies, func(known *policy) bool { return known.PolicyID == id })
 		if n < 0 {
 			n = len(p.policies)
-			p.policies = append(p.policies, &policy{policyID: id, members: i.members(), preserve: preserve})
+			p.policies = append(p.policies, &policy{PolicyID: id, members: i.members(), preserve: preserve})
 		} else if !p.isOnePolicy() && p.policies[n].items[0].selected != i.selected {
 			p.report(fault.Fatal, "Choose another --policy-name.", "%s is the name of the dependencies' policy", id)
 		}
@@ -44,13 +43,13 @@ func (p *Plan) assignPolicies() {
 	}
 	for _, planned := range p.policies {
 		for _, other := range p.related.policies {
-			if idOf(other) == planned.policyID {
+			if objects.IDOf(other) == planned.PolicyID {
 				p.reuse(planned, other)
 			} else if slices.ContainsFunc(planned.items, func(i *item) bool { return selects(other, i) }) {
 				planned.priority = max(planned.priority, min(other.ExplicitPriority(), math.MaxInt32-1)+1)
 			}
 		}
-		if len(validation.IsDNS1123Subdomain(planned.name)) > 0 {
+		if len(validation.IsDNS1123Subdomain(planned.Name)) > 0 {
 			p.report(fault.Fatal, "Give a shorter --policy-name, or fewer members.", "the name of %s is too long", planned)
 		}
 		if len(planned.members) < len(p.members) && len(p.policies) > maxPolicies {
@@ -59,8 +58,8 @@ func (p *Plan) assignPolicies() {
 		}
 	}
 	for _, i := range p.where(func(i *item) bool { return i.selected && i.action == skip && i.existing != nil }) {
-		if claiming := p.related.policy(claimOf(i.existing)); claiming != nil && isPromotion(claiming) && ptr.Deref(claiming.Spec.PreserveResourcesOnDeletion, false) != p.request.Preserve {
-			p.report(fault.Warning, "To change that, demote the objects and promote them again.", "%s keeps preserveResourcesOnDeletion: %t for the objects that it has", idOf(claiming), !p.request.Preserve)
+		if claiming := p.related.policy(objects.ClaimOf(i.existing)); claiming != nil && objects.IsPromotion(claiming) && ptr.Deref(claiming.Spec.PreserveResourcesOnDeletion, false) != p.request.Preserve {
+			p.report(fault.Warning, "To change that, demote the objects and promote them again.", "%s keeps preserveResourcesOnDeletion: %t for the objects that it has", objects.IDOf(claiming), !p.request.Preserve)
 		}
 	}
 }
@@ -68,7 +67,7 @@ func (p *Plan) assignPolicies() {
 func (p *Plan) reuse(planned *policy, existing *policyv1alpha1.PropagationPolicy) {
 	planned.existing = existing
 	switch {
-	case existing.Annotations[promotionAnnotation] != p.key:
+	case existing.Annotations[objects.PromotionAnnotation] != p.key:
 		p.report(fault.Fatal, "Choose another --policy-name.", "%s already exists, for something else", planned)
 	case existing.DeletionTimestamp != nil:
 		p.report(fault.Fatal, "Try again when it is gone.", "%s is being deleted", planned)
@@ -90,22 +89,12 @@ func placesOnlyOn(policy *policyv1alpha1.PropagationPolicy, members []string) bo
 
 // manifest is a policy that selects the given items.
 func (p *Plan) manifest(planned *policy, items []*item) *policyv1alpha1.PropagationPolicy {
-	return &policyv1alpha1.PropagationPolicy{
-		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: planned.kind()},
-		ObjectMeta: metav1.ObjectMeta{Namespace: planned.namespace, Name: planned.name, Annotations: map[string]string{promotionAnnotation: p.key}},
-		Spec: policyv1alpha1.PropagationSpec{
-			ResourceSelectors: withSelectors(nil, items),
-			Placement: policyv1alpha1.Placement{
-				ClusterAffinity: &policyv1alpha1.ClusterAffinity{ClusterNames: planned.members},
-				// The objects are there already and have no other member, so no taint may block or evict them.
-				ClusterTolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			},
-			Priority:                    &planned.priority,
-			ConflictResolution:          policyv1alpha1.ConflictOverwrite,
-			PreserveResourcesOnDeletion: &planned.preserve,
-			PropagateDeps:               planned.propagateDeps,
-		},
-	}
+	manifest := objects.NewPolicy(planned.PolicyID, planned.members)
+	manifest.Annotations = map[string]string{objects.PromotionAnnotation: p.key}
+	spec := &manifest.Spec
+	spec.ResourceSelectors, spec.Priority = withSelectors(nil, items), &planned.priority
+	spec.PreserveResourcesOnDeletion, spec.PropagateDeps = &planned.preserve, planned.propagateDeps
+	return manifest
 }
 
 func (i *item) selector() policyv1alpha1.ResourceSelector {

@@ -96,7 +96,7 @@ func (p *Promotion) Finish(ctx context.Context, emit event.Sink, result *event.R
 // FinishDryRun fills in the result of a run that stops after Begin.
 func (p *Promotion) FinishDryRun(_ context.Context, _ event.Sink, result *event.Result) {
 	if result.OK {
-		result.Summary = fmt.Sprintf("%s can be promoted from %s. Nothing was changed.", p.Subject(), listed(p.request.Members))
+		result.Summary = fmt.Sprintf("%s can be promoted from %s. Nothing was changed.", p.Subject(), fault.Listed(p.request.Members))
 	}
 }
 
@@ -121,7 +121,7 @@ func (p *Promotion) summarize(result *event.Result) {
 		effect, narrowing = "keeps", fmt.Sprintf(" Taking a member out of the placement leaves %s running there, unmanaged.", them)
 	}
 	result.Summary = fmt.Sprintf("Karmada now manages %s. Deleting %s in the control plane %s %[2]s on %[4]s.%[5]s",
-		p.subject(managed), them, effect, listed(p.request.Members), narrowing)
+		p.subject(managed), them, effect, fault.Listed(p.request.Members), narrowing)
 	result.Outputs["policy"] = slices.MaxFunc(managed, func(a, b *item) int { return cmp.Compare(len(a.copies), len(b.copies)) }).policy.String()
 	result.Outputs["preserveResourcesOnDeletion"] = strconv.FormatBool(p.request.Preserve)
 	if spread := p.spreadCommand(); spread != "" {

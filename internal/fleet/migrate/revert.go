@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -25,7 +26,7 @@ func (p *Promotion) revert(ctx context.Context) error {
 	client := retrying.Dynamic
 	unstage := func(ctx context.Context, i *item) error {
 		// Deleting a template that something has bound could delete the member's object.
-		switch binding, err := find(ctx, resourceBindings.in(client, i.Namespace), i.bindingName().Name); {
+		switch binding, err := objects.Find(ctx, objects.ResourceBindings.In(client, i.Namespace), i.BindingName().Name); {
 		case err != nil:
 			return fmt.Errorf("%s: %w", i.Ref, err)
 		case binding != nil:
@@ -34,18 +35,18 @@ func (p *Promotion) revert(ctx context.Context) error {
 		return p.remove(ctx, client.Resource(i.resource).Namespace(i.Namespace), i.Name, i.Ref)
 	}
 	only := func(prerequisites bool) []*item {
-		return slices.DeleteFunc(slices.Clone(p.created), func(i *item) bool { return isPrerequisite(i.GroupKind) != prerequisites })
+		return slices.DeleteFunc(slices.Clone(p.created), func(i *item) bool { return objects.IsPrerequisite(i.GroupKind) != prerequisites })
 	}
 	err = errors.Join(
 		tryEach(ctx, only(false), unstage),
 		tryEach(ctx, p.overridden, func(ctx context.Context, i *item) error {
-			return p.remove(ctx, overridePolicies.in(client, i.Namespace), i.overrideRef().Name, i.overrideRef())
+			return p.remove(ctx, objects.OverridePolicies.In(client, i.Namespace), i.OverrideRef().Name, i.OverrideRef())
 		}),
 		tryEach(ctx, p.touchedPolicies, func(ctx context.Context, planned *policy) error {
 			if planned.existing != nil {
 				return p.setSelectors(ctx, client, planned, planned.existing.Spec.ResourceSelectors)
 			}
-			return p.remove(ctx, propagationPolicies.in(client, planned.namespace), planned.name, planned)
+			return p.remove(ctx, objects.PropagationPolicies.In(client, planned.Namespace), planned.Name, planned)
 		}))
 	if err != nil {
 		return err
@@ -57,7 +58,7 @@ func (p *Promotion) revert(ctx context.Context) error {
 func (p *Promotion) remove(ctx context.Context, client dynamic.ResourceInterface, name string, what fmt.Stringer) error {
 	var object *unstructured.Unstructured
 	err := kube.RetryOnConflict(ctx, func() (err error) {
-		if object, err = find(ctx, client, name); object == nil || object.GetAnnotations()[stagedByAnnotation] != p.runID {
+		if object, err = objects.Find(ctx, client, name); object == nil || object.GetAnnotations()[objects.StagedByAnnotation] != p.runID {
 			object = nil
 			return err
 		}
@@ -67,7 +68,7 @@ func (p *Promotion) remove(ctx context.Context, client dynamic.ResourceInterface
 		return fmt.Errorf("%s: %w", what, err)
 	}
 	// Without a finalizer it is gone already, and thousands of watches would take longer than a revert may.
-	if object != nil && (len(object.GetFinalizers()) > 0 || isPrerequisite(refOf(object).GroupKind)) && kube.AwaitGone(ctx, client, object) != nil {
+	if object != nil && (len(object.GetFinalizers()) > 0 || objects.IsPrerequisite(objects.RefOf(object).GroupKind)) && kube.AwaitGone(ctx, client, object) != nil {
 		return fmt.Errorf("%s: its deletion has not finished", what)
 	}
 	return nil

@@ -17,22 +17,23 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // checkRisks looks for every known way in which taking the items over could fail, or change them.
 func (p *Plan) checkRisks(ctx context.Context) {
 	for _, c := range p.members {
-		if !util.IsClusterReady(&c.record.Status) {
+		if !util.IsClusterReady(&c.Record.Status) {
 			p.report(fault.Fatal, p.plane.StatusHint("Try again when it is Ready"), "%s is not Ready", c)
-		} else if silent, _ := rollout.SilentAgents(ctx, p.plane.API, *c.record); len(silent) > 0 {
-			p.report(fault.Fatal, p.plane.StatusHint("Try again when it is Ready"), "%s is not Ready: %s", c, silent[c.name])
+		} else if silent, _ := rollout.SilentAgents(ctx, p.plane.API, *c.Record); len(silent) > 0 {
+			p.report(fault.Fatal, p.plane.StatusHint("Try again when it is Ready"), "%s is not Ready: %s", c, silent[c.Name])
 		}
 	}
 	for _, i := range p.where(func(i *item) bool { return i.selected && i.role == Prerequisite }) {
 		if !p.request.Preserve {
 			p.report(fault.Fatal, "Leave out --preserve-resources-on-deletion=false.", "%s is always preserved: deleting it would delete all of its objects on the member", i.Ref)
 		}
-		if i.named && i.GroupKind == namespaceKind {
+		if i.named && i.GroupKind == objects.NamespaceKind {
 			all := p.plane.Commands.Installer("promote", "--all", "-n", i.Name, "-C", strings.Join(p.request.Members, ","))
 			p.report(fault.Info, fault.CommandHint("To take its contents too, use --all", all), "only %s itself is promoted, and none of the objects in it", i.Ref)
 		}
@@ -42,10 +43,10 @@ func (p *Plan) checkRisks(ctx context.Context) {
 	}
 	byBinding := map[cache.ObjectName]*item{}
 	for _, i := range p.where((*item).staged) {
-		if other := byBinding[i.bindingName()]; other != nil {
+		if other := byBinding[i.BindingName()]; other != nil {
 			p.report(fault.Fatal, "Rename one of them.", "Karmada would give one binding to %s of group %q and %s of group %q", i.Ref, i.Group, other.Ref, other.Group)
 		}
-		byBinding[i.bindingName()] = i
+		byBinding[i.BindingName()] = i
 		p.checkOtherPolicies(i)
 		p.checkKind(i)
 	}
@@ -60,11 +61,11 @@ func (p *Plan) checkOtherWorkloads() {
 		for _, i := range p.referenced(name.Namespace, recordedDependencies(binding)) {
 			switch {
 			case !i.staged():
-			case p.known[boundRef(binding)] != nil && sets.KeySet(i.copies).IsSuperset(targetsOf(binding)):
+			case p.known[objects.BoundRef(binding)] != nil && sets.KeySet(i.copies).IsSuperset(objects.TargetsOf(binding)):
 				i.awaited = true
 			default:
 				p.report(fault.Fatal, "Turn off propagateDeps in that workload's policy during this promotion.",
-					"%s in the control plane depends on %s too, so Karmada would send it to that workload's members at once", boundRef(binding), i.Ref)
+					"%s in the control plane depends on %s too, so Karmada would send it to that workload's members at once", objects.BoundRef(binding), i.Ref)
 			}
 		}
 	}
@@ -73,11 +74,11 @@ func (p *Plan) checkOtherWorkloads() {
 func (p *Plan) checkOtherPolicies(i *item) {
 	for _, other := range p.related.policies {
 		switch {
-		case isPromotion(other) || !selects(other, i):
+		case objects.IsPromotion(other) || !selects(other, i):
 		case !p.request.NoPolicy:
-			p.report(fault.Warning, "Keep the new policies for as long as the objects exist.", "%s matches too, and would take over if the new policies were deleted", idOf(other))
+			p.report(fault.Warning, "Keep the new policies for as long as the objects exist.", "%s matches too, and would take over if the new policies were deleted", objects.IDOf(other))
 		case !placesOnlyOn(other, p.request.Members):
-			p.report(fault.Fatal, "Leave out --auto-create-policy=false.", "%s would claim %s, and does not place it only on %s", idOf(other), i.Ref, p.request.from())
+			p.report(fault.Fatal, "Leave out --auto-create-policy=false.", "%s would claim %s, and does not place it only on %s", objects.IDOf(other), i.Ref, p.request.from())
 		}
 	}
 }
@@ -89,7 +90,7 @@ func (p *Plan) checkOverrides(i *item) {
 		if !inScope || len(spec.ResourceSelectors) > 0 && !util.ResourceMatchSelectors(i.live, spec.ResourceSelectors...) {
 			continue
 		}
-		if i.staged() && isPromotion(override) && override == p.overrideOf(i) { // this run replaces it
+		if i.staged() && objects.IsPromotion(override) && override == p.overrideOf(i) { // this run replaces it
 			continue
 		}
 		rules := spec.OverrideRules
@@ -98,7 +99,7 @@ func (p *Plan) checkOverrides(i *item) {
 		}
 		for _, name := range i.members() {
 			if slices.ContainsFunc(rules, func(rule policyv1alpha1.RuleWithCluster) bool {
-				return rule.TargetCluster == nil || util.ClusterMatches(p.member(name).record, *rule.TargetCluster)
+				return rule.TargetCluster == nil || util.ClusterMatches(p.member(name).Record, *rule.TargetCluster)
 			}) {
 				p.report(fault.Conflict, "Change that policy so that it does not match, or pass --overwrite to accept this.", "%s %s would be applied to %s on member %s", override.Kind, override.Name, i.Ref, name)
 			}
@@ -117,11 +118,11 @@ func (p *Plan) checkKind(i *item) {
 		p.report(fault.Conflict, "Leave it to the member, or pass --overwrite to accept this.", "%s would also act in the control plane itself, where it would %s", i.Ref, effect)
 	}
 	switch {
-	case i.GroupKind == jobKind && hasField(i.live, "spec", "ttlSecondsAfterFinished"):
+	case i.GroupKind == objects.JobKind && objects.HasField(i.live, "spec", "ttlSecondsAfterFinished"):
 		p.report(fault.Warning, "", "%s loses ttlSecondsAfterFinished on the member: the control plane applies that limit instead", i.Ref)
-	case i.GroupKind == statefulSetKind && hasField(i.live, "spec", "volumeClaimTemplates"):
+	case i.GroupKind == objects.StatefulSetKind && objects.HasField(i.live, "spec", "volumeClaimTemplates"):
 		p.report(fault.Info, "", "the claims that %s made from its templates stay with the member", i.Ref)
-	case i.GroupKind == crdKind && hasField(i.live, "spec", "conversion", "webhook"):
+	case i.GroupKind == objects.CRDKind && objects.HasField(i.live, "spec", "conversion", "webhook"):
 		p.report(fault.Warning, "Only its storage version is sure to work in the control plane. Renew its caBundle there from now on.",
 			"%s has a conversion webhook, which the control plane may not reach", i.Ref)
 	}
@@ -131,13 +132,13 @@ func (p *Plan) checkKind(i *item) {
 func (p *Plan) checkDeployers() {
 	for _, c := range p.members {
 		counts := map[string]int{}
-		for _, i := range p.where(func(i *item) bool { return i.taken() && i.copies[c.name] != nil }) {
-			counts[deployerOf(i.copies[c.name])]++
+		for _, i := range p.where(func(i *item) bool { return i.taken() && i.copies[c.Name] != nil }) {
+			counts[deployerOf(i.copies[c.Name])]++
 		}
 		delete(counts, "")
 		for _, deployer := range slices.Sorted(maps.Keys(counts)) {
 			p.report(fault.Warning, "Point it at the control plane, or stop it without deleting its objects.",
-				"%s has %s on %s. It will go on writing there, and Karmada will undo its changes", deployer, counted(counts[deployer], "object"), c)
+				"%s has %s on %s. It will go on writing there, and Karmada will undo its changes", deployer, fault.Counted(counts[deployer], "object"), c)
 		}
 	}
 }
@@ -145,7 +146,7 @@ func (p *Plan) checkDeployers() {
 // checkAutoscalers leaves the replicas of an autoscaled Deployment to the members. Karmada can do so for no other kind.
 func (p *Plan) checkAutoscalers(ctx context.Context) error {
 	namespaces := sets.New[string]()
-	for _, i := range p.where(func(i *item) bool { return i.taken() && i.Namespace != "" && hasField(i.live, "spec") }) {
+	for _, i := range p.where(func(i *item) bool { return i.taken() && i.Namespace != "" && objects.HasField(i.live, "spec") }) {
 		namespaces.Insert(i.Namespace)
 	}
 	for _, c := range p.members {
@@ -157,9 +158,9 @@ func (p *Plan) checkAutoscalers(ctx context.Context) error {
 			for _, autoscaler := range autoscalers.Items {
 				target := autoscaler.Spec.ScaleTargetRef
 				kind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind()
-				switch i := p.known[Ref{kind, namespace, target.Name}]; {
+				switch i := p.known[objects.Ref{GroupKind: kind, Namespace: namespace, Name: target.Name}]; {
 				case i == nil || !i.taken():
-				case kind == deploymentKind && i.staged():
+				case kind == objects.DeploymentKind && i.staged():
 					util.MergeLabel(i.template, util.RetainReplicasLabel, util.RetainReplicasValue)
 					p.report(fault.Info, "", "HorizontalPodAutoscaler %s continues to scale %s: replicas set in the control plane are ignored", autoscaler.Name, i.Ref)
 				default:

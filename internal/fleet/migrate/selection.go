@@ -1,22 +1,15 @@
 package migrate
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
-	"github.com/karmada-io/karmada/pkg/util/names"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // Selection names the objects of a promotion or a demotion, and their members.
@@ -94,49 +87,7 @@ func (s Selection) String() string {
 	return fault.Abridge(parts)
 }
 
-// Ref identifies an object, whatever its API version.
-type Ref struct {
-	schema.GroupKind
-	Namespace, Name string
-}
-
-func refOf(object *unstructured.Unstructured) Ref {
-	return Ref{object.GroupVersionKind().GroupKind(), object.GetNamespace(), object.GetName()}
-}
-
-func (r Ref) String() string {
-	text := r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(text)
-	}
-	return text
-}
-
-// Typed is the name that selects the object.
-func (r Ref) Typed() Name { return Name{strings.ToLower(r.GroupKind.String()), r.Namespace, r.Name} }
-
-func (r Ref) compare(other Ref) int {
-	return cmp.Or(cmp.Compare(r.Kind, other.Kind), cmp.Compare(r.Group, other.Group), cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name))
-}
-
-func (r Ref) bindingName() cache.ObjectName {
-	return cache.NewObjectName(r.Namespace, names.GenerateBindingName(r.Kind, r.Name))
-}
-
-func (r Ref) workName() string { return names.GenerateWorkName(r.Kind, r.Name, r.Namespace) }
-
-// listed joins words as a sentence does.
-func listed(words []string) string {
-	if last := len(words) - 1; last > 0 {
-		return strings.Join(words[:last], ", ") + " and " + words[last]
-	}
-	return strings.Join(words, "")
-}
-
-// counted is a number with its noun.
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+// NameOf is the name that selects an object.
+func NameOf(r objects.Ref) Name {
+	return Name{strings.ToLower(r.GroupKind.String()), r.Namespace, r.Name}
 }

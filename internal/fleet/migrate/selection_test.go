@@ -7,6 +7,8 @@ import (
 
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 func TestParseNames(t *testing.T) {
@@ -27,12 +29,12 @@ func TestParseNames(t *testing.T) {
 }
 
 func TestApplicationNames(t *testing.T) {
-	web, api := &item{Ref: Ref{deploymentKind, "shop", "web"}, selected: true, named: true}, &item{Ref: Ref{deploymentKind, "shop", "api"}, selected: true, named: true}
+	web, api := &item{Ref: objects.Ref{GroupKind: objects.DeploymentKind, Namespace: "shop", Name: "web"}, selected: true, named: true}, &item{Ref: objects.Ref{GroupKind: objects.DeploymentKind, Namespace: "shop", Name: "api"}, selected: true, named: true}
 	name := func(selection Selection, existing map[string]string, items ...*item) *Plan {
 		selection.Members, selection.Objects = []string{"east"}, make([]Name, len(items))
 		p := &Plan{request: Request{Selection: selection}, graph: &graph{items: items, related: &relatedObjects{}}}
 		for policy, key := range existing {
-			p.related.policies = append(p.related.policies, &policyv1alpha1.PropagationPolicy{ObjectMeta: metav1.ObjectMeta{Name: policy, Annotations: map[string]string{promotionAnnotation: key}}})
+			p.related.policies = append(p.related.policies, &policyv1alpha1.PropagationPolicy{ObjectMeta: metav1.ObjectMeta{Name: policy, Annotations: map[string]string{objects.PromotionAnnotation: key}}})
 		}
 		p.nameApplication()
 		return p

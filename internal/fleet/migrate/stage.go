@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
@@ -17,8 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -32,7 +33,7 @@ func (p *Promotion) stageAll(ctx context.Context, progress *engine.Progress, par
 	if len(items) == 0 {
 		return engine.Skip("nothing to create")
 	}
-	return parallelWithCount(ctx, progress, items, func(ctx context.Context, i *item) error {
+	return kube.ParallelWithCount(ctx, progress, items, func(ctx context.Context, i *item) error {
 		if err := p.stage(ctx, i); err != nil {
 			failure := fault.New("cannot create %s in the control plane: %v", i.Ref, err)
 			if apierrors.IsInvalid(err) {
@@ -40,7 +41,7 @@ func (p *Promotion) stageAll(ctx context.Context, progress *engine.Progress, par
 			}
 			return failure
 		}
-		if i.GroupKind == crdKind {
+		if i.GroupKind == objects.CRDKind {
 			return p.awaitEstablished(ctx, i)
 		}
 		return nil
@@ -49,8 +50,8 @@ func (p *Promotion) stageAll(ctx context.Context, progress *engine.Progress, par
 
 func (p *Promotion) stage(ctx context.Context, i *item) error {
 	held := i.template.DeepCopy()
-	util.MergeLabel(held, holdLabel, promoteHold)
-	util.MergeAnnotation(held, stagedByAnnotation, p.runID)
+	util.MergeLabel(held, karmadaapi.HiddenLabel, karmadaapi.HiddenByPromotion)
+	util.MergeAnnotation(held, objects.StagedByAnnotation, p.runID)
 
 	ctx, cancel := uninterruptible(ctx)
 	defer cancel()
@@ -60,7 +61,7 @@ func (p *Promotion) stage(ctx context.Context, i *item) error {
 		staged, err = p.restage(ctx, i, held)
 	} else {
 		p.locked(func() { p.created = append(p.created, i) })
-		staged, err = p.karmada.client(i).Create(ctx, held, metav1.CreateOptions{FieldManager: kube.FieldManager})
+		staged, err = i.on(p.karmada).Create(ctx, held, metav1.CreateOptions{FieldManager: kube.FieldManager})
 	}
 	if err == nil {
 		staged.SetManagedFields(nil)
@@ -72,26 +73,26 @@ func (p *Promotion) stage(ctx context.Context, i *item) error {
 // restage takes a template over from a run that was interrupted, and brings it up to date with the member.
 func (p *Promotion) restage(ctx context.Context, i *item, held *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	// What the control plane filled in, such as a Job's selector, cannot be changed.
-	current, err := p.hooks.asApplied(held, i.existing)
+	current, err := p.hooks.AsApplied(held, i.existing)
 	if err != nil {
 		return nil, err
 	}
 	current.Object["metadata"] = held.Object["metadata"]
 	current.SetResourceVersion(i.existing.GetResourceVersion())
 	current.SetFinalizers(i.existing.GetFinalizers())
-	return p.karmada.client(i).Update(ctx, current, metav1.UpdateOptions{FieldManager: kube.FieldManager})
+	return i.on(p.karmada).Update(ctx, current, metav1.UpdateOptions{FieldManager: kube.FieldManager})
 }
 
 func (p *Promotion) awaitEstablished(ctx context.Context, i *item) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	watched := kube.Watch[*unstructured.Unstructured](ctx, p.karmada.client(i), kube.Named(i.Name))
+	watched := kube.Watch[*unstructured.Unstructured](ctx, i.on(p.karmada), kube.Named(i.Name))
 	return kube.Until(ctx, func() (bool, error) {
 		object, found := watched.Get("", i.Name)
 		if !found {
 			return false, fmt.Errorf("%s was deleted in the control plane", i.Ref)
 		}
-		crd, err := decode[apiextensionsv1.CustomResourceDefinition](object)
+		crd, err := objects.Decode[apiextensionsv1.CustomResourceDefinition](object)
 		if err != nil {
 			return false, err
 		}
@@ -105,19 +106,19 @@ func (p *Promotion) awaitEstablished(ctx context.Context, i *item) error {
 // CreateOverrides comes before the objects are staged, since Karmada may send a dependency at once.
 // It replaces or deletes what an earlier run has left for them.
 func (p *Promotion) CreateOverrides(ctx context.Context, progress *engine.Progress) error {
-	isLeftOver := func(i *item) bool { return p.overrideOf(i) != nil && isPromotion(p.overrideOf(i)) }
+	isLeftOver := func(i *item) bool { return p.overrideOf(i) != nil && objects.IsPromotion(p.overrideOf(i)) }
 	items := p.where(func(i *item) bool { return i.staged() && (len(i.overrides) > 0 || isLeftOver(i)) })
 	if len(items) == 0 {
 		return engine.Skip("no member differs")
 	}
-	return parallelWithCount(ctx, progress, items, func(ctx context.Context, i *item) error {
+	return kube.ParallelWithCount(ctx, progress, items, func(ctx context.Context, i *item) error {
 		ctx, cancel := uninterruptible(ctx)
 		defer cancel()
 		manifest := p.overrideManifest(i)
 		if len(i.overrides) == 0 {
 			return p.karmada.Delete(ctx, manifest)
 		}
-		manifest.Annotations[stagedByAnnotation] = p.runID
+		manifest.Annotations[objects.StagedByAnnotation] = p.runID
 		p.locked(func() { p.overridden = append(p.overridden, i) })
 		_, err := p.karmada.Apply(ctx, manifest)
 		return err
@@ -131,7 +132,7 @@ func (p *Promotion) CreatePolicies(ctx context.Context, progress *engine.Progres
 	if len(policies) == 0 {
 		return engine.Skip("nothing to create")
 	}
-	return parallelWithCount(ctx, progress, policies, func(ctx context.Context, planned *policy) error {
+	return kube.ParallelWithCount(ctx, progress, policies, func(ctx context.Context, planned *policy) error {
 		// An adopted template is not held: naming it now would send it to the member before the commit.
 		held := slices.DeleteFunc(slices.Clone(planned.items), func(i *item) bool { return !i.staged() })
 		p.locked(func() { p.touchedPolicies = append(p.touchedPolicies, planned) })
@@ -147,7 +148,7 @@ func (p *Promotion) setSelectors(ctx context.Context, client dynamic.Interface, 
 	ctx, cancel := uninterruptible(ctx)
 	defer cancel()
 	patch := kube.Patch(kube.Metadata{}, policyPatch{ResourceSelectors: selectors})
-	if _, err := propagationPolicies.in(client, planned.namespace).Patch(ctx, planned.name, types.MergePatchType, patch, patchOptions); err != nil {
+	if _, err := objects.PropagationPolicies.In(client, planned.Namespace).Patch(ctx, planned.Name, types.MergePatchType, patch, objects.PatchOptions); err != nil {
 		return fmt.Errorf("cannot update %s: %w", planned, err)
 	}
 	return nil
@@ -158,10 +159,10 @@ func (p *Promotion) createPolicy(ctx context.Context, planned *policy, items []*
 	if err != nil {
 		return nil, err
 	}
-	util.MergeAnnotation(manifest, stagedByAnnotation, p.runID)
+	util.MergeAnnotation(manifest, objects.StagedByAnnotation, p.runID)
 	ctx, cancel := uninterruptible(ctx)
 	defer cancel()
-	created, err := propagationPolicies.in(p.karmada.Dynamic, planned.namespace).Create(ctx, manifest, metav1.CreateOptions{FieldManager: kube.FieldManager})
+	created, err := objects.PropagationPolicies.In(p.karmada.Dynamic, planned.Namespace).Create(ctx, manifest, metav1.CreateOptions{FieldManager: kube.FieldManager})
 	if err != nil {
 		return nil, fmt.Errorf("cannot create %s: %w", planned, err)
 	}
@@ -171,19 +172,4 @@ func (p *Promotion) createPolicy(ctx context.Context, planned *policy, items []*
 // uninterruptible lets a write finish after an interrupt. One that was cancelled could take effect after the revert had looked for it.
 func uninterruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-}
-
-// parallelWithCount is kube.Parallel with the count shown on the step.
-func parallelWithCount[T any](ctx context.Context, progress *engine.Progress, values []T, work func(context.Context, T) error) error {
-	var done atomic.Int32
-	progress.Report(engine.Status{Desired: len(values)})
-	err := kube.Parallel(ctx, values, func(ctx context.Context, value T) error {
-		if err := work(ctx, value); err != nil {
-			return err
-		}
-		progress.Report(engine.Status{Ready: int(done.Add(1)), Desired: len(values)})
-		return nil
-	})
-	progress.Report(engine.Status{Ready: int(done.Load()), Desired: len(values)})
-	return err
 }

@@ -1,4 +1,4 @@
-package migrate
+package objects
 
 import (
 	"context"
@@ -17,8 +17,8 @@ import (
 
 const interpretDependency = configv1alpha1.InterpreterOperationInterpretDependency
 
-// interpreter asks Karmada's own interpreters, in Karmada's order. Only the first that has a hook for a kind answers.
-type interpreter struct {
+// Interpreter asks Karmada's own interpreters, in Karmada's order. Only the first that has a hook for a kind answers.
+type Interpreter struct {
 	custom     *declarative.ConfigurableInterpreter
 	webhooks   *webhooks
 	thirdParty *thirdparty.ConfigurableInterpreter
@@ -27,17 +27,17 @@ type interpreter struct {
 	lua sync.Mutex
 }
 
-func newInterpreter(customizations []configv1alpha1.ResourceInterpreterCustomization, hooks *webhooks) *interpreter {
+func newInterpreter(customizations []configv1alpha1.ResourceInterpreterCustomization, hooks *webhooks) *Interpreter {
 	var loaded []*configv1alpha1.ResourceInterpreterCustomization
 	for i := range customizations {
 		loaded = append(loaded, &customizations[i])
 	}
 	custom := declarative.NewConfigurableInterpreter(nil)
 	custom.LoadConfig(loaded)
-	return &interpreter{custom: custom, webhooks: hooks, thirdParty: thirdparty.NewConfigurableInterpreter(), native: native.NewDefaultInterpreter()}
+	return &Interpreter{custom: custom, webhooks: hooks, thirdParty: thirdparty.NewConfigurableInterpreter(), native: native.NewDefaultInterpreter()}
 }
 
-func loadInterpreter(ctx context.Context, plane *member.ControlPlane) (*interpreter, error) {
+func LoadInterpreter(ctx context.Context, plane *member.ControlPlane) (*Interpreter, error) {
 	config := plane.Karmada.ConfigV1alpha1()
 	customizations, err := config.ResourceInterpreterCustomizations().List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -50,7 +50,7 @@ func loadInterpreter(ctx context.Context, plane *member.ControlPlane) (*interpre
 	return newInterpreter(customizations.Items, newWebhooks(plane, configurations.Items)), nil
 }
 
-func (in *interpreter) dependencies(ctx context.Context, object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
+func (in *Interpreter) Dependencies(ctx context.Context, object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
 	kind := object.GroupVersionKind()
 	script := in.thirdParty.GetDependencies
 	if in.custom.HookEnabled(kind, interpretDependency) {
@@ -67,15 +67,15 @@ func (in *interpreter) dependencies(ctx context.Context, object *unstructured.Un
 	return in.native.GetDependencies(object)
 }
 
-// knowsDependencies reports whether any interpreter can tell what a kind depends on.
-func (in *interpreter) knowsDependencies(object *unstructured.Unstructured) bool {
+// KnowsDependencies reports whether any interpreter can tell what a kind depends on.
+func (in *Interpreter) KnowsDependencies(object *unstructured.Unstructured) bool {
 	kind := object.GroupVersionKind()
 	return in.custom.HookEnabled(kind, interpretDependency) || in.webhooks.first(kind) != nil ||
 		in.thirdParty.HookEnabled(kind, interpretDependency) || in.native.HookEnabled(kind, interpretDependency)
 }
 
-// isEmptyWorkload reports whether an object has no replicas, but says what each would need. Karmada's scheduler gives it no member.
-func (in *interpreter) isEmptyWorkload(object *unstructured.Unstructured) bool {
+// IsEmptyWorkload reports whether an object has no replicas, but says what each would need. Karmada's scheduler gives it no member.
+func (in *Interpreter) IsEmptyWorkload(object *unstructured.Unstructured) bool {
 	in.lua.Lock()
 	defer in.lua.Unlock()
 	replicas, needs, answered, err := in.custom.GetReplicas(object)
@@ -88,9 +88,9 @@ func (in *interpreter) isEmptyWorkload(object *unstructured.Unstructured) bool {
 	return err == nil && replicas == 0 && needs != nil
 }
 
-// asApplied is what Karmada would write over live, given the template: the fields that it leaves to the member are kept.
-func (in *interpreter) asApplied(template, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	desired := portable(template)
+// AsApplied is what Karmada would write over live, given the template: the fields that it leaves to the member are kept.
+func (in *Interpreter) AsApplied(template, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	desired := Portable(template)
 	in.lua.Lock()
 	defer in.lua.Unlock()
 	if retained, answered, err := in.custom.Retain(desired, live); answered {
@@ -104,3 +104,6 @@ func (in *interpreter) asApplied(template, live *unstructured.Unstructured) (*un
 	}
 	return desired, nil
 }
+
+// BuiltInInterpreter has only the rules that come with Karmada.
+func BuiltInInterpreter() *Interpreter { return newInterpreter(nil, &webhooks{}) }

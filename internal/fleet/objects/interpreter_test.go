@@ -1,4 +1,4 @@
-package migrate
+package objects
 
 import (
 	"encoding/json"
@@ -43,12 +43,12 @@ func TestInterpretersAnswerInKarmadasOrder(t *testing.T) {
 			}},
 		}}}
 		plane := &member.ControlPlane{}
-		for want, in := range map[string]*interpreter{
+		for want, in := range map[string]*Interpreter{
 			"from-lua":     newInterpreter(scripts, newWebhooks(plane, hooks)),
 			"from-webhook": newInterpreter(nil, newWebhooks(plane, hooks)),
 			"built-in":     newInterpreter(nil, newWebhooks(plane, nil)),
 		} {
-			got, err := in.dependencies(t.Context(), workload)
+			got, err := in.Dependencies(t.Context(), workload)
 			if err != nil || len(got) != 1 || got[0].Name != want {
 				t.Errorf("%s: got %v, %v; want %s", kind.Kind, got, err, want)
 			}

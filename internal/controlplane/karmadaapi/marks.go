@@ -1,0 +1,44 @@
+package karmadaapi
+
+import (
+	"context"
+
+	"github.com/karmada-io/karmada/pkg/util"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// This file has what an unfinished operation leaves in Karmada, where any command can see it.
+
+const (
+	// HiddenLabel hides a template from every policy. Its value says which operation has hidden it.
+	HiddenLabel       = util.ResourceTemplateClaimedByLabel
+	HiddenByPromotion = "karmada-install"
+	HiddenByDemotion  = "karmada-install-demote"
+)
+
+// HoldMarker is in Karmada while it is held after a restore. It tells that to a command that has only Karmada's kubeconfig.
+func HoldMarker() *corev1.ConfigMap {
+	return &corev1.ConfigMap{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "karmada-install-held"},
+	}
+}
+
+func checkNotHeld(ctx context.Context, karmada *kube.Cluster) error {
+	marker := HoldMarker()
+	_, err := karmada.CoreV1().ConfigMaps(marker.Namespace).Get(ctx, marker.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return fault.Refusef("cannot tell whether the control plane is held after a restore: %s", fault.Reason(err)).
+			Hintf("Use the admin kubeconfig of Karmada, or the host's.")
+	}
+	return fault.Refusef("the control plane is held after a restore, and writes to no member").
+		Hintf("To see what it would change, and to continue, run resume with the host's kubeconfig.")
+}

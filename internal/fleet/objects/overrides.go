@@ -1,0 +1,132 @@
+package objects
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Change is one JSON patch operation of an override.
+type Change struct {
+	operator policyv1alpha1.OverriderOperator
+	Path     string
+	value    any // from an object of any kind
+}
+
+// ChangesBetween returns the operations that turn one value into another. Lists of different lengths are replaced whole.
+func ChangesBetween(path string, from, to any) (changes []Change) {
+	fromMap, fromIsMap := from.(map[string]any)
+	toMap, toIsMap := to.(map[string]any)
+	fromList, fromIsList := from.([]any)
+	toList, toIsList := to.([]any)
+	switch {
+	case fromIsMap && toIsMap:
+		for _, key := range sets.List(sets.KeySet(fromMap).Union(sets.KeySet(toMap))) {
+			inner := path + "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(key)
+			_, had := fromMap[key]
+			switch value, has := toMap[key]; {
+			case !has:
+				changes = append(changes, Change{policyv1alpha1.OverriderOpRemove, inner, nil})
+			case !had:
+				changes = append(changes, Change{policyv1alpha1.OverriderOpAdd, inner, value})
+			default:
+				changes = append(changes, ChangesBetween(inner, fromMap[key], value)...)
+			}
+		}
+	case fromIsList && toIsList && len(fromList) == len(toList):
+		for n := range fromList {
+			changes = append(changes, ChangesBetween(fmt.Sprintf("%s/%d", path, n), fromList[n], toList[n])...)
+		}
+	case !reflect.DeepEqual(from, to):
+		changes = []Change{{policyv1alpha1.OverriderOpReplace, path, to}}
+	}
+	return changes
+}
+
+// WithMetadataMaps is an object's content with labels and annotations, as Karmada's templates always have. Changes then name single keys.
+func WithMetadataMaps(object *unstructured.Unstructured) map[string]any {
+	object = object.DeepCopy()
+	for _, field := range []string{"labels", "annotations"} {
+		if !HasField(object, "metadata", field) {
+			_ = unstructured.SetNestedMap(object.Object, map[string]any{}, "metadata", field) // metadata is a map
+		}
+	}
+	return object.Object
+}
+
+func Plaintext(changes []Change) (overriders []policyv1alpha1.PlaintextOverrider) {
+	for _, c := range changes {
+		overriders = append(overriders, policyv1alpha1.PlaintextOverrider{Operator: c.operator, Path: c.Path, Value: apiextensionsv1.JSON{Raw: AsJSON(c.value)}})
+	}
+	return overriders
+}
+
+func AsJSON[T any](value T) []byte {
+	encoded, _ := json.Marshal(value) // it was decoded from JSON
+	return encoded
+}
+
+// Overridden applies changes to a template, as Karmada does.
+func Overridden(template *unstructured.Unstructured, changes []Change) (*unstructured.Unstructured, error) {
+	if len(changes) == 0 {
+		return template, nil
+	}
+	var patch jsonpatch.Patch
+	for _, c := range changes {
+		patch = append(patch, jsonpatch.Operation{"op": new(json.RawMessage(AsJSON(c.operator))), "path": new(json.RawMessage(AsJSON(c.Path))), "value": new(json.RawMessage(AsJSON(c.value)))})
+	}
+	patched, err := patch.Apply(AsJSON(WithMetadataMaps(template)))
+	if err != nil {
+		return nil, err
+	}
+	result := &unstructured.Unstructured{}
+	return result, result.UnmarshalJSON(patched)
+}
+
+// Describe shows a change without its value if that is secret.
+func (c Change) Describe(secret bool) string {
+	const longest = 80
+	switch value := []rune(string(AsJSON(c.value))); {
+	case c.operator == policyv1alpha1.OverriderOpRemove:
+		return c.Path + " is removed"
+	case secret && !strings.HasPrefix(c.Path, "/metadata/labels/"):
+		return c.Path + " has another value"
+	case len(value) > longest:
+		return c.Path + " = " + string(value[:longest]) + "..."
+	default:
+		return c.Path + " = " + string(value)
+	}
+}
+
+// OverrideRef names the policy with an object's overrides. Each object needs its own, since a policy's rules apply to all that it selects.
+func (r Ref) OverrideRef() Ref {
+	kind := policyv1alpha1.ResourceKindOverridePolicy
+	if r.Namespace == "" {
+		kind = policyv1alpha1.ResourceKindClusterOverridePolicy
+	}
+	return Ref{schema.GroupKind{Group: policyv1alpha1.GroupName, Kind: kind}, r.Namespace, r.BindingName().Name + "-per-member"}
+}
+
+// RestoredOverrideRef names the policy that keeps an object as it ran before a restore.
+// Karmada applies the policies that name an object in the order of their own names, and this one must come last.
+func (r Ref) RestoredOverrideRef() Ref {
+	ref := r.OverrideRef()
+	ref.Name = "zz-restored-" + r.BindingName().Name
+	return ref
+}
+
+// OwnOverrideRefs names all the override policies that karmada-install may have made for an object.
+func (r Ref) OwnOverrideRefs() []Ref { return []Ref{r.OverrideRef(), r.RestoredOverrideRef()} }
+
+// Overlaps reports whether two changes are to the same field, or one is to a part of the other's.
+func (c Change) Overlaps(other Change) bool {
+	return strings.HasPrefix(other.Path+"/", c.Path+"/") || strings.HasPrefix(c.Path, other.Path+"/")
+}

@@ -1,0 +1,57 @@
+package recovery
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	"github.com/karmada-io/karmada/pkg/util/names"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+)
+
+// holdAgent makes sure that a pull member's agent applies no Work. An agent that Hold has locked out is left alone.
+// One with other credentials, such as an admin's, is stopped.
+func (r *Resume) holdAgent(ctx context.Context, plane *member.ControlPlane, record *clusterv1alpha1.Cluster, server *clientcmdapi.Cluster) error {
+	space := names.GenerateExecutionSpaceName(record.Name)
+	agent, err := plane.FindAgent(ctx, record, r.Direct, server)
+	if err != nil {
+		// Its credentials cannot be read, so they are taken to be those that its RoleBinding names.
+		held, listErr := heldRoleBindings(ctx, plane.API, space)
+		if listErr != nil || len(held) > 0 {
+			return listErr
+		}
+		return err
+	}
+	if user := agent.Identity(); user != nil {
+		review, err := plane.API.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: user.CommonName, Groups: append(user.Organization, "system:authenticated"),
+				ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Namespace: space, Verb: "watch", Group: workResource.Group, Resource: workResource.Resource,
+				},
+			},
+		}, metav1.CreateOptions{})
+		if err != nil || !review.Status.Allowed {
+			return err
+		}
+	}
+	return agent.Stop(ctx)
+}
+
+// holdAgents returns, by member, why an agent may still apply Works.
+func (r *Resume) holdAgents(ctx context.Context, plane *member.ControlPlane) (map[string]error, error) {
+	// Under a new address the agents still work for the old control plane, which may be in use.
+	if old := r.State().Restoring.OldAddress; old != "" && old != r.Manifests().Endpoint() {
+		return nil, nil
+	}
+	_, failures, err := plane.EachAgent(ctx, func(ctx context.Context, record *clusterv1alpha1.Cluster, server *clientcmdapi.Cluster) error {
+		return r.holdAgent(ctx, plane, record, server)
+	})
+	maps.DeleteFunc(failures, func(name string, _ error) bool { return slices.Contains(r.Ignored, name) })
+	return failures, err
+}

@@ -1,0 +1,163 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/test/internal/lab"
+)
+
+func TestRestoreHarmsNoMember(t *testing.T) {
+	newFleet(t, lab.Options{}).runCases(
+		labCase{"claims that have moved or have an owner stay", keepClaims},
+		labCase{"a second restore loads again, and only what was shown is rolled back", restoreTwice},
+		labCase{"a member that cannot be read keeps the hold", keepWithUnreadableMember},
+		labCase{"an agent with an admin's credentials is stopped", restoreWithAdminAgent},
+	)
+}
+
+func claimYAML(namespace, name, metadata string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: %s, name: %s, %s},
+  spec: {storageClassName: none, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+---
+`, namespace, name, metadata)
+}
+
+func policyYAML(namespace, name, selectors, spec string) string {
+	return fmt.Sprintf(`{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: %s, name: %s},
+  spec: {resourceSelectors: [%s], %s}}
+---
+`, namespace, name, selectors, spec)
+}
+
+// overrideYAML sets a field of every Deployment on one member, or of the one with a name.
+func overrideYAML(namespace, deployment, member string, seconds int) string {
+	return fmt.Sprintf(`{apiVersion: policy.karmada.io/v1alpha1, kind: OverridePolicy, metadata: {namespace: %s, name: slow},
+  spec: {resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, name: %q}], overrideRules: [{targetCluster: {clusterNames: [%s]},
+    overriders: {plaintext: [{path: /spec/minReadySeconds, operator: add, value: %d}]}}]}}
+---
+`, namespace, deployment, member, seconds)
+}
+
+// pausedDeploymentYAML is paused, so that it starts no pod.
+func pausedDeploymentYAML(namespace, name, volumes string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: %s, name: %s}, spec: {paused: true, replicas: 2,
+  selector: {matchLabels: {app: %[2]s}}, template: {metadata: {labels: {app: %[2]s}}, spec: {volumes: [%s], containers: [{name: main, image: none}]}}}}
+---
+`, namespace, name, volumes)
+}
+
+const (
+	everyDeployment = "{apiVersion: apps/v1, kind: Deployment}"
+	onBothMembers   = "placement: {clusterAffinity: {clusterNames: [member1, member2]}}"
+	dataVolumes     = "{name: data, persistentVolumeClaim: {claimName: data}}, {name: conf, configMap: {name: conf}}"
+)
+
+func keepClaims(e *env) {
+	e.apply(karmada, fleetYAML("moved")+claimYAML("moved", "data", "")+configMapYAML("moved", "conf", "one")+pausedDeploymentYAML("moved", "old", dataVolumes))
+	e.apply(karmada, namespaceYAML("owned")+pausedDeploymentYAML("owned", "app", "")+
+		policyYAML("owned", "all", everyDeployment+", {apiVersion: v1, kind: PersistentVolumeClaim}", onBothMembers))
+	owner := e.fieldOf(karmada, "owned", "deployment/app", "{.metadata.uid}")
+	e.apply(karmada, claimYAML("owned", "data", "ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: app, uid: "+owner+"}]"))
+	e.apply(karmada, namespaceYAML("demoted")+configMapYAML("demoted", "conf", "one")+policyYAML("demoted", "all", "{apiVersion: v1, kind: ConfigMap, name: conf}", onBothMembers))
+	e.awaitOnMembers("owned", "pvc/data", "{.metadata.name}", "data")
+	e.wantFleetWorks()
+	file := e.backUp("claims.backup")
+
+	e.apply(karmada, pausedDeploymentYAML("moved", "new", dataVolumes)+overrideYAML("owned", "", member2, 3))
+	e.eventuallyShows("new-deployment", karmada, "-n", "moved", "get", "resourcebinding/data-persistentvolumeclaim", "-o=jsonpath={.spec.requiredBy}")
+	e.eventuallyShows("new-deployment", karmada, "-n", "moved", "get", "resourcebinding/conf-configmap", "-o=jsonpath={.spec.requiredBy}")
+	e.apply(karmada, pausedDeploymentYAML("moved", "old", ""))
+	e.run(demoteArgs("demoted", "configmap", "conf")...)
+	e.awaitOnMembers("moved", "deployment/old", "{.spec.template.spec.volumes}", "")
+	e.awaitField(member2, "owned", "deployment/app", "{.spec.minReadySeconds}", "3")
+	members := e.recordMembers()
+
+	e.run("restore", file, "--yes").wantState("held").wantText("ConfigMap demoted/conf: created again if ever deleted")
+	e.run("resume", "--yes", "--keep-members").wantState("resumed")
+	members.wantManagedAgain()
+	members.wantOnly(nil)
+	e.wantSame("the demoted template", "", e.fieldOf(karmada, "demoted", "configmap/conf", "{.metadata.name}"))
+	e.wantSame("the policy of the owner", "all", e.fieldOf(karmada, "owned", "deployment/app", `{.metadata.annotations.propagationpolicy\.karmada\.io/name}`))
+	e.run(demoteArgs("owned", "deployment", "app")...)
+	e.wantSame("the overrides after a demotion", "", e.kubectl(karmada, "-n", "owned", "get", "overridepolicies", "-o=name"))
+}
+
+func restoreTwice(e *env) {
+	const namespace = "again"
+	e.apply(karmada, fleetYAML(namespace)+sentConfigMapYAML(namespace, "sent", "one")+configMapYAML(namespace, "precious", "one"))
+	e.awaitOnMembers(namespace, "configmap/sent", "{.data.key}", "one")
+	file := e.backUp("again.backup")
+	e.apply(karmada, sentConfigMapYAML(namespace, "sent", "two"))
+	e.awaitOnMembers(namespace, "configmap/sent", "{.data.key}", "two")
+	e.run("restore", file, "--yes").wantState("held")
+	e.kubectl(karmada, "-n", namespace, "delete", "configmap/precious")
+	e.run("restore", file, "--yes").wantState("held")
+	e.kubectl(karmada, "-n", namespace, "get", "configmap/precious")
+
+	term := e.onTerminal("resume", "--overwrite", "--progress=plain").sees("Resume?")
+	e.kubectl(member2, "-n", namespace, "patch", "configmap/sent", "-p", `{"data":{"key":"three"}}`)
+	term.press("y").sees("the plan did not show").exits(3)
+	e.wantSame("the change after the plan", "three", e.fieldOf(member2, namespace, "configmap/sent", "{.data.key}"))
+	e.run("resume", "--yes", "--overwrite").wantState("resumed")
+	e.awaitOnMembers(namespace, "configmap/sent", "{.data.key}", "one")
+	e.wantNoRestarts()
+}
+
+func keepWithUnreadableMember(e *env) {
+	const namespace, deadAPI = "later", "apiservice/v1.dead.example.com"
+	file := e.backUp("unreadable.backup")
+	e.apply(member2, namespaceYAML(namespace)+configMapYAML(namespace, "conf", "one"))
+	e.run(promoteAllArgs(namespace, member2)...)
+	e.run("restore", file, "--yes").wantState("held")
+
+	e.apply(member2, `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.dead.example.com}, spec: {group: dead.example.com,
+  version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: default, name: none}}}`)
+	e.eventually("the group fails discovery", func() error {
+		if out := e.try("resume", "--keep-members", "--dry-run"); out.code != 3 || !strings.Contains(out.stdout, "does not answer for dead.example.com") {
+			return errors.New(out.String())
+		}
+		return nil
+	})
+	e.kubectl(member2, "delete", deadAPI)
+	e.eventually("the member can be read", func() error {
+		if out := e.try("resume", "--keep-members", "--dry-run"); out.code != 0 {
+			return errors.New(out.String())
+		}
+		return nil
+	})
+
+	run := e.start("resume", "--yes", "--keep-members")
+	run.waitStep("compare", event.StepDone)
+	start := e.stop(lab.APIServerService(member2))
+	run.wait().wantCode(3).wantText("member member2 cannot be compared")
+	if !e.status().Held {
+		e.t.Error("the hold has ended")
+	}
+	start()
+	e.run("resume", "--yes", "--keep-members").wantState("resumed")
+	e.wantSame("the Works of what the backup lacks", "2", strconv.Itoa(len(e.worksIn("", namespace))))
+	e.wantFleetWorks()
+}
+
+func restoreWithAdminAgent(e *env) {
+	const namespace = "admin"
+	e.kubectl(karmada, "create", "clusterrolebinding", "wide-agents", "--clusterrole=cluster-admin", "--group=system:karmada:agents")
+	e.apply(karmada, fleetYAML(namespace)+sentConfigMapYAML(namespace, "sent", "one"))
+	e.awaitOnMembers(namespace, "configmap/sent", "{.data.key}", "one")
+	file := e.backUp("admin.backup")
+	e.apply(karmada, sentConfigMapYAML(namespace, "sent", "two"))
+	e.awaitOnMembers(namespace, "configmap/sent", "{.data.key}", "two")
+	members := e.recordMembers()
+	e.run("restore", file, "--yes").wantState("held")
+	e.wantSame("the agent's pods", "", e.kubectl(member1, "-n", installNamespace, "get", "pods", "-o=name"))
+	e.run("resume", "--yes", "--keep-members").wantState("resumed")
+	members.wantOnly(nil)
+	e.wantFleetWorks()
+}
