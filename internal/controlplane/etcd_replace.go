@@ -23,7 +23,7 @@ type Replacement struct {
 // NewReplacement keeps the member on its node, if that can still run it.
 func NewReplacement(r *Reconciler, member int) Replacement {
 	r.amendFacts = func(facts *manifests.Facts) {
-		facts.EtcdResized = true
+		facts.EtcdResized, facts.EtcdSeed = true, facts.EtcdSeed.WithImageOf(r.Config)
 		facts.EtcdNodes = r.survey.FillEtcdNodes(r.Config, *facts, func(other int, hostname string) bool {
 			return other != member || r.survey.TakesEtcd(r.Config, *facts, hostname)
 		})

@@ -146,14 +146,10 @@ func (r *Restore) checkFits() error {
 // etcdSeed has a revision above any that a client may have seen, so that old watches get 410 and list again.
 // The clock makes it higher than that of an earlier restore of the same backup, unless etcd had over 10,000 writes a second.
 func (r *Restore) etcdSeed() (seed manifests.EtcdSeed, err error) {
-	m := r.Manifests()
-	if m.EtcdMembers() == 0 {
+	if r.Config.Etcd.IsExternal() {
 		return seed, nil
-	}
-	if m.EtcdOnEmptyDir() {
-		seed.Image = r.Config.HelperImage()
 	}
 	const writesSinceBackup = 1_000_000_000 // as etcd's recovery guide suggests
 	seed.Database, err = etcd.SeedDatabase(max(r.File.Revision+writesSinceBackup, time.Now().UnixMilli()*10))
-	return seed, err
+	return seed.WithImageOf(r.Config), err
 }

@@ -95,6 +95,7 @@ func killAtEachStep(e *env, namespace string) {
 	for _, step := range []string{"foundations", "dependencies", "workload", "policies", "rehearse", "commit"} {
 		killIn(promote, step)
 	}
+	e.try("status", "--progress=plain").wantText("a promotion has not finished", "deployments "+namespace+"/")
 	waiting := e.start(promote...)
 	waiting.waitStep("applied", event.StepRunning)
 	_ = waiting.cmd.Process.Kill() // it may have finished

@@ -236,6 +236,9 @@ func (b Builder) Pods() []corev1.PodSpec {
 }
 
 func (b Builder) pods(names []config.Name) []corev1.PodSpec {
+	if b.Facts.EtcdSeed.Image != b.Config.HelperImage() { // etcd's nodes have it already, and a bundle would not
+		b.Facts.EtcdSeed = EtcdSeed{}
+	}
 	var pods []corev1.PodSpec
 	for _, name := range names {
 		pods = append(pods, b.Pod(name).Spec)

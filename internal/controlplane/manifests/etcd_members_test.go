@@ -3,6 +3,7 @@ package manifests
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -29,5 +30,18 @@ func TestParseEtcdMember(t *testing.T) {
 		if _, err := ParseEtcdMember(pod); (err == nil) != valid {
 			t.Errorf("%q gets %v", pod, err)
 		}
+	}
+}
+
+func TestAnUpgradeDoesNotRestartARestoredEtcd(t *testing.T) {
+	before, after := config.Default(), config.Default()
+	before.MoveTo("v1.17.0")
+	facts := Facts{EtcdSeed: EtcdSeed{Database: "seed"}.WithImageOf(&before)}
+	restored, upgraded := Builder{Config: &before, Facts: facts}, Builder{Config: &after, Facts: facts}
+	if !reflect.DeepEqual(restored.Pod(config.NameEtcd), upgraded.Pod(config.NameEtcd)) {
+		t.Error("etcd's pod changes")
+	}
+	if slices.Contains(upgraded.Images(), before.HelperImage()) {
+		t.Errorf("the upgrade needs %s", before.HelperImage())
 	}
 }

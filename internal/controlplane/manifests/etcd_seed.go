@@ -1,9 +1,9 @@
 package manifests
 
 import (
-	"cmp"
-
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
 )
 
 // EtcdSeed is the database that a member with no data starts from. It holds no keys, only a high revision.
@@ -11,8 +11,16 @@ import (
 type EtcdSeed struct {
 	// Database is compressed with gzip, and encoded as base64.
 	Database string `json:"database"`
-	// Image is set on emptyDir, where etcd's pod must stay as it is when the helper image is upgraded.
-	Image string `json:"image,omitempty"`
+	// Image is the helper image of the last restore or change of members. It does not follow an upgrade, which would restart etcd.
+	Image string `json:"image"`
+}
+
+// WithImageOf is for a run that may start a member on another node, where only the config's images are at hand.
+func (s EtcdSeed) WithImageOf(c *config.Config) EtcdSeed {
+	if s.Database != "" {
+		s.Image = c.HelperImage()
+	}
+	return s
 }
 
 // The directory gets its name last, so that etcd never finds half a database.
@@ -33,7 +41,7 @@ func (b Builder) seedEtcd(pod *corev1.PodSpec) {
 	}
 	pod.InitContainers = []corev1.Container{{
 		Name:                     "seed",
-		Image:                    cmp.Or(seed.Image, b.Config.HelperImage()),
+		Image:                    seed.Image,
 		ImagePullPolicy:          b.Config.Images.PullPolicy,
 		Command:                  []string{"/bin/sh", "-c", seedScript},
 		Env:                      []corev1.EnvVar{{Name: "DATA", Value: etcdDataMount.MountPath}, {Name: "SEED", Value: seed.Database}},

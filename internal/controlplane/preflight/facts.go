@@ -31,6 +31,7 @@ func (h *Host) Facts(ctx context.Context, cluster *kube.Cluster, c *config.Confi
 	}
 	if stored == nil || stored.Status == state.Uninstalled {
 		facts.SleepHook, facts.Defaults = h.Version.AtLeast(version.MajorMinor(1, 30)), manifests.CurrentDefaults
+		facts.EtcdSeed = facts.EtcdSeed.WithImageOf(c)
 	}
 	if facts.Domain == "" && c.HostCluster.Domain == "" {
 		facts.Domain = h.detectDomain(ctx, cluster)
@@ -40,7 +41,7 @@ func (h *Host) Facts(ctx context.Context, cluster *kube.Cluster, c *config.Confi
 	}
 	h.place(&facts, c, stored)
 	if stored.ResizesEtcd(c) {
-		facts.EtcdResized = true
+		facts.EtcdResized, facts.EtcdSeed = true, facts.EtcdSeed.WithImageOf(c)
 		facts.EtcdNodes = h.FillEtcdNodes(c, facts, func(int, string) bool { return true })
 	}
 	encrypts := c.Components.APIServer.EncryptSecrets

@@ -229,7 +229,7 @@ func (r *Resume) Keep(ctx context.Context, karmada *kube.Cluster, progress *engi
 		progress.Report(engine.Status{Detail: fmt.Sprintf("round %d, for %s", round, fault.Counted(len(k.differences), "difference")), Paused: true})
 		changed, placed, err := k.round(ctx)
 		if err != nil {
-			return err
+			return r.explainRound(ctx, err)
 		}
 		if !changed {
 			break
@@ -248,6 +248,17 @@ func (r *Resume) Keep(ctx context.Context, karmada *kube.Cluster, progress *engi
 		return err
 	}
 	return r.EndHold(ctx)
+}
+
+// explainRound names a member that has gone down during a round, with the ways to go on.
+func (r *Resume) explainRound(ctx context.Context, failure error) error {
+	if r.compare(ctx) == nil {
+		if err := firstConflict(r.describeUnreadable(r.comparison)); err != nil {
+			return err
+		}
+	}
+	explained := fault.From(failure)
+	return explained.Hintf("%s", cmp.Or(explained.Hint, "The control plane is still held. Run the same command again."))
 }
 
 func (r *Resume) checkKept(emit event.Sink) error {
