@@ -19,6 +19,8 @@ func TestRestoreHarmsNoMember(t *testing.T) {
 		labCase{"a second restore loads again, and only what was shown is rolled back", restoreTwice},
 		labCase{"a member that cannot be read keeps the hold", keepWithUnreadableMember},
 		labCase{"an agent with an admin's credentials is stopped", restoreWithAdminAgent},
+		labCase{"what the backup lacks needs a CRD and a Namespace", keepCustomObjects},
+		labCase{"a member's removal that the backup caught deletes nothing", restoreHalfRemovedMember},
 	)
 }
 
@@ -160,4 +162,38 @@ func restoreWithAdminAgent(e *env) {
 	e.run("resume", "--yes", "--keep-members").wantState("resumed")
 	members.wantOnly(nil)
 	e.wantFleetWorks()
+}
+
+// The pull member's status in the backup lacks the kind, so the scheduler would not choose it during the hold.
+func keepCustomObjects(e *env) {
+	const namespace = "custom"
+	file := e.backUp("custom.backup")
+	for _, member := range bothMembers {
+		e.addCRD(member, "example.com", "v1", "Widget", "widgets")
+		e.apply(member, namespaceYAML(namespace)+"{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: custom, name: one}, spec: {where: "+member+"}}")
+	}
+	e.run(promoteAllArgs(namespace, member1+","+member2)...)
+	widgets := func() (text string) {
+		for _, member := range bothMembers {
+			text += e.fieldOf(member, namespace, "widget/one", "{.metadata.uid}{.spec}")
+		}
+		return text
+	}
+	before := widgets()
+	e.run("restore", file, "--yes").wantState("held").wantText("Widget custom/one: left unmanaged")
+	e.run("resume", "--yes", "--keep-members").wantState("resumed")
+	e.wantFleetWorks()
+	e.wantSame("the number of Works", "4", strconv.Itoa(len(e.worksIn("", namespace))))
+	e.wantSame("the widgets", before, widgets())
+}
+
+func restoreHalfRemovedMember(e *env) {
+	members := e.recordMembers()
+	e.kubectl(host, "-n", installNamespace, "scale", "deployment/karmada-controller-manager", "--replicas=0")
+	e.kubectl(host, "-n", installNamespace, "wait", "pods", "-l", "app=karmada-controller-manager", "--for=delete", "--timeout=4m")
+	e.kubectl(karmada, "delete", "cluster", member2, "--wait=false")
+	e.run("restore", e.backUp("removal.backup"), "--yes")
+	e.run("resume", "--yes", "--overwrite")
+	e.awaitGone(karmada, "", "cluster/"+member2)
+	members.wantOnly(nil)
 }

@@ -7,14 +7,12 @@ import (
 	"crypto/rand"
 	"crypto/x509/pkix"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/karmada-io/karmada/pkg/util/names"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -35,17 +33,19 @@ func isAgentUser(user, member string) bool {
 	return strings.HasPrefix(user+":", agentUserPrefix+member+":")
 }
 
-// agentUser is the user that a member's RBAC names, or else one that has never been used. A certificate cannot be revoked,
-// so only a new name keeps the agent of an earlier member with the same name out.
-func (p *ControlPlane) agentUser(ctx context.Context, member string) (string, error) {
-	binding, err := p.API.RbacV1().ClusterRoleBindings().Get(ctx, agentRole(member), metav1.GetOptions{})
+// agentUser is the user that this member's agent has, or else one that has never been used. A certificate cannot be revoked,
+// so only a new name keeps out the agent of an earlier member with the same name. stored may be nil.
+func (j *Join) agentUser(ctx context.Context, stored *agentKubeconfig) (string, error) {
+	binding, err := j.plane.API.RbacV1().ClusterRoleBindings().Get(ctx, agentRole(j.Name), metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return "", err
 	}
-	if i := slices.IndexFunc(binding.Subjects, func(subject rbacv1.Subject) bool { return isAgentUser(subject.Name, member) }); i >= 0 {
-		return binding.Subjects[i].Name, nil
+	for _, subject := range binding.Subjects {
+		if isAgentUser(subject.Name, j.Name) && (j.existing != nil || stored != nil && isValidFor(stored.user.ClientCertificateData, subject.Name)) {
+			return subject.Name, nil
+		}
 	}
-	return agentUserPrefix + member + ":" + strings.ToLower(rand.Text()[:10]), nil
+	return agentUserPrefix + j.Name + ":" + strings.ToLower(rand.Text()[:10]), nil
 }
 
 // agentKubeconfig is the content of an agent's kubeconfig.
@@ -94,7 +94,11 @@ func (j *Join) AuthorizeAgent(ctx context.Context, progress *engine.Progress) er
 			return err
 		}
 	}
-	userName, err := j.plane.agentUser(ctx, j.Name)
+	stored, err := storedAgentConfig(ctx, j.Cluster, j.namespace(), j.karmada)
+	if err != nil {
+		return err
+	}
+	userName, err := j.agentUser(ctx, stored)
 	if err != nil {
 		return err
 	}
@@ -112,10 +116,6 @@ func (j *Join) AuthorizeAgent(ctx context.Context, progress *engine.Progress) er
 		if err := j.updateCluster(ctx, kube.Metadata{}); err != nil {
 			return err
 		}
-	}
-	stored, err := storedAgentConfig(ctx, j.Cluster, j.namespace(), j.karmada)
-	if err != nil {
-		return err
 	}
 	var user *clientcmdapi.AuthInfo
 	if stored != nil && isValidFor(stored.user.ClientCertificateData, userName) && stored.signedBy(j.karmada.CertificateAuthorityData) {

@@ -157,6 +157,9 @@ func (k *keeper) hideAndWarn(ctx context.Context, ref objects.Ref) error {
 // create makes a template from the first member that has the object.
 func (k *keeper) create(ctx context.Context, s situation) error {
 	i := slices.IndexFunc(s.holders, func(name string) bool { return k.members[name] != nil })
+	if i < 0 {
+		return nil
+	}
 	on := k.members[s.holders[i]]
 	live, err := on.Find(ctx, s.Ref, s.apiVersion)
 	if live == nil {

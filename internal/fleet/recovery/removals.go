@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/karmada-io/karmada/pkg/util/names"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -47,6 +48,14 @@ func (s *snapshot) finishRemovals(ctx context.Context) (string, error) {
 			ownsWork := ref.GroupKind == objects.NamespaceKind && !w.bound
 			if w.bound && len(s.bindings[ref]) == 0 || ownsWork && (templates[ref].uid == "" || templates.isDeleting(ref)) {
 				end(ref)
+			}
+		}
+	}
+	for _, record := range s.clusters {
+		space := objects.Ref{GroupKind: objects.NamespaceKind, Name: names.GenerateExecutionSpaceName(record.Name)}
+		if works := slices.Collect(maps.Values(s.works[record.Name])); len(works) > 0 && (record.DeletionTimestamp != nil || templates[space].deleting) {
+			removals[space] = func(ctx context.Context) error {
+				return kube.Parallel(ctx, works, func(ctx context.Context, w *work) error { return deleteNow(ctx, s.worksOf(w.member), w.name) })
 			}
 		}
 	}
