@@ -53,7 +53,8 @@ func (r *Resume) AwaitApplied(ctx context.Context, karmada *kube.Cluster, progre
 			applied := meta.FindStatusCondition(w.Status.Conditions, workv1alpha1.WorkApplied)
 			if applied == nil || applied.Status == metav1.ConditionFalse && objects.IsRetried(applied.Message) {
 				status.Detail = "waiting for Karmada to apply the Works of " + name
-				status.Hint = plane.StatusHint("Karmada applies Works only while their member is Ready")
+				status.Hint = fault.CommandHint("Karmada applies Works only while their member is Ready. To finish without it",
+					r.Commands().Installer("resume", "--ignore-member", name))
 				continue
 			}
 			status.Ready++

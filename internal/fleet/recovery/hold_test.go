@@ -23,7 +23,7 @@ func TestHoldSuspendsEveryWork(t *testing.T) {
 	const bound = `"metadata":{"labels":{"resourcebinding.karmada.io/permanent-id":"id"}}`
 	const exact = `"workload":{"manifests":[{"n":9007199254740993}]}`
 	condition := func(status string) string {
-		return `"status":{"conditions":[{"type":"Applied","status":"` + status + `","lastTransitionTime":null,"reason":"","message":""}]}`
+		return `"status":{"conditions":[{"type":"Applied","status":"` + status + `","lastTransitionTime":"2020-01-01T00:00:00Z","reason":"","message":""}]}`
 	}
 	for stored, want := range map[string]string{
 		`{` + bound + `,"spec":{` + exact + `}}`:                    `{` + bound + `,"spec":{` + exact + `,"suspendDispatching":true},"status":{}}`,
