@@ -101,6 +101,7 @@ func restoreTwice(e *env) {
 	e.run("restore", file, "--yes").wantState("held")
 	e.kubectl(karmada, "-n", namespace, "delete", "configmap/precious")
 	e.run("restore", file, "--yes").wantState("held")
+	e.run("restore", e.backUp("held.backup"), "--yes").wantState("held")
 	e.kubectl(karmada, "-n", namespace, "get", "configmap/precious")
 
 	term := e.onTerminal("resume", "--overwrite", "--progress=plain").sees("Resume?")
@@ -169,7 +170,10 @@ func keepCustomObjects(e *env) {
 	const namespace = "custom"
 	file := e.backUp("custom.backup")
 	for _, member := range bothMembers {
-		e.addCRD(member, "example.com", "v1", "Widget", "widgets")
+		e.apply(member, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}, spec: {
+  group: example.com, scope: Namespaced, names: {kind: Widget, plural: widgets},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+		e.eventuallyShows("widgets", member, "get", "--raw", "/apis/example.com/v1")
 		e.apply(member, namespaceYAML(namespace)+"{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: custom, name: one}, spec: {where: "+member+"}}")
 	}
 	e.run(promoteAllArgs(namespace, member1+","+member2)...)

@@ -22,7 +22,10 @@ func TestCoreRestoreHistories(t *testing.T) { restoreHistories(t, 1) }
 
 func TestRestoreMoreHistories(t *testing.T) {
 	for seed := uint64(2); seed <= 4; seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { restoreHistories(t, seed) })
+		// The outer test waits for the parallel one in it. Three of these at once would starve each other.
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Run("alone", func(t *testing.T) { restoreHistories(t, seed) })
+		})
 	}
 }
 

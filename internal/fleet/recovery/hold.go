@@ -45,6 +45,7 @@ const (
 
 // Hold changes a page of a backup on its way into etcd, so that no agent ever acts on it.
 func Hold(page []*etcd.Entry) (held []*etcd.Entry, err error) {
+	marker := holdMarker()
 	for _, entry := range page {
 		key, value := string(entry.Key), entry.Value
 		switch {
@@ -53,7 +54,9 @@ func Hold(page []*etcd.Entry) (held []*etcd.Entry, err error) {
 		case strings.HasPrefix(key, roleBindingsKey):
 			value, err = withoutUsers(value)
 		case key == backup.IdentityKey: // every backup has this key once
-			held = append(held, holdMarker())
+			held = append(held, marker)
+		case key == string(marker.Key): // the backup was taken during a hold
+			continue
 		}
 		if err != nil {
 			return nil, fmt.Errorf("cannot change %s: %w", key, err)

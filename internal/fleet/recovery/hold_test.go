@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
 )
 
@@ -48,5 +49,12 @@ func TestHoldLocksAnAgentOutOnce(t *testing.T) {
 		if value = held(t, roleBindingsKey+"member1/work", value)[0]; !strings.Contains(value, `"name":"karmada-install:held:agent"`) {
 			t.Errorf("got %s", value)
 		}
+	}
+}
+
+func TestABackupFromDuringAHoldGetsOneMarker(t *testing.T) {
+	page, err := Hold([]*etcd.Entry{holdMarker(), {Key: []byte(backup.IdentityKey), Value: []byte("kube-system")}})
+	if err != nil || len(page) != 2 {
+		t.Errorf("got %d keys, %v", len(page), err)
 	}
 }
