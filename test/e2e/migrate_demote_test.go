@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/karmada-io/karmada/pkg/util/names"
 
@@ -145,6 +146,8 @@ func (e *env) killer(namespace, before string, state func() string) func(args []
 		var running atomic.Pointer[process]
 		var writes atomic.Int32
 		onWrite.Store(new(func() bool {
+			// The event that a step has begun may reach this test later than the step's first writes.
+			time.Sleep(200 * time.Millisecond)
 			p := running.Load()
 			began := p != nil && slices.ContainsFunc(eventsOf[event.Step](p.soFar()), func(s event.Step) bool { return s.ID == step && s.State != event.StepWaiting })
 			if began && writes.Add(1) > 1 {

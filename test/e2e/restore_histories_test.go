@@ -18,15 +18,17 @@ import (
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
-func TestCoreRestoreHistories(t *testing.T) { restoreHistories(t, 1) }
+func TestCoreRestoreHistories(t *testing.T) { runSeed(t, 1) }
 
 func TestRestoreMoreHistories(t *testing.T) {
 	for seed := uint64(2); seed <= 4; seed++ {
-		// The outer test waits for the parallel one in it. Three of these at once would starve each other.
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Run("alone", func(t *testing.T) { restoreHistories(t, seed) })
-		})
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { runSeed(t, seed) })
 	}
+}
+
+// runSeed has the machine to itself, since it would starve any other lab. A test that is not parallel waits for its parallel subtest.
+func runSeed(t *testing.T, seed uint64) {
+	t.Run("histories", func(t *testing.T) { restoreHistories(t, seed) })
 }
 
 const historyCount, actionsPerHistory = 50, 6
