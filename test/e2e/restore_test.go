@@ -82,6 +82,7 @@ func TestRestore(t *testing.T) {
 		e := shared.in(t)
 		const namespace = "shop"
 		var file string
+		e.wantFleetWorks() // so that the backup has the probe
 		e.stageEveryDifference(namespace, func() { file = e.backUp("old.backup") })
 		before := e.onMembers(namespace, podsAfterBackup)
 		unchanged := func(step string) {
