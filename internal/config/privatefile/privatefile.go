@@ -2,6 +2,7 @@
 package privatefile
 
 import (
+	"crypto/rand"
 	"errors"
 	"io"
 	"os"
@@ -33,7 +34,7 @@ func replace(path string, write func(*os.File) error) error {
 	if err := os.MkdirAll(directory, 0o700); err != nil {
 		return err
 	}
-	temporary, err := os.CreateTemp(directory, draft)
+	temporary, err := Create(filepath.Join(directory, draft+rand.Text()))
 	if err != nil {
 		return err
 	}

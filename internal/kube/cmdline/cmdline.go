@@ -5,10 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -63,7 +62,7 @@ func (t Target) Installer(command string, args ...string) string {
 	if command == "promote" || command == "demote" {
 		namespaceFlag = "--karmada-namespace"
 	}
-	return shellescape.QuoteCommand(withFlag(words, namespaceFlag, t.Namespace, config.DefaultNamespace))
+	return quote(runtime.GOOS, withFlag(words, namespaceFlag, t.Namespace, config.DefaultNamespace))
 }
 
 // Kubectl is a kubectl command.
@@ -71,7 +70,7 @@ func (t Target) Kubectl(args ...string) string {
 	words := withFlag([]string{"kubectl"}, "--kubeconfig", t.Source.Kubeconfig, "")
 	words = withFlag(words, "--context", t.Source.Context, "")
 	words = withFlag(words, "--server", t.Source.Server, "")
-	return shellescape.QuoteCommand(append(withFlag(words, "-n", t.Namespace, ""), args...))
+	return quote(runtime.GOOS, append(withFlag(words, "-n", t.Namespace, ""), args...))
 }
 
 func withFlag(words []string, flag, value, implied string) []string {

@@ -3,6 +3,7 @@ package theme
 import (
 	"os"
 	"regexp"
+	"runtime"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
@@ -16,6 +17,11 @@ var shellWord = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\S)+`)
 
 // Command wraps a shell command so that it still works when its lines are pasted. Callers must not indent the result.
 func Command(command string, indent, width int) []string {
+	return wrapCommand(runtime.GOOS == "windows", command, indent, width)
+}
+
+// wrapCommand never breaks a word for PowerShell, which continues a line only between words.
+func wrapCommand(powerShell bool, command string, indent, width int) []string {
 	if command == "" {
 		return nil
 	}
@@ -24,6 +30,10 @@ func Command(command string, indent, width int) []string {
 	}
 	command, comment, _ := strings.Cut(command, "  # ")
 	room := max(width-2, indent+8)
+	continuation := ` \`
+	if powerShell {
+		continuation = " `"
+	}
 	var lines []string
 	prefix, line := spaces(indent), ""
 	next := func(mark, nextPrefix string) {
@@ -32,17 +42,17 @@ func Command(command string, indent, width int) []string {
 	}
 	fits := func(more string) bool { return lipgloss.Width(prefix+line+more) <= room }
 	for _, word := range shellWord.FindAllString(command, -1) {
-		if indent+2+lipgloss.Width(word) > room {
+		if indent+2+lipgloss.Width(word) > room && !powerShell {
 			word = withTilde(word)
 		}
 		if line != "" && fits(" "+word) {
 			line += " "
 		} else if line != "" {
-			next(` \`, spaces(min(indent+2, room-lipgloss.Width(word))))
+			next(continuation, spaces(min(indent+2, room-lipgloss.Width(word))))
 		}
 		quote := ""
 		for _, r := range word {
-			if !fits(string(r)) {
+			if !fits(string(r)) && !powerShell {
 				line += quote // a backslash means nothing inside quotes
 				next(`\`, noMargin)
 				line = quote

@@ -5,6 +5,7 @@ package theme
 import (
 	"math/rand/v2"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -43,5 +44,13 @@ func TestAWrappedCommandGivesTheShellTheSameWords(t *testing.T) {
 		if gotLines[i] != line {
 			t.Fatalf("got %s, want %s", gotLines[i], line)
 		}
+	}
+}
+
+func TestPowerShellContinuesOnlyBetweenWords(t *testing.T) {
+	const path = `C:\Users\ada\.karmada\prod\karmada-system\karmada-apiserver.config`
+	lines := ansi.Strip(strings.Join(wrapCommand(true, "kubectl --kubeconfig "+path+" get clusters", 2, 40), "\n"))
+	if want := "kubectl --kubeconfig `|" + path + " `|get clusters"; regexp.MustCompile(`\n *`).ReplaceAllString(strings.TrimSpace(lines), "|") != want {
+		t.Errorf("got %s", lines)
 	}
 }
