@@ -18,6 +18,7 @@ const (
 	// engineSuite has the Docker and containerd that users have today.
 	engineSuite   = "forky"
 	debianArchive = "http://deb.debian.org/debian"
+	debianKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
 )
 
 // SetupKind adds Docker, Podman, kind and a node image. It needs Setup to have run.
@@ -43,7 +44,7 @@ func (b builder) unpackEngines(ctx context.Context) error {
 		}
 	}
 	apt := func(suite string, args ...string) error {
-		source := fmt.Sprintf("deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s %s main\n", debianArchive, suite)
+		source := fmt.Sprintf("deb [signed-by=%s] %s %s main\n", debianKeyring, debianArchive, suite)
 		if err := writeFile(filepath.Join(work, "sources.list"), []byte(source)); err != nil {
 			return err
 		}

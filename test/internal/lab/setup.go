@@ -25,6 +25,7 @@ var debianPackages = map[string]string{
 	"iptables":                    "/usr/sbin/iptables",
 	"conntrack":                   "/usr/sbin/conntrack",
 	"util-linux":                  "/usr/bin/nsenter",
+	"debian-archive-keyring":      debianKeyring, // Ubuntu has the package, but does not install it
 	"bzip2":                       "/bin/bzip2",
 	"make":                        "/usr/bin/make",
 	"gcc":                         "/usr/bin/gcc",
@@ -53,7 +54,7 @@ func (c Cache) Setup(ctx context.Context, log io.Writer) error {
 		func(ctx context.Context) error { return b.publishRelease(ctx, currentRelease) })
 }
 
-// SetupPrevious adds the core images and the CRDs of PreviousVersion, also to labs
+// SetupPrevious adds the core images, the agent and the CRDs of PreviousVersion, also to labs
 // that are running. It needs Setup to have run.
 func (c Cache) SetupPrevious(ctx context.Context, log io.Writer) error {
 	b := builder{c, log}
