@@ -26,7 +26,7 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [LICENSE, README.md]
+    files: [LICENSE, README.md, CHANGELOG.md]
   - <<: *archive
     id: plugin
     ids: [plugin]

@@ -21,7 +21,7 @@ import (
 )
 
 // smallRelay is the base of the default Karmada release's images, so its 4 MB are needed anyway.
-const smallRelay = "docker.io/library/alpine:3.24.1"
+const smallRelay = "docker.io/library/alpine:3.24.4"
 
 type viaRelay struct{ viaRuntime }
 

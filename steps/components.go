@@ -54,9 +54,14 @@ func componentSteps(r *controlplane.Reconciler, issueCertificates engine.StepFun
 		r.WorkloadStep(config.NameScheduler, "Scheduler", r.RollOut, stepCRDs, stepClusterAPI),
 	)
 	if r.Config.Components.APIServer.EncryptSecrets {
-		encryption := r.Step("encryption", "Encrypt the Secrets", r.InKarmada(r.EncryptSecrets), stepData)
+		encryption := r.Step("encryption", "Encrypt the Secrets", r.InKarmada(r.EncryptSecrets), stepCRDs, stepAdmission)
 		encryption.TimeoutFromProgress = true
 		steps = append(steps, encryption)
+	}
+	if r.Stored != nil {
+		steps = append(steps,
+			r.Step("guests", "Estimators and other addons", r.RestartCertificateConsumers, stepData),
+			r.Step("users", "Users' roles", r.InKarmada(r.UpdateUsers), stepAccess, stepClusterAPI))
 	}
 	for _, name := range r.Config.Enabled() {
 		if addon, ok := name.Addon(); ok {

@@ -73,10 +73,10 @@ func ReplaceEtcdMember(request Request, member int) engine.Operation {
 func DefragmentEtcd(request Request) engine.Operation {
 	return reconcile("etcd defrag", request, func(r *controlplane.Reconciler) engine.Operation {
 		d := &controlplane.Defragmentation{Reconciler: r}
-		steps := []engine.Step{r.Step("etcd-compact", "Drop old revisions", d.Compact)}
+		steps := []engine.Step{r.Step("etcd-compact", "Drop old revisions", r.CompactEtcd)}
 		last := func() string { return steps[len(steps)-1].ID }
 		for _, member := range r.Manifests().AllEtcdMembers() {
-			steps = append(steps, r.Step(fmt.Sprint("etcd-defrag-", member), "Defragment "+manifests.EtcdMember(member), d.Defragment(member), last()))
+			steps = append(steps, r.Step(fmt.Sprint("etcd-defrag-", member), "Defragment "+manifests.EtcdMember(member), r.DefragmentEtcdMember(member), last()))
 		}
 		steps = append(steps, r.Step("etcd-alarm", "Allow writes", d.AllowWrites, last()))
 		return engine.Operation{

@@ -24,7 +24,7 @@ func install(r *controlplane.Reconciler, verification []engine.Step) engine.Oper
 		Phases: []engine.Phase{
 			{Name: event.PhaseCheck, Do: i.Check},
 			{Name: event.PhasePull, Do: i.Pull},
-			{Name: event.PhaseInstall, Do: i.Begin, Steps: append(overlapFirstStart(r, componentSteps(r, i.IssueCertificates)), unfinishedRenewalSteps(r)...)},
+			{Name: event.PhaseInstall, Do: i.Begin, Steps: overlapFirstStart(r, componentSteps(r, i.IssueCertificates))},
 			{Name: event.PhaseVerify, Steps: verification},
 		},
 	}

@@ -4,12 +4,14 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 const phaseJoin = "join"
 
 // Join makes a cluster a member, and ends when Karmada finds it Ready. A dry run stops after the check.
 func Join(target member.Target, request member.JoinRequest, dryRun bool) engine.Operation {
+	request.FindConflicts = objects.JoinConflicts
 	j := member.NewJoin(target, request)
 	op := engine.Operation{Command: "join", Target: request.Name, Plan: j.Plan, Finish: j.Finish}
 	if dryRun {

@@ -2,7 +2,6 @@ package steps
 
 import (
 	"github.com/karmada-install/karmada-install/internal/controlplane"
-	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
@@ -17,21 +16,9 @@ func RenewCertificates(request Request) engine.Operation {
 			Phases: []engine.Phase{
 				{Name: event.PhaseCheck, Do: renewal.Check},
 				{Name: event.PhasePull, Do: renewal.Pull},
-				{Name: event.PhaseInstall, Do: renewal.Begin, Steps: append(componentSteps(r, renewal.RenewCertificates), consumersStep(r))},
+				{Name: event.PhaseInstall, Do: renewal.Begin, Steps: componentSteps(r, r.RenewCertificates)},
 				{Name: event.PhaseVerify, Steps: verifySteps(r)},
 			},
 		}
 	})
-}
-
-func consumersStep(r *controlplane.Reconciler) engine.Step {
-	return r.Step("guests", "Estimators and other addons", r.RestartCertificateConsumers, stepData)
-}
-
-// unfinishedRenewalSteps let an install or an upgrade finish a renewal that was stopped.
-func unfinishedRenewalSteps(r *controlplane.Reconciler) []engine.Step {
-	if r.Stored == nil || r.Stored.Operation != state.Renewal {
-		return nil
-	}
-	return []engine.Step{consumersStep(r)}
 }

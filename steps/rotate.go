@@ -45,7 +45,7 @@ func CompleteRotation(request Request, direct member.Direct) engine.Operation {
 }
 
 func rotationSteps(r *controlplane.Reconciler, changeKeys engine.StepFunc) []engine.Step {
-	return append(componentSteps(r, changeKeys), consumersStep(r), r.Step("addon-apis", "APIServices of other addons", r.InKarmada(r.UpdateAddonAPIs), stepData))
+	return append(componentSteps(r, changeKeys), r.Step("addon-apis", "APIServices of other addons", r.InKarmada(r.UpdateAddonAPIs), stepData))
 }
 
 func tokensStep(r *controlplane.Reconciler) engine.Step {

@@ -8,10 +8,13 @@ import (
 	"github.com/karmada-install/karmada-install/internal/fleet"
 )
 
+const stepPolicies = "policies"
+
 // upgradeOrder puts storage and schemas first, then the servers, and last the controllers that write through them.
+// Dropped values are rewritten when the API refuses new ones, and before a controller could misread them.
 var upgradeOrder = []string{
 	stepEtcd, stepAPIServer, string(config.NameKubeControllerManager),
-	stepCRDs, stepAggregated, stepClusterAPI, stepWebhook, stepAdmission,
+	stepCRDs, stepAggregated, stepClusterAPI, stepWebhook, stepAdmission, stepPolicies,
 	string(config.NameControllerManager), string(config.NameScheduler),
 	string(config.NameDescheduler), string(config.NameSearch), string(config.NameMetricsAdapter),
 }
@@ -20,8 +23,10 @@ var upgradeOrder = []string{
 func Upgrade(request Request) engine.Operation {
 	return reconcile("upgrade", request, func(r *controlplane.Reconciler) engine.Operation {
 		u := &fleet.Upgrade{Upgrade: controlplane.Upgrade{Reconciler: r, Force: request.Force}}
-		steps := append(componentSteps(r, u.IssueCertificates), unfinishedRenewalSteps(r)...)
-		steps = append(steps, r.Step("members", "Estimators and agents", r.InKarmada(u.UpgradeEstimators), string(config.NameScheduler)))
+		policies := r.Step(stepPolicies, "Values that Karmada has dropped", r.InKarmada(u.RewriteDroppedValues), stepAdmission)
+		policies.TimeoutFromProgress = true
+		steps := append(componentSteps(r, u.RenewIfChanging), policies,
+			r.Step("members", "Estimators and agents", r.InKarmada(u.UpgradeEstimators), string(config.NameScheduler)))
 		return withMembers(engine.Operation{
 			Command: r.Command, Target: r.Target(), Plan: u.Plan, Finish: u.Finish,
 			Phases: []engine.Phase{

@@ -18,7 +18,7 @@ func verifySteps(r *controlplane.Reconciler, last ...engine.Step) (steps []engin
 	for _, step := range steps {
 		before = append(before, step.ID)
 	}
-	for _, step := range append(last, r.Step("kubeconfig", "Kubeconfig", r.Complete)) {
+	for _, step := range append(last, r.Step("kubeconfig", "Kubeconfig", r.InKarmada(r.Complete))) {
 		step.Needs, before = before, []string{step.ID}
 		steps = append(steps, step)
 	}

@@ -1,4 +1,6 @@
 # Karmada's namespaced kinds join the built-in view and edit roles.
+# Works hold a copy of each Secret that is propagated, so neither reads them. Only edit reads override policies, which may hold
+# secret values too. Neither writes bindings, since a binding can name a template of another namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -15,10 +17,10 @@ rules:
     resources: [multiclusteringresses, multiclusteringresses/status, multiclusterservices, multiclusterservices/status]
     verbs: [get, list, watch]
   - apiGroups: [policy.karmada.io]
-    resources: [overridepolicies, propagationpolicies]
+    resources: [federatedresourcequotas, propagationpolicies]
     verbs: [get, list, watch]
   - apiGroups: [work.karmada.io]
-    resources: [resourcebindings, resourcebindings/status, works, works/status]
+    resources: [resourcebindings, resourcebindings/status]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -38,10 +40,7 @@ rules:
     verbs: [create, delete, deletecollection, patch, update]
   - apiGroups: [policy.karmada.io]
     resources: [overridepolicies, propagationpolicies]
-    verbs: [create, delete, deletecollection, patch, update]
-  - apiGroups: [work.karmada.io]
-    resources: [resourcebindings, resourcebindings/status, works, works/status]
-    verbs: [create, delete, deletecollection, patch, update]
+    verbs: [get, list, watch, create, delete, deletecollection, patch, update]
 ---
 # Karmada reads this binding to decide whom members let it impersonate.
 apiVersion: rbac.authorization.k8s.io/v1

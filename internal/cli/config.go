@@ -2,18 +2,23 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/tui"
 )
 
 func (a *app) configCommand() *cobra.Command {
 	export := &cobra.Command{
 		Use:   "export",
 		Short: "Print the stored settings as a config file",
-		Long: "Print the settings that the host stores, as a config file: what differs from the defaults, the versions and etcd's storage.\n" +
+		Long: "Print the settings that the host stores, as a config file: what differs from the defaults, the versions, etcd's storage and the members.\n" +
 			"The host stores no local path, so each member gets a context of its own name.",
 		Example: "  karmada-install config export > karmada.yaml",
 		Args:    cobra.NoArgs,
@@ -31,6 +36,9 @@ func (a *app) configCommand() *cobra.Command {
 			if stored == nil {
 				return state.NotInstalled(ctx, host, namespace, nil)
 			}
+			if stored.HoldsData && stored.Status != state.Uninstalled {
+				a.addJoinedMembers(command.Context(), host, stored)
+			}
 			text, err := stored.Config.Marshal()
 			if err == nil {
 				_, err = a.stdout.Write(text)
@@ -39,4 +47,24 @@ func (a *app) configCommand() *cobra.Command {
 		},
 	}
 	return group("config", "Work with the config file", export)
+}
+
+// addJoinedMembers leaves the stored ones if Karmada does not answer, since the settings may be needed to repair it.
+func (a *app) addJoinedMembers(ctx context.Context, host *kube.Cluster, stored *state.State) {
+	ctx, cancel := context.WithTimeout(ctx, 2*kube.RequestTimeout)
+	defer cancel()
+	var plane *member.ControlPlane
+	var joined []config.Member
+	install, err := stored.Manifests(ctx, host)
+	if err == nil {
+		plane, err = member.Connect(host, install)
+	}
+	if err == nil {
+		joined, err = plane.Entries(ctx)
+	}
+	if err != nil {
+		fmt.Fprintf(a.stderr, "warning: members that join has added are missing from this file: %s\n", tui.Harmless(fault.Reason(err)))
+		return
+	}
+	stored.Config.Members = joined
 }

@@ -81,7 +81,6 @@ func (h *recordedHost) Probe(context.Context, string) (tui.Facts, error) {
 	facts := h.Facts
 	facts.Settings = config.Default()
 	facts.Settings.HostCluster.Context = h.Context.Name
-	adaptDefaults(&facts, func(string) bool { return false })
 	return facts, nil
 }
 

@@ -55,6 +55,7 @@ func (a *app) joinCommand() *cobra.Command {
 	flags.StringVar(&request.AgentImage, "karmada-agent-image", "", "the agent's image (default: from the install's registry and version)")
 	flags.StringVar((*string)(&request.PullVia), "pull-via", "", "how the agent's and the estimator's images reach the nodes: auto, cri, kind-load, kubelet or none")
 	flags.StringVar(&request.Bundle, "bundle", "", "take those images from a file that 'images save --for-members' wrote")
+	flags.BoolVar(&request.Overwrite, "overwrite", false, "let Karmada replace the cluster's objects that differ from their templates")
 	_ = command.RegisterFlagCompletionFunc("mode", oneOf("push", "pull"))
 	return command
 }

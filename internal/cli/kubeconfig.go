@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
@@ -19,7 +20,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Long: "Print Karmada's admin kubeconfig, recovered from the host.\n" +
 			"With --user and --role, print one with a token that expires, and that --revoke ends at once.",
 		Example: "  (umask 077; karmada-install kubeconfig > karmada.config)\n" +
-			"  karmada-install kubeconfig --user ci --role edit --ttl 30d > ci.config\n  karmada-install kubeconfig --user ci --revoke",
+			"  karmada-install kubeconfig --user ci --role edit --namespaces shop --ttl 30d > ci.config\n" +
+			"  karmada-install kubeconfig --list\n  karmada-install kubeconfig --user ci --revoke",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := user.validate(command); err != nil {
@@ -42,8 +44,11 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			if p.Keys[pki.Admin].Cert == nil {
 				return karmadaapi.NoCertificates(host, namespace)
 			}
-			if user.name != "" {
-				return a.manageUser(ctx, host, p, user)
+			if user.Name != "" || user.list {
+				// A role needs a request for each namespace.
+				ctx, cancel := context.WithTimeout(command.Context(), config.Default().Timeout.Duration())
+				defer cancel()
+				return a.manageUsers(ctx, host, p, user)
 			}
 			_, err = a.stdout.Write(p.AdminKubeconfig())
 			return err

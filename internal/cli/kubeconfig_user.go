@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,78 +16,128 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/users"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+	"github.com/karmada-install/karmada-install/tui"
 )
 
 type userFlags struct {
-	name, role string
-	ttl        config.Lifetime
-	revoke     bool
+	users.User
+	ttl          config.Lifetime
+	revoke, list bool
 }
+
+// userFlagNames are those that turn the command away from the admin's kubeconfig.
+var userFlagNames = []string{"user", "role", "namespaces", "ttl", "revoke"}
 
 func (f *userFlags) bind(command *cobra.Command) {
 	f.ttl.Duration = 24 * time.Hour
 	flags := command.Flags()
-	flags.StringVar(&f.name, "user", "", "the person or program that gets credentials")
-	flags.StringVar(&f.role, "role", "", "what the user may do: view, edit or admin")
+	flags.StringVar(&f.Name, "user", "", "the person or program that gets credentials")
+	flags.StringVar(&f.Role, "role", "", "what the user may do: view, edit or admin")
+	flags.StringSliceVar(&f.Namespaces, "namespaces", nil, "where the role applies (default: all but Karmada's own; for admin, everywhere)")
 	flags.Var(&f.ttl, "ttl", "how long the token lasts, such as 8h or 30d")
 	flags.BoolVar(&f.revoke, "revoke", false, "end all of the user's tokens")
-	command.MarkFlagsMutuallyExclusive("revoke", "role")
-	command.MarkFlagsMutuallyExclusive("revoke", "ttl")
-	_ = command.RegisterFlagCompletionFunc("role", oneOf("view", "edit", "admin"))
+	flags.BoolVar(&f.list, "list", false, "list the users, with their roles")
+	for _, name := range []string{"role", "namespaces", "ttl"} {
+		command.MarkFlagsMutuallyExclusive("revoke", name)
+	}
+	for _, name := range userFlagNames {
+		command.MarkFlagsMutuallyExclusive("list", name)
+	}
+	_ = command.RegisterFlagCompletionFunc("role", oneOf(users.Roles...))
 }
 
-// validate must never let a mistake fall through to the admin's kubeconfig.
+// validate must never let a mistake fall through to the admin's kubeconfig, or to a wider role.
 func (f *userFlags) validate(command *cobra.Command) error {
+	for i, namespace := range f.Namespaces {
+		f.Namespaces[i] = strings.TrimSpace(namespace)
+	}
+	f.Namespaces = slices.Compact(slices.Sorted(slices.Values(f.Namespaces)))
 	switch given := command.Flags().Changed; {
-	case !slices.ContainsFunc([]string{"user", "role", "ttl", "revoke"}, given):
+	case !slices.ContainsFunc(userFlagNames, given):
 		return nil
-	case f.name == "":
-		return fault.Usagef("--user needs a name, and --role, --ttl and --revoke need --user")
-	case !f.revoke && users.Roles[f.role] == "":
-		return fault.Usagef("--role: %q is not one of view, edit, admin", f.role)
+	case f.Name == "":
+		return fault.Usagef("--user needs a name, and --role, --namespaces, --ttl and --revoke need --user")
+	case !f.revoke && !slices.Contains(users.Roles, f.Role):
+		return fault.Usagef("--role: %q is not one of view, edit, admin", f.Role)
+	case given("namespaces") && len(f.Namespaces) == 0:
+		return fault.Usagef("--namespaces needs at least one name")
 	case f.ttl.Duration < users.ShortestTTL:
 		return fault.Usagef("--ttl: a token lasts at least 10m")
 	}
-	return users.User{Name: f.name}.Validate()
+	return f.Validate()
 }
 
-// manageUser asks no question, since its standard output is the kubeconfig.
-func (a *app) manageUser(ctx context.Context, host *kube.Cluster, m manifests.Builder, f userFlags) error {
-	user := users.User{Namespace: m.Config.Namespace(), Name: f.name}
+// manageUsers asks no question, since its standard output is the kubeconfig.
+func (a *app) manageUsers(ctx context.Context, host *kube.Cluster, m manifests.Builder, f userFlags) error {
+	f.InstallNamespace = m.Config.Namespace()
 	karmada, err := karmadaapi.Connect(host, m)
-	if err != nil {
-		return err
-	}
-	exists, clusterRole, err := user.Find(ctx, karmada)
 	switch {
 	case err != nil:
 		return err
-	case f.revoke && !exists:
-		return fault.Refusef("there is no user %s", f.name)
-	case f.revoke && a.dryRun:
-		fmt.Fprintf(a.stderr, "All tokens of %s would be revoked.\n", f.name)
-		return nil
+	case f.list:
+		return a.listUsers(ctx, karmada, f.InstallNamespace)
 	case f.revoke:
-		if err = user.Revoke(ctx, karmada); err == nil {
-			fmt.Fprintf(a.stderr, "All tokens of %s are revoked.\n", f.name)
-		}
+		return a.revokeUser(ctx, karmada, f.User)
+	}
+	revokes, err := f.Check(ctx, karmada)
+	if err != nil {
 		return err
-	case exists && clusterRole != users.Roles[f.role]:
-		fmt.Fprintf(a.stderr, "%s has another role, and the change revokes all earlier tokens.\n", f.name)
+	}
+	if revokes {
+		fmt.Fprintf(a.stderr, "%s has another role or other namespaces, and the change revokes all earlier tokens.\n", f.Name)
 	}
 	if a.dryRun {
-		fmt.Fprintf(a.stderr, "%s would get the role %s, and a token for %s.\n", f.name, f.role, &f.ttl)
+		fmt.Fprintf(a.stderr, "%s would get the role %s in %s, and a token for %s.\n", f.Name, f.Role, f.Scope(), &f.ttl)
 		return nil
 	}
-	issued, err := user.Issue(ctx, karmada, f.role, f.ttl.Duration)
+	issued, err := f.Issue(ctx, karmada, f.ttl.Duration)
 	if err != nil {
 		return err
 	}
-	kubeconfig, err := user.Kubeconfig(m, host.Context+"-"+user.Namespace, issued.Token)
+	kubeconfig, err := f.Kubeconfig(m, host.Context+"-"+f.InstallNamespace, issued.Token)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(a.stderr, "%s has the role %s. This token expires at %s.\n", f.name, f.role, issued.ExpirationTimestamp.UTC().Format(time.RFC3339))
+	fmt.Fprintf(a.stderr, "%s has the role %s in %s. This token expires at %s.\n", f.Name, f.Role, f.Scope(), issued.ExpirationTimestamp.UTC().Format(time.RFC3339))
+	if f.CoversNewNamespaces() {
+		install := cmdline.On(host, f.InstallNamespace).Installer("install", "--yes")
+		fmt.Fprintln(a.stderr, fault.CommandHint("A namespace that is created later is added by the next install or upgrade, with no new token", install))
+	}
 	_, err = a.stdout.Write(kubeconfig)
 	return err
+}
+
+func (a *app) revokeUser(ctx context.Context, karmada *kube.Cluster, user users.User) error {
+	switch found, err := user.Find(ctx, karmada); {
+	case err != nil:
+		return err
+	case found == nil:
+		return fault.Refusef("there is no user %s", user.Name)
+	case a.dryRun:
+		fmt.Fprintf(a.stderr, "All tokens of %s would be revoked.\n", user.Name)
+		return nil
+	}
+	if err := user.Revoke(ctx, karmada); err != nil {
+		return err
+	}
+	fmt.Fprintf(a.stderr, "All tokens of %s are revoked.\n", user.Name)
+	return nil
+}
+
+func (a *app) listUsers(ctx context.Context, karmada *kube.Cluster, installNamespace string) error {
+	all, err := users.List(ctx, karmada, installNamespace)
+	if err != nil {
+		return err
+	}
+	if len(all) == 0 {
+		fmt.Fprintln(a.stderr, "Nobody has credentials of their own. --user and --role issue some.")
+		return nil
+	}
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "USER\tROLE\tNAMESPACES")
+	for _, user := range all {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", tui.Harmless(user.Name), tui.Harmless(user.Role), tui.Harmless(user.Scope()))
+	}
+	return table.Flush()
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/steps"
 )
 
@@ -13,7 +14,7 @@ func (a *app) upgradeCommand() *cobra.Command {
 		Short: "Move an install to another version",
 		Long: "Show what will change and ask; pull the new images while the old version serves; take a backup; then roll one component at a time.\n" +
 			"etcd and Kubernetes move only with --etcd-image and --kube-image-tag. With no version, it finishes an upgrade that was begun.",
-		Example: "  karmada-install upgrade --karmada-version v1.18.2",
+		Example: "  karmada-install upgrade --karmada-version " + config.DefaultVersion,
 		Args:    cobra.NoArgs,
 		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
 			request.Force = force

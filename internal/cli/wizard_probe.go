@@ -86,10 +86,9 @@ func (h *clusterHost) Probe(ctx context.Context, name string) (tui.Facts, error)
 	facts.Settings = h.given.Clone()
 	h.setTarget(&facts.Settings, name)
 	h.flags.Lock()
-	adaptDefaults(&facts, h.command.Flags().Changed)
 	open := h.app.leavesStorageOpen(h.command)
 	h.flags.Unlock()
-	if open && facts.Settings.Etcd.Local.StorageMode == config.HostPath {
+	if open {
 		if err := preflight.ChooseStorage(ctx, cluster, &facts.Settings); err != nil {
 			return facts, err
 		}
@@ -107,23 +106,6 @@ func probeAnonymously(ctx context.Context, cluster *kube.Cluster) (tui.Facts, er
 	anonymous.Context = cluster.Context
 	facts.Version, err = preflight.PublicVersion(ctx, anonymous)
 	return facts, err
-}
-
-// adaptDefaults changes the defaults to what the cluster offers, where the user has given no value.
-func adaptDefaults(facts *tui.Facts, given func(flag string) bool) {
-	if given("config") {
-		return
-	}
-	c := &facts.Settings
-	class := slices.IndexFunc(facts.StorageClasses, func(class tui.StorageClass) bool { return class.Default })
-	storageFlags := []string{"etcd-storage-mode", "storage-classes-name", "etcd-data", "etcd-node-selector-labels"}
-	if class >= 0 && !c.Etcd.IsExternal() && !slices.ContainsFunc(storageFlags, given) {
-		c.Etcd.Local.StorageMode, c.Etcd.Local.StorageClass = config.PVC, facts.StorageClasses[class].Name
-	}
-	accessFlags := []string{"karmada-apiserver-service-type", "karmada-apiserver-advertise-address", "karmada-apiserver-advertise-url", "port"}
-	if facts.LoadBalancers && !slices.ContainsFunc(accessFlags, given) {
-		c.Components.APIServer.ServiceType = corev1.ServiceTypeLoadBalancer
-	}
 }
 
 // The lists below only inform the wizard, so one that the user may not read counts as empty.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/config/privatefile"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
@@ -137,11 +138,18 @@ func undoes(settings, stored *config.Config) bool {
 }
 
 func (*clusterHost) Save(settings config.Config, path string) error {
+	// In the file, a relative path would no longer start at the working directory.
+	here, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	settings = settings.Clone()
+	settings.StartPathsAt(here)
 	text, err := settings.Marshal()
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(config.ExpandHome(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := privatefile.Create(config.ExpandHome(path))
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists already; choose another name", path)
 	}

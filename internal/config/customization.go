@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"path"
-	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -39,16 +37,6 @@ func (patch *Patch) validate(p *problems, at setting) {
 	}
 }
 
-var gateName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9:]*$`)
-
-func validateGates(p *problems, at setting, gates map[string]bool) {
-	for _, name := range slices.Sorted(maps.Keys(gates)) {
-		if !gateName.MatchString(name) {
-			p.addf(at.entry(name), "%q is not the name of a feature gate", name)
-		}
-	}
-}
-
 // What every pod has already.
 var (
 	ownLabels    = []string{"app", "app.kubernetes.io/name", "app.kubernetes.io/managed-by"}
@@ -58,7 +46,6 @@ var (
 
 func (c *Customization) validate(p *problems, name Name) {
 	key := func(key string) setting { return setting{key: componentKeys[name] + "." + key} }
-	validateGates(p, key("featureGates"), c.FeatureGates)
 	p.labels(key("podLabels"), c.PodLabels)
 	for _, label := range ownLabels {
 		if _, set := c.PodLabels[label]; set {
@@ -107,17 +94,4 @@ func (b DisruptionBudget) validate(p *problems, at setting) {
 			p.addf(at, "%q is not a number of pods or a percentage", value)
 		}
 	}
-}
-
-// NeedsFormat2 reports whether the first release, which ignores keys that it does not know, would drop any of the settings.
-func (c *Config) NeedsFormat2() bool {
-	api := c.Components.APIServer
-	added := Config{FeatureGates: c.FeatureGates, Patches: c.Patches, Members: c.Members, Components: Components{
-		Agent: c.Components.Agent, Estimator: c.Components.Estimator,
-		APIServer: APIServer{LoadBalancerClass: api.LoadBalancerClass, ServiceSubnet: api.ServiceSubnet, Audit: api.Audit, OIDC: api.OIDC, EncryptSecrets: api.EncryptSecrets},
-	}}
-	for _, name := range ComponentNames {
-		added.Component(name).Customization = c.Component(name).Customization
-	}
-	return !reflect.DeepEqual(added.Clone(), Config{})
 }

@@ -40,7 +40,7 @@ func TestAnExportKeepsEveryCustomization(t *testing.T) {
 	must(t, err)
 	again, err := parseValid(string(text))
 	must(t, err)
-	if changes := Diff(c, again); len(changes) > 0 || !c.NeedsFormat2() || new(Default()).NeedsFormat2() {
+	if changes := Diff(c, again); len(changes) > 0 {
 		t.Errorf("changes: %v, in\n%s", changes, text)
 	}
 	for _, part := range []string{SchemaURL, "karmadaVersion:", "storageMode:", "gone: null"} {

@@ -24,6 +24,13 @@ func (c *Config) Marshal() ([]byte, error) {
 			local.PVCSize = ""
 		}
 	}
+	// An image with a tag of its own decides the version.
+	if written.Etcd.Local.namesVersion() {
+		written.Etcd.Local.Version = ""
+	}
+	if written.Components.APIServer.namesVersion() && written.Components.KubeControllerManager.namesVersion() {
+		written.Images.KubeTag = ""
+	}
 	api := &written.Components.APIServer
 	if api.Audit.PolicyFile != "" {
 		api.Audit.Policy = ""

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	yamltree "go.yaml.in/yaml/v3"
@@ -33,7 +35,9 @@ type file struct {
 
 // File is a config file that has been read. It holds only the settings that the file names.
 type File struct {
-	path      string
+	path string
+	// directory is where its relative paths start. It is empty for a pipe, which leaves them to the working directory.
+	directory string
 	canonical json.RawMessage
 	// positions are by the key's standard path, whatever spelling the file uses.
 	positions map[string]position
@@ -71,7 +75,12 @@ func Load(path string) (*File, error) {
 		return nil, fault.Usagef("config %s: %v", path, err)
 	}
 	f.path = path
-	return f, nil
+	absolute, err := filepath.Abs(source.Name())
+	// /dev/stdin is a regular file if the shell has redirected one.
+	if info, _ := source.Stat(); info != nil && info.Mode().IsRegular() && !slices.Contains([]string{"/dev", "/dev/fd"}, filepath.Dir(absolute)) {
+		f.directory = filepath.Dir(absolute)
+	}
+	return f, err
 }
 
 // position finds a setting in the file. f may be nil.
@@ -86,16 +95,26 @@ func (f *File) position(s setting) (position, bool) {
 // over returns the file's settings, with the given defaults for those that it leaves out.
 func (f *File) over(defaults Config) Config {
 	parsed, _ := f.decode(defaults) // parse has decoded it once
-	return parsed.Spec
+	c := parsed.Spec
+	c.KarmadaVersion = cmp.Or(f.version(), defaults.KarmadaVersion)
+	c.StartPathsAt(f.directory)
+	return c
+}
+
+// version is the Karmada release that the file names, or "". f may be nil.
+func (f *File) version() string {
+	if f == nil {
+		return ""
+	}
+	unversioned := Default()
+	unversioned.KarmadaVersion = ""
+	parsed, _ := f.decode(unversioned)
+	return cmp.Or(parsed.Spec.KarmadaVersion, parsed.Spec.impliedVersion())
 }
 
 func (f *File) decode(defaults Config) (file, error) {
 	parsed := file{Spec: defaults.Clone()}
-	parsed.Spec.KarmadaVersion = ""
 	err := json.Unmarshal(f.canonical, &parsed)
-	if parsed.Spec.KarmadaVersion == "" {
-		parsed.Spec.KarmadaVersion = parsed.Spec.impliedVersion()
-	}
 	return parsed, err
 }
 

@@ -3,7 +3,9 @@ package config
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -59,7 +61,7 @@ func TestKarmadasPublishedLayouts(t *testing.T) {
 		must(t, err)
 		c := f.over(Default())
 		must(t, c.Validate())
-		wantSettings(t, c, want)
+		wantSettings(t, c, strings.Replace(want, `"pki"`, strconv.Quote(filepath.Join(f.directory, "pki")), 1))
 	}
 }
 
@@ -113,7 +115,7 @@ func TestFileAsPeopleWriteIt(t *testing.T) {
 		`{etcd: {local: {extraArgs: [--a=1, {name: --b}, c=]}}}`:                                    `etcd.local.extraArgs=[{"name":"a","value":"1"},{"name":"b"},{"name":"c","empty":true}]`,
 		`{certificates: {validityPeriod: 30d}}`:                                                     `certificates.validityPeriod="720h0m0s"`,
 		`{components: {karmadaWebhook: &two {replicas: 2}, karmadaScheduler: {<<: *two}}}`:          `components.karmadaScheduler.replicas=2 components.karmadaWebhook.replicas=2`,
-		`{karmadaVersion: v1.18.2, components: {karmadaControllerManager: {tag: v1.17.0}}}`:         `components.karmadaControllerManager.tag="v1.17.0"`,
+		`{karmadaVersion: v1.19.2, components: {karmadaControllerManager: {tag: v1.17.0}}}`:         `components.karmadaControllerManager.tag="v1.17.0"`,
 	} {
 		c, err := parseValid(header + "spec: " + spec)
 		if err != nil {

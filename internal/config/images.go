@@ -30,6 +30,8 @@ func (i Image) over(repository, tag string) string {
 	return cmp.Or(i.Repository, repository) + ":" + cmp.Or(i.Tag, tag)
 }
 
+func (i Image) namesVersion() bool { return i.Tag != "" || isPinned(i.Repository) }
+
 // IsKarmada reports whether a component is released with Karmada, and so follows its version.
 func (n Name) IsKarmada() bool {
 	return n != NameEtcd && n != NameAPIServer && n != NameKubeControllerManager
@@ -37,6 +39,7 @@ func (n Name) IsKarmada() bool {
 
 // MoveTo changes the Karmada version. Chosen repositories stay, but tags, digests and
 // a CRD address that were pinned for the old version would keep the old version running, so they change too.
+// Arguments that the version has removed are dropped.
 func (c *Config) MoveTo(version string) {
 	if version == c.KarmadaVersion {
 		return
@@ -52,6 +55,7 @@ func (c *Config) MoveTo(version string) {
 	}
 	c.CRDs = strings.ReplaceAll(c.CRDs, c.KarmadaVersion, version)
 	c.KarmadaVersion = version
+	c.Components.ControllerManager.ExtraArgs = slices.DeleteFunc(c.Components.ControllerManager.ExtraArgs, c.isRemoved)
 }
 
 // HelperImage has a shell. Karmada's images do, and using one saves a download.

@@ -1,8 +1,6 @@
 package config
 
-import (
-	"slices"
-)
+import "slices"
 
 // Name is a component's name, and that of its workload on the host.
 type Name string
@@ -69,6 +67,9 @@ var componentKeys = map[Name]string{
 	NameAgent:                 "components.karmadaAgent",
 	NameEstimator:             "components.karmadaEstimator",
 }
+
+// Key is the block of the config file that holds a component's settings. It is empty for any other name.
+func (n Name) Key() string { return componentKeys[n] }
 
 func (n Name) setting(key, flagSuffix string) setting {
 	return named(componentKeys[n]+"."+key, "--"+n.FlagPrefix()+flagSuffix)

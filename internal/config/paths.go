@@ -28,6 +28,17 @@ func IsURL(source string) bool {
 	return strings.HasPrefix(source, "https://") || strings.HasPrefix(source, "http://")
 }
 
+// StartPathsAt puts a directory before each relative path. An address such as unix:///run/containerd.sock is no path.
+func (c *Config) StartPathsAt(directory string) {
+	for _, path := range c.localPaths() {
+		*path = ExpandHome(*path)
+		isRelative := *path != "" && !filepath.IsAbs(*path) && !os.IsPathSeparator((*path)[0]) && !strings.Contains(*path, "://")
+		if isRelative && directory != "" {
+			*path = filepath.Join(directory, *path)
+		}
+	}
+}
+
 // localPaths are the settings that name a file on this machine.
 func (c *Config) localPaths() []*string {
 	paths := []*string{

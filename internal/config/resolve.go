@@ -44,7 +44,7 @@ func Resolve(stored *Stored, file *File, flags Flags) (Config, error) {
 	case stored != nil:
 		c, fromStored = stored.Config.Clone(), true
 	}
-	mismatch := c.followBundle(flags, fromStored)
+	mismatch := c.followBundle(file, flags, fromStored)
 	c.hostFromFile(file)
 	beforeFlags := c.Clone()
 	overlayErr := c.Overlay(flags.FlagSet)
@@ -93,7 +93,7 @@ func (f Flags) text(name string) string {
 
 // followBundle moves the settings to the version of the bundle, if there is one.
 // A bundle that cannot be read is left for the check phase to refuse, so that the run's events report it.
-func (c *Config) followBundle(flags Flags, fromStored bool) error {
+func (c *Config) followBundle(file *File, flags Flags, fromStored bool) error {
 	bundled, err := flags.BundleVersions(ExpandHome(cmp.Or(flags.text("bundle"), c.Images.Bundle)))
 	version := bundled.Karmada
 	if version == "" || err != nil {
@@ -102,8 +102,8 @@ func (c *Config) followBundle(flags Flags, fromStored bool) error {
 	var asked string
 	if flags.Changed("karmada-version") {
 		asked = flags.text("karmada-version")
-	} else if !fromStored && c.KarmadaVersion != DefaultVersion {
-		asked = c.KarmadaVersion
+	} else if TakesAllSettings(flags.FlagSet) {
+		asked = file.version()
 	}
 	if asked != "" && Tag(asked) != version {
 		return fault.Usagef("the bundle holds Karmada %s, not %s", version, asked).Hintf("Leave out the version: the bundle decides it.")
@@ -125,7 +125,7 @@ func (c *Config) hostFromFile(file *File) {
 		return
 	}
 	given := file.over(Default())
-	given.HostCluster.Domain, given.HostCluster.Kubeconfig = c.HostCluster.Domain, ExpandHome(given.HostCluster.Kubeconfig)
+	given.HostCluster.Domain = c.HostCluster.Domain
 	c.HostCluster, c.DataPath, c.Components.APIServer.Networking.Namespace = given.HostCluster, given.DataPath, given.Namespace()
 }
 

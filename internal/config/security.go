@@ -1,18 +1,21 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apiserver/pkg/apis/audit"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+	auditvalidation "k8s.io/apiserver/pkg/apis/audit/validation"
 	"k8s.io/client-go/util/cert"
-	"sigs.k8s.io/yaml"
 )
 
 // Audit has the API server log requests to its container's standard output.
@@ -81,18 +84,28 @@ func (a Audit) validate(p *problems) {
 	if a.PolicyFile != "" {
 		at = apiServerSetting("audit.policyFile")
 	}
-	var policy auditv1.Policy
-	switch err := yaml.UnmarshalStrict([]byte(a.Policy), &policy); {
-	case err != nil:
-		p.addf(at, "it is not an audit policy: %v", err)
-	case policy.GroupVersionKind() != auditv1.SchemeGroupVersion.WithKind("Policy") || len(policy.Rules) == 0:
-		p.addf(at, "it must have apiVersion: %s, kind: Policy, and at least one rule", auditv1.SchemeGroupVersion)
+	p.check(at, checkAuditPolicy(a.Policy))
+}
+
+// checkAuditPolicy uses the API server's own decoder and validation. The server itself only logs a key that it does not know.
+// It then drops that key, which can make a rule match every request.
+func checkAuditPolicy(text string) error {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(audit.AddToScheme(scheme), auditv1.AddToScheme(scheme)); err != nil {
+		return err
 	}
-	for _, rule := range policy.Rules {
-		if levels := []auditv1.Level{auditv1.LevelNone, auditv1.LevelMetadata, auditv1.LevelRequest, auditv1.LevelRequestResponse}; !slices.Contains(levels, rule.Level) {
-			p.addf(at, "the level %q is not one of %s", rule.Level, strings.Join(convert[string](levels), ", "))
-		}
+	var policy audit.Policy
+	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDecoder()
+	_, kind, err := decoder.Decode([]byte(text), nil, &policy)
+	switch {
+	case runtime.IsStrictDecodingError(err):
+		return fmt.Errorf("it is not an audit policy, whose keys need the exact letter case: %w", err)
+	case err != nil && !runtime.IsNotRegisteredError(err):
+		return fmt.Errorf("it is not an audit policy: %w", err)
+	case err != nil || *kind != auditv1.SchemeGroupVersion.WithKind("Policy") || len(policy.Rules) == 0:
+		return fmt.Errorf("it must have apiVersion: %s, kind: Policy, and at least one rule", auditv1.SchemeGroupVersion)
 	}
+	return auditvalidation.ValidatePolicy(&policy).ToAggregate()
 }
 
 func (o *OIDC) validate(p *problems) {

@@ -72,7 +72,7 @@ func (s *Stored) fileDefaults() Config {
 		return defaults
 	}
 	local, stored := &defaults.Etcd.Local, s.Config.Etcd.Local
-	defaults.Images.KubeTag, local.Version = s.Config.Images.KubeTag, stored.Version
+	defaults.KarmadaVersion, defaults.Images.KubeTag, local.Version = s.Config.KarmadaVersion, s.Config.Images.KubeTag, stored.Version
 	if s.HoldsData {
 		local.Replicas, local.StorageMode = stored.Replicas, stored.StorageMode
 		local.DataPath, local.StorageClass, local.PVCSize = stored.DataPath, stored.StorageClass, stored.PVCSize

@@ -73,7 +73,13 @@ func (c *Config) problems() problems {
 			p.image(c.imageSetting(name), c.Image(name))
 		}
 	}
-	validateGates(&p, named("featureGates", "--feature-gates"), c.FeatureGates)
+	c.validateGates(&p)
+	for i, arg := range c.Components.ControllerManager.ExtraArgs {
+		if c.isRemoved(arg) {
+			at := NameControllerManager.setting("extraArgs", "-extra-args").index(i)
+			p.addf(at, "Karmada v1.%d has removed --%s, which had no effect; leave it out", removedArgs[arg.Name], arg.Name)
+		}
+	}
 	validateMembers(&p, c.Members)
 	for i := range c.Patches {
 		c.Patches[i].validate(&p, setting{key: "patches"}.index(i))
@@ -157,7 +163,7 @@ func (a *APIServer) validate(p *problems) {
 		p.addf(apiServerSetting("loadBalancerClass"), "it needs serviceType: LoadBalancer")
 	}
 	ranges := splitCommas(a.ServiceSubnet)
-	if _, err := netutils.ParseCIDRs(ranges); err != nil || len(ranges) > 2 {
+	if both, err := netutils.IsDualStackCIDRStrings(ranges); err != nil || len(ranges) > 2 || len(ranges) == 2 && !both {
 		p.addf(apiServerSetting("serviceSubnet"), "%q is not a range such as 10.96.0.0/12, or one of each IP family", a.ServiceSubnet)
 	}
 	a.ServiceSubnet = strings.Join(ranges, ",")

@@ -9,7 +9,7 @@ import (
 )
 
 // DefaultVersion is the Karmada release installed when none is named.
-const DefaultVersion = "v1.18.2"
+const DefaultVersion = "v1.19.2"
 
 // SupportedVersions describes the releases that can be installed.
 const SupportedVersions = "v1.15 and later v1 releases"
@@ -54,20 +54,44 @@ func CheckVersion(tag string) error {
 }
 
 // impliedVersion is for a file written for karmadactl, which can name a release only through image tags.
-// The CRDs, etcd and Kubernetes must match that release.
+// The CRDs, etcd and Kubernetes must match that release. It is empty if the tag names none.
 func (c *Config) impliedVersion() string {
 	if tag := TagOf(c.Image(NameControllerManager)); CheckVersion(tag) == nil {
 		return tag
 	}
-	return DefaultVersion
+	return ""
+}
+
+// minorOf is zero for a tag that is no v1 release.
+func minorOf(tag string) uint {
+	if parsed, err := version.ParseGeneric(tag); err == nil && parsed.Major() == 1 {
+		return parsed.Minor()
+	}
+	return 0
+}
+
+// Minor is the minor version of the image that a component runs, or zero if its tag is no version.
+// Karmada's own components then count as the install's version.
+func (c *Config) Minor(name Name) uint {
+	minor := minorOf(TagOf(c.Image(name)))
+	if minor == 0 && name.IsKarmada() {
+		return minorOf(c.KarmadaVersion)
+	}
+	return minor
+}
+
+// removedArgs has the flags of the controller manager that had no effect, with the minor version that no longer accepts each.
+var removedArgs = map[string]uint{"cluster-lease-duration": 18, "cluster-lease-renew-interval-fraction": 18}
+
+func (c *Config) isRemoved(arg Arg) bool {
+	since, listed := removedArgs[arg.Name]
+	return listed && c.Minor(NameControllerManager) >= since
 }
 
 func (c *Config) pairing() pairing {
-	if parsed, err := version.ParseSemantic(c.KarmadaVersion); err == nil {
-		for _, p := range pairings {
-			if parsed.Minor() >= p.sinceMinor {
-				return p
-			}
+	for _, p := range pairings {
+		if minorOf(c.KarmadaVersion) >= p.sinceMinor {
+			return p
 		}
 	}
 	return pairings[len(pairings)-1]

@@ -5,8 +5,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/users"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -25,7 +28,49 @@ func (in *Installation) ApplyAccess(ctx context.Context, karmada *kube.Cluster, 
 	return karmada.ApplyAll(ctx, access...)
 }
 
-// ApplyAdmission registers the webhook.
+// ApplyAdmission registers the webhook and the admission policy.
 func (in *Installation) ApplyAdmission(ctx context.Context, karmada *kube.Cluster, _ *engine.Progress) error {
-	return karmada.ApplyAll(ctx, in.Manifests().WebhookConfigurations()...)
+	m := in.Manifests()
+	return karmada.ApplyAll(ctx, append(m.WebhookConfigurations(), m.IPFamiliesPolicy()...)...)
+}
+
+// UpdateUsers gives each user's role the namespaces that it covers now, and no others.
+func (r *Reconciler) UpdateUsers(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) error {
+	changes, err := users.PlanChanges(ctx, karmada, r.Config.Namespace())
+	if err != nil {
+		return err
+	}
+	if changes.IsEmpty() {
+		return engine.Skip("up to date")
+	}
+	r.MarkChanged()
+	if len(changes.Shared) > 0 {
+		progress.Emit(fault.Info.Findingf("The roles view and edit no longer reach Karmada's own namespaces.").
+			WithHint(fault.CommandHint("To see who has them", r.Commands().Installer("kubeconfig", "--list"))).Notice())
+	}
+	return changes.Apply(ctx, karmada)
+}
+
+func (r *Reconciler) compareUsers(ctx context.Context) (found []objectChange, err error) {
+	karmada, err := r.karmadaAsFound()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+	defer cancel()
+	changes, err := users.PlanChanges(ctx, karmada, r.Config.Namespace())
+	name := func(object kube.Object) string {
+		kind, _ := kube.KindOf(object) // all are built in
+		return kind.Kind + " " + cache.MetaObjectToName(object).String() + inKarmada
+	}
+	for _, object := range changes.Shared {
+		found = append(found, objectChange{object: name(object)})
+	}
+	for _, binding := range changes.Missing {
+		found = append(found, objectChange{object: name(binding), Difference: kube.Difference{Missing: true}})
+	}
+	for _, binding := range changes.Surplus {
+		found = append(found, objectChange{object: name(binding), deleted: true})
+	}
+	return found, err
 }

@@ -3,7 +3,11 @@ package controlplane
 import (
 	"context"
 
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -44,7 +48,10 @@ func (in *Installation) RegisterAPIs(backend config.Name) engine.StepFunc {
 		for _, service := range services {
 			names = append(names, service.GetName())
 		}
-		return in.observer.AwaitAPIServices(ctx, karmada, string(backend), names, progress)
+		if err := in.observer.AwaitAPIServices(ctx, karmada, string(backend), names, progress); err != nil || backend != config.NameAggregatedAPIServer {
+			return err
+		}
+		return rollout.AwaitDiscovery(ctx, karmada, schema.GroupVersion(clusterv1alpha1.GroupVersion), progress)
 	})
 }
 

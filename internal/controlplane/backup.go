@@ -86,7 +86,7 @@ func (in *Installation) describeEncryption() string {
 	if in.backupKey.Encrypts() {
 		return "It is encrypted."
 	}
-	return "It is not encrypted, and holds the keys and every member's token. Like the admin kubeconfig, only you can read it (mode 0600)."
+	return "It is not encrypted, and holds the keys and every member's token. Like the admin kubeconfig, only you can read it."
 }
 
 // writeBackup backs up the install that a record describes, and returns the number of its objects.
@@ -136,7 +136,7 @@ func (in *Installation) chooseRevision(ctx context.Context, client *etcd.Client,
 		return 0, fault.New("cannot read etcd: %v", err).WithCommand("See", in.Commands().Installer("status"))
 	}
 	if found := backup.Identity(value); found == "" || record.Facts.DataID != "" && found != record.Facts.DataID {
-		return 0, record.DataLoss(in.Commands())
+		return 0, dataLossError{record.DataLoss(in.Commands())}
 	}
 	// With no lock, a restore may have begun since the record was read.
 	current, err := state.Load(ctx, in.Host, in.Config.Namespace())
@@ -182,3 +182,8 @@ func (in *Installation) estimatedMembers(ctx context.Context) (members []string,
 	}
 	return members, err
 }
+
+// dataLossError says that etcd has answered, and no longer holds the install's data.
+type dataLossError struct{ *fault.Fault }
+
+func (e dataLossError) Unwrap() error { return e.Fault }

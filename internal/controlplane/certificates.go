@@ -1,8 +1,11 @@
 package controlplane
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -20,9 +23,14 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// IssueCertificates issues the leaf certificates that are missing, or that no longer fit the config.
+// IssueCertificates issues the leaf certificates that are missing, that expire soon, or that no longer fit the config.
 func (in *Installation) IssueCertificates(ctx context.Context, _ *engine.Progress) error {
 	return in.issueLeaves(ctx, false)
+}
+
+// RenewCertificates replaces every leaf. The later steps then replace each pod whose files have changed.
+func (in *Installation) RenewCertificates(ctx context.Context, _ *engine.Progress) error {
+	return in.issueLeaves(ctx, true)
 }
 
 func (in *Installation) withMissingRoots(keys pki.Keys) (pki.Keys, error) {
@@ -48,6 +56,9 @@ func (in *Installation) issueLeaves(ctx context.Context, replaceAll bool) (err e
 	in.mu.Lock()
 	in.keys = m.Keys
 	in.mu.Unlock()
+	if err := in.noteOutdatedConsumers(ctx, m.SharedCertificate()); err != nil {
+		return err
+	}
 	if err := in.client.ApplyAll(ctx, m.Secrets()...); err != nil {
 		return err
 	}
@@ -55,6 +66,23 @@ func (in *Installation) issueLeaves(ctx context.Context, replaceAll bool) (err e
 		return in.refreshEtcdFiles(ctx, m.Keys[etcd].Fingerprint())
 	}
 	return nil
+}
+
+// noteOutdatedConsumers records that the shared certificate is about to change, so that a rerun still restarts those that mount it.
+func (in *Installation) noteOutdatedConsumers(ctx context.Context, wanted *corev1.Secret) error {
+	if in.Stored == nil {
+		return nil
+	}
+	mounted, err := in.client.CoreV1().Secrets(wanted.Namespace).Get(ctx, wanted.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	// An earlier release has recorded only its operation.
+	unfinished := in.Stored.Operation == state.Renewal || in.Stored.Operation == state.Rotate
+	if err != nil || !unfinished && maps.EqualFunc(mounted.Data, wanted.Data, bytes.Equal) {
+		return err
+	}
+	return in.updateState(ctx, func(record *state.State) { record.ConsumersOutdated = true })
 }
 
 // refreshEtcdFiles annotates etcd's pods, which makes their kubelets update the mounted Secret now and not within a minute or two.
@@ -73,6 +101,9 @@ func (in *Installation) refreshEtcdFiles(ctx context.Context, fingerprint string
 // RestartCertificateConsumers restarts the other Deployments that mount the shared certificate: estimators, and karmadactl's addons.
 // It does not wait for them, since the estimator of a member that is down would never be ready.
 func (in *Installation) RestartCertificateConsumers(ctx context.Context, progress *engine.Progress) error {
+	if !in.State().ConsumersOutdated {
+		return engine.Skip("their certificate has not changed")
+	}
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, manifests.SecretsAnnotation, in.Manifests().SharedChecksum())
 	outcome := engine.Skip("none")
 	deployments, err := in.client.AppsV1().Deployments(in.Config.Namespace()).List(ctx, metav1.ListOptions{})
@@ -89,5 +120,5 @@ func (in *Installation) RestartCertificateConsumers(ctx context.Context, progres
 		progress.Emit.Infof("%s is restarting with the new certificate.", d.Name)
 		outcome = nil
 	}
-	return outcome
+	return cmp.Or(in.updateState(ctx, func(record *state.State) { record.ConsumersOutdated = false }), outcome)
 }

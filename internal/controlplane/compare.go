@@ -35,7 +35,7 @@ func (r *Reconciler) compare(ctx context.Context, wanted manifests.Builder) ([]o
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	var last *manifests.Builder
-	if r.exists() && r.Stored.Status == state.Verified {
+	if r.exists() && r.Stored.Status == state.Verified && !r.Stored.EarlierFormat {
 		last = &manifests.Builder{Config: &r.Stored.Config, Facts: r.Stored.Facts, Keys: r.Manifests().Keys}
 	}
 	if !r.exists() {
@@ -168,16 +168,16 @@ func (r *Reconciler) compareCRDs(ctx context.Context, karmada *kube.Cluster, wan
 }
 
 // withPlannedKeys adds the keys that a run would make. They are not stored.
-func (r *Reconciler) withPlannedKeys(m manifests.Builder) (_ manifests.Builder, err error) {
+func (r *Reconciler) withPlannedKeys(m manifests.Builder, renew bool) (_ manifests.Builder, err error) {
 	if m.Keys, err = r.withMissingRoots(m.Keys); err == nil {
-		m.Keys, err = m.Keys.WithLeaves(m.Leaves(), false, r.Config.Certificates.ValidityPeriod.Duration, time.Now())
+		m.Keys, err = m.Keys.WithLeaves(m.Leaves(), renew, r.Config.Certificates.ValidityPeriod.Duration, time.Now())
 	}
 	return m, err
 }
 
 // reportDrift says what a run with the stored settings repairs, so that it never does that in silence.
 func (r *Reconciler) reportDrift(ctx context.Context, emit event.Sink) {
-	wanted, err := r.withPlannedKeys(r.Manifests())
+	wanted, err := r.withPlannedKeys(r.Manifests(), false)
 	var changes []objectChange
 	if err == nil {
 		changes, err = r.compare(ctx, wanted)

@@ -13,15 +13,17 @@ import (
 
 // Diff is the plan of an install with every object that it would change. It refuses what the install would refuse.
 func (i Install) Diff(ctx context.Context) (engine.Plan, error) {
-	return i.diff(ctx, i.Check, i.Plan, 0)
+	return i.diff(ctx, i.Check, i.Plan, 0, false)
 }
 
 // Diff is the same for an upgrade.
 func (u Upgrade) Diff(ctx context.Context) (engine.Plan, error) {
-	return u.diff(ctx, u.Check, u.Plan, manifests.CurrentDefaults)
+	return u.diff(ctx, u.Check, u.Plan, manifests.CurrentDefaults, u.exists() && u.changesAnything())
 }
 
-func (r *Reconciler) diff(ctx context.Context, check func(context.Context, event.Sink) error, outline func(context.Context) (engine.Plan, error), defaults int) (engine.Plan, error) {
+func (r *Reconciler) diff(ctx context.Context, check func(context.Context, event.Sink) error, outline func(context.Context) (engine.Plan, error),
+	defaults int, renews bool,
+) (engine.Plan, error) {
 	discard := func(event.Body) {}
 	plan, err := outline(ctx)
 	if err != nil {
@@ -38,11 +40,16 @@ func (r *Reconciler) diff(ctx context.Context, check func(context.Context, event
 	}
 	wanted := r.Manifests()
 	wanted.Facts.Defaults = max(wanted.Facts.Defaults, defaults)
-	wanted.Facts.EncryptionKeyKnown = r.Config.Components.APIServer.EncryptSecrets
-	if wanted, err = r.withPlannedKeys(wanted); err != nil {
+	wanted.Facts.KnowEncryptionKey(r.Config)
+	if wanted, err = r.withPlannedKeys(wanted, renews); err != nil {
 		return engine.Plan{}, err
 	}
 	changes, err := r.compare(ctx, wanted)
+	if err == nil && r.exists() {
+		var ofUsers []objectChange
+		ofUsers, err = r.compareUsers(ctx)
+		changes = append(changes, ofUsers...)
+	}
 	if err != nil {
 		if len(changes) == 0 {
 			return engine.Plan{}, fault.Refusef("cannot compare the objects: %s", fault.Reason(err)).WithCommand("See", r.Commands().Installer("status"))

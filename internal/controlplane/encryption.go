@@ -3,28 +3,32 @@ package controlplane
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // RollOutAPIServer rolls it out twice when the encryption of Secrets is turned on: no pod may encrypt one while another cannot read it.
 func (in *Installation) RollOutAPIServer(ctx context.Context, progress *engine.Progress) error {
 	rollOut := in.rollOutStorage(config.NameAPIServer)
-	if err := rollOut(ctx, progress); err != nil || !in.Config.Components.APIServer.EncryptSecrets || in.State().Facts.EncryptionKeyKnown {
+	if err := rollOut(ctx, progress); err != nil || !in.Config.Components.APIServer.EncryptSecrets || in.State().Facts.CopiesKeyKnown {
 		return err
 	}
+	progress.Emit.Infof("The API server restarts once more, to encrypt Secrets, Works and override policies.")
 	if err := in.observer.AwaitOldPods(ctx, string(config.NameAPIServer), progress); err != nil {
 		return err
 	}
-	if err := in.updateState(ctx, func(record *state.State) { record.Facts.EncryptionKeyKnown = true }); err != nil {
+	if err := in.updateState(ctx, func(record *state.State) { record.Facts.KnowEncryptionKey(in.Config) }); err != nil {
 		return err
 	}
 	if err := in.client.ApplyAll(ctx, in.Manifests().Secrets()...); err != nil {
@@ -33,29 +37,61 @@ func (in *Installation) RollOutAPIServer(ctx context.Context, progress *engine.P
 	return rollOut(ctx, progress)
 }
 
-// EncryptSecrets has each Secret stored again. The API server does that for a write that changes nothing, if it would now store it otherwise.
-func (in *Installation) EncryptSecrets(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) error {
-	if in.State().Facts.SecretsEncrypted {
+// EncryptSecrets has each Secret, and each object that may hold a copy of one, stored again. It then frees etcd of the plain values.
+func (r *Reconciler) EncryptSecrets(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) error {
+	if r.State().Facts.SecretsEncrypted {
 		return engine.Skip("already encrypted")
 	}
-	if err := in.observer.AwaitOldPods(ctx, string(config.NameAPIServer), progress); err != nil {
+	r.MarkChanged()
+	if err := r.observer.AwaitOldPods(ctx, string(config.NameAPIServer), progress); err != nil {
 		return err
 	}
-	secrets, err := karmada.Inventory(ctx, metav1.NamespaceAll, kube.Selector{}, kube.Secrets)
-	if err != nil {
-		return err
+	type storedObject struct {
+		resource schema.GroupVersionResource
+		cache.ObjectName
 	}
-	var done atomic.Int32
-	err = kube.Parallel(ctx, secrets, func(ctx context.Context, secret *metav1.PartialObjectMetadata) error {
-		_, err := karmada.CoreV1().Secrets(secret.Namespace).Patch(ctx, secret.Name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{})
-		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("cannot encrypt Secret %s/%s: %w", secret.Namespace, secret.Name, err)
+	var objects []storedObject
+	for _, resource := range manifests.EncryptedResources {
+		err := karmada.EachMetadata(ctx, resource, "", func(object *metav1.PartialObjectMetadata) {
+			objects = append(objects, storedObject{resource, cache.MetaObjectToName(object)})
+		})
+		if err != nil {
+			return fmt.Errorf("cannot list the %s: %w", resource.Resource, err)
 		}
-		progress.Report(engine.Status{Ready: int(done.Add(1)), Desired: len(secrets)})
+	}
+	err := kube.ParallelWithCount(ctx, progress, objects, func(ctx context.Context, object storedObject) error {
+		// The API server stores an object for a write that changes nothing, if it would now store it otherwise.
+		client := karmada.Dynamic.Resource(object.resource).Namespace(object.Namespace)
+		if _, err := client.Patch(ctx, object.Name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("cannot encrypt %s %s: %w", object.resource.Resource, object.ObjectName, err)
+		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return in.updateState(ctx, func(record *state.State) { record.Facts.SecretsEncrypted = true })
+	if err := r.dropPlainValues(ctx, progress); err != nil {
+		return fmt.Errorf("cannot remove the plain values from etcd: %w", err)
+	}
+	return r.updateState(ctx, func(record *state.State) { record.Facts.SecretsEncrypted = true })
+}
+
+// dropPlainValues compacts etcd, and has each member write its database anew. Compaction alone leaves the old bytes in the file.
+func (in *Installation) dropPlainValues(ctx context.Context, progress *engine.Progress) error {
+	if in.Config.Etcd.IsExternal() {
+		if in.Stored != nil && in.Stored.HoldsData {
+			progress.Emit(fault.Warning.Findingf("The files of your external etcd still hold the earlier, plain values.").
+				WithHint("Compact it and defragment each member, with etcdctl.").Notice())
+		}
+		return nil
+	}
+	if err := in.CompactEtcd(ctx, progress); err != nil {
+		return err
+	}
+	for _, member := range in.Manifests().AllEtcdMembers() {
+		if err := in.DefragmentEtcdMember(member)(ctx, progress); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -86,10 +86,10 @@ func (in *Installation) onEtcdMember(member int, do func(*etcd.Client) error) er
 	return do(client)
 }
 
-// Compact drops every revision but the current one.
-func (d *Defragmentation) Compact(ctx context.Context, _ *engine.Progress) error {
-	return d.onEtcdMember(0, func(client *etcd.Client) error {
-		_, revision, err := client.Get(ctx, d.Manifests().EtcdPrefix())
+// CompactEtcd drops every revision but the current one.
+func (in *Installation) CompactEtcd(ctx context.Context, _ *engine.Progress) error {
+	return in.onEtcdMember(0, func(client *etcd.Client) error {
+		_, revision, err := client.Get(ctx, in.Manifests().EtcdPrefix())
 		if err != nil {
 			return err
 		}
@@ -97,10 +97,10 @@ func (d *Defragmentation) Compact(ctx context.Context, _ *engine.Progress) error
 	})
 }
 
-// Defragment returns the step for one member.
-func (d *Defragmentation) Defragment(member int) engine.StepFunc {
+// DefragmentEtcdMember returns the step for one member.
+func (in *Installation) DefragmentEtcdMember(member int) engine.StepFunc {
 	return func(ctx context.Context, _ *engine.Progress) error {
-		return d.onEtcdMember(member, func(client *etcd.Client) error { return client.Defragment(ctx) })
+		return in.onEtcdMember(member, func(client *etcd.Client) error { return client.Defragment(ctx) })
 	}
 }
 

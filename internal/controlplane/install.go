@@ -67,7 +67,8 @@ func (i Install) Begin(ctx context.Context, emit event.Sink) error {
 			return
 		}
 		// An install finishes a renewal that was stopped, so that stays recorded.
-		if record.Status = state.Unfinished; record.Operation != state.Renewal {
+		record.Status = state.Unfinished
+		if record.Operation != state.Renewal {
 			record.Operation = state.Install
 		}
 	})

@@ -114,12 +114,14 @@ func (in *Installation) Manifests() manifests.Builder {
 	return manifests.Builder{Config: in.Config, Facts: in.record.Facts, Keys: in.keys, Held: in.record.Restoring.Stage == state.Held}
 }
 
-// Changes lists the stored settings that Config changes.
+// Changes lists the stored settings that Config changes. The members are left out, because they are compared with those that have joined.
 func (in *Installation) Changes() []config.Change {
 	if in.Stored == nil {
 		return nil
 	}
-	return config.Diff(in.Stored.Config, in.Config.Lasting())
+	wanted := in.Config.Lasting()
+	wanted.Members = in.Stored.Config.Members
+	return config.Diff(in.Stored.Config, wanted)
 }
 
 func (in *Installation) exists() bool {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/controlplane/crds"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
@@ -125,7 +126,10 @@ func (r *Reconciler) upToDate() bool {
 }
 
 // Complete is the last step. It records that all is verified, unless a restore is held, and writes the kubeconfig.
-func (r *Reconciler) Complete(ctx context.Context, progress *engine.Progress) error {
+func (r *Reconciler) Complete(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) error {
+	if err := karmadaapi.PublishSettings(ctx, karmada, r.Config); err != nil {
+		return err
+	}
 	err := r.updateState(ctx, func(record *state.State) {
 		if record.Restoring.Stage != state.Held {
 			record.Status, record.Operation, record.Verified, record.BeforeUpgrade = state.Verified, "", state.VersionsOf(r.Config), nil

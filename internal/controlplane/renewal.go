@@ -52,11 +52,6 @@ func (r Renewal) Begin(ctx context.Context, emit event.Sink) error {
 	return r.begin(ctx, emit, func(record *state.State) { record.Status, record.Operation = state.Unfinished, state.Renewal })
 }
 
-// RenewCertificates replaces every leaf. The later steps then replace each pod whose files have changed.
-func (r Renewal) RenewCertificates(ctx context.Context, _ *engine.Progress) error {
-	return r.issueLeaves(ctx, true)
-}
-
 // Finish adds to the summary of an install.
 func (r Renewal) Finish(ctx context.Context, emit event.Sink, result *event.Result) {
 	if r.Reconciler.Finish(ctx, emit, result); result.OK {

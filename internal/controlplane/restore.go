@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/controlplane/users"
@@ -62,6 +62,7 @@ func (r *Restore) Begin(ctx context.Context, emit event.Sink) (err error) {
 	return r.begin(ctx, emit, func(record *state.State) {
 		record.Status, record.Operation, record.Restoring = state.Unfinished, state.Restore, restoring
 		record.Verified, record.BeforeUpgrade, record.EtcdPods, record.Replacing = state.VersionsOf(r.Config), nil, 0, state.Replacing{}
+		record.Facts.KnowEncryptionKey(r.Config) // every API server stops before the load
 	})
 }
 
@@ -148,10 +149,7 @@ func (r *Restore) Load(ctx context.Context, progress *engine.Progress) error {
 	}
 	loaded := 0
 	err = r.File.Data(func(page []*etcd.Entry) error {
-		held, err := r.withoutRevokedUsers(page)
-		if err == nil {
-			held, err = r.Hold(held)
-		}
+		held, err := r.prepare(ctx, m, page)
 		if err != nil {
 			return err
 		}
@@ -167,11 +165,28 @@ func (r *Restore) Load(ctx context.Context, progress *engine.Progress) error {
 	}
 	return r.updateState(ctx, func(record *state.State) {
 		record.Restoring.Stage, record.Facts.DataID, record.HoldsData = state.Held, r.File.DataID, true
-		record.Facts.SecretsEncrypted = false // the backup may be from before they were
+		record.Facts.SecretsEncrypted = m.Encrypts()
 		if r.sameHost && record.Restoring.OldAddress == m.Endpoint() {
 			record.Restoring.OldAddress = ""
 		}
 	})
+}
+
+// prepare turns a page of the backup into what etcd gets. Even a backup from before encryptSecrets brings no plain value there.
+func (r *Restore) prepare(ctx context.Context, m manifests.Builder, page []*etcd.Entry) ([]*etcd.Entry, error) {
+	key := backup.ValueKey(m.Keys[pki.Encryption].Key)
+	if err := key.Decrypt(ctx, page); err != nil {
+		return nil, err
+	}
+	page, err := r.withoutRevokedUsers(page)
+	if err != nil {
+		return nil, err
+	}
+	page, err = r.Hold(page)
+	if err == nil && m.Encrypts() {
+		err = key.Encrypt(ctx, page)
+	}
+	return page, err
 }
 
 // Finish says what the backup could not bring back.
@@ -194,7 +209,7 @@ func (r *Restore) reportEndedUsers(result *event.Result) {
 	var names, commands []string
 	for _, user := range r.endedUsers {
 		names = append(names, user.Name)
-		commands = append(commands, r.Commands().Installer("kubeconfig", "--user", user.Name, "--role", cmp.Or(user.Role, "ROLE")))
+		commands = append(commands, r.Commands().Installer("kubeconfig", user.Flags()...))
 	}
 	switch {
 	case len(names) == 0:

@@ -28,8 +28,8 @@ func (r *Restore) checkEtcdNodes(ctx context.Context) error {
 	if !r.replacesData() || !r.exists() {
 		return nil
 	}
-	members := etcd.CheckHealth(ctx, r.Host, r.Manifests(), r.Stored.EtcdMembers())
-	if !slices.ContainsFunc(members, func(member etcd.Health) bool { return member.Leader }) {
+	members := r.etcdHealth(ctx)
+	if !hasLeader(members) {
 		return nil
 	}
 	for _, member := range members {
@@ -48,10 +48,17 @@ func (r *Restore) checkEtcdNodes(ctx context.Context) error {
 	return nil
 }
 
-// saveCurrentData backs up what an in-place restore replaces, and notes which users it has. Data that is lost or cannot be read stops nothing.
+func hasLeader(members []etcd.Health) bool {
+	return slices.ContainsFunc(members, func(member etcd.Health) bool { return member.Leader })
+}
+
+// saveCurrentData backs up what an in-place restore replaces, and notes which users it has.
 func (r *Restore) saveCurrentData(ctx context.Context, emit event.Sink, restoring *state.Restoring) error {
 	current, err := r.readCurrentUsers(ctx)
 	if err != nil {
+		if _, lost := errors.AsType[dataLossError](err); !lost && !r.setsDataAside(ctx) {
+			return r.requireBackup(ctx, emit, err)
+		}
 		emit.Warnf("Continuing without a backup: %v", err)
 		return ctx.Err()
 	}
@@ -61,6 +68,12 @@ func (r *Restore) saveCurrentData(ctx context.Context, emit event.Sink, restorin
 	err = r.backUp(ctx, emit, r.Stored, "restore")
 	restoring.BackedUp = err == nil
 	return r.requireBackup(ctx, emit, err)
+}
+
+// setsDataAside reports whether etcd is down, on storage where the restore keeps its files. Any other data would be deleted.
+func (r *Restore) setsDataAside(ctx context.Context) bool {
+	m := r.Manifests()
+	return m.EtcdMembers() > 0 && !m.EtcdOnEmptyDir() && (!r.exists() || !hasLeader(r.etcdHealth(ctx)))
 }
 
 // readCurrentUsers fails unless etcd holds the install's data.

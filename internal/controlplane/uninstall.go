@@ -149,6 +149,10 @@ func (u *Uninstall) Finish(ctx context.Context, emit event.Sink, result *event.R
 		if err := u.updateState(ctx, func(record *state.State) { record.Operation = "" }); err != nil {
 			emit.Warnf("The end of the uninstall could not be recorded: %v", err)
 		}
-		result.Summary = fmt.Sprintf("Karmada is removed from %s. Its data, keys and settings are kept: install restores it, and uninstall --purge-data deletes them.", u.Target())
+		kept := "Its data, keys and settings are kept: install restores it"
+		if u.Manifests().EtcdOnEmptyDir() {
+			kept = "Its data was on emptyDir, and is deleted. Its keys and settings are kept: install starts it empty"
+		}
+		result.Summary = fmt.Sprintf("Karmada is removed from %s. %s, and uninstall --purge-data deletes them.", u.Target(), kept)
 	}
 }

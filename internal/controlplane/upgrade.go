@@ -10,6 +10,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // Upgrade moves a control plane to other versions.
@@ -42,7 +43,25 @@ func (u Upgrade) Plan(ctx context.Context) (engine.Plan, error) {
 		u.Target(), cmp.Or(u.Stored.Verified.Karmada, before.KarmadaVersion), u.Config.KarmadaVersion)}
 	plan.Add("Images that change", images...)
 	plan.Add("Defaults that change", manifests.NewerDefaults(u.Stored.Facts.Defaults)...)
-	return u.plan(ctx, plan), u.checkVersions()
+	if u.changesAnything() {
+		plan.Summary += " Every leaf certificate is renewed, so all components except etcd restart."
+	}
+	dropped, err := u.findDroppedValues(ctx)
+	plan.Add("Objects to rewrite, because Karmada has dropped a value", dropped...)
+	plan = u.plan(ctx, plan)
+	if err != nil {
+		plan.Findings = append(plan.Findings, fault.Info.Findingf("Policies with values that Karmada has dropped are looked for later: %s", fault.Reason(err)))
+	}
+	return plan, cmp.Or(u.checkVersions(), u.checkPriorities(ctx))
+}
+
+func (u Upgrade) changesAnything() bool {
+	return !u.upToDate() || u.Stored.Facts.Defaults < manifests.CurrentDefaults
+}
+
+// RenewIfChanging renews every leaf, except in an upgrade that has nothing else to do.
+func (u Upgrade) RenewIfChanging(ctx context.Context, _ *engine.Progress) error {
+	return u.issueLeaves(ctx, u.changesAnything())
 }
 
 // Check refuses an upgrade that would fail.
@@ -51,13 +70,13 @@ func (u Upgrade) Check(ctx context.Context, emit event.Sink) error {
 		return err
 	}
 	u.reportsDrift = true
-	_, err := u.check(ctx, emit, state.Upgrade, u.checkVersions())
+	_, err := u.check(ctx, emit, state.Upgrade, cmp.Or(u.checkVersions(), u.checkPriorities(ctx)))
 	return err
 }
 
 // Begin takes a backup, and records the upgrade as unfinished, with the config to roll back to.
 func (u Upgrade) Begin(ctx context.Context, emit event.Sink) error {
-	if u.upToDate() && u.Stored.Facts.Defaults >= manifests.CurrentDefaults {
+	if !u.changesAnything() {
 		return u.begin(ctx, emit, func(*state.State) {})
 	}
 	if preflight.CheckUpgrade(u.Stored.Verified, state.VersionsOf(u.Config)) != nil { // a forced downgrade is a rollback too

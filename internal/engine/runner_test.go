@@ -240,3 +240,18 @@ func TestTimeoutFromProgressEndsOnlyAStepThatStandsStill(t *testing.T) {
 		}
 	})
 }
+
+func TestAStepThatIsDoneShowsNoUnfinishedCount(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reporting := func(id string, ready int) Step {
+			return Step{ID: id, Do: func(_ context.Context, progress *Progress) error {
+				progress.Report(Status{Ready: ready, Desired: 1})
+				return nil
+			}}
+		}
+		tr := start(t, installing(reporting("early", 0), reporting("whole", 1)), false)
+		if tr.failure() != nil || tr.latest("early").Desired != 0 || tr.latest("whole").Ready != 1 {
+			t.Errorf("got %+v and %+v", tr.latest("early"), tr.latest("whole"))
+		}
+	})
+}

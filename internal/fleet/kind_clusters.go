@@ -142,7 +142,8 @@ func (k *KindClusters) OpenInstall(ctx context.Context) (*controlplane.Reconcile
 	if err != nil {
 		return nil, err
 	}
-	request := controlplane.Request{Config: k.request.Config, Host: k.request.Host, Stored: stored}
+	request := k.request
+	request.Stored, request.Unavailable = stored, nil
 	unseen := stored != nil && k.request.Stored == nil
 	if unseen && k.request.Resolve != nil {
 		if request.Config, err = k.request.Resolve(stored); err != nil {

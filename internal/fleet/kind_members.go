@@ -16,6 +16,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -75,7 +76,9 @@ func (k *KindMembers) Join(cluster *kind.Cluster) engine.StepFunc {
 		case i < 0 || members[i].Spec.APIEndpoint != cluster.Endpoint():
 			k.MarkChanged()
 		}
-		join := &member.Join{JoinRequest: member.JoinRequest{Name: cluster.Member, Mode: member.Push, Cluster: connection, Endpoint: cluster.Endpoint()}}
+		join := &member.Join{JoinRequest: member.JoinRequest{
+			Name: cluster.Member, Mode: member.Push, Cluster: connection, Endpoint: cluster.Endpoint(), FindConflicts: objects.JoinConflicts,
+		}}
 		if err := join.Check(ctx, plane, progress.Emit); err != nil {
 			return err
 		}

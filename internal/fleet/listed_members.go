@@ -14,6 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -43,7 +44,7 @@ func (m *ListedMembers) Check(ctx context.Context, emit event.Sink) (err error) 
 		if !entry.HasCredentials() {
 			continue
 		}
-		if m.joins[entry.Name], err = member.OpenListed(ctx, entry, target); err != nil {
+		if m.joins[entry.Name], err = member.OpenListed(ctx, entry, target, objects.JoinConflicts); err != nil {
 			return err
 		}
 	}
@@ -56,13 +57,28 @@ func (m *ListedMembers) Check(ctx context.Context, emit event.Sink) (err error) 
 			}
 			return nil
 		}
-		if m.Stored == nil || !slices.ContainsFunc(m.Stored.Config.Members, func(known config.Member) bool { return known.Name == name }) {
+		if !m.hasJoined(ctx, name) {
 			return err
 		}
 		m.unreachable.Store(name, err)
 		emit.Warnf("Only the labels of %s are updated: %v", name, err)
 		return nil
 	})
+}
+
+// hasJoined reports whether an earlier run has listed a member, or join has added it.
+func (m *ListedMembers) hasJoined(ctx context.Context, name string) bool {
+	if m.Stored == nil {
+		return false
+	}
+	if slices.ContainsFunc(m.Stored.Config.Members, func(known config.Member) bool { return known.Name == name }) {
+		return true
+	}
+	plane, err := member.Connect(m.Host, m.Manifests())
+	if err == nil {
+		_, err = plane.Member(ctx, name)
+	}
+	return err == nil
 }
 
 // Join runs the steps of a join one after another, if the member differs from its entry, and sets its labels.

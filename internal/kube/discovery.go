@@ -21,7 +21,7 @@ func (c *Cluster) Serves(ctx context.Context, group string) (bool, error) {
 }
 
 // DiscoveryUntil returns a discovery client whose requests end with ctx. Its methods take no context themselves.
-func (c *Cluster) DiscoveryUntil(ctx context.Context) discovery.DiscoveryInterface {
+func (c *Cluster) DiscoveryUntil(ctx context.Context) *discovery.DiscoveryClient {
 	bounded := roundTripper(func(request *http.Request) (*http.Response, error) {
 		return c.HTTP.Transport.RoundTrip(request.WithContext(ctx))
 	})

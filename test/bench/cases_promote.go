@@ -43,7 +43,7 @@ func besideReleased(s *session, runs int) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(directory) }()
-	program, err := lab.BuildReleased(s.ctx, directory)
+	program, err := lab.BuildReleased(s.ctx, lab.FirstRelease, directory)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,6 @@ spec:
     spec:
       containers:
         - name: web
-          image: docker.io/library/alpine:3.24.1
+          image: docker.io/library/alpine:3.24.4
           command: [sleep, "86400"]
           envFrom: [{configMapRef: {name: settings}}]

@@ -233,7 +233,7 @@ apiVersion: v1
 kind: Pod
 metadata: {name: stranger, namespace: NAMESPACE, labels: {app: karmada-scheduler}}
 spec:
-  containers: [{name: crashing, image: "docker.io/library/alpine:3.24.1", command: [sh, -c, "echo unknown flag: --x; exit 1"]}]
+  containers: [{name: crashing, image: "docker.io/library/alpine:3.24.4", command: [sh, -c, "echo unknown flag: --x; exit 1"]}]
 ---
 apiVersion: v1
 kind: Pod

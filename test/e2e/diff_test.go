@@ -76,7 +76,7 @@ func viewerCannotWrite(e *env) {
 	viewer, editor := issue("ada", "view"), issue("ci", "edit")
 	as(viewer, "config", "current-context").wantText(host + "-" + installNamespace)
 	e.eventuallyShows("yes", karmada, "auth", "can-i", "list", "clusters.cluster.karmada.io", "--kubeconfig", viewer)
-	as(viewer, "get", "deployments,propagationpolicies,clusterpropagationpolicies,resourcebindings", "-A").wantCode(0)
+	as(viewer, "get", "deployments,propagationpolicies,clusterpropagationpolicies,resourcebindings").wantCode(0)
 	as(viewer, "get", "works", "-A").wantCode(1).wantText("forbidden")
 	as(viewer, "create", "configmap", "mine").wantCode(1).wantText("forbidden")
 	as(viewer, "get", "secrets").wantCode(1).wantText("forbidden")

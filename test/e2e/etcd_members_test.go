@@ -24,7 +24,7 @@ func TestCoreEtcdMembers(t *testing.T) {
 	e.try("upgrade", "--yes", "--etcd-replicas=3").wantCode(3).wantText("upgrade does not change the number")
 	wantNoneLost := e.writeConstantly()
 
-	automatic := e.run("install", "--yes", "--etcd-replicas=3").wantText("A backup is in", "mode 0600").result().Outputs["backup"]
+	automatic := e.run("install", "--yes", "--etcd-replicas=3").wantText("A backup is in", "only you can read it").result().Outputs["backup"]
 	if info, err := os.Stat(automatic); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the automatic backup is %v, %v", info, err)
 	}

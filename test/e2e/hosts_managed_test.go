@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -18,6 +20,7 @@ import (
 func TestAPIManagedHosts(t *testing.T) {
 	newAPILab(t, lab.Options{ReservesCriticalPriority: true}).runCases(
 		labCase{"a host that reserves the critical priority classes", plansForReservedPriority},
+		labCase{"the wizard and install choose the same storage", wizardKeepsTheDefaultStorage},
 		labCase{"a cloud with a default StorageClass", plansForCloud},
 		labCase{"OpenShift", plansForOpenShift},
 	)
@@ -106,4 +109,14 @@ func TestHostWithSidecarsAndCutReplies(t *testing.T) {
 	e.install("--kubeconfig", e.behindProxy(host, cutFirstReplies(http.MethodGet, http.MethodPatch, http.MethodDelete)))
 	e.run("uninstall", "--yes", "--purge-data")
 	e.wantNoEtcdData()
+}
+
+// The demo's capture saves the settings that the wizard starts from.
+func wizardKeepsTheDefaultStorage(e *env) {
+	e.apply(host, defaultStorageClass)
+	directory := e.t.TempDir()
+	e.run("demo", "--capture-host", directory, "--progress=plain")
+	saved, err := os.ReadFile(filepath.Join(directory, "demo.yaml"))
+	must(e.t, err)
+	e.wantPlanned("volumeClaimTemplates", strings.Contains(string(saved), "storageMode: PVC"))
 }

@@ -3,11 +3,14 @@
 package e2e
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"filippo.io/age"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
@@ -178,4 +181,22 @@ func TestKindWizard(t *testing.T) {
 	term.press("X").sees("What should happen to").press(keyEnter).sees("Yes", "No").press("y")
 	term.sees("✓ Done").press(keyEnter).exits(0)
 	e.wantContainers("dev-control-plane dev-member1-control-plane")
+}
+
+func TestKindEncryptsItsBackups(t *testing.T) {
+	e := newKindLab(t, lab.Options{})
+	identity, err := age.GenerateX25519Identity()
+	must(t, err)
+	flags := kindFlags("--kind-workers=2", "--recipient", identity.Recipient().String())
+	e.install(flags...)
+	// The backup comes first, so the resize need not finish.
+	resize := e.startInstall(append(flags, "--etcd-replicas=3")...)
+	taken := waitEvent(resize, func(notice event.Notice) bool { return strings.HasPrefix(notice.Text, "A backup is in ") })
+	resize.signal(os.Interrupt)
+	resize.wait()
+	content, err := os.ReadFile(strings.TrimSuffix(strings.Fields(taken.Text)[4], "."))
+	must(t, err)
+	if _, err := age.Decrypt(bytes.NewReader(content), identity); err != nil {
+		t.Errorf("the backup is not encrypted to the recipient: %v", err)
+	}
 }

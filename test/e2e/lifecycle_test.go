@@ -17,7 +17,7 @@ import (
 )
 
 // earlierVersion is the lab's release under another tag, which saves building a second one.
-const earlierVersion = "v1.18.1"
+const earlierVersion = "v1.19.1"
 
 func (e *env) publishEarlierVersion() {
 	e.t.Helper()

@@ -33,7 +33,7 @@ func migrateShop(e *env, namespace string) {
 	pods, content, marks := e.podsOf(member1, namespace, shopPods), e.contentOf(member1, namespace), e.marksOf(member1, namespace)
 
 	e.run("promote", "namespace", namespace, "-C", member1, "--dry-run", "--progress=plain").wantText("none of the objects in it", "promote --all -n "+namespace)
-	promoted := e.run(promoteAllArgs(namespace, member1)...).wantText("Karmada now manages 20 objects of namespace "+namespace, "running there, unmanaged",
+	promoted := e.run(promoteAllArgs(namespace, member1)...).wantText("Karmada now manages 21 objects of namespace "+namespace, "running there, unmanaged",
 		"Helm release shop has 17 objects on member member1", "Secret (1): Helm's record", "PersistentVolumeClaim (1): made from a StatefulSet's templates", "Pod (5)")
 	e.wantSame("the policies", "ClusterPropagationPolicy "+namespace, strings.Join(e.policiesFor(propagationKinds+","+overrideKinds, namespace), ", "))
 	e.wantManaged(namespace, "pdb/web", "hpa/web", "cronjob/report", "configmap/features", "rolebinding/api", "namespace/"+namespace)

@@ -54,7 +54,7 @@ func TestBundleThroughTheSocket(t *testing.T) {
 	e := newLab(t, lab.Options{})
 	s := e.newImageSet(lab.Registry)
 	// The bundle decides the version, and a digest must still name the image afterwards.
-	const version = "v1.18.3-rc.0"
+	const version = "v1.19.3-rc.0"
 	for i, ref := range s.refs {
 		s.refs[i] = strings.Replace(ref, lab.KarmadaVersion, version, 1)
 		e.retag(ref, s.refs[i])

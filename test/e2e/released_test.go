@@ -12,11 +12,11 @@ import (
 )
 
 func TestReleasedInstallKeepsWorking(t *testing.T) {
-	binary, err := lab.BuildReleased(t.Context(), t.TempDir())
+	binary, err := lab.BuildReleased(t.Context(), lab.FirstRelease, t.TempDir())
 	must(t, err)
 	e := newLab(t, lab.Options{Members: 1, MemberNodes: 1})
 	released := func(args ...string) { e.spawn(e.command(binary, args...)).wait().wantCode(0) }
-	released(append([]string{"install", "--yes"}, e.flags("--addons", "descheduler")...)...)
+	released(append([]string{"install", "--yes"}, e.flags("--addons", "descheduler", "--karmada-version", lab.KarmadaVersion)...)...)
 	join := e.joinArgs(member1, "--mode", "pull", "--estimator")
 	released(join...)
 	allPods := func() string {
@@ -54,4 +54,43 @@ func TestReleasedInstallKeepsWorking(t *testing.T) {
 	}
 	e.emptyEtcdDirectory()
 	e.wantLossNamed()
+}
+
+// The second release has encrypted only the Secrets themselves, and given its roles every namespace.
+func TestLeaksOfAReleasedInstallAreClosed(t *testing.T) {
+	binary, err := lab.BuildReleased(t.Context(), lab.SecondRelease, t.TempDir())
+	must(t, err)
+	e := newLab(t, lab.Options{Members: 1})
+	released := func(args ...string) string { return e.spawn(e.command(binary, args...)).wait().wantCode(0).stdout }
+	settings := e.flags(append(e.previousRelease(), "--config", e.writeFile("karmada.yaml", encryptedSettings))...)
+	released(append([]string{"install", "--yes"}, settings...)...)
+	released(e.joinArgs(member1)...)
+	e.karmadaConfig = e.writeFile("admin.config", released("kubeconfig"))
+	editor := e.writeFile("ci.config", released("kubeconfig", "--user", "ci", "--role", "edit"))
+	e.propagateSecret()
+	e.eventuallyShows("yes", karmada, "auth", "can-i", "get", "secrets", "-n", "karmada-cluster", "--kubeconfig", editor)
+	if len(e.plainInEtcd()) != 2 {
+		t.Fatalf("the test sees only these in etcd's database: %v", e.plainInEtcd())
+	}
+	released("backup", "old.backup", "--no-encryption")
+
+	wantClosed := func() {
+		t.Helper()
+		e.wantNothingPlainInEtcd()
+		e.wantOutsideKarmadasNamespaces(editor)
+		e.wantAllowed(editor, true, "create deployments -n default")
+	}
+	// The file names no version, so the install keeps its own.
+	unversioned := []string{"--config", "karmada.yaml", "--etcd-image", lab.EtcdImage}
+	if out := e.tryDiff(unversioned...).wantCode(1).wantText("RoleBinding default/karmada-install:user:ci"); strings.Contains(out.stdout, "Drift") {
+		t.Errorf("what this release changes is called drift: %s", out)
+	}
+	e.run(append([]string{"install", "--yes"}, unversioned...)...).wantChanged(true).wantText("no longer reach Karmada's own namespaces")
+	e.wantVersion(lab.PreviousVersion)
+	wantClosed()
+	e.run("install", "--yes").wantChanged(false)
+	e.spawn(e.command(binary, "install", "--yes")).wait().wantCode(3).wantText("A newer karmada-install wrote it")
+
+	e.run("restore", "old.backup", "--yes").wantState("resumed")
+	wantClosed()
 }

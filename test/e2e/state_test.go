@@ -30,16 +30,16 @@ func TestAPIState(t *testing.T) {
 
 func refusesNewerState(e *env) {
 	e.kubectl(host, "create", "namespace", installNamespace)
-	e.kubectl(host, "-n", installNamespace, "create", "configmap", state.Name, "--from-literal=format=3", "--from-literal=future=yes")
+	e.kubectl(host, "-n", installNamespace, "create", "configmap", state.Name, "--from-literal=format=4", "--from-literal=future=yes")
 	everything := func() string {
 		return e.kubectl(host, "-n", installNamespace, "get", "all,secrets,leases", "-o", "name") +
 			e.kubectl(host, "-n", installNamespace, "get", "configmap", state.Name, "-o", "yaml")
 	}
 	before := everything()
 	for _, command := range []string{"install --yes", "check", "upgrade --yes", "certs renew --yes", "uninstall --yes --purge-data", "kubeconfig"} {
-		e.try(strings.Fields(command)...).wantCode(3).wantText("has format 3", "newer karmada-install")
+		e.try(strings.Fields(command)...).wantCode(3).wantText("has format 4", "newer karmada-install")
 	}
-	e.try("status").wantCode(1).wantText("has format 3")
+	e.try("status").wantCode(1).wantText("has format 4")
 	if after := everything(); after != before {
 		e.t.Errorf("before:\n%s\nafter:\n%s", before, after)
 	}

@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -50,23 +52,46 @@ func (e *env) readThroughout() (stop func() (reads int, failures []error)) {
 	}
 }
 
+const purgeMode = "{.spec.failover.application.purgeMode}"
+
+// failoverYAML is a ConfigMap under a policy with a purge mode. The policy is lazy, so Karmada does not rewrite the binding by itself.
+func failoverYAML(mode string) string {
+	name := strings.ToLower(mode)
+	return fmt.Sprintf(`{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: default, name: %s}, spec: {
+  resourceSelectors: [{apiVersion: v1, kind: ConfigMap, name: %[1]s}], placement: {}, propagateDeps: true, activationPreference: Lazy,
+  failover: {application: {decisionConditions: {tolerationSeconds: 60}, purgeMode: %s}}}}
+---
+`, name, mode) + configMapYAML("default", name, "one")
+}
+
 func TestUpgradeBetweenReleases(t *testing.T) {
-	e := newLab(t, lab.Options{Members: 1})
-	e.install(append(e.previousRelease(), "--karmada-apiserver-replicas=3", "--karmada-aggregated-apiserver-replicas=3",
+	e := newLab(t, lab.Options{Members: 2, MemberNodes: 2})
+	e.install(append(e.previousRelease(), "--cert-validity-period=48h", "--karmada-apiserver-replicas=3", "--karmada-aggregated-apiserver-replicas=3",
 		"--karmada-webhook-replicas=3", "--karmada-scheduler-extra-args=--v=3")...)
 	e.stockJoin()
+	joinPull := e.joinArgs(member2, "--mode=pull")
+	e.run(joinPull...)
 	workload := e.propagateSample(1)
-	before, kubeconfig := e.podIdentities(), e.run("kubeconfig").stdout
+	e.apply(karmada, fleetYAML("fleet")+deploymentYAML("fleet", "web", 1)+failoverYAML("Graciously")+failoverYAML("Immediately"))
+	fleet := e.onMembers("fleet", 1)
+	e.awaitField(karmada, "default", "resourcebinding/immediately-configmap", purgeMode, "Immediately")
+	before, expiry := e.podIdentities(), e.wantHealthy().Certificates[0].NotAfter
 
 	e.tryInstall("--karmada-version", config.DefaultVersion).wantCode(3).wantText("upgrade --karmada-version " + config.DefaultVersion)
 	e.try("upgrade", "--karmada-version", config.DefaultVersion).wantCode(2).wantText("--yes")
 	e.try("upgrade", "--yes", "--karmada-version", "v1.20.0").wantCode(3).wantText("skips a minor version")
 	e.try("upgrade", "--yes", "--kube-image-tag", "v1.36.0").wantCode(3).wantText("Kubernetes", "skips a minor version")
-	e.run("upgrade", "--dry-run", "--karmada-version", config.DefaultVersion).wantText("karmada-scheduler:" + lab.PreviousVersion + " -> ")
+	e.kubectl(karmada, "patch", "propagationpolicy", "sample", "--type=merge", "-p",
+		`{"spec":{"schedulePriority":{"priorityClassSource":"KubePriorityClass","priorityClassName":"urgent"}}}`)
+	e.try("upgrade", "--yes", "--karmada-version", config.DefaultVersion).wantCode(3).wantText("default/sample, whose PriorityClass urgent does not exist")
+	e.kubectl(karmada, "create", "priorityclass", "urgent", "--value=10")
+	e.run("upgrade", "--dry-run", "--karmada-version", config.DefaultVersion).wantText("karmada-scheduler:"+lab.PreviousVersion+" -> ",
+		"PropagationPolicy default/graciously: purgeMode Graciously -> Gracefully", "ResourceBinding default/immediately-configmap: purgeMode Immediately -> Directly")
 	e.wantRolled(before)
 
 	stop := e.readThroughout()
-	e.run("upgrade", "--yes", "--karmada-version", config.DefaultVersion) // the CRDs come from the release's address
+	// The CRDs come from the release's address.
+	e.run("upgrade", "--yes", "--karmada-version", config.DefaultVersion).wantText("The agent of member2 still runs")
 	reads, failures := stop()
 	t.Logf("%d reads during the upgrade", reads)
 	if reads == 0 || len(failures) > 0 {
@@ -74,15 +99,26 @@ func TestUpgradeBetweenReleases(t *testing.T) {
 	}
 
 	e.wantVersion(config.DefaultVersion)
-	e.wantRolled(before, karmadaPrograms...)
+	e.wantRolled(before, append(slices.Clone(karmadaPrograms), config.NameAPIServer, config.NameKubeControllerManager)...)
 	for _, name := range karmadaPrograms {
 		if generation := e.kubectl(host, "-n", installNamespace, "get", "deployment", string(name), "-o", "jsonpath={.metadata.generation}"); generation != "2" {
 			t.Errorf("%s is at generation %s, so it did not roll exactly once", name, generation)
 		}
 	}
-	if e.run("kubeconfig").stdout != kubeconfig {
-		t.Error("the upgrade changed the admin's credentials")
+	if soonest := e.status().Certificates[0]; !soonest.NotAfter.After(expiry) {
+		t.Errorf("the upgrade has not renewed %s", soonest.Name)
 	}
+	for name, want := range map[string]string{"graciously": "Gracefully", "immediately": "Directly"} {
+		e.wantSame("the policy's mode", want, e.fieldOf(karmada, "default", "propagationpolicy/"+name, purgeMode))
+		e.wantSame("the binding's mode", want, e.fieldOf(karmada, "default", "resourcebinding/"+name+"-configmap", purgeMode))
+		e.kubectl(karmada, "-n", "default", "delete", "propagationpolicy", name, "--timeout=2m")
+	}
+	// The old agent works with the new control plane, until a join moves it.
+	e.wantFleetWorks()
+	e.run(joinPull...)
+	e.wantSame("the agent", lab.KarmadaImage("karmada-agent", lab.KarmadaVersion), e.fieldOf(member2, installNamespace, "deployment/karmada-agent", "{..containers[0].image}"))
+	e.wantFleetWorks()
+	e.wantSame("the members", fleet, e.onMembers("fleet", 1))
 	if command := e.kubectl(host, "-n", installNamespace, "get", "deployment/karmada-scheduler", "-o", "jsonpath={..command}"); !strings.Contains(command, "--v=3") {
 		t.Errorf("a stored setting was lost: %s", command)
 	}

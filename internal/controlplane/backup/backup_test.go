@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"bytes"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -185,5 +186,21 @@ func TestOnlyTheControllersLeasesAreNotLoaded(t *testing.T) {
 	page := []*etcd.Entry{{Key: []byte(LeasesKey + "own/leader")}, {Key: []byte(LeasesKey + "other/agent")}}
 	if loaded := ForLoading(page, "own", "/prefix/"); len(loaded) != 1 || string(loaded[0].Key) != "/prefix/leases/other/agent" {
 		t.Errorf("got %v", loaded)
+	}
+}
+
+func TestOnlyValuesThatMayHoldSecretsAreEncrypted(t *testing.T) {
+	key := ValueKey(bytes.Repeat([]byte{7}, 32))
+	for name, want := range map[string]bool{
+		"secrets/a/b": true, "work.karmada.io/works/a/b": true, "policy.karmada.io/overridepolicies/a/b": true,
+		"policy.karmada.io/clusteroverridepolicies/a": true, "configmaps/secrets/b": false, "secrets.example.com/keys/a": false,
+	} {
+		page := []*etcd.Entry{{Key: []byte(name), Value: []byte("plain")}}
+		if err := key.Encrypt(t.Context(), page); err != nil || bytes.Contains(page[0].Value, []byte("plain")) == want {
+			t.Errorf("%s is stored as %q, %v", name, page[0].Value, err)
+		}
+		if err := key.Decrypt(t.Context(), page); err != nil || string(page[0].Value) != "plain" {
+			t.Errorf("%s is read as %q, %v", name, page[0].Value, err)
+		}
 	}
 }

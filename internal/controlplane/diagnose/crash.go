@@ -84,7 +84,7 @@ func (e Evidence) exit(status corev1.ContainerStatus) fault.Finding {
 		finding.Severity, finding.Hint = fault.Fatal, "Check that the image is the right one for this component."
 		finding.Cause = fmt.Sprintf("pod %s cannot start: %s", e.Pod.Name, shorten(failure.Message))
 	case badArgument.MatchString(line):
-		finding.Severity, finding.Hint = fault.Fatal, fmt.Sprintf(`Fix that argument. Extra arguments are remembered between runs; to drop them, pass --%s-extra-args="".`, config.Name(status.Name).FlagPrefix())
+		finding.Severity, finding.Hint = fault.Fatal, argumentHint(config.Name(status.Name), line)
 	case noAccess.MatchString(line):
 		finding.Severity, finding.Hint = fault.Fatal, "The pod runs as user 65532 on a read-only root, so it can write only to a volume which allows that user."
 	case noPeer.MatchString(line) || noDNS.MatchString(line):
@@ -97,6 +97,25 @@ func (e Evidence) exit(status corev1.ContainerStatus) fault.Finding {
 		finding.Severity = fault.Fatal
 	}
 	return finding
+}
+
+// argumentHint names the settings from which a component gets the argument that it has refused.
+func argumentHint(component config.Name, refusal string) string {
+	key := component.Key()
+	switch {
+	case key == "":
+		return "Fix that argument."
+	case strings.Contains(refusal, "feature gate") || strings.Contains(refusal, "feature-gates"):
+		keys := key + ".featureGates"
+		if component.HasKarmadaGates() {
+			keys = "featureGates (--feature-gates), in " + keys
+		}
+		return fmt.Sprintf("Fix that gate where you have set it: in %s or in that component's extraArgs. Then run again with the config file.", keys)
+	case slices.Contains(config.MemberComponentNames, component):
+		return fmt.Sprintf("Fix that argument in %s.extraArgs of the config file.", key)
+	}
+	return fmt.Sprintf(`Fix that argument in %s.extraArgs. Extra arguments are remembered between runs; to drop them, pass --%s-extra-args="".`,
+		key, component.FlagPrefix())
 }
 
 func (e Evidence) memoryLimit(container string) string {

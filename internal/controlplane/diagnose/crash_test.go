@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/karmada-install/karmada-install/internal/config"
 )
 
 // The logs are those of kube-apiserver 1.34, etcd 3.6 and karmada-scheduler 1.18.
@@ -85,6 +87,24 @@ func TestRedact(t *testing.T) {
 	for _, harmless := range []string{`secret "etcd-cert" not found`, "https://etcd:2379", "https://registry:5000/etcd@sha256:abc", "invalid bearer token"} {
 		if got := Redact(harmless); got != harmless {
 			t.Errorf("%q became %q", harmless, got)
+		}
+	}
+}
+
+func TestTheHintNamesTheSettingOfARefusedArgument(t *testing.T) {
+	const gate, flag = `invalid argument "X=true" for "--feature-gates" flag: unrecognized feature gate: X`, "unknown flag: --x"
+	for _, c := range []struct {
+		component    config.Name
+		line         string
+		want, unwise string
+	}{
+		{config.NameWebhook, gate, "featureGates (--feature-gates)", "-extra-args"},
+		{config.NameAPIServer, gate, "components.karmadaAPIServer.featureGates", "--feature-gates"},
+		{config.NameWebhook, flag, `--karmada-webhook-extra-args=""`, "featureGates"},
+		{config.NameAgent, flag, "components.karmadaAgent.extraArgs", "-extra-args"},
+	} {
+		if hint := argumentHint(c.component, c.line); !strings.Contains(hint, c.want) || strings.Contains(hint, c.unwise) {
+			t.Errorf("%s, %s: got %s", c.component, c.line, hint)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -16,9 +15,11 @@ import (
 // Connection is a way to the Karmada API, with what is known of its install.
 type Connection struct {
 	API *kube.Cluster
-	// Host is nil when the user gave Karmada's kubeconfig. Install then holds the defaults.
+	// Host is nil when the user gave Karmada's kubeconfig. Install then has only settings.
 	Host    *kube.Cluster
 	Install manifests.Builder
+	// SettingsUnknown is set if those are merely the defaults.
+	SettingsUnknown bool
 }
 
 // Find connects to Karmada from a kubeconfig that names either the Karmada API, or a host with an install in namespace.
@@ -32,9 +33,9 @@ func Find(ctx context.Context, source kube.Source, namespace string) (Connection
 		if err := checkNotHeld(ctx, given); err != nil {
 			return Connection{}, err
 		}
-		settings := config.Default()
+		settings, found, err := publishedSettings(ctx, given)
 		settings.Components.APIServer.Networking.Namespace = namespace
-		return Connection{API: given, Install: manifests.Builder{Config: &settings}}, nil
+		return Connection{API: given, Install: manifests.Builder{Config: &settings}, SettingsUnknown: !found}, err
 	case !apierrors.IsNotFound(err):
 		return Connection{}, fault.Refusef("cannot use %s: %s", given.REST.Host, fault.Reason(err)).
 			Hintf("%s", given.ConnectionHint(err, "Check --kubeconfig and --context."))

@@ -2,8 +2,10 @@ package karmadaapi
 
 import (
 	"context"
+	"strings"
 
 	"github.com/karmada-io/karmada/pkg/util"
+	"github.com/karmada-io/karmada/pkg/util/names"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +21,14 @@ const (
 	HiddenLabel       = util.ResourceTemplateClaimedByLabel
 	HiddenByPromotion = "karmada-install"
 	HiddenByDemotion  = "karmada-install-demote"
+	// HiddenUserBinding is on the bindings that give users their roles, which are for the control plane alone.
+	HiddenUserBinding = "karmada-install-user"
 )
+
+// IsReserved reports whether a namespace is Kubernetes' or Karmada's own. Karmada propagates nothing from those.
+func IsReserved(namespace string) bool {
+	return names.IsReservedNamespace(namespace) || strings.HasPrefix(namespace, "kube-")
+}
 
 // HoldMarker is in Karmada while it is held after a restore. It tells that to a command that has only Karmada's kubeconfig.
 func HoldMarker() *corev1.ConfigMap {

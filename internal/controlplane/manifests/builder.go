@@ -51,9 +51,12 @@ type Facts struct {
 	EtcdResized bool `json:"etcdResized,omitempty"`
 	// EtcdSeed is set by a restore.
 	EtcdSeed EtcdSeed `json:"etcdSeed,omitzero"`
-	// EncryptionKeyKnown is set once every API server can decrypt Secrets, so that any may encrypt them. SecretsEncrypted is set once all are.
+	// EncryptionKeyKnown is set once every API server can decrypt Secrets, so that any may encrypt them.
+	// CopiesKeyKnown is the same for the kinds that hold copies of Secrets.
 	EncryptionKeyKnown bool `json:"encryptionKeyKnown,omitempty"`
-	SecretsEncrypted   bool `json:"secretsEncrypted,omitempty"`
+	CopiesKeyKnown     bool `json:"copiesKeyKnown,omitempty"`
+	// SecretsEncrypted is set once etcd's database has no plain value of any of those kinds.
+	SecretsEncrypted bool `json:"secretsEncrypted,omitempty"`
 }
 
 // CurrentDefaults is the latest Facts.Defaults.
@@ -63,6 +66,7 @@ const CurrentDefaults = len(defaultsChanges)
 var defaultsChanges = [...][]string{
 	{"The controller manager and the scheduler may send 400 requests a second, not 40.", "The API server accepts Services of both IP families."},
 	{"Each component declares its metrics port. etcd restarts for that, which with one member pauses the API for some seconds."},
+	{"With Kubernetes 1.34 or later, a PreferDualStack Service also reaches members that have one IP family."},
 }
 
 // NewerDefaults says what an upgrade changes in an install that has an earlier revision.
@@ -212,7 +216,7 @@ func (b Builder) HostObjects() []kube.Object {
 // KarmadaObjects lists what the install puts inside Karmada, except the CRDs.
 func (b Builder) KarmadaObjects() ([]kube.Object, error) {
 	access, err := b.Access()
-	objects := slices.Concat([]kube.Object{b.KarmadaNamespace()}, access, b.WebhookConfigurations())
+	objects := slices.Concat([]kube.Object{b.KarmadaNamespace()}, access, b.WebhookConfigurations(), b.IPFamiliesPolicy())
 	for _, name := range b.Config.Enabled() {
 		if services := b.APIServices(name); len(services) > 0 {
 			objects = append(append(objects, b.BackendService(name)), services...)

@@ -1,7 +1,6 @@
 package manifests
 
 import (
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -30,18 +29,9 @@ func Customize(pod *corev1.PodTemplateSpec, c config.Customization) {
 	}
 }
 
-// gated are the components that know Karmada's feature gates. They all know the same ones.
-var gated = []config.Name{
-	config.NameControllerManager, config.NameScheduler, config.NameWebhook, config.NameAggregatedAPIServer, config.NameAgent, config.NameEstimator,
-}
-
 // WithUsersFlags adds a component's feature gates and extra arguments to its command. An extra argument replaces the default of the same name.
 func WithUsersFlags(c *config.Config, name config.Name, command []string) []string {
-	settings, gates := c.Component(name), map[string]bool{}
-	if slices.Contains(gated, name) {
-		maps.Copy(gates, c.FeatureGates)
-	}
-	maps.Copy(gates, settings.FeatureGates)
+	settings, gates := c.Component(name), c.Gates(name)
 	command = slices.DeleteFunc(command, func(word string) bool {
 		return strings.HasPrefix(word, "--") && hasArg(settings.ExtraArgs, config.ParseArg(word).Name)
 	})

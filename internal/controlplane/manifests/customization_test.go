@@ -97,3 +97,40 @@ func TestNoSettingLetsAHeldControllerManagerApplyWorks(t *testing.T) {
 		}
 	}
 }
+
+func TestCopiesOfSecretsAreEncryptedOnceEveryServerReadsThem(t *testing.T) {
+	const copies = "works.work.karmada.io, overridepolicies.policy.karmada.io, clusteroverridepolicies.policy.karmada.io], providers: [{"
+	b := builderOf(t)
+	b.Keys, b.Facts.EncryptionKeyKnown = pki.Keys{}.WithEncryptionKey(), true
+	if text := b.encryptionConfiguration(); strings.Contains(text, "works") {
+		t.Errorf("an install that has turned encryption off would restart for %s", text)
+	}
+	b.Config.Components.APIServer.EncryptSecrets = true
+	if text := b.encryptionConfiguration(); !strings.Contains(text, "[secrets], providers: [{secretbox") || !strings.Contains(text, copies+"identity") {
+		t.Errorf("at first, got %s", text)
+	}
+	b.Facts.KnowEncryptionKey(b.Config)
+	if text := b.encryptionConfiguration(); !strings.Contains(text, copies+"secretbox") {
+		t.Errorf("then, got %s", text)
+	}
+}
+
+func TestTheIPFamiliesPolicyUsesTheAPIThatKubernetesHas(t *testing.T) {
+	for _, c := range []struct {
+		kubernetes string
+		defaults   int
+		want       string
+	}{{"v1.33.5", 3, ""}, {"v1.34.1", 2, ""}, {"v1.35.2", 3, "v1beta1"}, {"v1.36.2", 2, "v1"}, {"latest", 3, ""}} {
+		b := builderOf(t)
+		b.Config.Images.KubeTag, b.Facts.Defaults = c.kubernetes, c.defaults
+		b.Config.Components.APIServer.ExtraArgs = []config.Arg{{Name: "runtime-config", Value: "a/b=true"}}
+		var got string
+		for _, object := range b.IPFamiliesPolicy() {
+			got = object.GetObjectKind().GroupVersionKind().Version
+		}
+		turnedOn := slices.Contains(b.command(config.NameAPIServer), "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
+		if got != c.want || turnedOn != (c.want == "v1beta1") {
+			t.Errorf("%+v: got %q, and the beta API is turned on: %t", c, got, turnedOn)
+		}
+	}
+}

@@ -36,6 +36,7 @@ func TestParseEtcdMember(t *testing.T) {
 func TestAnUpgradeDoesNotRestartARestoredEtcd(t *testing.T) {
 	before, after := config.Default(), config.Default()
 	before.MoveTo("v1.17.0")
+	after.Etcd.Local.Version = before.Lasting().Etcd.Local.Version // as an upgrade keeps it
 	facts := Facts{EtcdSeed: EtcdSeed{Database: "seed"}.WithImageOf(&before)}
 	restored, upgraded := Builder{Config: &before, Facts: facts}, Builder{Config: &after, Facts: facts}
 	if !reflect.DeepEqual(restored.Pod(config.NameEtcd), upgraded.Pod(config.NameEtcd)) {

@@ -23,7 +23,11 @@ func (b Builder) command(name config.Name) []string {
 	if isClient(name) {
 		command = append(command, "--kubeconfig="+kubeconfigPath)
 	}
-	return WithUsersFlags(b.Config, name, append(command, components[name].flags(b)...))
+	command = WithUsersFlags(b.Config, name, append(command, components[name].flags(b)...))
+	if name == config.NameAPIServer { // no extra argument replaces these
+		command = slices.Insert(command, 1, b.policiesFlags()...)
+	}
+	return command
 }
 
 // literal keeps the kubelet from expanding $(NAME) in a user's text. Extra arguments may use that on purpose.

@@ -125,12 +125,17 @@ func (b Builder) sharedFiles() []file {
 	return slices.Concat([]file{certOnly(pki.CA)}, certAndKey(string(addonLeaf), addonLeaf), b.etcdClientFiles())
 }
 
+// SharedCertificate is SharedSecret with its content.
+func (b Builder) SharedCertificate() *corev1.Secret {
+	return b.secret(SharedSecret, config.NameAPIServer, b.sharedFiles())
+}
+
 // SharedChecksum changes with SharedSecret.
 func (b Builder) SharedChecksum() string { return b.checksum(b.sharedFiles()...) }
 
 // Secrets lists the Secrets that pods mount, including those of karmadactl's addons.
 func (b Builder) Secrets() []kube.Object {
-	secrets := []kube.Object{b.secret(SharedSecret, config.NameAPIServer, b.sharedFiles())}
+	secrets := []kube.Object{b.SharedCertificate()}
 	for _, name := range b.Config.Enabled() {
 		secrets = append(secrets, b.secret(certSecretName(name), name, b.files(name)))
 	}

@@ -1,16 +1,8 @@
 package manifests
 
-import (
-	"encoding/base64"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
+import "maps"
 
-	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
-)
-
-// This file holds the API server's auditing, OIDC and encryption of Secrets. Their files are in the Secret that has its keys.
+// This file holds the API server's files for auditing, OIDC and encryption. They are in the Secret that has its keys.
 
 const auditPolicyFile, oidcCAFile, encryptionFile = "audit-policy.yaml", "oidc-ca.pem", "encryption.yaml"
 
@@ -20,20 +12,6 @@ func (b Builder) securityFiles() map[string]string {
 	files := map[string]string{auditPolicyFile: api.Audit.Policy, oidcCAFile: api.OIDC.CA, encryptionFile: b.encryptionConfiguration()}
 	maps.DeleteFunc(files, func(_, content string) bool { return content == "" })
 	return files
-}
-
-// encryptionConfiguration keeps the key for as long as the install has one, since etcd or a backup may hold what it has encrypted.
-func (b Builder) encryptionConfiguration() string {
-	key, wanted := b.Keys[pki.Encryption].Key, b.Config.Components.APIServer.EncryptSecrets
-	if key == nil && !wanted {
-		return ""
-	}
-	// The first provider writes, and all of them read.
-	providers := []string{"{identity: {}}", fmt.Sprintf("{secretbox: {keys: [{name: karmada, secret: %q}]}}", base64.StdEncoding.EncodeToString(key))}
-	if wanted && b.Facts.EncryptionKeyKnown {
-		slices.Reverse(providers)
-	}
-	return "apiVersion: apiserver.config.k8s.io/v1\nkind: EncryptionConfiguration\nresources: [{resources: [secrets], providers: [" + strings.Join(providers, ", ") + "]}]\n"
 }
 
 func (b Builder) securityFlags() (flags []string) {

@@ -78,8 +78,8 @@ func (k Keys) WithEncryptionKey() Keys {
 	return keys
 }
 
-// WithLeaves returns the keys with the given leaves. One that is current and has the
-// right names is kept, so that a rerun restarts nothing, unless renew is set.
+// WithLeaves returns the keys with the given leaves. Unless renew is set, one that has the
+// right names and a third of the validity left is kept, so that a rerun restarts nothing.
 func (k Keys) WithLeaves(leaves []Leaf, renew bool, validity time.Duration, now time.Time) (Keys, error) {
 	keys := maps.Clone(k)
 	if renew {
@@ -88,7 +88,7 @@ func (k Keys) WithLeaves(leaves []Leaf, renew bool, validity time.Duration, now 
 		})
 	}
 	for _, leaf := range leaves {
-		if keys[leaf.Name].satisfies(leaf.Request, keys[leaf.Issuer], now) {
+		if keys[leaf.Name].satisfies(leaf.Request, keys[leaf.Issuer], now, now.Add(validity/3)) {
 			continue
 		}
 		issued, err := keys[leaf.Issuer].Issue(leaf.Request, validity, now)

@@ -165,8 +165,8 @@ func splitHosts(hosts []string) (names []string, ips []net.IP) {
 	return names, ips
 }
 
-// satisfies reports whether the pair is a current certificate from ca for exactly this request.
-func (p Pair) satisfies(request Request, ca Pair, now time.Time) bool {
+// satisfies reports whether the pair is a certificate from ca for exactly this request, and lasts until a time or as long as ca.
+func (p Pair) satisfies(request Request, ca Pair, now, until time.Time) bool {
 	loaded, err := tls.X509KeyPair(p.Cert, p.Key)
 	if err != nil {
 		return false
@@ -177,6 +177,7 @@ func (p Pair) satisfies(request Request, ca Pair, now time.Time) bool {
 	}
 	leaf := loaded.Leaf
 	names, ips := splitHosts(request.Hosts)
-	return now.Before(leaf.NotAfter) && leaf.CheckSignatureFrom(issuer) == nil && leaf.Subject.CommonName == request.CommonName &&
+	lasts := until.Before(leaf.NotAfter) || now.Before(leaf.NotAfter) && !leaf.NotAfter.Before(issuer.NotAfter)
+	return lasts && leaf.CheckSignatureFrom(issuer) == nil && leaf.Subject.CommonName == request.CommonName &&
 		slices.Equal(leaf.DNSNames, names) && slices.EqualFunc(leaf.IPAddresses, ips, net.IP.Equal)
 }

@@ -50,6 +50,14 @@ func changed(before, after Keys) (names []Name) {
 	return names
 }
 
+func TestALeafThatEndsWithItsCAIsKept(t *testing.T) {
+	leaves, late := someLeaves("a.example"), now.Add(caValidity-time.Hour)
+	first := ok(ok(Keys{}.WithRoots(year, now)).WithLeaves(leaves, false, year, late))
+	if got := changed(first, ok(first.WithLeaves(leaves, false, year, late))); len(got) > 0 {
+		t.Errorf("each rerun would replace %v, and gain no time", got)
+	}
+}
+
 func TestOnlyOutdatedCertificatesAreReissued(t *testing.T) {
 	leaves := someLeaves("a.example", "192.0.2.1", "::1")
 	first := ok(ok(Keys{ExternalEtcdClient: {Cert: []byte("theirs")}}.WithRoots(year, now)).WithLeaves(leaves, false, year, now))
@@ -63,6 +71,7 @@ func TestOnlyOutdatedCertificatesAreReissued(t *testing.T) {
 		"names in another order": {someLeaves("::1", "a.example", "192.0.2.1", "a.example"), false, 0, nil},
 		"a new name":             {someLeaves("a.example", "b.example", "192.0.2.1", "::1"), false, 0, []Name{"server"}},
 		"an address less":        {someLeaves("a.example", "::1"), false, 0, []Name{"server"}},
+		"under a third is left":  {leaves, false, year * 7 / 10, []Name{Admin, "server"}},
 		"expired":                {leaves, false, 2 * year, []Name{Admin, "server"}},
 		"renewal":                {leaves, true, 0, []Name{Admin, "server"}},
 	} {

@@ -92,11 +92,36 @@ func TestStorageIsFixedOnceItHoldsData(t *testing.T) {
 
 func TestImageTags(t *testing.T) {
 	for tag, want := range map[string]string{
-		"v1.14.2": "karmada-scheduler:v1.14.2", "v1.19.0-rc.0": "karmada-scheduler:v1.19.0-rc.0",
-		"v1.18.0": "", "latest": "", "v0.0.0-master": "",
+		"v1.14.2": "karmada-scheduler:v1.14.2", "v1.20.0-rc.0": "karmada-scheduler:v1.20.0-rc.0",
+		"v1.19.0": "", "latest": "", "v0.0.0-master": "",
 	} {
 		s := subjectOn()
 		s.Manifests.Config.Components.Scheduler.Tag, s.Manifests.Config.Images.KubeTag = tag, "v1.30.0"
 		wantFindings(t, tag, s.imageTags(t.Context()), want)
 	}
+}
+
+func TestArgumentsThatFailAProbe(t *testing.T) {
+	for flag, want := range map[string]string{
+		"--karmada-apiserver-extra-args=--anonymous-auth=false":                          "--anonymous-auth=false, and would never become ready",
+		"--karmada-apiserver-extra-args=--anonymous-auth=true":                           "",
+		"--karmada-apiserver-extra-args=--secure-port=6443":                              "on port 5443",
+		"--karmada-kube-controller-manager-extra-args=--bind-address=127.0.0.1":          "at its pod's address",
+		"--karmada-scheduler-extra-args=--health-probe-bind-address=$(POD_IP):10351":     "",
+		"--karmada-controller-manager-extra-args=--health-probe-bind-address=0.0.0.0:80": "on port 10357",
+	} {
+		s := subjectOn()
+		if err := s.Manifests.Config.Flags().Parse([]string{flag}); err != nil {
+			t.Fatal(err)
+		}
+		wantFindings(t, flag, s.probes(t.Context()), want)
+	}
+}
+
+func TestAStoredSettingThatIsNoLongerValidIsNamed(t *testing.T) {
+	s := subjectOn()
+	s.Stored = &state.State{}
+	wantFindings(t, "the defaults", s.storedSettings(t.Context()), "")
+	s.Manifests.Config.Components.APIServer.Audit.Policy = "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None, nonResourceUrls: [/a]}]"
+	wantFindings(t, "an audit policy", s.storedSettings(t.Context()), "nonResourceUrls")
 }

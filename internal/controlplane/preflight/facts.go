@@ -44,11 +44,10 @@ func (h *Host) Facts(ctx context.Context, cluster *kube.Cluster, c *config.Confi
 		facts.EtcdResized, facts.EtcdSeed = true, facts.EtcdSeed.WithImageOf(c)
 		facts.EtcdNodes = h.FillEtcdNodes(c, facts, func(int, string) bool { return true })
 	}
-	encrypts := c.Components.APIServer.EncryptSecrets
-	facts.SecretsEncrypted = facts.SecretsEncrypted && encrypts
+	facts.SecretsEncrypted = facts.SecretsEncrypted && c.Components.APIServer.EncryptSecrets
 	// These change pods, so a running install keeps what it has.
 	if stored == nil || !stored.HoldsData || stored.Status == state.Uninstalled {
-		facts.EncryptionKeyKnown = facts.EncryptionKeyKnown || encrypts
+		facts.KnowEncryptionKey(c)
 		facts.AssignsUsers, facts.HostPathSELinuxType, facts.NoDefaultPriority = h.OpenShift, manifests.SELinuxHostPathType, false
 		facts.NoDefaultPriority = h.reservesDefaultPriority(ctx, cluster, manifests.Builder{Config: c, Facts: facts})
 	}

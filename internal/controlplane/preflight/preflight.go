@@ -84,6 +84,8 @@ var checks = []check{
 	{name: "data", run: Subject.etcdNodes, guardsData: true},
 	{name: "patches", run: Subject.patches, guardsData: true},
 	{name: "files", run: Subject.files},
+	{name: "probes", run: Subject.probes},
+	{name: "stored-settings", run: Subject.storedSettings},
 	{name: "load-balancer", run: Subject.balancerClass},
 	{name: "nodes", run: Subject.nodes},
 	{name: "nodeport", run: Subject.nodePort},

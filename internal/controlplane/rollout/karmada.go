@@ -11,6 +11,9 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	aggregator "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 	"k8s.io/utils/ptr"
@@ -18,6 +21,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/retry"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -67,6 +71,25 @@ func (o *Observer) AwaitAPIServices(ctx context.Context, karmada *kube.Cluster, 
 	return kube.Parallel(ctx, names, func(ctx context.Context, name string) error {
 		version, group, _ := strings.Cut(name, ".")
 		return karmada.Discovery().RESTClient().Get().AbsPath("/apis", group, version).Do(ctx).Error()
+	})
+}
+
+// AwaitDiscovery waits until the API server's discovery document has an APIService's kinds. A server that has started before the
+// backend would look again only after a minute, and the controller manager finds no Cluster until then. Any update makes it look at once.
+func AwaitDiscovery(ctx context.Context, karmada *kube.Cluster, version schema.GroupVersion, progress Reporter) error {
+	client, err := aggregator.NewForConfigAndClient(karmada.REST, karmada.HTTP)
+	if err != nil {
+		return err
+	}
+	return retry.Do(ctx, 50*time.Millisecond, time.Second, func(int) (again bool, err error) {
+		_, _, stale, err := karmada.DiscoveryUntil(ctx).GroupsAndMaybeResources()
+		if err != nil || stale[version] == nil {
+			return false, err
+		}
+		progress.Report(engine.Status{Detail: "waiting for the API server to discover " + version.String()})
+		patch := kube.Annotated(retriedAnnotation, time.Now().UTC().Format(time.RFC3339Nano)).Patch()
+		_, err = client.APIServices().Patch(ctx, version.Version+"."+version.Group, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err == nil, err
 	})
 }
 

@@ -23,7 +23,7 @@ const (
 	// Name is that of the ConfigMap with the record, and of the Lease.
 	Name = "karmada-install"
 	// Format is the latest version of everything that this package stores. A later release must read every earlier one.
-	Format = 2
+	Format = 3
 
 	formatKey = "format"
 	recordKey = "state.json"
@@ -74,12 +74,17 @@ type State struct {
 	// BeforeUpgrade is the config that last passed verification, kept while an upgrade from it is unfinished.
 	BeforeUpgrade *config.Config `json:"wayBack,omitempty"`
 
+	// ConsumersOutdated is set from a change of the shared certificate until the Deployments that mount it have restarted.
+	ConsumersOutdated bool `json:"consumersOutdated,omitempty"`
 	// Restoring is set from the start of a restore until its controllers are verified.
 	Restoring Restoring `json:"restoring,omitzero"`
 	// EtcdPods is set while etcd's members change. No member has a higher number than EtcdPods-1.
 	EtcdPods  int       `json:"etcdPods,omitempty"`
 	Replacing Replacing `json:"replacing,omitzero"`
 	Rotation  Rotation  `json:"rotation,omitempty"`
+
+	// EarlierFormat is set if an earlier release wrote the record. It may have made other objects of the same settings.
+	EarlierFormat bool `json:"-"`
 }
 
 // UpgradeUnfinished reports whether only upgrade may continue from here. Records without an Operation show it by their versions.
@@ -143,7 +148,7 @@ func Decode(files map[string]string, where string) (*State, error) {
 		return nil, fault.Refusef("the install's state in %s has format %d, and this release reads up to format %d", where, format, Format).
 			Hintf("A newer karmada-install wrote it; use that release or a later one. Nothing was changed.")
 	}
-	s := &State{Config: config.Default()}
+	s := &State{Config: config.Default(), EarlierFormat: format < Format}
 	if err == nil {
 		err = json.Unmarshal([]byte(files[recordKey]), s)
 	}
@@ -161,14 +166,10 @@ func Decode(files map[string]string, where string) (*State, error) {
 	return s, nil
 }
 
-// Encode returns the record as files. It has format 1 unless a release that knows only that format would damage the install.
+// Encode returns the record as files.
 func (s *State) Encode() map[string]string {
-	format := 1
-	if s.Operation == Adopt || s.Restoring.Stage != "" || s.Facts.EtcdSeed != (manifests.EtcdSeed{}) || s.Facts.EtcdResized || s.Facts.InstallID != "" || s.Facts.EncryptionKeyKnown || s.Config.NeedsFormat2() {
-		format = Format
-	}
 	record, _ := json.MarshalIndent(s, "", "  ") // a State holds only what JSON can carry
-	return map[string]string{formatKey: strconv.Itoa(format), recordKey: string(record)}
+	return map[string]string{formatKey: strconv.Itoa(Format), recordKey: string(record)}
 }
 
 // Save writes the record.

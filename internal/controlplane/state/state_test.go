@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"strings"
@@ -15,21 +16,23 @@ func stored(format, record string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{Data: map[string]string{formatKey: format, recordKey: record}}
 }
 
-// Users have this format in their clusters. The file never changes; a new format gets a new one.
-func TestFormat1OpensWhole(t *testing.T) {
-	record, err := os.ReadFile("testdata/format-1.json")
-	if err != nil {
-		t.Fatal(err)
+// Users have these formats in their clusters. The files never change; a new format gets a new one.
+func TestReleasedFormatsOpenWhole(t *testing.T) {
+	for _, format := range []string{"1", "2"} {
+		record, err := os.ReadFile("testdata/format-" + format + ".json")
+		if err != nil {
+			t.Fatal(err)
+		}
+		s, err := decode(stored(format, string(record)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		rewritten, err := json.Marshal(s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantWithin(t, "state", record, rewritten)
 	}
-	s, err := decode(stored("1", string(record)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	rewritten, err := json.Marshal(s)
-	if err != nil {
-		t.Fatal(err)
-	}
-	wantWithin(t, "state", record, rewritten)
 }
 
 // wantWithin fails for each value of the old JSON that the new one lacks.
@@ -42,14 +45,14 @@ func wantWithin(t *testing.T, path string, old, current json.RawMessage) {
 		}
 		return
 	}
-	if strings.Join(strings.Fields(string(old)), "") != string(current) {
+	if compact := new(bytes.Buffer); json.Compact(compact, old) != nil || compact.String() != string(current) {
 		t.Errorf("%s was %s and is now %s", path, old, current)
 	}
 }
 
 func TestUnreadableStateIsRefused(t *testing.T) {
 	for want, record := range map[string]*corev1.ConfigMap{
-		"has format 3":    stored("3", `{"anything": "goes"}`),
+		"has format 4":    stored("4", `{"anything": "goes"}`),
 		"unexpected end":  stored("1", `{"status":`),
 		"invalid syntax":  stored("", "{}"),
 		"could not parse": stored("1", `{"config": {"karmadaVersion": "soon"}}`),

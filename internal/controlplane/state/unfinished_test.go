@@ -4,6 +4,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -34,22 +35,17 @@ func TestOnlyItsOwnOperationContinuesFromAnUnfinishedOne(t *testing.T) {
 	}
 }
 
-// A release that knows only format 1 must go on working with every install that it can, and refuse the others.
-func TestFormatIsTheOldestThatIsSafe(t *testing.T) {
-	for want, states := range map[string][]State{
-		"1": {{Status: Verified}},
-		"2": {
-			{Restoring: Restoring{Stage: Held, Taken: time.Unix(1, 0).UTC()}},
-			{Facts: manifests.Facts{EtcdResized: true}, EtcdPods: 3, Replacing: Replacing{Pod: "etcd-1", OldID: math.MaxUint64}},
-			{Facts: manifests.Facts{InstallID: "id"}, Rotation: RotationPrepared},
-		},
+func TestAStateIsReadAsItWasWritten(t *testing.T) {
+	for _, s := range []State{
+		{Status: Verified, ConsumersOutdated: true},
+		{Restoring: Restoring{Stage: Held, Taken: time.Unix(1, 0).UTC()}},
+		{Facts: manifests.Facts{EtcdResized: true}, EtcdPods: 3, Replacing: Replacing{Pod: "etcd-1", OldID: math.MaxUint64}},
+		{Facts: manifests.Facts{InstallID: "id"}, Rotation: RotationPrepared},
 	} {
-		for _, s := range states {
-			s.Config = config.Default()
-			files := s.Encode()
-			if read, err := Decode(files, "test"); files[formatKey] != want || err != nil || !reflect.DeepEqual(*read, s) {
-				t.Errorf("want format %s, and the same state back, from %v: %v", want, files, err)
-			}
+		s.Config = config.Default()
+		files := s.Encode()
+		if read, err := Decode(files, "test"); files[formatKey] != strconv.Itoa(Format) || err != nil || !reflect.DeepEqual(*read, s) {
+			t.Errorf("want the newest format, and the same state back, from %v: %v", files, err)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,8 +21,8 @@ func KeyPrefixes(namespace string) []string {
 // Stored is a user's account or binding, as etcd holds it.
 type Stored struct {
 	UID types.UID
-	// Name and Role are set for a binding.
-	Name, Role string
+	// User is set for a binding.
+	User
 }
 
 // FromEtcd returns nil for any other object. The key has no prefix.
@@ -41,12 +40,7 @@ func FromEtcd(namespace string, key, value []byte) (*Stored, error) {
 	}
 	stored := &Stored{UID: object.GetUID()}
 	if binding, ok := object.(*rbacv1.ClusterRoleBinding); ok {
-		stored.Name = strings.TrimPrefix(binding.Name, bindingPrefix)
-		for role, clusterRole := range Roles {
-			if clusterRole == binding.RoleRef.Name {
-				stored.Role = role
-			}
-		}
+		stored.User = userOf(binding, namespace)
 	}
 	return stored, nil
 }

@@ -3,8 +3,8 @@ package member
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"time"
 
@@ -23,14 +23,23 @@ const agentHint = "If the member's pods cannot reach that address, give another 
 
 // checkAgent refuses to replace an agent that works for another name or another control plane.
 func (j *Join) checkAgent(ctx context.Context) (err error) {
-	if j.karmada, err = j.plane.agentServer(ctx, j.Cluster, j.KarmadaEndpoint); err != nil {
+	advertised, err := j.plane.advertised(ctx)
+	if err != nil {
 		return err
 	}
 	agents, err := findAgents(ctx, j.Cluster)
 	if err != nil {
 		return err
 	}
-	stored, err := storedAgentConfig(ctx, j.Cluster, j.namespace(), j.karmada)
+	stored, err := storedAgentConfig(ctx, j.Cluster, j.namespace(), advertised)
+	if err != nil {
+		return err
+	}
+	j.karmada, err = j.plane.agentServer(ctx, j.Cluster, j.KarmadaEndpoint)
+	// An agent that has connected knows an address that works.
+	if _, none := errors.AsType[noAddressError](err); none && stored != nil && j.existing != nil && j.KarmadaEndpoint == "" && stored.server.TLSServerName != "" {
+		j.karmada, err = j.plane.agentServer(ctx, j.Cluster, stored.server.Server)
+	}
 	if err != nil {
 		return err
 	}
@@ -40,6 +49,9 @@ func (j *Join) checkAgent(ctx context.Context) (err error) {
 				Hintf("Unjoin it from that control plane. If the agent is no longer used, delete its Deployment.")
 		}
 		running := agent.Spec.Template.Spec.Containers[0]
+		if j.plane.SettingsUnknown { // the default image may be newer than the control plane
+			j.AgentImage = cmp.Or(j.AgentImage, running.Image)
+		}
 		j.keepsAgentLimits = running.Image == j.agentImage() && !slices.Contains(running.Command, manifests.RequestLimits[0])
 	}
 	if stored != nil && j.KarmadaEndpoint == "" && j.existing != nil {
@@ -52,8 +64,9 @@ func (j *Join) checkAgent(ctx context.Context) (err error) {
 		return err
 	}
 	j.findings = append(j.findings, renewalWarnings(j.Name, j.agentImage())...)
-	if j.plane.Host == nil && j.AgentImage == "" {
-		j.report(fault.Warning, "The agent's image is %s, because Karmada's kubeconfig does not say which version is installed, or with which settings. To change it, give --karmada-agent-image or the host's kubeconfig.", j.agentImage())
+	if j.plane.SettingsUnknown && j.AgentImage == "" {
+		j.report(fault.Warning, "The agent's image is %s, because this Karmada does not say which version it is. "+
+			"To change it, give --karmada-agent-image.", j.agentImage())
 	}
 	for _, name := range j.plane.Install.Config.Images.PullSecrets {
 		switch _, err := j.Cluster.CoreV1().Secrets(j.namespace()).Get(ctx, name, metav1.GetOptions{}); {
@@ -82,11 +95,7 @@ func (j *Join) keepOrMoveAgent(stored *clientcmdapi.Cluster) {
 // wasGiven reports whether an agent's address is one that the user once gave. Any other follows the control plane's.
 // Only an address that is not the advertised one has a server name.
 func wasGiven(stored, current *clientcmdapi.Cluster) bool {
-	hostname := func(server string) string {
-		parsed, _ := url.Parse(server)
-		return cmp.Or(parsed, &url.URL{}).Hostname()
-	}
-	otherNodePort := current.TLSServerName != "" && hostname(stored.Server) == hostname(current.Server)
+	otherNodePort := current.TLSServerName != "" && hostnameOf(stored.Server) == hostnameOf(current.Server)
 	return stored.TLSServerName != "" && !otherNodePort
 }
 

@@ -51,7 +51,9 @@ func (t Target) Connect(ctx context.Context) (*ControlPlane, error) {
 	if err != nil {
 		return nil, err
 	}
-	return NewControlPlane(found.API, found.Host, found.Install)
+	plane, err := NewControlPlane(found.API, found.Host, found.Install)
+	plane.Connection = found
+	return plane, err
 }
 
 // Connect reaches an install without retries, so that a member that is down gives an error.

@@ -31,7 +31,7 @@ const (
 	Pull Mode = clusterv1alpha1.Pull
 )
 
-// JoinRequest is what the user asked for. Name, Mode and Cluster are required.
+// JoinRequest is what the user asked for. Name, Mode, Cluster and FindConflicts are required.
 type JoinRequest struct {
 	Name    string
 	Mode    Mode
@@ -47,7 +47,13 @@ type JoinRequest struct {
 	AgentImage string
 	PullVia    config.Route
 	Bundle     string
+	// Overwrite accepts what FindConflicts finds.
+	Overwrite     bool
+	FindConflicts ConflictFinder
 }
+
+// ConflictFinder describes what Karmada would change on a cluster as soon as that has joined with a record.
+type ConflictFinder func(ctx context.Context, plane *ControlPlane, record *clusterv1alpha1.Cluster, cluster *kube.Cluster) ([]string, error)
 
 // Complete sets the mode from its name, puts the addresses and paths in their full form, and validates the request.
 func (r *JoinRequest) Complete(mode string) error {
@@ -104,7 +110,9 @@ type Join struct {
 	plane    *ControlPlane
 	findings []fault.Finding
 
-	id       string
+	id string
+	// labels are those that the Cluster gets after the join.
+	labels   map[string]string
 	existing *clusterv1alpha1.Cluster
 	// karmada is where the agent connects.
 	karmada     *clientcmdapi.Cluster
@@ -153,9 +161,38 @@ func (j *Join) check(ctx context.Context, plane *ControlPlane) (err error) {
 		return err
 	}
 	if j.Mode == Pull {
-		return j.checkAgent(ctx)
+		if err := j.checkAgent(ctx); err != nil {
+			return err
+		}
 	}
-	return nil
+	return j.checkConflicts(ctx)
+}
+
+// checkConflicts is for a cluster that is not a member now. It may have been one, and have changed since.
+func (j *Join) checkConflicts(ctx context.Context) error {
+	if j.existing != nil {
+		return nil
+	}
+	record := j.record()
+	record.Labels = j.labels
+	conflicts, err := j.FindConflicts(ctx, j.plane, record, j.Cluster)
+	if err != nil && !j.Overwrite {
+		return fault.Refusef("cannot tell what Karmada would change on %s: %s", j.Name, fault.Reason(err)).
+			Hintf("Fix that, or run join with --overwrite to accept any change.")
+	}
+	severity := fault.Conflict
+	if j.Overwrite {
+		severity = fault.Warning
+	}
+	for _, conflict := range conflicts {
+		j.report(severity, "%s", conflict)
+	}
+	if len(conflicts) == 0 || j.Overwrite {
+		return nil
+	}
+	return fault.Refusef("Karmada would change %s on %s, such as this: %s", fault.Counted(len(conflicts), "object"), j.Name, conflicts[0]).
+		Hintf("To keep the member's version, make the same change in the control plane, or take %s out of the policy. "+
+			"To let the control plane's replace it, run join with --overwrite.", j.Name)
 }
 
 func (j *Join) checkName(ctx context.Context) error {

@@ -26,14 +26,14 @@ const labelsAnnotation = "karmada-install.io/labels"
 // Listed is the join of a member that the config file lists.
 type Listed struct {
 	*Join
-	labels map[string]string
 }
 
 // OpenListed validates a member's entry, and reads its kubeconfig. It sends no request.
-func OpenListed(ctx context.Context, entry config.Member, target Target) (*Listed, error) {
+func OpenListed(ctx context.Context, entry config.Member, target Target, findConflicts ConflictFinder) (*Listed, error) {
 	request := JoinRequest{
 		Name: entry.Name, Endpoint: entry.Endpoint, KarmadaEndpoint: entry.KarmadaEndpoint, Estimator: entry.Estimator,
 		Provider: entry.Provider, Region: entry.Region, Zones: entry.Zones, SetsProvider: true, SetsRegion: true, SetsZones: true,
+		FindConflicts: findConflicts,
 	}
 	err := request.Complete(cmp.Or(entry.Mode, "push"))
 	if err != nil {
@@ -43,7 +43,7 @@ func OpenListed(ctx context.Context, entry config.Member, target Target) (*Liste
 	if request.Cluster, err = Open(ctx, source, entry.Name); err != nil {
 		return nil, fault.From(err).Hintf("Check its kubeconfig and context in spec.members.")
 	}
-	return &Listed{NewJoin(target, request), entry.Labels}, nil
+	return &Listed{&Join{JoinRequest: request, target: target, labels: entry.Labels}}, nil
 }
 
 // Identify returns the ID of the member's cluster, or why it cannot be used.
@@ -156,3 +156,29 @@ func (l *Listed) SetLabels(ctx context.Context, plane *ControlPlane) (bool, erro
 
 // Findings are those of the last check.
 func (l *Listed) Findings() []fault.Finding { return l.findings }
+
+// Entries describes the members that have joined, as a config file lists them.
+func (p *ControlPlane) Entries(ctx context.Context) ([]config.Member, error) {
+	records, err := p.Members(ctx)
+	if err != nil {
+		return nil, err
+	}
+	estimators, err := p.Host.Inventory(ctx, p.Install.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector}, kube.Deployments)
+	if err != nil {
+		return nil, err
+	}
+	var entries []config.Member
+	for _, record := range records {
+		spec, listed := record.Spec, p.Install.Config.Members
+		entry := config.Member{Name: record.Name, Endpoint: spec.APIEndpoint}
+		// An address that the file has left open stays open.
+		if i := slices.IndexFunc(listed, func(m config.Member) bool { return m.Name == record.Name }); i >= 0 {
+			entry = listed[i]
+		}
+		entry.Mode, entry.Labels = strings.ToLower(string(spec.SyncMode)), record.Labels
+		entry.Provider, entry.Region, entry.Zones = spec.Provider, spec.Region, spec.Zones
+		entry.Estimator = slices.ContainsFunc(estimators, func(d *metav1.PartialObjectMetadata) bool { return d.Name == estimatorName(record.Name) })
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}

@@ -49,6 +49,13 @@ func (u *Unjoin) Release(ctx context.Context, progress *engine.Progress) error {
 	}); err != nil {
 		return err
 	}
+	var released []metav1.Object
+	for _, placed := range u.placed {
+		released = append(released, placed.live)
+	}
+	if err := CleanRevisions(ctx, u.member, released, IsManagedKey); err != nil {
+		return err
+	}
 	toDelete := slices.DeleteFunc(slices.Clone(u.placed), func(placed *propagatedObject) bool { return !placed.toDelete || u.Force })
 	for gone, placed := range toDelete {
 		progress.Report(engine.Status{
@@ -68,17 +75,8 @@ func (p *propagatedObject) release(ctx context.Context) error {
 			Preconditions: metav1.NewUIDPreconditions(string(p.live.UID)), PropagationPolicy: new(metav1.DeletePropagationBackground),
 		})
 	}
-	removalsOf := func(entries map[string]string) map[string]*string {
-		removals := map[string]*string{}
-		for key := range entries {
-			if IsManagedKey(key) {
-				removals[key] = nil
-			}
-		}
-		return removals
-	}
 	_, err := p.client.Patch(ctx, p.name, types.MergePatchType,
-		kube.Metadata{Labels: removalsOf(p.live.Labels), Annotations: removalsOf(p.live.Annotations)}.Patch(), metav1.PatchOptions{})
+		kube.Metadata{Labels: Removals(p.live.Labels, IsManagedKey), Annotations: Removals(p.live.Annotations, IsManagedKey)}.Patch(), metav1.PatchOptions{})
 	return err
 }
 

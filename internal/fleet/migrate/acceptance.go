@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
@@ -123,7 +124,7 @@ func (p *Plan) flagHint(text string, component config.Name, wanted config.Arg) s
 
 var emptyWorkloadsFlag = config.Arg{Name: "enable-empty-workload-propagation", Value: "true"}
 
-// wouldHaveNoMember can see the scheduler's flags only through the host.
+// wouldHaveNoMember assumes the scheduler's defaults if its flags are unknown.
 func (p *Plan) wouldHaveNoMember(i *item) bool {
 	return !p.request.NoPolicy && p.hooks.IsEmptyWorkload(i.live) && !slices.ContainsFunc(p.plane.Install.Config.Component(config.NameScheduler).ExtraArgs, func(arg config.Arg) bool {
 		return arg.Name == emptyWorkloadsFlag.Name && arg.Value != "false"
@@ -131,7 +132,7 @@ func (p *Plan) wouldHaveNoMember(i *item) bool {
 }
 
 func (p *Plan) skipEmptyWorkload(i *item) {
-	hint := p.flagHint("Scale it up first, or let Karmada place such workloads and promote with the host's kubeconfig", config.NameScheduler, emptyWorkloadsFlag)
+	hint := p.flagHint("Scale it up first, or let Karmada place such workloads", config.NameScheduler, emptyWorkloadsFlag)
 	if p.skipItem(i, "it is scaled to zero, so Karmada would place it on no member", hint); !i.named {
 		p.report(fault.Warning, hint, "%s stays with the member: %s", i.Ref, i.reason)
 	}
@@ -165,7 +166,7 @@ func (p *Plan) checkNodePorts(ctx context.Context) error {
 	}
 	if len(outside) > 0 {
 		severity, certainty := fault.Fatal, "is"
-		if p.plane.Host == nil { // Karmada's kubeconfig does not show its flags
+		if p.plane.SettingsUnknown {
 			severity, certainty = fault.Warning, "may be"
 		}
 		p.report(severity, p.apiServerHint("Widen the range of node ports", nodePortRangeFlag, widened.String()),
@@ -227,9 +228,9 @@ func effectInControlPlane(template *unstructured.Unstructured) string {
 		if err != nil {
 			return ""
 		}
-		// An application's own accounts have no credentials for the control plane.
+		// Whoever may edit a namespace can act as its accounts. A RoleBinding for them gives nothing beyond that namespace.
 		for _, subject := range binding.Subjects {
-			if subject.Kind != rbacv1.ServiceAccountKind || isReserved(subject.Namespace) {
+			if subject.Kind != rbacv1.ServiceAccountKind || karmadaapi.IsReserved(subject.Namespace) || binding.Namespace == "" {
 				return fmt.Sprintf("give %s %q the permissions of %s %q", subject.Kind, subject.Name, binding.RoleRef.Kind, binding.RoleRef.Name)
 			}
 		}

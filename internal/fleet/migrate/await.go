@@ -46,7 +46,7 @@ func (p *Promotion) AwaitApplied(ctx context.Context, progress *engine.Progress)
 	pending := placements(p.where(func(i *item) bool { return i.policy != nil || i.attached }))
 	// A policy whose placement the user has narrowed since an earlier run sends nothing to the other members.
 	pending = slices.DeleteFunc(pending, func(on placement) bool {
-		return on.action == promoted && on.policy.existing != nil && !allows(on.policy.existing.Spec.Placement, p.member(on.member).Record)
+		return on.action == promoted && on.policy.existing != nil && !objects.Allows(on.policy.existing.Spec.Placement, p.member(on.member).Record)
 	})
 	total := len(pending)
 	if total == 0 {

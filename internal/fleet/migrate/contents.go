@@ -10,10 +10,12 @@ import (
 
 	"github.com/karmada-io/karmada/pkg/util"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
@@ -21,7 +23,6 @@ import (
 
 // selectContents adds what a source has in the selected namespaces, apart from what is derived or local.
 func (e *explorer) selectContents(ctx context.Context, selection Selection) error {
-	seen := sets.New[objects.Ref]()
 	for _, c := range e.sources {
 		for _, namespace := range selection.Namespaces {
 			taken, leftOut, err := e.contents(ctx, c, namespace, selection.Labels)
@@ -38,15 +39,7 @@ func (e *explorer) selectContents(ctx context.Context, selection Selection) erro
 				}
 				i.selected = true
 			}
-			for ref, reason := range leftOut {
-				if seen.Has(ref) {
-					continue
-				}
-				if seen.Insert(ref); e.leftOut[reason] == nil {
-					e.leftOut[reason] = map[string]int{}
-				}
-				e.leftOut[reason][ref.Kind]++
-			}
+			maps.Copy(e.leftOut, leftOut)
 		}
 	}
 	return nil
@@ -62,6 +55,8 @@ func (e *explorer) contents(ctx context.Context, c *objects.Cluster, namespace, 
 	silent, err := c.EachIn(ctx, namespace, selector, func(object *unstructured.Unstructured) error {
 		if reason := reasonFor(object); reason != "" {
 			leftOut[objects.RefOf(object)] = reason
+		} else if c != e.karmada && e.losesStatus(c, object) {
+			leftOut[objects.RefOf(object)] = losingStatus
 		} else if taken = append(taken, objects.RefOf(object)); len(taken) > 2*maxObjects {
 			return fault.Refusef("namespace %s of %s has more than %d objects", namespace, c, maxObjects).Hintf("Take it in parts: select by label with -l.")
 		}
@@ -77,8 +72,14 @@ func (e *explorer) contents(ctx context.Context, c *objects.Cluster, namespace, 
 	if err != nil {
 		return nil, nil, err
 	}
+	selecting, err := servicesWithSelectors(ctx, c, namespace)
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, ref := range taken {
-		if ref.GroupKind == objects.ClaimKind && madeFromTemplate.Has(ordinal.ReplaceAllString(ref.Name, "-N")) {
+		if ref.GroupKind.String() == "Endpoints" && selecting.Has(ref.Name) {
+			leftOut[ref] = keptUpToDate
+		} else if ref.GroupKind == objects.ClaimKind && madeFromTemplate.Has(ordinal.ReplaceAllString(ref.Name, "-N")) {
 			leftOut[ref] = "made from a StatefulSet's templates, like their volumes"
 		} else if !e.karmada.HasKind(ref.GroupKind) {
 			mapping, err := c.Mapper.RESTMapping(ref.GroupKind)
@@ -92,7 +93,26 @@ func (e *explorer) contents(ctx context.Context, c *objects.Cluster, namespace, 
 			}
 		}
 	}
+	if slices.Contains(slices.Collect(maps.Values(leftOut)), losingStatus) {
+		e.report(fault.Info, keepsStatusHint, "objects whose status Karmada would erase stay with %s", c)
+	}
 	return slices.DeleteFunc(taken, func(ref objects.Ref) bool { return leftOut[ref] != "" }), leftOut, nil
+}
+
+const losingStatus = "of a kind with no status subresource, whose status Karmada would erase"
+
+// servicesWithSelectors names those whose Endpoints the member writes. The Endpoints of any other are the user's.
+func servicesWithSelectors(ctx context.Context, c *objects.Cluster, namespace string) (sets.Set[string], error) {
+	found := sets.New[string]()
+	err := objects.Visit(ctx, c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("services")).Namespace(namespace), func(service *corev1.Service) {
+		if len(service.Spec.Selector) > 0 {
+			found.Insert(service.Name)
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the Services of %s: %w", c, err)
+	}
+	return found, nil
 }
 
 var ordinal = regexp.MustCompile(`-\d+$`)
@@ -114,12 +134,22 @@ func claimsOfStatefulSets(ctx context.Context, c *objects.Cluster, namespace str
 	return claims, nil
 }
 
-// describeLeftOut has a line for each reason, with the count of each kind.
+// describeLeftOut has a line for each reason, with the count of each kind. What the plan has as a dependency is not counted.
 func (g *graph) describeLeftOut() (lines []string) {
-	for _, reason := range slices.Sorted(maps.Keys(g.leftOut)) {
+	byReason := map[string]map[string]int{}
+	for ref, reason := range g.leftOut {
+		if g.known[ref] != nil {
+			continue
+		}
+		if byReason[reason] == nil {
+			byReason[reason] = map[string]int{}
+		}
+		byReason[reason][ref.Kind]++
+	}
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
 		var counts []string
-		for _, kind := range slices.Sorted(maps.Keys(g.leftOut[reason])) {
-			counts = append(counts, fmt.Sprintf("%s (%d)", kind, g.leftOut[reason][kind]))
+		for _, kind := range slices.Sorted(maps.Keys(byReason[reason])) {
+			counts = append(counts, fmt.Sprintf("%s (%d)", kind, byReason[reason][kind]))
 		}
 		lines = append(lines, strings.Join(counts, ", ")+": "+reason)
 	}
@@ -147,7 +177,7 @@ func (b Browser) Namespaces(ctx context.Context) ([]string, error) {
 	found := sets.New[string]()
 	for _, c := range b.explorer.sources {
 		err := objects.Visit(ctx, c.Dynamic.Resource(objects.NamespaceResource), func(namespace *metav1.PartialObjectMetadata) {
-			if !isReserved(namespace.Name) {
+			if !karmadaapi.IsReserved(namespace.Name) {
 				found.Insert(namespace.Name)
 			}
 		})

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
@@ -19,15 +19,11 @@ import (
 func (p *Plan) decide(needs []need) {
 	p.nameApplication()
 	for _, i := range p.items {
-		reason := ""
-		for _, name := range i.members() {
-			reason = cmp.Or(reason, whyNotPromotable(i.copies[name]))
-		}
-		switch {
+		switch reason, hint := p.whyStays(i); {
 		case i.live == nil:
 			i.action, i.reason = skip, "optional, and not on the member"
 		case reason != "":
-			p.skipItem(i, reason, "Promote what it is made from, or leave it to the member.")
+			p.skipItem(i, reason, hint)
 		case i.existing == nil && p.wouldHaveNoMember(i):
 			p.skipEmptyWorkload(i)
 		case i.existing == nil:
@@ -159,10 +155,15 @@ func (p *Plan) decidePropagateDeps() {
 	for _, planned := range p.policies {
 		parents := slices.DeleteFunc(slices.Clone(planned.items), func(i *item) bool { return !i.selected && !p.isOnePolicy() })
 		planned.propagateDeps = len(parents) > 0
+		// Turning it off in an existing policy would itself clear the setting.
+		if risk := p.versionRisk(); risk != "" && planned.propagateDeps && (planned.existing == nil || !planned.existing.Spec.PropagateDeps) {
+			planned.propagateDeps = false
+			p.report(fault.Info, dependenciesHint, "propagateDeps stays off, because %s", risk)
+		}
 		for _, parent := range parents {
 			if risk := p.propagateDepsRisk(parent); risk != "" {
 				planned.propagateDeps = false
-				p.report(fault.Warning, "Dependencies that you add later need a policy of their own.", "%s leaves propagateDeps off, because %s", planned, risk)
+				p.report(fault.Warning, dependenciesHint, "%s leaves propagateDeps off, because %s", planned, risk)
 			}
 		}
 		for _, parent := range parents {
@@ -183,6 +184,21 @@ func (p *Plan) decidePropagateDeps() {
 	}
 }
 
+const dependenciesHint = "Dependencies that you add later need a policy of their own."
+
+// versionRisk says why the control plane cannot be trusted with propagateDeps, or returns "".
+func (p *Plan) versionRisk() string {
+	const fixedIn = 16
+	const harm = "v1.15 then clears a dependency's preserveResourcesOnDeletion, and deletes the member's object with its template"
+	switch {
+	case p.plane.SettingsUnknown:
+		return "Karmada's version is unknown; " + harm
+	case p.plane.Install.Config.Minor(config.NameControllerManager) < fixedIn:
+		return "Karmada " + harm
+	}
+	return ""
+}
+
 // propagateDepsRisk says what would go wrong if Karmada sent a workload's dependencies along with it, or returns "".
 func (p *Plan) propagateDepsRisk(parent *item) string {
 	// Karmada records them in an annotation, and all of a binding's must fit in 256 KiB.
@@ -201,6 +217,7 @@ func (p *Plan) propagateDepsRisk(parent *item) string {
 
 func (p *Plan) dependencyRisk(parent, i *item) string {
 	binding := p.related.bindingOf(i)
+	stays, _ := p.whyStays(i)
 	switch {
 	case i.role == Prerequisite, i.action == skip && i.existing == nil:
 		return ""
@@ -212,7 +229,7 @@ func (p *Plan) dependencyRisk(parent, i *item) string {
 		return "would be created on a member that runs without it"
 	case i.action != skip:
 		return ""
-	case binding == nil || whyNotPromotable(i.live) != "":
+	case binding == nil || stays != "":
 		return "would be overwritten"
 	case binding.Spec.ConflictResolution != policyv1alpha1.ConflictOverwrite:
 		return fmt.Sprintf("is under %s, which does not take over existing objects", objects.ClaimantOf(i.existing))

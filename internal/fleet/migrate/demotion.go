@@ -102,55 +102,65 @@ func (d *Demotion) Hold(ctx context.Context, progress *engine.Progress) error {
 	})
 }
 
-// CleanMembers takes Karmada's labels and annotations off the objects.
+// CleanMembers takes Karmada's labels and annotations off the objects, and then off the revisions that have copied them.
 func (d *Demotion) CleanMembers(ctx context.Context, progress *engine.Progress) error {
-	// Twice, since a write that Karmada began before its Work was gone may arrive after the first.
+	// Twice, since a write that Karmada or a member's controller has begun earlier may arrive after the first.
 	for range 2 {
-		var marked []placement
-		patches := map[placement][]byte{}
 		for _, c := range d.members {
-			found, err := fetch(ctx, c, d.where(func(i *item) bool { return i.leaving.Has(c.Name) }))
-			if err != nil {
+			if err := d.cleanMember(ctx, progress, c); err != nil {
 				return err
 			}
-			for i, object := range found {
-				if patch := withoutMarks(object, c.Name); patch != nil {
-					marked, patches[placement{i, c.Name}] = append(marked, placement{i, c.Name}), patch
-				}
-			}
-		}
-		if len(marked) == 0 {
-			break
-		}
-		if err := kube.ParallelWithCount(ctx, progress, marked, func(ctx context.Context, on placement) error {
-			if _, err := on.item.on(d.member(on.member)).Patch(ctx, on.Name, types.MergePatchType, patches[on], objects.PatchOptions); objects.IgnoreNotFound(err) != nil {
-				return fault.New("cannot remove Karmada's labels from %s on member %s: %v", on.Ref, on.member, err).Hintf("Fix that on the member, and run the same command again.")
-			}
-			return nil
-		}); err != nil {
-			return err
 		}
 	}
 	return nil
 }
 
-// withoutMarks is the patch that removes all keys of Karmada's. It is nil if there are none, or if another control plane put them there.
-func withoutMarks(object metav1.Object, member string) []byte {
-	marks := func(entries map[string]string) map[string]*string {
-		removals := map[string]*string{}
-		for key := range entries {
-			if prefix, _, found := strings.Cut(key, "/"); found && strings.HasSuffix("."+prefix, ".karmada.io") {
-				removals[key] = nil
-			}
-		}
-		return removals
+func (d *Demotion) cleanMember(ctx context.Context, progress *engine.Progress, c *objects.Cluster) error {
+	found, err := fetch(ctx, c, d.where(func(i *item) bool { return i.leaving.Has(c.Name) }))
+	if err != nil {
+		return err
 	}
-	patch := kube.Metadata{UID: object.GetUID(), Labels: marks(object.GetLabels()), Annotations: marks(object.GetAnnotations())}
+	var marked []*item
+	var released []metav1.Object
+	for i, object := range found {
+		if !isManagedAs(object, c.Name) {
+			continue
+		}
+		released = append(released, object)
+		if withoutMarks(object) != nil {
+			marked = append(marked, i)
+		}
+	}
+	err = kube.ParallelWithCount(ctx, progress, marked, func(ctx context.Context, i *item) error {
+		if _, err := i.on(c).Patch(ctx, i.Name, types.MergePatchType, withoutMarks(found[i]), objects.PatchOptions); objects.IgnoreNotFound(err) != nil {
+			return fault.New("cannot remove Karmada's labels from %s on %s: %v", i.Ref, c, err).Hintf("Fix that on the member, and run the same command again.")
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return member.CleanRevisions(ctx, c.Cluster, released, isKarmadaKey)
+}
+
+// isManagedAs is false for an object that another control plane manages, under another name for the member.
+func isManagedAs(object metav1.Object, memberName string) bool {
 	space := object.GetAnnotations()[workv1alpha2.WorkNamespaceAnnotation]
-	if len(patch.Labels)+len(patch.Annotations) == 0 || space != "" && space != names.GenerateExecutionSpaceName(member) {
+	return space == "" || space == names.GenerateExecutionSpaceName(memberName)
+}
+
+func isKarmadaKey(key string) bool {
+	prefix, _, found := strings.Cut(key, "/")
+	return found && strings.HasSuffix("."+prefix, ".karmada.io")
+}
+
+// withoutMarks is the patch that removes all keys of Karmada's. It is nil if there are none.
+func withoutMarks(object metav1.Object) []byte {
+	labels, annotations := member.Removals(object.GetLabels(), isKarmadaKey), member.Removals(object.GetAnnotations(), isKarmadaKey)
+	if len(labels)+len(annotations) == 0 {
 		return nil
 	}
-	return patch.Patch()
+	return kube.Metadata{UID: object.GetUID(), Labels: labels, Annotations: annotations}.Patch()
 }
 
 // RemovePolicies comes before the templates are deleted, which lead a rerun to them. No other policy can claim a held template.

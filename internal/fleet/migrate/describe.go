@@ -36,7 +36,7 @@ func (p *Plan) Describe() engine.Plan {
 	}
 	plan := engine.Plan{Summary: fmt.Sprintf("This is the plan to promote %s from %s.", p.Subject(), fault.Listed(p.request.Members)), Findings: p.Findings}
 	plan.Add(objectsTitle, p.tree(p.describeAction)...)
-	plan.Add("Left out", p.describeLeftOut()...)
+	plan.Add("Left out", append(p.describeLeftOut(), p.describeGrants()...)...)
 	plan.Add(policiesTitle, policies...)
 	plan.Add(overridesTitle, overrides...)
 	return plan

@@ -3,8 +3,10 @@ package migrate
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/karmada-io/karmada/pkg/util"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -81,25 +83,56 @@ func (p *Promotion) tryUpdate(ctx context.Context, direct *kube.Cluster, on plac
 	if err != nil {
 		return nil, fmt.Errorf("its retention rule failed: %w", err)
 	}
-	if direct == nil {
-		return desired, nil
-	}
-	labels := desired.GetLabels()
+	labels, annotations := desired.GetLabels(), desired.GetAnnotations()
 	desired.Object["metadata"] = runtime.DeepCopyJSONValue(live.Object["metadata"])
 	desired.SetManagedFields(nil)
 	desired.SetLabels(util.DedupeAndMergeLabels(live.GetLabels(), labels))
+	desired.SetAnnotations(util.DedupeAndMergeAnnotations(live.GetAnnotations(), annotations))
 	util.MergeLabel(desired, util.ManagedByKarmadaLabel, util.ManagedByKarmadaLabelValue)
+	if direct == nil { // the member's API server would keep these
+		if on.GroupKind == objects.ServiceKind {
+			objects.CopyField(desired, live, "spec", "clusterIPs")
+		}
+		if p.member(on.member).HasStatusSubresource(live.GroupVersionKind()) {
+			objects.CopyField(desired, live, "status")
+		}
+		return desired, nil
+	}
 	return direct.Dynamic.Resource(on.resource).Namespace(on.Namespace).Update(ctx, desired, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
 }
 
 func (on placement) checkUnchanged(live, updated *unstructured.Unstructured) error {
-	planned, changes := on.copies[on.member], objects.Differences(live, updated)
+	planned, changes := on.copies[on.member], everyDifference(live, updated)
 	switch {
-	case live.GetUID() != planned.GetUID(), len(changes) > 0 && len(objects.Differences(planned, live)) > 0:
+	case live.GetUID() != planned.GetUID(), len(changes) > 0 && len(everyDifference(withoutStatus(planned), withoutStatus(live))) > 0:
 		return fault.New("%s was changed on member %s after the plan was made", on.Ref, on.member).Hintf("Run the same command again.")
 	case len(changes) > 0 && on.staged(): // for the others, the plan showed the difference and the user accepted it
 		return fault.New("taking over %s would change %s on member %s", on.Ref, fault.Abridge(changes), on.member).
 			Hintf("The control plane's Kubernetes version or CRD, or an admission webhook on either side, treats these fields differently.")
 	}
 	return nil
+}
+
+// everyDifference leaves out only what each write changes, and Karmada's own labels and annotations.
+func everyDifference(before, after *unstructured.Unstructured) []string {
+	content := func(object *unstructured.Unstructured) map[string]any {
+		object = object.DeepCopy()
+		object.SetResourceVersion("")
+		object.SetGeneration(0)
+		object.SetManagedFields(nil)
+		labels, annotations := object.GetLabels(), object.GetAnnotations()
+		for _, entries := range []map[string]string{labels, annotations} {
+			maps.DeleteFunc(entries, func(key, _ string) bool { return isKarmadaKey(key) || key == appsv1.DeprecatedTemplateGeneration })
+		}
+		object.SetLabels(labels)
+		object.SetAnnotations(annotations)
+		return object.Object
+	}
+	return objects.DifferingPaths("", content(before), content(after))
+}
+
+func withoutStatus(object *unstructured.Unstructured) *unstructured.Unstructured {
+	object = object.DeepCopy()
+	delete(object.Object, "status")
+	return object
 }

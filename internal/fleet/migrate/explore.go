@@ -196,7 +196,7 @@ func (e *explorer) expand(ctx context.Context, i *item) error {
 		if c == e.karmada {
 			object = i.existing
 		}
-		if object == nil || c != e.karmada && whyNotPromotable(object) != "" {
+		if object == nil || c != e.karmada && (whyNotPromotable(object) != "" || e.losesStatus(c, object)) {
 			continue
 		}
 		if err := e.needPrerequisites(i); err != nil {

@@ -67,8 +67,8 @@ type graph struct {
 
 	items []*item
 	known map[objects.Ref]*item
-	// leftOut counts, for each reason, the objects of each kind that the selected namespaces hold and that are no items.
-	leftOut map[string]map[string]int
+	// leftOut has the reason for each object of the selected namespaces that is not selected.
+	leftOut map[objects.Ref]string
 }
 
 // withinTimeout makes a plan under the target's time limit.
@@ -91,7 +91,7 @@ func openGraph(ctx context.Context, target member.Target, selection Selection) (
 	if err != nil {
 		return nil, err
 	}
-	g := &graph{plane: plane, karmada: &objects.Cluster{Cluster: plane.API}, known: map[objects.Ref]*item{}, leftOut: map[string]map[string]int{}}
+	g := &graph{plane: plane, karmada: &objects.Cluster{Cluster: plane.API}, known: map[objects.Ref]*item{}, leftOut: map[objects.Ref]string{}}
 	if err := g.reach(ctx, selection, selection.Members); err != nil {
 		return nil, err
 	}

@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/karmada-io/karmada/pkg/util"
-	"github.com/karmada-io/karmada/pkg/util/names"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
@@ -21,10 +22,6 @@ var neverPropagated = util.NewSkippedResourceConfig()
 
 func isNeverPropagated(kind schema.GroupVersionKind) bool {
 	return neverPropagated.GroupDisabled(kind.Group) || neverPropagated.GroupVersionDisabled(kind.GroupVersion()) || neverPropagated.GroupVersionKindDisabled(kind)
-}
-
-func isReserved(namespace string) bool {
-	return names.IsReservedNamespace(namespace) || strings.HasPrefix(namespace, "kube-")
 }
 
 // localKinds describe one cluster's machines, addresses or requests. In the control plane they would be false, or be acted on.
@@ -56,16 +53,42 @@ func whyNotPromotable(live *unstructured.Unstructured) string {
 		return "it is being deleted on the member"
 	case writer != "":
 		return writer + " keeps it up to date on the member, and Karmada would undo its changes"
-	case isReserved(namespace):
+	case karmadaapi.IsReserved(namespace):
 		return "Karmada propagates nothing in namespace " + namespace
 	case isNeverPropagated(live.GroupVersionKind()):
 		return "Karmada never propagates this kind"
 	case localKinds.Has(ref.GroupKind.String()):
 		return "it describes one cluster only"
+	case isToken(live):
+		return "it is a token that only this member accepts"
 	case isBuiltIn(live):
 		return "every cluster creates its own"
 	}
 	return ""
+}
+
+const keepsStatusHint = "Give the kind a ResourceInterpreterCustomization whose retention rule copies the status, or leave it to the member."
+
+// losesStatus is false for an object that Karmada manages already, which a promotion does not write to.
+func (g *graph) losesStatus(on *objects.Cluster, live *unstructured.Unstructured) bool {
+	return !objects.IsManaged(live) && g.hooks.ErasesStatus(on, live)
+}
+
+// whyStays is whyNotPromotable for all copies of an item, with the rule that needs their member.
+func (g *graph) whyStays(i *item) (reason, hint string) {
+	for _, name := range i.members() {
+		if reason := whyNotPromotable(i.copies[name]); reason != "" {
+			return reason, "Promote what it is made from, or leave it to the member."
+		}
+		if g.losesStatus(g.member(name), i.copies[name]) {
+			return "its kind has no status subresource, so Karmada would erase its status", keepsStatusHint
+		}
+	}
+	return "", ""
+}
+
+func isToken(object *unstructured.Unstructured) bool {
+	return objects.RefOf(object).GroupKind == objects.SecretKind && object.Object["type"] == string(corev1.SecretTypeServiceAccountToken)
 }
 
 // writerOf names what changes an object's content on the member, or returns "".
@@ -80,8 +103,15 @@ func writerOf(live *unstructured.Unstructured) string {
 	if kind.String() == "Endpoints" && (live.GetLabels()["endpoints.kubernetes.io/managed-by"] != "" || live.GetAnnotations()[corev1.EndpointsLastChangeTriggerTime] != "") {
 		return "its Service"
 	}
+	if kind == objects.CRDKind { // it cannot be left out, so the plan has a conflict instead
+		return ""
+	}
+	return rewriterOf(live)
+}
+
+func rewriterOf(live *unstructured.Unstructured) string {
 	for key := range live.GetAnnotations() {
-		if writer := rewrittenBy[key]; writer != "" && kind != objects.CRDKind { // a CRD cannot be left out, and gets a warning
+		if writer := rewrittenBy[key]; writer != "" {
 			return writer
 		}
 	}
@@ -94,7 +124,7 @@ func isBuiltIn(object *unstructured.Unstructured) bool {
 	case "ConfigMap":
 		return ref.Name == "kube-root-ca.crt" || ref.Name == "istio-ca-root-cert"
 	case "Secret":
-		return object.Object["type"] == string(corev1.SecretTypeServiceAccountToken)
+		return isToken(object)
 	case "Service", "Endpoints", "EndpointSlice.discovery.k8s.io":
 		return ref.Namespace == metav1.NamespaceDefault && ref.Name == "kubernetes"
 	case "PriorityClass.scheduling.k8s.io":
@@ -102,31 +132,62 @@ func isBuiltIn(object *unstructured.Unstructured) bool {
 	}
 	labels := object.GetLabels()
 	return labels["kubernetes.io/bootstrapping"] != "" || labels["kube-aggregator.kubernetes.io/automanaged"] != "" ||
+		labels[karmadaapi.HiddenLabel] == karmadaapi.HiddenUserBinding ||
 		object.GetAnnotations()["apf.kubernetes.io/autoupdate-spec"] == "true"
 }
 
 func isUnchangedDefaultAccount(object *unstructured.Unstructured) bool {
-	return objects.RefOf(object).GroupKind == objects.AccountKind && object.GetName() == "default" && len(object.GetAnnotations())+len(object.GetLabels()) == 0 &&
-		!objects.HasField(object, "imagePullSecrets") && !objects.HasField(object, "automountServiceAccountToken")
+	if objects.RefOf(object).GroupKind != objects.AccountKind || object.GetName() != "default" {
+		return false
+	}
+	plain := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "ServiceAccount"}}
+	return len(object.GetAnnotations())+len(object.GetLabels())+len(objects.Differences(object, plain)) == 0
 }
+
+// hasFinished is true of a Job that has failed too, and from the moment that its outcome is certain.
+func hasFinished(object *unstructured.Unstructured) bool {
+	switch objects.RefOf(object).GroupKind {
+	case objects.PodKind:
+		phase, _, _ := unstructured.NestedString(object.Object, "status", "phase")
+		return phase == string(corev1.PodSucceeded) || phase == string(corev1.PodFailed)
+	case objects.JobKind:
+		job, _ := objects.Decode[batchv1.Job](object)
+		return job != nil && (job.Status.CompletionTime != nil || slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+			return c.Status == corev1.ConditionTrue && c.Type != batchv1.JobSuspended
+		}))
+	}
+	return false
+}
+
+func isHelmRecord(object *unstructured.Unstructured) bool {
+	kind := objects.RefOf(object).GroupKind
+	return (kind == objects.SecretKind || kind == objects.ConfigMapKind) &&
+		(object.Object["type"] == "helm.sh/release.v1" || strings.HasPrefix(object.GetName(), "sh.helm.release.v1."))
+}
+
+const keptUpToDate = "kept up to date by the member"
 
 // whyLeftOut says why a whole namespace is promoted without one of its objects, or returns "". Its reasons suit many objects at once.
 func whyLeftOut(live *unstructured.Unstructured) string {
-	kind := objects.RefOf(live).GroupKind
-	phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
 	switch {
-	case len(live.GetOwnerReferences()) > 0, kind.String() == "Endpoints", writerOf(live) != "":
-		return "kept up to date by the member"
-	case isBuiltIn(live), isUnchangedDefaultAccount(live):
-		return "created by every cluster"
-	case live.Object["type"] == "helm.sh/release.v1", kind == objects.ConfigMapKind && live.GetLabels()["owner"] == "helm":
-		return "Helm's record of a release"
-	case kind == objects.JobKind && objects.HasField(live, "status", "completionTime"), kind == objects.PodKind && (phase == string(corev1.PodSucceeded) || phase == string(corev1.PodFailed)):
-		return "finished, and would run again on another member"
 	case live.GetDeletionTimestamp() != nil:
 		return "being deleted"
-	case whyNotPromotable(live) != "":
+	case isNeverPropagated(live.GroupVersionKind()), karmadaapi.IsReserved(live.GetNamespace()):
 		return "never propagated by Karmada"
+	case writerOf(live) != "":
+		return keptUpToDate
+	case len(live.GetOwnerReferences()) > 0:
+		return "owned by another object on the member"
+	case localKinds.Has(objects.RefOf(live).GroupKind.String()):
+		return "true of this member only"
+	case isToken(live):
+		return "a token that only this member accepts"
+	case isBuiltIn(live), isUnchangedDefaultAccount(live):
+		return "created by every cluster"
+	case isHelmRecord(live):
+		return "Helm's record of a release"
+	case hasFinished(live):
+		return "finished, and would run again on another member"
 	}
 	return ""
 }

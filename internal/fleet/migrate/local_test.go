@@ -20,16 +20,25 @@ func TestWhatAnObjectsMetadataShows(t *testing.T) {
 		{whyNotPromotable, `apiVersion: v1, kind: Endpoints, metadata: {labels: {endpoints.kubernetes.io/managed-by: endpoint-controller}}`, "its Service"},
 		{whyLeftOut, `apiVersion: v1, kind: ServiceAccount, metadata: {name: default}`, "every cluster"},
 		{whyLeftOut, `apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, imagePullSecrets: [{name: registry}]`, ""},
-		{whyLeftOut, `apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token`, "every cluster"},
-		{whyLeftOut, `apiVersion: v1, kind: ConfigMap, metadata: {labels: {owner: helm}}`, "Helm"},
+		{whyLeftOut, `apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token`, "only this member accepts"},
+		{whyLeftOut, `apiVersion: v1, kind: ConfigMap, metadata: {name: sh.helm.release.v1.shop.v1, labels: {owner: helm}}`, "Helm"},
+		{whyLeftOut, `apiVersion: v1, kind: ConfigMap, metadata: {name: charts, labels: {owner: helm}}`, ""},
+		{whyLeftOut, `apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, secrets: [{name: signing-key}]`, ""},
+		{whyLeftOut, `apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, secrets: [{name: default-token-abcde}]`, "every cluster"},
+		{whyLeftOut, `apiVersion: v1, kind: Endpoints, metadata: {name: database}`, ""},
+		{whyLeftOut, `apiVersion: storage.k8s.io/v1, kind: CSIStorageCapacity`, "this member only"},
+		{whyLeftOut, `apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: "True"}]}`, "finished"},
+		{whyLeftOut, `apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Suspended, status: "True"}]}`, ""},
+		{whyLeftOut, `apiVersion: v1, kind: Pod, metadata: {ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]}`, "kept up to date"},
 		{whyLeftOut, `apiVersion: v1, kind: Event`, "never propagated"},
 		{whyLeftOut, `apiVersion: batch/v1, kind: Job, status: {completionTime: "2026-01-01T00:00:00Z"}`, "finished"},
-		{whyLeftOut, `apiVersion: cilium.io/v2, kind: CiliumEndpoint, metadata: {ownerReferences: [{kind: Pod, name: web}]}`, "kept up to date"},
+		{whyLeftOut, `apiVersion: cilium.io/v2, kind: CiliumEndpoint, metadata: {ownerReferences: [{kind: Pod, name: web}]}`, "owned by another object"},
 		{deployerOf, `kind: Secret, metadata: {labels: {app.kubernetes.io/instance: shop}}`, ""},
 		{deployerOf, `kind: Secret, metadata: {labels: {app.kubernetes.io/instance: shop}, managedFields: [{manager: argocd-controller}]}`, "Argo CD application shop"},
 		{deployerOf, `kind: Secret, metadata: {annotations: {argocd.argoproj.io/tracking-id: "shop:/Secret:a/b"}}`, "Argo CD application shop"},
 		{deployerOf, `kind: Secret, metadata: {labels: {helm.toolkit.fluxcd.io/name: shop}, annotations: {meta.helm.sh/release-name: shop}}`, "Flux HelmRelease shop"},
-		{effectInControlPlane, rbac + `kind: RoleBinding, subjects: [{kind: ServiceAccount, name: api, namespace: shop}]`, ""},
+		{effectInControlPlane, rbac + `kind: RoleBinding, metadata: {namespace: shop}, subjects: [{kind: ServiceAccount, name: api, namespace: shop}]`, ""},
+		{effectInControlPlane, rbac + `kind: ClusterRoleBinding, subjects: [{kind: ServiceAccount, name: api, namespace: shop}]`, "permissions"},
 		{effectInControlPlane, rbac + `kind: ClusterRoleBinding, subjects: [{kind: ServiceAccount, name: api, namespace: kube-system}]`, "permissions"},
 		{effectInControlPlane, rbac + `kind: RoleBinding, subjects: [{kind: User, name: dev}]`, `User "dev"`},
 		{effectInControlPlane, rbac + `kind: ClusterRole, metadata: {labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}`, "built-in roles"},
@@ -45,10 +54,10 @@ func TestWhatAnObjectsMetadataShows(t *testing.T) {
 
 func TestWithoutMarksLeavesOtherKeysAndOtherControlPlanes(t *testing.T) {
 	marked := object(t, `{kind: Secret, metadata: {labels: {karmada.io/managed: "true", notkarmada.io/a: b, karmada.io: c}, annotations: {work.karmada.io/namespace: karmada-es-east}}}`)
-	if got, want := string(withoutMarks(marked, "east")), `{"metadata":{"labels":{"karmada.io/managed":null},"annotations":{"work.karmada.io/namespace":null}}}`; got != want {
+	if got, want := string(withoutMarks(marked)), `{"metadata":{"labels":{"karmada.io/managed":null},"annotations":{"work.karmada.io/namespace":null}}}`; got != want {
 		t.Errorf("got %s", got)
 	}
-	if got := withoutMarks(marked, "west"); got != nil {
-		t.Errorf("another control plane's object gets %s", got)
+	if isManagedAs(marked, "west") || !isManagedAs(marked, "east") {
+		t.Error("another control plane's object counts as ours, or ours does not")
 	}
 }

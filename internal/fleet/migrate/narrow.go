@@ -1,16 +1,13 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
-	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
-	"github.com/karmada-io/karmada/pkg/util"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -74,33 +71,13 @@ func (p *DemotionPlan) planNarrowings() {
 }
 
 func (p *DemotionPlan) allowsAny(placement policyv1alpha1.Placement, members sets.Set[string]) bool {
-	return slices.ContainsFunc(sets.List(members), func(name string) bool { return allows(placement, p.member(name).Record) })
-}
-
-// affinitiesOf returns every affinity of a placement, for reading or changing. One that has none gets an empty one, which means all members.
-func affinitiesOf(placement *policyv1alpha1.Placement) (all []*policyv1alpha1.ClusterAffinity) {
-	if len(placement.ClusterAffinities) == 0 {
-		placement.ClusterAffinity = cmp.Or(placement.ClusterAffinity, &policyv1alpha1.ClusterAffinity{})
-		return append(all, placement.ClusterAffinity)
-	}
-	for n := range placement.ClusterAffinities {
-		term := &placement.ClusterAffinities[n]
-		all = append(all, &term.ClusterAffinity)
-		for m := range term.OverflowAffinities {
-			all = append(all, &term.OverflowAffinities[m].ClusterAffinity)
-		}
-	}
-	return all
-}
-
-func allows(placement policyv1alpha1.Placement, record *clusterv1alpha1.Cluster) bool {
-	return slices.ContainsFunc(affinitiesOf(&placement), func(affinity *policyv1alpha1.ClusterAffinity) bool { return util.ClusterMatches(record, *affinity) })
+	return slices.ContainsFunc(sets.List(members), func(name string) bool { return objects.Allows(placement, p.member(name).Record) })
 }
 
 // without returns a placement that allows the same members as the given one, apart from some.
 func without(placement policyv1alpha1.Placement, members []string) *policyv1alpha1.Placement {
 	narrowed := placement.DeepCopy()
-	for _, affinity := range affinitiesOf(narrowed) {
+	for _, affinity := range objects.AffinitiesOf(narrowed) {
 		// An empty list of names would mean all members.
 		if kept := slices.DeleteFunc(slices.Clone(affinity.ClusterNames), sets.New(members...).Has); len(kept) > 0 {
 			affinity.ClusterNames = kept

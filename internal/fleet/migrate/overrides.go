@@ -56,7 +56,7 @@ func (p *Plan) planOverrides(i *item, stored *unstructured.Unstructured) {
 		return
 	}
 	if i.GroupKind == objects.SecretKind {
-		p.report(fault.Warning, "Whoever may read OverridePolicies in that namespace can read them.", "%s differs between the members, so its OverridePolicy holds secret values", i.Ref)
+		p.report(fault.Info, "", "%s differs between the members, so its OverridePolicy holds secret values", i.Ref)
 	}
 	name := i.OverrideRef()
 	if existing := p.overrideOf(i); existing != nil && !objects.IsPromotion(existing) || len(validation.IsDNS1123Subdomain(name.Name)) > 0 {

@@ -46,7 +46,7 @@ func TestWithoutAllowsExactlyTheOtherMembers(t *testing.T) {
 		narrowed := without(placement, leaving)
 		for _, name := range members {
 			record := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name}}
-			if allows(*narrowed, record) != (allows(placement, record) && !slices.Contains(leaving, name)) || !reflect.DeepEqual(&placement, untouched) {
+			if objects.Allows(*narrowed, record) != (objects.Allows(placement, record) && !slices.Contains(leaving, name)) || !reflect.DeepEqual(&placement, untouched) {
 				t.Fatalf("%s without %v is %s, which is wrong for %s", objects.AsJSON(untouched), leaving, objects.AsJSON(narrowed), name)
 			}
 		}

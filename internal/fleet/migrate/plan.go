@@ -84,6 +84,7 @@ type Plan struct {
 	// key and name are those of the application, whose policies have the one as an annotation and begin with the other.
 	key, name string
 	policies  []*policy
+	grants    []grant
 }
 
 // MakePlan works out a promotion. It sends nothing but reads and dry runs.
@@ -104,6 +105,9 @@ func MakePlan(ctx context.Context, target member.Target, request Request) (*Plan
 			return nil, err
 		}
 		if err := p.checkTemplates(ctx); err != nil {
+			return nil, err
+		}
+		if err := p.findGrants(ctx); err != nil {
 			return nil, err
 		}
 		p.checkRisks(ctx)
@@ -133,8 +137,15 @@ func (p *Plan) explore(ctx context.Context) ([]need, error) {
 	return e.needs, nil
 }
 
-// Subject names the selected objects in a sentence.
-func (p *Plan) Subject() string { return p.subject(p.selected()) }
+// Subject names what is promoted in a sentence: the one selected object, or else all objects, their dependencies included.
+func (p *Plan) Subject() string {
+	if promoted := p.promoted(); len(p.selected()) > 1 && len(promoted) > 0 {
+		return p.subject(promoted)
+	}
+	return p.subject(p.selected())
+}
+
+func (p *Plan) promoted() []*item { return p.where(func(i *item) bool { return i.action != skip }) }
 
 // CanDelete reports whether the selected objects' policy may be set to delete them on the members.
 func (p *Plan) CanDelete() bool {

@@ -102,9 +102,9 @@ func (p *Promotion) FinishDryRun(_ context.Context, _ event.Sink, result *event.
 
 func (p *Promotion) summarize(result *event.Result) {
 	result.Outputs["state"] = "promoted"
-	result.Outputs["objects"] = strconv.Itoa(len(p.where(func(i *item) bool { return i.action != skip })))
+	result.Outputs["objects"] = strconv.Itoa(len(p.promoted()))
 	them := "them"
-	if len(p.selected()) == 1 {
+	if len(p.selected()) == 1 || len(p.promoted()) == 1 {
 		them = "it"
 	}
 	if p.request.NoPolicy {
@@ -120,8 +120,12 @@ func (p *Promotion) summarize(result *event.Result) {
 	if p.request.Preserve {
 		effect, narrowing = "keeps", fmt.Sprintf(" Taking a member out of the placement leaves %s running there, unmanaged.", them)
 	}
-	result.Summary = fmt.Sprintf("Karmada now manages %s. Deleting %s in the control plane %s %[2]s on %[4]s.%[5]s",
-		p.subject(managed), them, effect, fault.Listed(p.request.Members), narrowing)
+	deleted := them
+	if !p.request.Preserve && them == "them" && len(managed) < len(p.promoted()) { // their dependencies always stay
+		deleted = "the selected ones"
+	}
+	result.Summary = fmt.Sprintf("Karmada now manages %s. Deleting %s in the control plane %s %s on %s.%s",
+		p.Subject(), deleted, effect, them, fault.Listed(p.request.Members), narrowing)
 	result.Outputs["policy"] = slices.MaxFunc(managed, func(a, b *item) int { return cmp.Compare(len(a.copies), len(b.copies)) }).policy.String()
 	result.Outputs["preserveResourcesOnDeletion"] = strconv.FormatBool(p.request.Preserve)
 	if spread := p.spreadCommand(); spread != "" {

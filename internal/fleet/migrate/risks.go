@@ -11,6 +11,7 @@ import (
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
@@ -108,7 +109,7 @@ func (p *Plan) checkOverrides(i *item) {
 }
 
 func (p *Plan) checkKind(i *item) {
-	if i.live.GetLabels()[util.ManagedByKarmadaLabel] == util.ManagedByKarmadaLabelValue && i.action == create {
+	if objects.IsManaged(i.live) && i.action == create {
 		p.report(fault.Warning, "If another control plane still manages it, the two will overwrite each other's changes.", "%s is labelled as managed by Karmada, but is not in this control plane", i.Ref)
 	}
 	if reason := whyNotBindable(i.Ref); reason != "" {
@@ -122,6 +123,9 @@ func (p *Plan) checkKind(i *item) {
 		p.report(fault.Warning, "", "%s loses ttlSecondsAfterFinished on the member: the control plane applies that limit instead", i.Ref)
 	case i.GroupKind == objects.StatefulSetKind && objects.HasField(i.live, "spec", "volumeClaimTemplates"):
 		p.report(fault.Info, "", "the claims that %s made from its templates stay with the member", i.Ref)
+	case i.GroupKind == objects.CRDKind && objects.HasField(i.live, "spec", "conversion", "webhook") && rewriterOf(i.live) != "":
+		p.report(fault.Conflict, "Leave its objects to the member, or pass --overwrite and renew the caBundle in the control plane.",
+			"%s renews the caBundle of %s, and Karmada would put the old one back", rewriterOf(i.live), i.Ref)
 	case i.GroupKind == objects.CRDKind && objects.HasField(i.live, "spec", "conversion", "webhook"):
 		p.report(fault.Warning, "Only its storage version is sure to work in the control plane. Renew its caBundle there from now on.",
 			"%s has a conversion webhook, which the control plane may not reach", i.Ref)
@@ -159,16 +163,31 @@ func (p *Plan) checkAutoscalers(ctx context.Context) error {
 				target := autoscaler.Spec.ScaleTargetRef
 				kind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind()
 				switch i := p.known[objects.Ref{GroupKind: kind, Namespace: namespace, Name: target.Name}]; {
-				case i == nil || !i.taken():
+				case i == nil || !i.taken() || i.copies[c.Name] == nil || p.retainsReplicas(cmp.Or(i.template, i.existing), i.copies[c.Name]):
 				case kind == objects.DeploymentKind && i.staged():
 					util.MergeLabel(i.template, util.RetainReplicasLabel, util.RetainReplicasValue)
 					p.report(fault.Info, "", "HorizontalPodAutoscaler %s continues to scale %s: replicas set in the control plane are ignored", autoscaler.Name, i.Ref)
 				default:
-					p.report(fault.Warning, "Give the kind a retention rule that keeps spec.replicas, or use a FederatedHPA.",
-						"HorizontalPodAutoscaler %s scales %s, and Karmada will set its replicas back", autoscaler.Name, i.Ref)
+					p.report(fault.Conflict, "Give the kind a retention rule that keeps spec.replicas, use a FederatedHPA, or pass --overwrite to accept this.",
+						"HorizontalPodAutoscaler %s scales %s, and Karmada would set its replicas back", autoscaler.Name, i.Ref)
 				}
 			}
 		}
 	}
 	return nil
+}
+
+// retainsReplicas reports whether a rule leaves an object's replicas to its member.
+func (p *Plan) retainsReplicas(template, live *unstructured.Unstructured) bool {
+	replicas, _, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
+	scaled := live.DeepCopy()
+	if unstructured.SetNestedField(scaled.Object, replicas+1, "spec", "replicas") != nil {
+		return false
+	}
+	applied, err := p.hooks.AsApplied(template, scaled)
+	if err != nil {
+		return false
+	}
+	retained, _, _ := unstructured.NestedInt64(applied.Object, "spec", "replicas")
+	return retained == replicas+1
 }

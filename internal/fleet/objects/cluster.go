@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
@@ -38,6 +39,7 @@ type Cluster struct {
 	Mapper meta.RESTMapper
 	// silentGroups have failed discovery, so that their kinds are unknown and not absent.
 	silentGroups sets.Set[string]
+	withStatus   sets.Set[schema.GroupVersionKind]
 }
 
 func (c *Cluster) String() string {
@@ -54,8 +56,15 @@ func (c *Cluster) Discover(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot list the kinds of %s: %w", c, err)
 	}
-	c.silentGroups = sets.New[string]()
+	c.silentGroups, c.withStatus = sets.New[string](), sets.New[schema.GroupVersionKind]()
 	for _, group := range groups {
+		for version, resources := range group.VersionedResources {
+			for _, resource := range resources {
+				if strings.HasSuffix(resource.Name, "/status") {
+					c.withStatus.Insert(schema.GroupVersionKind{Group: group.Group.Name, Version: version, Kind: resource.Kind})
+				}
+			}
+		}
 		if len(group.VersionedResources) < len(group.Group.Versions) {
 			c.silentGroups.Insert(group.Group.Name)
 		}
@@ -95,6 +104,11 @@ func (c *Cluster) ParseKind(typed string) (schema.GroupKind, bool) {
 func (c *Cluster) HasKind(kind schema.GroupKind, versions ...string) bool {
 	_, err := c.Mapper.RESTMapping(kind, versions...)
 	return err == nil
+}
+
+// HasStatusSubresource reports whether the cluster ignores the status in an update of such an object.
+func (c *Cluster) HasStatusSubresource(kind schema.GroupVersionKind) bool {
+	return c.withStatus.Has(kind)
 }
 
 // EachIn visits the objects of every kind in a namespace, or with no namespace those outside all. see is called for one at a time.

@@ -91,6 +91,9 @@ func (in *Interpreter) IsEmptyWorkload(object *unstructured.Unstructured) bool {
 // AsApplied is what Karmada would write over live, given the template: the fields that it leaves to the member are kept.
 func (in *Interpreter) AsApplied(template, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	desired := Portable(template)
+	if RefOf(live).GroupKind == ServiceKind && !HasField(desired, "spec", "ipFamilies") && HasField(desired, "spec", "ipFamilyPolicy") {
+		CopyField(desired, live, "spec", "ipFamilies") // the member's API server does this
+	}
 	in.lua.Lock()
 	defer in.lua.Unlock()
 	if retained, answered, err := in.custom.Retain(desired, live); answered {

@@ -42,6 +42,13 @@ func HasField(object *unstructured.Unstructured, path ...string) bool {
 	return value != nil
 }
 
+// CopyField gives one object the value that another has, if it has one.
+func CopyField(to, from *unstructured.Unstructured, path ...string) {
+	if value, found, _ := unstructured.NestedFieldNoCopy(from.Object, path...); found {
+		_ = unstructured.SetNestedField(to.Object, value, path...) // both are of one kind
+	}
+}
+
 // Find returns nil for an object that does not exist.
 func Find(ctx context.Context, client dynamic.ResourceInterface, name string) (*unstructured.Unstructured, error) {
 	object, err := client.Get(ctx, name, metav1.GetOptions{})

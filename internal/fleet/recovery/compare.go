@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
 	"github.com/karmada-io/karmada/pkg/util"
 	"github.com/karmada-io/karmada/pkg/util/names"
-	appsv1 "k8s.io/api/apps/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -153,7 +151,7 @@ func (c *comparison) judge(ctx context.Context, on *objects.Cluster, d *differen
 	d.suspended = slices.ContainsFunc(c.bindings[d.Ref], func(b *binding) bool { return b.isSuspendedOn(d.member) })
 	d.checksum = d.work.checksum
 	if p.live != nil {
-		d.checksum = sha256.Sum256(objects.AsJSON(objects.Plaintext(slices.Concat(p.changes(), changesBetween(p.current, p.applied)))))
+		d.checksum = sha256.Sum256(objects.AsJSON(objects.Plaintext(slices.Concat(p.changes(), changesBetween(p.Current, p.Applied)))))
 	}
 	return nil
 }
@@ -161,10 +159,9 @@ func (c *comparison) judge(ctx context.Context, on *objects.Cluster, d *differen
 // pair is what a Work says, and what its member has.
 type pair struct {
 	manifest *unstructured.Unstructured
-	// live is nil if the member has no such object. Then the others are nil too.
+	// live is nil if the member has no such object. Then there is no Overwrite either.
 	live *unstructured.Unstructured
-	// applied is what Karmada would write over live. current is live without what Karmada would leave alone.
-	applied, current *unstructured.Unstructured
+	objects.Overwrite
 }
 
 func (c *comparison) readPair(ctx context.Context, on *objects.Cluster, w *work) (pair, error) {
@@ -183,30 +180,8 @@ func newPair(interpreter *objects.Interpreter, manifest, live *unstructured.Unst
 	if live == nil || live.GetDeletionTimestamp() != nil {
 		return pair{manifest: manifest}, nil
 	}
-	applied, err := interpreter.AsApplied(manifest, live)
-	if err != nil {
-		return pair{}, fmt.Errorf("the retention rule for %s failed: %w", objects.RefOf(live), err)
-	}
-	applied = objects.Portable(applied)
-	unstructured.RemoveNestedField(applied.Object, "metadata", "annotations", appsv1.DeprecatedTemplateGeneration)
-	return pair{manifest, live, applied, managedPart(live, applied)}, nil
-}
-
-// managedPart leaves out the labels and annotations that belong to the member: those that Karmada has not set, and would not set.
-func managedPart(live, wanted *unstructured.Unstructured) *unstructured.Unstructured {
-	only := func(entries, wanted map[string]string, listedIn string) map[string]string {
-		listed := strings.Split(live.GetAnnotations()[listedIn], ",")
-		maps.DeleteFunc(entries, func(key, _ string) bool {
-			_, isWanted := wanted[key]
-			// Each API server counts a DaemonSet's generation itself.
-			return !isWanted && !slices.Contains(listed, key) || key == appsv1.DeprecatedTemplateGeneration
-		})
-		return entries
-	}
-	part := objects.Portable(live)
-	part.SetLabels(only(part.GetLabels(), wanted.GetLabels(), workv1alpha2.ManagedLabels))
-	part.SetAnnotations(only(part.GetAnnotations(), wanted.GetAnnotations(), workv1alpha2.ManagedAnnotation))
-	return part
+	overwrite, err := interpreter.Overwrite(manifest, live)
+	return pair{manifest, live, overwrite}, err
 }
 
 // effect also names the fields that would change. failed says that the Work could not be applied before the backup either.
@@ -214,8 +189,8 @@ func (p pair) effect(failed bool) (effect, []string) {
 	if p.live == nil {
 		return createdAgain, nil
 	}
-	paths := objects.DifferingPaths("", p.applied.Object, p.current.Object)
-	managed := p.live.GetLabels()[util.ManagedByKarmadaLabel] == util.ManagedByKarmadaLabelValue
+	paths := p.Paths()
+	managed := objects.IsManaged(p.live)
 	switch resolution := p.manifest.GetAnnotations()[workv1alpha2.ResourceConflictResolutionAnnotation]; {
 	case managed && len(paths) > 0:
 		return rolledBack, paths
@@ -230,7 +205,7 @@ func (p pair) effect(failed bool) (effect, []string) {
 }
 
 // changes is what has happened to the object on its member since the backup.
-func (p pair) changes() []objects.Change { return changesBetween(p.applied, p.current) }
+func (p pair) changes() []objects.Change { return changesBetween(p.Applied, p.Current) }
 
 func changesBetween(from, to *unstructured.Unstructured) []objects.Change {
 	return objects.ChangesBetween("", objects.WithMetadataMaps(from), objects.WithMetadataMaps(to))

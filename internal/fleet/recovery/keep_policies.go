@@ -65,9 +65,6 @@ func (k *keeper) override(ctx context.Context, s situation) error {
 		return err
 	}
 	k.emit.Infof("%s keeps %s as it runs on %s.", ref, s.Ref, fault.Listed(differing))
-	if s.GroupKind == objects.SecretKind {
-		k.emit.Warnf("%s holds secret values. Whoever may read OverridePolicies in that namespace can read them.", ref)
-	}
 	return nil
 }
 

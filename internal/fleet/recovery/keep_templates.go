@@ -109,7 +109,7 @@ func (k *keeper) redistribute(ctx context.Context, ref objects.Ref, pairs map[st
 	b := k.bindings[ref][i]
 	clusters, scaled := slices.Clone(b.clusters), false
 	for i, target := range clusters {
-		if p, known := pairs[target.Name]; known && replicasOf(p.applied) != replicasOf(p.live) {
+		if p, known := pairs[target.Name]; known && replicasOf(p.Applied) != replicasOf(p.live) {
 			clusters[i].Replicas, scaled = replicasOf(p.live), true
 		}
 		if clusters[i].Replicas == 0 {
@@ -165,7 +165,7 @@ func (k *keeper) create(ctx context.Context, s situation) error {
 	if live == nil {
 		return err
 	}
-	template := objects.Reusable(managedPart(live, &unstructured.Unstructured{}), live)
+	template := objects.Reusable(objects.ManagedPart(live, &unstructured.Unstructured{}), live)
 	if s.GroupKind == objects.NamespaceKind && (len(s.holders) < len(k.clusters) || objects.ClaimOf(live) != objects.PolicyID{}) {
 		util.MergeLabel(template, objects.SkipAutoPropagation, "true")
 	}

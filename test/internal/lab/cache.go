@@ -11,14 +11,14 @@ import (
 
 // The Karmada and etcd versions must match the modules in test/lab/tools.
 const (
-	KarmadaVersion  = "v1.18.2"
-	PreviousVersion = "v1.18.0"
+	KarmadaVersion  = "v1.19.2"
+	PreviousVersion = "v1.18.2"
 	KubeVersion     = "v1.34.3"
 	etcdVersion     = "3.6.15"
 
 	EtcdImage    = "registry.k8s.io/etcd:" + etcdVersion + "-0"
 	PauseImage   = "registry.k8s.io/pause:3.10"
-	AlpineImage  = "docker.io/library/alpine:3.24.1" // the base layer of Karmada's images
+	AlpineImage  = "docker.io/library/alpine:3.24.4" // the base layer of Karmada's images
 	NodeImage    = "docker.io/kindest/node:" + KubeVersion
 	BusyBoxImage = "docker.io/library/busybox:latest"
 

@@ -22,15 +22,18 @@ func Installer() (string, error) {
 	return binary, run(build)
 }
 
-// releasedCommit is the first release, which wrote state format 1.
-const releasedCommit = "8ec1803"
+// The commits of the releases, by the format of the state that they write.
+const (
+	FirstRelease  = "8ec1803"
+	SecondRelease = "c2031b9"
+)
 
-// BuildReleased builds that release in an empty directory, and returns the program's path.
-func BuildReleased(ctx context.Context, directory string) (string, error) {
-	build := exec.CommandContext(ctx, "sh", "-ec", `git -C "$0" archive "$1" | tar -x; CGO_ENABLED=0 go build -ldflags '-s -w' -o released .`, Checkout(), releasedCommit)
+// BuildReleased builds one of those in an empty directory, and returns the program's path.
+func BuildReleased(ctx context.Context, commit, directory string) (string, error) {
+	build := exec.CommandContext(ctx, "sh", "-ec", `git -C "$0" archive "$1" | tar -x; CGO_ENABLED=0 go build -ldflags '-s -w' -o released .`, Checkout(), commit)
 	build.Dir = directory
 	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("cannot build commit %s, which a shallow clone lacks: %w\n%s", releasedCommit, err, out)
+		return "", fmt.Errorf("cannot build commit %s, which a shallow clone lacks: %w\n%s", commit, err, out)
 	}
 	return filepath.Join(directory, "released"), nil
 }

@@ -24,7 +24,7 @@ type release struct {
 
 var (
 	corePrograms    = []string{"controller-manager", "scheduler", "webhook", "aggregated-apiserver"}
-	previousRelease = release{PreviousVersion, toolsModule("previous"), corePrograms}
+	previousRelease = release{PreviousVersion, toolsModule("previous"), slices.Concat(corePrograms, []string{"agent"})}
 	currentRelease  = release{KarmadaVersion, toolsModule(""), slices.Concat(corePrograms,
 		[]string{"karmadactl", "agent", "descheduler", "scheduler-estimator", "karmada-search", "metrics-adapter"})}
 )

@@ -1,0 +1,192 @@
+package objects
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/kube"
+)
+
+// A cluster has no Works before it joins, and each one acts as soon as it exists. So this file works them out from the bindings.
+
+// arrival is a template that Karmada may send to a cluster once that has joined.
+type arrival struct {
+	Ref
+	apiVersion string
+	overwrites bool
+	// promoted is set if a promotion's policy names the cluster, which has therefore had the object.
+	promoted bool
+	// shared is set if other members have a part of its replicas.
+	shared bool
+	// conflict says what the arrival would change, if anything.
+	conflict string
+}
+
+// JoinConflicts describes each object of a cluster that Karmada would change, or create again, if the cluster joined with this record.
+func JoinConflicts(ctx context.Context, plane *member.ControlPlane, record *clusterv1alpha1.Cluster, connection *kube.Cluster) ([]string, error) {
+	arrivals, err := arrivalsOn(ctx, plane, record)
+	if err != nil || len(arrivals) == 0 {
+		return nil, err
+	}
+	j := joining{karmada: &Cluster{Cluster: plane.API}, member: &Cluster{Cluster: connection, Record: record, Name: record.Name}}
+	if err := errors.Join(j.karmada.Discover(ctx), j.member.Discover(ctx)); err != nil {
+		return nil, err
+	}
+	if j.interpreter, err = LoadInterpreter(ctx, plane); err != nil {
+		return nil, err
+	}
+	if j.overrider, err = loadOverrider(ctx, plane, record); err != nil {
+		return nil, err
+	}
+	if j.present, err = presentOn(ctx, j.member, arrivals); err != nil {
+		return nil, err
+	}
+	err = kube.Parallel(ctx, arrivals, func(ctx context.Context, a *arrival) (err error) {
+		a.conflict, err = j.conflictOf(ctx, a)
+		return err
+	})
+	var conflicts []string
+	for _, a := range arrivals {
+		if a.conflict != "" {
+			conflicts = append(conflicts, a.Ref.String()+" "+a.conflict)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(conflicts))), err
+}
+
+func arrivalsOn(ctx context.Context, plane *member.ControlPlane, record *clusterv1alpha1.Cluster) (arrivals []*arrival, err error) {
+	promotions := sets.New[PolicyID]()
+	err = VisitBothScopes(ctx, plane.API.Dynamic, PropagationPolicies, func(policy *policyv1alpha1.PropagationPolicy) {
+		if affinity := policy.Spec.Placement.ClusterAffinity; IsPromotion(policy) && affinity != nil && slices.Contains(affinity.ClusterNames, record.Name) {
+			promotions.Insert(IDOf(policy))
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	placed, dependencies := sets.New[cache.ObjectName](), map[*arrival][]workv1alpha2.BindingSnapshot{}
+	err = VisitBothScopes(ctx, plane.API.Dynamic, ResourceBindings, func(binding *workv1alpha2.ResourceBinding) {
+		spec := binding.Spec
+		a := &arrival{Ref: BoundRef(binding), apiVersion: spec.Resource.APIVersion, overwrites: spec.ConflictResolution == policyv1alpha1.ConflictOverwrite}
+		if spec.Placement == nil || !Allows(*spec.Placement, record) {
+			dependencies[a] = spec.RequiredBy
+			return
+		}
+		a.promoted = promotions.Has(ClaimOf(binding))
+		a.shared = spec.Placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDivided && len(spec.Clusters) > 0
+		arrivals = append(arrivals, a)
+		placed.Insert(cache.MetaObjectToName(binding))
+	})
+	if err != nil {
+		return nil, err
+	}
+	for a, needers := range dependencies {
+		if slices.ContainsFunc(needers, func(by workv1alpha2.BindingSnapshot) bool {
+			return placed.Has(cache.NewObjectName(by.Namespace, by.Name))
+		}) {
+			arrivals = append(arrivals, a)
+		}
+	}
+	// Karmada sends these to every member, with no binding.
+	err = plane.API.EachMetadata(ctx, NamespaceResource, SkipAutoPropagation+"!=true", func(namespace *metav1.PartialObjectMetadata) {
+		if !karmadaapi.IsReserved(namespace.Name) && namespace.Name != metav1.NamespaceDefault {
+			arrivals = append(arrivals, &arrival{Ref: Ref{GroupKind: NamespaceKind, Name: namespace.Name}, apiVersion: "v1"})
+		}
+	})
+	return arrivals, err
+}
+
+// presentOn lists each kind once, since a new member has few of the objects, or none.
+func presentOn(ctx context.Context, on *Cluster, arrivals []*arrival) (sets.Set[Ref], error) {
+	kinds, present := sets.New(NamespaceKind), sets.New[Ref]()
+	for _, a := range arrivals {
+		kinds.Insert(a.GroupKind)
+	}
+	for kind := range kinds {
+		mapping, err := on.Mapping(kind, "")
+		if mapping != nil {
+			err = on.EachMetadata(ctx, mapping.Resource, "", func(object *metav1.PartialObjectMetadata) {
+				present.Insert(Ref{kind, object.Namespace, object.Name})
+			})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot list the %s objects of %s: %w", kind, on, err)
+		}
+	}
+	return present, nil
+}
+
+// joining has what is needed to compare the arrivals with the cluster that joins.
+type joining struct {
+	karmada, member *Cluster
+	interpreter     *Interpreter
+	overrider       *overrider
+	present         sets.Set[Ref]
+}
+
+func (j joining) conflictOf(ctx context.Context, a *arrival) (string, error) {
+	if !j.present.Has(a.Ref) {
+		// Without its namespace, this is a new cluster under an old name.
+		if a.promoted && j.present.Has(Ref{GroupKind: NamespaceKind, Name: a.Namespace}) {
+			return "would be created again", nil
+		}
+		return "", nil
+	}
+	template, err := j.karmada.Find(ctx, a.Ref, a.apiVersion)
+	if template == nil {
+		return "", err
+	}
+	live, err := j.member.Find(ctx, a.Ref, a.apiVersion)
+	if live == nil {
+		return "", err
+	}
+	resolution := template.GetAnnotations()[workv1alpha2.ResourceConflictResolutionAnnotation]
+	overwrites := resolution == workv1alpha2.ResourceConflictResolutionOverwrite || a.overwrites && resolution != workv1alpha2.ResourceConflictResolutionAbort
+	if !overwrites && !IsManaged(live) {
+		return "", nil
+	}
+	if err := j.overrider.apply(template); err != nil {
+		return "", fmt.Errorf("cannot apply the override policies of %s: %w", a.Ref, err)
+	}
+	paths, err := j.changedPaths(a, template, live)
+	if len(paths) == 0 {
+		return "", err
+	}
+	return "would be overwritten in " + fault.Abridge(paths), nil
+}
+
+func (j joining) changedPaths(a *arrival, manifest, live *unstructured.Unstructured) ([]string, error) {
+	// The Work will differ from its template in these.
+	switch policy, _, _ := unstructured.NestedString(manifest.Object, "spec", "ipFamilyPolicy"); {
+	case a.shared:
+		CopyField(manifest, live, "spec", "replicas")
+	case a.GroupKind == JobKind:
+		unstructured.RemoveNestedField(manifest.Object, "spec", "ttlSecondsAfterFinished")
+	case a.GroupKind == ServiceKind && policy == string(corev1.IPFamilyPolicyPreferDualStack):
+		unstructured.RemoveNestedField(manifest.Object, "spec", "ipFamilies")
+	}
+	overwrite, err := j.interpreter.Overwrite(manifest, live)
+	if err != nil {
+		return nil, err
+	}
+	paths := slices.DeleteFunc(overwrite.Paths(), func(path string) bool { return strings.HasSuffix(path, corev1.LastAppliedConfigAnnotation) })
+	if j.interpreter.ErasesStatus(j.member, live) {
+		paths = append(paths, "status")
+	}
+	return paths, nil
+}
