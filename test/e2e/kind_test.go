@@ -187,7 +187,7 @@ func TestKindEncryptsItsBackups(t *testing.T) {
 	e := newKindLab(t, lab.Options{})
 	identity, err := age.GenerateX25519Identity()
 	must(t, err)
-	flags := kindFlags("--kind-workers=2", "--recipient", identity.Recipient().String())
+	flags := kindFlags("--kind-workers=3", "--recipient", identity.Recipient().String())
 	e.install(flags...)
 	// The backup comes first, so the resize need not finish.
 	resize := e.startInstall(append(flags, "--etcd-replicas=3")...)

@@ -36,7 +36,7 @@ func TestPrintedCommandsWorkWhenPasted(t *testing.T) {
 	}
 	e.paste(strings.TrimSpace(strings.Join(lines, "\n")) + " --yes").wantCode(0).wantText("east")
 
-	e.paste(hintOf(e.tryInstall(where("--karmada-version=v1.19.0")...).wantCode(3)) + " --dry-run").wantCode(0).wantText("goes from")
+	e.paste(hintOf(e.tryInstall(where("--karmada-version=v1.20.0")...).wantCode(3)) + " --dry-run").wantCode(0).wantText("goes from")
 	move := strings.ReplaceAll(hintOf(e.tryInstall(where("--etcd-storage-mode=emptyDir")...).wantCode(3)), " FILE ", " moved.backup ")
 	if out := e.paste(move).wantText("no key was given"); strings.Contains(out.stderr, "Uninstalling") {
 		t.Errorf("the purge followed a backup that failed: %s", out)

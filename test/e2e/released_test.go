@@ -19,6 +19,9 @@ func TestReleasedInstallKeepsWorking(t *testing.T) {
 	released(append([]string{"install", "--yes"}, e.flags("--addons", "descheduler", "--karmada-version", lab.KarmadaVersion)...)...)
 	join := e.joinArgs(member1, "--mode", "pull", "--estimator")
 	released(join...)
+	e.apply(member1, namespaceYAML("shop")+configMapYAML("shop", "settings", "one")+deploymentYAML("shop", "web", 1, "settings"))
+	workload, promote := e.runningPods("shop", "web"), promoteArgs("deploy", "web", "shop", "-d")
+	released(promote...)
 	allPods := func() string {
 		const identity = "{.metadata.uid} {.status.containerStatuses[0].restartCount}"
 		return e.listing(host, "pods", "/karmada-", identity) + e.listing(host, "pods", "/etcd-0", identity) + e.runningPods(installNamespace, "karmada-agent")
@@ -29,9 +32,6 @@ func TestReleasedInstallKeepsWorking(t *testing.T) {
 	e.run("install", "--yes")
 	e.run(join...)
 	e.wantSame("the pods", pods, allPods())
-	e.apply(member1, namespaceYAML("shop")+configMapYAML("shop", "settings", "one")+deploymentYAML("shop", "web", 1, "settings"))
-	workload, promote := e.runningPods("shop", "web"), promoteArgs("deploy", "web", "shop", "-d")
-	released(promote...)
 	policies := strings.Join(e.policiesFor(propagationKinds, "shop"), ", ")
 	e.run(promote...).wantText("Deployment shop/web: skip, already promoted", "-deps: reuse")
 	e.run(promoteAllArgs("shop", member1)...).wantText("Nothing was left to promote")
