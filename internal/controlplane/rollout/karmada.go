@@ -67,10 +67,19 @@ func (o *Observer) AwaitAPIServices(ctx context.Context, karmada *kube.Cluster, 
 		return err
 	}
 	// The server passes requests on only a moment after it has set the condition, and a restored condition is from before.
-	// Until then it answers 503, which the client retries.
+	// Until then it answers 503, which the client retries. A pod that is being replaced may also still refuse them.
 	return kube.Parallel(ctx, names, func(ctx context.Context, name string) error {
 		version, group, _ := strings.Cut(name, ".")
-		return karmada.Discovery().RESTClient().Get().AbsPath("/apis", group, version).Do(ctx).Error()
+		return retry.Do(ctx, 100*time.Millisecond, time.Second, func(int) (again bool, err error) {
+			refusal := karmada.Discovery().RESTClient().Get().AbsPath("/apis", group, version).Do(ctx).Error()
+			if refusal == nil || ctx.Err() != nil {
+				return false, refusal
+			}
+			if err := o.ReportProblem(ctx, backend, fmt.Sprintf("APIService %s is unavailable: %v", name, refusal), progress); err != nil {
+				return false, err
+			}
+			return true, refusal
+		})
 	})
 }
 
