@@ -26,7 +26,7 @@ jobs:
 
   cross-compile:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 50
     strategy:
       matrix:
         os: [linux, darwin, windows]

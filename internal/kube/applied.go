@@ -22,7 +22,7 @@ func alreadyApplied(manifest, live *unstructured.Unstructured) bool {
 		return entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil
 	})
 	var owned fieldSet
-	if i < 0 || json.Unmarshal(entries[i].FieldsV1.Raw, &owned) != nil {
+	if i < 0 || json.Unmarshal(entries[i].FieldsV1.GetRawBytes(), &owned) != nil {
 		return false
 	}
 	// Nobody owns what identifies an object.

@@ -24,12 +24,12 @@ import (
 
 var (
 	policies = []schema.GroupVersionResource{
-		policyv1alpha1.SchemeGroupVersion.WithResource(policyv1alpha1.ResourcePluralPropagationPolicy),
-		policyv1alpha1.SchemeGroupVersion.WithResource(policyv1alpha1.ResourcePluralClusterPropagationPolicy),
+		schema.GroupVersion(policyv1alpha1.GroupVersion).WithResource(policyv1alpha1.ResourcePluralPropagationPolicy),
+		schema.GroupVersion(policyv1alpha1.GroupVersion).WithResource(policyv1alpha1.ResourcePluralClusterPropagationPolicy),
 	}
 	bindings = []schema.GroupVersionResource{
-		workv1alpha2.SchemeGroupVersion.WithResource(workv1alpha2.ResourcePluralResourceBinding),
-		workv1alpha2.SchemeGroupVersion.WithResource(workv1alpha2.ResourcePluralClusterResourceBinding),
+		schema.GroupVersion(workv1alpha2.GroupVersion).WithResource(workv1alpha2.ResourcePluralResourceBinding),
+		schema.GroupVersion(workv1alpha2.GroupVersion).WithResource(workv1alpha2.ResourcePluralClusterResourceBinding),
 	}
 )
 

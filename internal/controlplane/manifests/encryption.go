@@ -18,9 +18,9 @@ import (
 // EncryptedResources are Secrets, and then the kinds that hold copies of their values.
 var EncryptedResources = []schema.GroupVersionResource{
 	kube.Secrets.GroupVersionResource,
-	workv1alpha1.SchemeGroupVersion.WithResource(workv1alpha1.ResourcePluralWork),
-	policyv1alpha1.SchemeGroupVersion.WithResource(policyv1alpha1.ResourcePluralOverridePolicy),
-	policyv1alpha1.SchemeGroupVersion.WithResource(policyv1alpha1.ResourcePluralClusterOverridePolicy),
+	schema.GroupVersion(workv1alpha1.GroupVersion).WithResource(workv1alpha1.ResourcePluralWork),
+	schema.GroupVersion(policyv1alpha1.GroupVersion).WithResource(policyv1alpha1.ResourcePluralOverridePolicy),
+	schema.GroupVersion(policyv1alpha1.GroupVersion).WithResource(policyv1alpha1.ResourcePluralClusterOverridePolicy),
 }
 
 // EncryptionKeyName is in each value that the API server has encrypted.
