@@ -39,7 +39,15 @@ func (e *env) readThroughout() (stop func() (reads int, failures []error)) {
 		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 			for _, path := range []string{"/api/v1/namespaces", "/apis/cluster.karmada.io/v1alpha1/clusters", "/apis/work.karmada.io/v1alpha2/resourcebindings"} {
 				reads++
-				if err := client.Get().AbsPath(path).Param("limit", "500").MaxRetries(0).Do(ctx).Error(); err != nil && ctx.Err() == nil {
+				read := func() error { return client.Get().AbsPath(path).Param("limit", "500").MaxRetries(0).Do(ctx).Error() }
+				err := read()
+				// A server that stops answers so on an open connection, until it has sent GOAWAY. No flag prevents that.
+				// Its Retry-After is one second, so another replica must answer by then.
+				for began := time.Now(); err != nil && strings.Contains(err.Error(), "apiserver is shutting down") && time.Since(began) < time.Second; {
+					err = read()
+					e.t.Logf("%s, %s after a stopping server's answer: %v", path, time.Since(began), err)
+				}
+				if err != nil && ctx.Err() == nil {
 					failures = append(failures, err)
 				}
 			}
