@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/dustin/go-humanize"
+
 	"github.com/karmada-install/karmada-install/imagepull/internal/cache"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
@@ -40,7 +41,7 @@ func (p *Pruning) Plan(ctx context.Context) (engine.Plan, error) {
 		return engine.Plan{Summary: "The image cache holds nothing to delete.", NothingToDo: true}, err
 	}
 	plan := engine.Plan{Summary: fmt.Sprintf("%s will be deleted from the image cache in %s. No node loses an image.", humanize.Bytes(uint64(bytes)), filepath.Dir(files[0].Path))}
-	plan.Add("Kept, if the cache has them", p.Keep...)
+	plan.Explain("Kept, if the cache has them", p.Keep...)
 	return plan, err
 }
 

@@ -9,15 +9,11 @@ import (
 
 const phaseJoin = "join"
 
-// Join makes a cluster a member, and ends when Karmada finds it Ready. A dry run stops after the check.
-func Join(target member.Target, request member.JoinRequest, dryRun bool) engine.Operation {
+// Join makes a cluster a member, and ends when Karmada finds it Ready.
+func Join(target member.Target, request member.JoinRequest) engine.Operation {
 	request.FindConflicts = objects.JoinConflicts
 	j := member.NewJoin(target, request)
 	op := engine.Operation{Command: "join", Target: request.Name, Plan: j.Plan, Finish: j.Finish}
-	if dryRun {
-		op.Phases, op.Finish = []engine.Phase{{Name: event.PhaseCheck, Do: j.DryRun}}, j.FinishDryRun
-		return op
-	}
 	// The check may find an estimator from an earlier join, so the list is made again after it.
 	list := func() []engine.Step { return eachWithin(target, joinList(j)) }
 	op.Phases = []engine.Phase{{Name: event.PhaseCheck, Do: j.Begin}}

@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -11,31 +10,25 @@ import (
 	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
 )
 
-// Promote has Karmada take over live objects, all or nothing. A dry run stops after the plan.
-// The plan is made again even if the user has just seen it, since a member may have changed while they read.
-func Promote(target member.Target, request migrate.Request, dryRun, showPlan bool) engine.Operation {
+// Promote has Karmada take over live objects, all or nothing.
+func Promote(target member.Target, request migrate.Request) engine.Operation {
 	p := migrate.NewPromotion(target, request)
-	check := engine.Phase{Name: event.PhaseCheck, Do: p.Begin}
-	if !showPlan {
-		check.Do = func(ctx context.Context, _ event.Sink) error { return p.Begin(ctx, func(event.Body) {}) }
+	return engine.Operation{
+		Command: "promote", Target: fmt.Sprintf("%s from %s", request.Selection, strings.Join(request.Members, ",")), Plan: p.Preview, Finish: p.Finish,
+		Phases: []engine.Phase{
+			{Name: event.PhaseCheck, Do: p.Begin},
+			{Name: "promote", Steps: timedByProgress(target, []engine.Step{
+				{ID: "foundations", Title: "Stage namespaces and CRDs", Do: p.Stage(migrate.Prerequisite)},
+				{ID: "overrides", Title: "Create the overrides", Needs: []string{"foundations"}, Do: p.CreateOverrides},
+				{ID: "dependencies", Title: "Stage the dependencies", Needs: []string{"foundations", "overrides"}, Do: p.Stage(migrate.Dependency)},
+				{ID: "workload", Title: "Stage the workloads", Needs: []string{"dependencies"}, Do: p.Stage(migrate.Workload)},
+				{ID: "policies", Title: "Create the policies", Needs: []string{"workload"}, Do: p.CreatePolicies},
+				{ID: "rehearse", Title: "Dry run on the members", Needs: []string{"policies"}, Do: p.DryRun},
+				{ID: "commit", Title: "Commit the promotion", Needs: []string{"rehearse"}, Do: p.Commit},
+				{ID: "applied", Title: "Every Work is applied", Needs: []string{"commit"}, Do: p.AwaitApplied},
+			})},
+		},
 	}
-	what := fmt.Sprintf("%s from %s", request.Selection, strings.Join(request.Members, ","))
-	op := engine.Operation{Command: "promote", Target: what, Plan: p.Preview, Phases: []engine.Phase{check}, Finish: p.Finish}
-	if dryRun {
-		op.Finish = p.FinishDryRun
-		return op
-	}
-	op.Phases = append(op.Phases, engine.Phase{Name: "promote", Steps: timedByProgress(target, []engine.Step{
-		{ID: "foundations", Title: "Stage namespaces and CRDs", Do: p.Stage(migrate.Prerequisite)},
-		{ID: "overrides", Title: "Create the overrides", Needs: []string{"foundations"}, Do: p.CreateOverrides},
-		{ID: "dependencies", Title: "Stage the dependencies", Needs: []string{"foundations", "overrides"}, Do: p.Stage(migrate.Dependency)},
-		{ID: "workload", Title: "Stage the workloads", Needs: []string{"dependencies"}, Do: p.Stage(migrate.Workload)},
-		{ID: "policies", Title: "Create the policies", Needs: []string{"workload"}, Do: p.CreatePolicies},
-		{ID: "rehearse", Title: "Dry run on the members", Needs: []string{"policies"}, Do: p.DryRun},
-		{ID: "commit", Title: "Commit the promotion", Needs: []string{"rehearse"}, Do: p.Commit},
-		{ID: "applied", Title: "Every Work is applied", Needs: []string{"commit"}, Do: p.AwaitApplied},
-	})})
-	return op
 }
 
 // timedByProgress lets steps over any number of objects run for as long as they get further.

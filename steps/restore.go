@@ -42,9 +42,8 @@ func Restore(request Request, file *backup.File, choice recovery.Choice) engine.
 
 // Resume ends the hold after a restore.
 func Resume(request Request, choice recovery.Choice) engine.Operation {
-	agreement := &recovery.Agreement{}
 	return reconcile("resume", request, func(r *controlplane.Reconciler) engine.Operation {
-		resume := &recovery.Resume{Resume: controlplane.Resume{Reconciler: r}, Choice: choice, Agreement: agreement}
+		resume := &recovery.Resume{Resume: controlplane.Resume{Reconciler: r}, Choice: choice}
 		return engine.Operation{
 			Command: r.Command, Target: r.Target(), Plan: resume.Plan, Finish: resume.Finish,
 			Phases: []engine.Phase{

@@ -7,12 +7,8 @@ import (
 	"iter"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
-	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/tui/internal/plain"
 )
 
 // Plain prints a run as lines of text, and ends with its summary or its error. It reads all events.
 func Plain(w io.Writer, events iter.Seq[event.Event]) { plain.Print(w, events) }
-
-// Harmless escapes control characters, so that a terminal prints them as text. Line breaks and tabs stay.
-func Harmless(s string) string { return printable.Text(s) }

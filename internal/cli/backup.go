@@ -37,7 +37,7 @@ func (a *app) backupCommand() *cobra.Command {
 			}
 			// A new file changes nothing that there would be to ask about.
 			_, missing := os.Lstat(path)
-			if missing != nil && !a.dryRun && !a.asked.guided {
+			if missing != nil && !a.asked.guided {
 				return a.run(command.Context(), steps.Backup(request, path))
 			}
 			return a.planAndRun(command.Context(), steps.Backup(request, path), either(missing != nil, "Back up?", "Replace the file?"))

@@ -9,9 +9,9 @@ import (
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/kube"
-	"github.com/karmada-install/karmada-install/tui"
 )
 
 func (a *app) configCommand() *cobra.Command {
@@ -63,7 +63,7 @@ func (a *app) addJoinedMembers(ctx context.Context, host *kube.Cluster, stored *
 		joined, err = plane.Entries(ctx)
 	}
 	if err != nil {
-		fmt.Fprintf(a.stderr, "warning: members that join has added are missing from this file: %s\n", tui.Harmless(fault.Reason(err)))
+		fmt.Fprintf(a.stderr, "warning: members that join has added are missing from this file: %s\n", printable.Text(fault.Reason(err)))
 		return
 	}
 	stored.Config.Members = joined

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/tui"
 )
 
@@ -46,23 +48,25 @@ func (a *app) confirm(ctx context.Context, question, detail string) error {
 // asks reports whether this run stops to ask. JSON is for scripts, which must never be kept waiting.
 func (a *app) asks() bool { return interactive() && !a.yes && !a.dryRun && a.progress != progressJSON }
 
-// planAndRun shows an operation's plan, and runs the operation if the user agrees. With --dry-run it only shows the plan.
+// planAndRun shows an operation's plan, and runs the operation if the user agrees.
 func (a *app) planAndRun(ctx context.Context, op engine.Operation, question string) error {
+	if a.dryRun {
+		return a.run(ctx, op)
+	}
 	plan, err := op.Plan(ctx)
+	err = cmp.Or(err, plan.Offline)
 	switch {
-	case a.dryRun && (err != nil || !plan.NothingToDo):
-		fmt.Fprint(a.stdout, tui.Harmless(plan.String()))
-		return err
 	case err != nil: // as a run, so that the events say why
 		if slices.ContainsFunc(plan.Findings, func(finding fault.Finding) bool { return finding.Severity == fault.Conflict }) {
-			fmt.Fprintln(a.stderr, tui.Harmless(plan.String())) // the user needs it to decide
+			fmt.Fprintln(a.stderr, printable.Text(plan.String())) // the user needs it to decide
 		}
 		return a.run(ctx, op.Failing(err))
 	case plan.NothingToDo:
 		return a.run(ctx, op.Skipping(plan.Summary))
 	}
-	if err := a.confirm(ctx, question, tui.Harmless(plan.String())); err != nil {
+	if err := a.confirm(ctx, question, printable.Text(plan.String())); err != nil {
 		return err
 	}
+	op.Consent.Shown = &plan
 	return a.run(ctx, op)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/fleet"
-	"github.com/karmada-install/karmada-install/tui"
 )
 
 func (a *app) diffCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func (a *app) diffCommand() *cobra.Command {
 			if err != nil && fault.From(err).Kind == fault.Failed { // that code means a difference here
 				return fault.From(err).WithKind(fault.Refused)
 			}
-			if fmt.Fprint(a.stdout, tui.Harmless(plan.String())); err != nil || plan.NothingToDo {
+			if fmt.Fprint(a.stdout, printable.Text(plan.String())); err != nil || plan.NothingToDo {
 				return err
 			}
 			return shown{fault.New("something would change")}

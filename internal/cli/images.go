@@ -89,8 +89,6 @@ func (a *app) imagesSaveCommand() *cobra.Command {
 				return fault.Usagef("images save needs the name of a file")
 			case command.Flags().Changed("bundle"):
 				return fault.Usagef("--bundle reads a bundle; images save writes the one in its argument")
-			case a.dryRun:
-				return a.printImages(imagesOf(command, &c))
 			}
 			return a.run(command.Context(), steps.SaveImages(c, imagesOf(command, &c), config.ExpandHome(args[0]), architectures))
 		},

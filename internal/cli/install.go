@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/steps"
-	"github.com/karmada-install/karmada-install/tui"
 )
 
 func (a *app) installCommand() *cobra.Command {
@@ -52,7 +52,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "Run the preflight checks, and change nothing",
 		Args:  cobra.NoArgs,
 		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
-			return a.run(command.Context(), steps.Check(request))
+			return a.execute(command.Context(), steps.Check(request))
 		}),
 	}
 	addSettings(command)
@@ -64,7 +64,7 @@ func (a *app) printObjects(ctx context.Context, request steps.Request) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(a.stderr, tui.Harmless(plan.String()))
+	fmt.Fprint(a.stderr, printable.Text(plan.String()))
 	for _, object := range objects {
 		manifest, err := kube.Manifest(object)
 		if err != nil {

@@ -38,9 +38,9 @@ func (a *app) joinCommand() *cobra.Command {
 				return err
 			}
 			if a.asked.guided {
-				return a.planAndRun(command.Context(), steps.Join(target, request, false), "Join "+request.Name+"?")
+				return a.planAndRun(command.Context(), steps.Join(target, request), "Join "+request.Name+"?")
 			}
-			return a.run(command.Context(), steps.Join(target, request, a.dryRun))
+			return a.run(command.Context(), steps.Join(target, request))
 		},
 	}
 	shared.bind(a, command, "kubeconfig of the cluster that joins")

@@ -15,9 +15,9 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/users"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
-	"github.com/karmada-install/karmada-install/tui"
 )
 
 type userFlags struct {
@@ -137,7 +137,7 @@ func (a *app) listUsers(ctx context.Context, karmada *kube.Cluster, installNames
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "USER\tROLE\tNAMESPACES")
 	for _, user := range all {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", tui.Harmless(user.Name), tui.Harmless(user.Role), tui.Harmless(user.Scope()))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", printable.Text(user.Name), printable.Text(user.Role), printable.Text(user.Scope()))
 	}
 	return table.Flush()
 }

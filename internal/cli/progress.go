@@ -32,8 +32,8 @@ func (a *app) checkProgress() error {
 	return nil
 }
 
-// run runs an operation under the chosen view, and records it if asked to.
-func (a *app) run(ctx context.Context, op engine.Operation) error {
+// execute runs an operation under the chosen view, and records it if asked to.
+func (a *app) execute(ctx context.Context, op engine.Operation) error {
 	stream := event.NewStream()
 	events := stream.All()
 	if a.record != "" {

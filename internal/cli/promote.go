@@ -12,6 +12,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
@@ -94,30 +95,27 @@ func (p *promoteRun) again(more ...string) []string {
 }
 
 func (p *promoteRun) promote(ctx context.Context, request migrate.Request) error {
-	printsPlan := p.output != "" || p.dryRun && p.progress != progressJSON
-	if !printsPlan && !p.asks() {
-		return p.run(ctx, steps.Promote(p.plane, request, p.dryRun, true))
+	if p.output == "" && !p.asks() {
+		return p.run(ctx, steps.Promote(p.plane, request))
 	}
 	plan, err := migrate.MakePlan(ctx, p.plane, request)
 	if err != nil {
 		return err
 	}
-	if printsPlan {
-		return p.print(plan)
+	if p.output != "" {
+		return p.printManifests(ctx, plan)
 	}
 	if err := p.askAbout(ctx, plan, &request); err != nil {
 		return err
 	}
-	return p.run(ctx, steps.Promote(p.plane, request, false, false))
+	op := steps.Promote(p.plane, request)
+	op.Consent.Shown = new(plan.Describe())
+	return p.run(ctx, op)
 }
 
-func (p *promoteRun) print(plan *migrate.Plan) error {
-	if p.output == "" {
-		fmt.Fprint(p.stdout, tui.Harmless(plan.Describe().String()))
-		return plan.Refusal()
-	}
-	fmt.Fprint(p.stderr, tui.Harmless(engine.Plan{Findings: plan.Findings}.String()))
-	if err := plan.Refusal(); err != nil {
+func (p *promoteRun) printManifests(ctx context.Context, plan *migrate.Plan) error {
+	fmt.Fprint(p.stderr, printable.Text(engine.Plan{Findings: plan.Findings}.String()))
+	if err := plan.Refusal(ctx); err != nil {
 		return err
 	}
 	manifests, err := plan.Manifests()
@@ -137,15 +135,14 @@ func (p *promoteRun) print(plan *migrate.Plan) error {
 
 // askAbout shows the plan, and puts the user's answers into the request.
 func (p *promoteRun) askAbout(ctx context.Context, plan *migrate.Plan, request *migrate.Request) error {
-	fmt.Fprint(p.stderr, tui.Harmless(plan.Describe().String()))
+	fmt.Fprint(p.stderr, printable.Text(plan.Describe().String()))
 	if plan.Blocked() {
-		return plan.Refusal()
+		return plan.Refusal(ctx)
 	}
-	if plan.Refusal() != nil {
+	if plan.Refusal(ctx) != nil {
 		if err := p.confirm(ctx, "Accept the conflicts above?", ""); err != nil {
 			return err
 		}
-		request.Accepted = plan.Conflicts()
 	}
 	members := strings.Join(request.Members, ", ")
 	if !p.preserveGiven && plan.CanDelete() {
@@ -160,7 +157,7 @@ func (p *promoteRun) askAbout(ctx context.Context, plan *migrate.Plan, request *
 			if plan, err = migrate.MakePlan(ctx, p.plane, *request); err != nil {
 				return err
 			}
-			fmt.Fprint(p.stderr, tui.Harmless(plan.DescribePolicies().String()))
+			fmt.Fprint(p.stderr, printable.Text(engine.Plan{Sections: []engine.Section{plan.DescribePolicies()}}.String()))
 		}
 	}
 	return p.confirm(ctx, fmt.Sprintf("Promote %s from %s?", plan.Subject(), members), "")

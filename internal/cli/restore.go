@@ -13,9 +13,9 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/fleet/recovery"
 	"github.com/karmada-install/karmada-install/steps"
-	"github.com/karmada-install/karmada-install/tui"
 )
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -44,7 +44,7 @@ func (a *app) restoreCommand() *cobra.Command {
 			if a.dryRun && request.Unavailable != nil {
 				plan := controlplane.DescribeBackup(file)
 				plan.Findings = append(plan.Findings, fault.Info.Findingf("Checked without a cluster: %v", request.Unavailable))
-				_, err := fmt.Fprint(a.stdout, tui.Harmless(plan.String()))
+				_, err := fmt.Fprint(a.stdout, printable.Text(plan.String()))
 				return err
 			}
 			direct, err := members.direct()

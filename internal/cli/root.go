@@ -19,8 +19,8 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
-	"github.com/karmada-install/karmada-install/tui"
 )
 
 // app holds the flags that all commands share.
@@ -80,10 +80,10 @@ func (s shown) Unwrap() error { return s.error }
 
 func (a *app) printFailure(failure *fault.Fault) {
 	for line := range strings.Lines(failure.Cause) {
-		fmt.Fprintln(a.stderr, "Error:", tui.Harmless(strings.TrimSuffix(line, "\n")))
+		fmt.Fprintln(a.stderr, "Error:", printable.Text(strings.TrimSuffix(line, "\n")))
 	}
 	if failure.Hint != "" {
-		fmt.Fprintln(a.stderr, "Hint: ", tui.Harmless(failure.Hint))
+		fmt.Fprintln(a.stderr, "Hint: ", printable.Text(failure.Hint))
 	}
 }
 

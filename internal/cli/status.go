@@ -9,7 +9,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/tui"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -76,7 +76,7 @@ func (a *app) watchStatus(ctx context.Context, monitor *status.Monitor, asJSON b
 			line, _ := json.Marshal(report)
 			text = string(line)
 		} else if err != nil {
-			text = tui.Harmless(err.Error()) + "\n"
+			text = printable.Text(err.Error()) + "\n"
 		}
 		if text != last {
 			last = text

@@ -11,7 +11,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
-	"github.com/karmada-install/karmada-install/tui"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 )
 
 // statusText puts the health and its problems first, so that they fit the first screen.
@@ -20,7 +20,7 @@ func statusText(r status.Report) string {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
 		for i := range cells {
-			cells[i] = tui.Harmless(strings.ReplaceAll(cells[i], "\t", " "))
+			cells[i] = printable.Text(strings.ReplaceAll(cells[i], "\t", " "))
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/steps"
-	"github.com/karmada-install/karmada-install/tui"
 )
 
 func (a *app) uninstallCommand() *cobra.Command {
@@ -53,9 +53,9 @@ func (a *app) deleteKindClusters(command *cobra.Command) (done bool, err error) 
 	switch {
 	case len(created) == 0 && set.Host().Exists():
 		plan, err := op.Plan(command.Context())
-		fmt.Fprintln(a.stderr, tui.Harmless(plan.String()))
+		fmt.Fprintln(a.stderr, printable.Text(plan.String()))
 		return false, err
-	case len(created) == 0 && !a.dryRun:
+	case len(created) == 0:
 		return true, a.run(command.Context(), op)
 	}
 	return true, a.planAndRun(command.Context(), op, "Permanently delete these clusters and their data?")

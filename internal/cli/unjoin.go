@@ -5,7 +5,6 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/steps"
-	"github.com/karmada-install/karmada-install/tui"
 )
 
 func (a *app) unjoinCommand() *cobra.Command {
@@ -29,18 +28,12 @@ func (a *app) unjoinCommand() *cobra.Command {
 			if request.Cluster, err = shared.open(ctx, a, request.Name); err != nil {
 				return err
 			}
-			mayDelete := func(string) bool { return a.yes }
+			op := steps.Unjoin(target, request)
 			if a.asks() {
-				plan, err := steps.Unjoin(target, request, true, mayDelete).Plan(ctx)
-				if err != nil {
-					return err
-				}
-				if err := a.confirm(ctx, "Remove "+request.Name+" from Karmada?", tui.Harmless(plan.String())); err != nil {
-					return err
-				}
-				mayDelete = member.DeletionsIn(plan)
+				return a.planAndRun(ctx, op, "Remove "+request.Name+" from Karmada?")
 			}
-			return a.run(ctx, steps.Unjoin(target, request, a.dryRun, mayDelete))
+			op.Consent.Missing = !a.yes
+			return a.run(ctx, op)
 		},
 	}
 	shared.bind(a, command, "kubeconfig of the member (default: reach it through Karmada)")

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 	"github.com/karmada-install/karmada-install/steps"
@@ -72,7 +73,7 @@ func (a *app) parseChosen(from *cobra.Command, decision tui.Decision) (*cobra.Co
 }
 
 func (a *app) printCommand(commands ...string) {
-	fmt.Fprintf(a.stderr, "\nThe command for this is:\n  %s\n\n", tui.Harmless(strings.Join(commands, "\n  ")))
+	fmt.Fprintf(a.stderr, "\nThe command for this is:\n  %s\n\n", printable.Text(strings.Join(commands, "\n  ")))
 }
 
 // notPassedOn are the flags that mean something else to another command.

@@ -63,10 +63,10 @@ func (a Adoption) Plan(ctx context.Context) (engine.Plan, error) {
 	for _, name := range a.Config.Enabled() {
 		workloads = append(workloads, string(name))
 	}
-	plan.Add("What stays", "the data: "+preflight.Storage(a.Config), "the address: "+a.Manifests().Endpoint(), "the CAs, and so every kubeconfig, token and member")
-	plan.Add("Settings read from the install (default -> found)", carried...)
-	plan.Add("Workloads that are replaced, with the same images and without root", workloads...)
-	plan.Add("Also replaced", "karmadactl's Secrets: each component gets a certificate of its own")
+	plan.Explain("What stays", "the data: "+preflight.Storage(a.Config), "the address: "+a.Manifests().Endpoint(), "the CAs, and so every kubeconfig, token and member")
+	plan.Explain("Settings read from the install (default -> found)", carried...)
+	plan.Explain("Workloads that are replaced, with the same images and without root", workloads...)
+	plan.Explain("Also replaced", "karmadactl's Secrets: each component gets a certificate of its own")
 	plan = a.plan(ctx, plan)
 	plan.Findings = append(plan.Findings, a.Found.Findings...)
 	return plan, nil

@@ -25,7 +25,7 @@ type BundleSave struct {
 // Plan reads only.
 func (b BundleSave) Plan(context.Context) (engine.Plan, error) {
 	plan := engine.Plan{Summary: fmt.Sprintf("Karmada %s will be saved in %s.", b.KarmadaVersion, b.Path)}
-	plan.Add("Images", b.Images...)
+	plan.Document = strings.Join(b.Images, "\n") + "\n"
 	return plan, b.CheckPath()
 }
 

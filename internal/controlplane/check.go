@@ -28,7 +28,7 @@ func (r *Reconciler) plan(ctx context.Context, plan engine.Plan) engine.Plan {
 	for _, change := range r.Changes() {
 		settings = append(settings, change.String())
 	}
-	plan.Add("Settings that change", settings...)
+	plan.Explain("Settings that change", settings...)
 	plan.Findings = append(status.DisconnectWarning(r.membersToDisconnect(ctx), r.Commands()), r.unlistedMembers()...)
 	return plan
 }

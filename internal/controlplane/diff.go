@@ -78,7 +78,7 @@ func describeChanges(plan *engine.Plan, changes []objectChange) {
 		case len(change.Lines) == 0:
 			updated = append(updated, change.object)
 		default:
-			plan.Add(change.object, change.Lines...)
+			plan.Explain(change.object, change.Lines...)
 		}
 		if change.ReplacesPods {
 			restarted = append(restarted, change.object)
@@ -87,9 +87,9 @@ func describeChanges(plan *engine.Plan, changes []objectChange) {
 			drifted = append(drifted, change.object)
 		}
 	}
-	plan.Add("Would create", created...)
-	plan.Add("Would replace", updated...)
-	plan.Add("Would delete", deleted...)
-	plan.Add("Pods that would restart", restarted...)
-	plan.Add("Drift (changed or deleted since the last run)", drifted...)
+	plan.Explain("Would create", created...)
+	plan.Explain("Would replace", updated...)
+	plan.Explain("Would delete", deleted...)
+	plan.Explain("Pods that would restart", restarted...)
+	plan.Explain("Drift (changed or deleted since the last run)", drifted...)
 }

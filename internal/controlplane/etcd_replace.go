@@ -70,12 +70,12 @@ func (r Replacement) Plan(ctx context.Context) (engine.Plan, error) {
 	plan := engine.Plan{Summary: fmt.Sprintf("%s of %s leaves etcd, and joins again with a copy of the others' data. The Karmada API keeps serving.", r.pod(), r.Target())}
 	switch {
 	case !m.EtcdOnHostPath():
-		plan.Add("Storage", fmt.Sprintf("Claim %s is deleted, and made again.", m.EtcdClaim(r.Member).Name))
+		plan.Explain("Storage", fmt.Sprintf("Claim %s is deleted, and made again.", m.EtcdClaim(r.Member).Name))
 	case r.movesToOtherNode():
-		plan.Add("Storage", fmt.Sprintf("It moves from node %s to %s. Delete %s on the old node if that returns: it holds every member's token.",
+		plan.Explain("Storage", fmt.Sprintf("It moves from node %s to %s. Delete %s on the old node if that returns: it holds every member's token.",
 			r.Stored.Facts.EtcdNodes[r.Member], m.Facts.EtcdNodes[r.Member], r.Config.EtcdDataPath()))
 	default:
-		plan.Add("Storage", fmt.Sprintf("It stays on node %s. What is left of its data is kept in %s/replaced-*.", m.Facts.EtcdNodes[r.Member], r.Config.EtcdDataPath()))
+		plan.Explain("Storage", fmt.Sprintf("It stays on node %s. What is left of its data is kept in %s/replaced-*.", m.Facts.EtcdNodes[r.Member], r.Config.EtcdDataPath()))
 	}
 	return plan, nil
 }

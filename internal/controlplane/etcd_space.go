@@ -54,7 +54,7 @@ func (d *Defragmentation) Plan(ctx context.Context) (engine.Plan, error) {
 	for _, member := range d.before {
 		sizes = append(sizes, fmt.Sprintf("%s: %s, of which %s are in use", member.Name, bytesText(member.DatabaseBytes), bytesText(member.InUseBytes)))
 	}
-	plan.Add("Databases", sizes...)
+	plan.Explain("Databases", sizes...)
 	return plan, nil
 }
 

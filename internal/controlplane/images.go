@@ -35,7 +35,7 @@ func OpenImagePull(ctx context.Context, command string, request Request) (ImageP
 // Plan reads only.
 func (p ImagePull) Plan(context.Context) (engine.Plan, error) {
 	plan := engine.Plan{Summary: fmt.Sprintf("The images of Karmada %s will be pulled to the nodes of %s.", p.Config.KarmadaVersion, p.Host.Context)}
-	plan.Add("Images", p.Manifests().Images()...)
+	plan.Explain("Images", p.Manifests().Images()...)
 	return plan, nil
 }
 

@@ -43,7 +43,7 @@ func RestoredSettings(file *backup.File, stored *state.State) *state.State {
 func DescribeBackup(file *backup.File) engine.Plan {
 	m := backedUp(file)
 	plan := engine.Plan{Summary: fmt.Sprintf("%s is a complete backup, and its checksum is right.", file.Path)}
-	plan.Add("Backup",
+	plan.Explain("Backup",
 		fmt.Sprintf("Taken at %s (%s ago) from %s, at revision %d", file.Taken.Format(time.RFC3339), duration.HumanDuration(time.Since(file.Taken)), file.Source, file.Revision),
 		fmt.Sprintf("Karmada %s at %s, with etcd as %s", m.Config.KarmadaVersion, m.Endpoint(), preflight.Storage(m.Config)),
 		fmt.Sprintf("%d objects; members: %s", file.Objects, cmp.Or(fault.Abridge(file.Members), "none")))
@@ -64,7 +64,7 @@ func (r *Restore) Plan(ctx context.Context) (engine.Plan, error) {
 	if r.replacesData() {
 		effect = fmt.Sprintf("Karmada on %s stops, and the backup replaces all of its data. What it holds now is backed up first, if that can be read.", r.Target())
 	}
-	plan.Add("Restore", effect, "No member is written to while it differs from the backup. The control plane is then held, until resume.")
+	plan.Explain("Restore", effect, "No member is written to while it differs from the backup. The control plane is then held, until resume.")
 	plan = r.plan(ctx, plan)
 	if api := r.Config.Components.APIServer; !r.replacesData() && !r.sameHost && api.AdvertiseAddress+api.AdvertiseURL != "" && r.Manifests().Endpoint() == backedUp(r.File).Endpoint() {
 		plan.Findings = append(plan.Findings, fault.Warning.Findingf("The API keeps the address %s, which was given for another host.", r.Manifests().Endpoint()).

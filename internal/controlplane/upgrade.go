@@ -41,13 +41,13 @@ func (u Upgrade) Plan(ctx context.Context) (engine.Plan, error) {
 	}
 	plan := engine.Plan{Summary: fmt.Sprintf("Karmada on %s goes from %s to %s. The CA, the data and all other settings stay.",
 		u.Target(), cmp.Or(u.Stored.Verified.Karmada, before.KarmadaVersion), u.Config.KarmadaVersion)}
-	plan.Add("Images that change", images...)
-	plan.Add("Defaults that change", manifests.NewerDefaults(u.Stored.Facts.Defaults)...)
+	plan.Explain("Images that change", images...)
+	plan.Explain("Defaults that change", manifests.NewerDefaults(u.Stored.Facts.Defaults)...)
 	if u.changesAnything() {
 		plan.Summary += " Every leaf certificate is renewed, so all components except etcd restart."
 	}
 	dropped, err := u.findDroppedValues(ctx)
-	plan.Add("Objects to rewrite, because Karmada has dropped a value", dropped...)
+	plan.Explain("Objects to rewrite, because Karmada has dropped a value", dropped...)
 	plan = u.plan(ctx, plan)
 	if err != nil {
 		plan.Findings = append(plan.Findings, fault.Info.Findingf("Policies with values that Karmada has dropped are looked for later: %s", fault.Reason(err)))

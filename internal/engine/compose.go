@@ -2,21 +2,50 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // Then returns an operation that runs the phases of op and then those of next, under the command and target of op.
-// Both finish, in that order, so next may add to the result.
+// Their plans are joined. Both finish, in that order, so next may add to the result.
 func (op Operation) Then(next Operation) Operation {
 	first := op
 	op.Phases = slices.Concat(first.Phases, next.Phases)
+	if next.Plan != nil {
+		op.Plan = func(ctx context.Context) (Plan, error) {
+			plan, err := first.Plan(ctx)
+			if err != nil {
+				return plan, err
+			}
+			more, err := next.Plan(ctx)
+			return plan.Join(more), err
+		}
+	}
 	op.Finish = func(ctx context.Context, emit event.Sink, result *event.Result) {
 		first.finish(ctx, emit, result)
 		next.finish(ctx, emit, result)
 	}
 	return op
+}
+
+// DryRun returns the operation that only reports the plan of op.
+func (op Operation) DryRun() Operation {
+	var plan Plan
+	check := func(ctx context.Context, emit event.Sink) (err error) {
+		plan, err = op.Plan(ctx)
+		plan.Emit(emit)
+		return err
+	}
+	finish := func(_ context.Context, _ event.Sink, result *event.Result) {
+		result.Changes = plan.Changes()
+		maps.Copy(result.Outputs, plan.Outputs)
+		if result.OK {
+			result.Summary = plan.Summary + " Nothing was changed."
+		}
+	}
+	return Operation{Command: op.Command, Target: op.Target, Phases: []Phase{{Name: event.PhaseCheck, Do: check}}, Finish: finish}
 }
 
 // Deferred is the operation that list describes for what open returns, such as a cluster that must first be read or created.
@@ -68,9 +97,11 @@ func (op Operation) Failing(err error) Operation {
 
 // Skipping returns an operation under the command and target of op that does nothing, and succeeds with a summary.
 func (op Operation) Skipping(summary string) Operation {
-	return Operation{Command: op.Command, Target: op.Target, Finish: func(_ context.Context, _ event.Sink, result *event.Result) {
-		result.Summary = summary
-	}}
+	return Operation{
+		Command: op.Command, Target: op.Target,
+		Plan:   func(context.Context) (Plan, error) { return Plan{Summary: summary, NothingToDo: true}, nil },
+		Finish: func(_ context.Context, _ event.Sink, result *event.Result) { result.Summary = summary },
+	}
 }
 
 func (op Operation) finish(ctx context.Context, emit event.Sink, result *event.Result) {

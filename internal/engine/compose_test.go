@@ -44,7 +44,7 @@ func TestADeferredOperationIsOpenedAfterTheOneBeforeIt(t *testing.T) {
 		if announced := tr.events[0].(event.Run); announced.Command != "first" || announced.Steps[1].ID != "outline" {
 			t.Errorf("announced as %+v", announced)
 		}
-		if plan, err := second.Plan(t.Context()); err != nil || plan.Summary != "opened" {
+		if plan, err := logging(&log, "first").Then(second).Plan(t.Context()); err != nil || plan.Summary != "first opened" {
 			t.Errorf("the plan is %+v, %v", plan, err)
 		}
 	})
@@ -59,13 +59,4 @@ func TestAFailingOperationIsRefusedAndRunsNothing(t *testing.T) {
 			t.Errorf("got %#v and %q", failure, log)
 		}
 	})
-}
-
-func TestAPlanLeavesOutEmptySections(t *testing.T) {
-	plan := Plan{Summary: "It changes.", Findings: []fault.Finding{fault.Warning.Findingf("A member stays.").WithHint("Unjoin it.")}}
-	plan.Add("Removed", "a", "b")
-	plan.Add("Kept")
-	if want := "It changes.\n\nRemoved:\n  a\n  b\n\nwarning: A member stays.\n  Unjoin it.\n"; plan.String() != want {
-		t.Errorf("got %q", plan)
-	}
 }

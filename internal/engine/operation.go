@@ -15,6 +15,8 @@ type Operation struct {
 	// Plan reads only, and returns what the phases would change.
 	Plan   func(ctx context.Context) (Plan, error)
 	Phases []Phase
+	// Consent limits the harmful changes. The phases apply it with Review.
+	Consent Consent
 	// Finish, if set, always runs last, with a context that an interrupt does not cancel.
 	// It releases or reverts what the run holds, and fills in the summary, outputs and next commands.
 	Finish func(ctx context.Context, emit event.Sink, result *event.Result)

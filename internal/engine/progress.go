@@ -171,7 +171,7 @@ func (p *Progress) end(ctx context.Context, err error) error {
 	case wasLate:
 		failure = late.Fault
 	case ctx.Err() != nil:
-		p.Emit(p.event(event.StepSkipped, "stopped"))
+		p.Emit(p.event(event.StepSkipped, event.StoppedDetail))
 		return &fault.Fault{Kind: fault.Interrupted, Step: p.step.ID, Cause: "stopped"}
 	default:
 		failure = describe(err)

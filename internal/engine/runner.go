@@ -73,7 +73,7 @@ func (r *Runner) start(phase Phase) Phase {
 // Cancelling ctx interrupts the run.
 func (r *Runner) Run(ctx context.Context) error {
 	r.emit(r.op.announcement())
-	working, stop := context.WithCancel(withProblems(ctx, r.showOutage))
+	working, stop := context.WithCancel(withProblems(context.WithValue(ctx, consentKey{}, r.op.Consent), r.showOutage))
 	defer stop()
 
 	result := event.Result{Outputs: map[string]string{}}

@@ -22,12 +22,12 @@ type KindDeletion struct {
 
 // Plan lists the clusters that are deleted, and those that are kept.
 func (d *KindDeletion) Plan(context.Context) (engine.Plan, error) {
-	var deleted, kept []string
+	var deleted, kept []event.Change
 	for _, cluster := range d.Set.Clusters {
 		if slices.Contains(d.Clusters, cluster) {
-			deleted = append(deleted, cluster.Name+": "+strings.Join(cluster.NodeNames(), ", "))
+			deleted = append(deleted, describeCluster(cluster, event.EffectDelete, strings.Join(cluster.NodeNames(), ", ")))
 		} else if cluster.Exists() {
-			kept = append(kept, cluster.Name+"; to delete it yourself: "+cluster.RemoveCommand())
+			kept = append(kept, describeCluster(cluster, event.EffectKeep, "to delete it yourself: "+cluster.RemoveCommand()))
 		}
 	}
 	plan := engine.Plan{Summary: fmt.Sprintf("Deleting kind clusters from %s.", d.Set.Engine)}
@@ -37,6 +37,14 @@ func (d *KindDeletion) Plan(context.Context) (engine.Plan, error) {
 	plan.Add("Deleted, with all their data", deleted...)
 	plan.Add("Kept, because karmada-install has no record of creating them", kept...)
 	return plan, nil
+}
+
+func describeCluster(cluster *kind.Cluster, effect event.Effect, detail string) event.Change {
+	change := event.Change{Effect: effect, Cluster: event.OnHost, Object: cluster.Name, Detail: detail}
+	if cluster.Member != "" {
+		change.Cluster = event.OnMember(cluster.Member)
+	}
+	return change
 }
 
 // Begin locks out other runs on this machine, and looks at the clusters again.

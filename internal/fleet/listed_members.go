@@ -147,7 +147,7 @@ func (m *ListedMembers) Diff(ctx context.Context, plan engine.Plan) (engine.Plan
 		records, noPlane = plane.Members(ctx)
 	}
 	if noPlane != nil {
-		plan.Add("Members that would join, unless they have", m.Names()...)
+		plan.Explain("Members that would join, unless they have", m.Names()...)
 		plan.NothingToDo = false
 		return plan, nil
 	}
@@ -166,7 +166,7 @@ func (m *ListedMembers) Diff(ctx context.Context, plan engine.Plan) (engine.Plan
 			record = &records[i]
 		}
 		lines = append(lines, m.joins[name].LabelChanges(record)...)
-		plan.Add("Member "+name, lines...)
+		plan.Explain("Member "+name, lines...)
 		plan.NothingToDo = plan.NothingToDo && len(lines) == 0
 	}
 	return plan, nil

@@ -45,6 +45,9 @@ func (o *outcome) wantCode(code int) *outcome {
 func (o *outcome) wantText(texts ...string) *outcome {
 	o.t.Helper()
 	all := o.stdout + o.stderr
+	for _, notice := range eventsOf[event.Notice](o) {
+		all += notice.Text + "\n"
+	}
 	for _, result := range eventsOf[event.Result](o) {
 		if result.Error != nil {
 			all += result.Error.Cause + "\n" + result.Error.Hint

@@ -11,6 +11,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -24,9 +25,9 @@ func Plan(ctx context.Context, host *kube.Cluster, namespace string, stored *sta
 			return engine.Plan{}, err
 		}
 		if group < Data {
-			removed = append(removed, byKind(objects)...)
+			removed = append(removed, namesOf(objects)...)
 		} else {
-			data = append(data, byKind(objects)...)
+			data = append(data, namesOf(objects)...)
 		}
 	}
 	if found, err := host.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{}); err == nil && purge && manifests.IsManaged(found) {
@@ -52,8 +53,10 @@ func Plan(ctx context.Context, host *kube.Cluster, namespace string, stored *sta
 	if len(removed) == 0 && stored == nil {
 		return engine.Plan{NothingToDo: true, Summary: fmt.Sprintf("There is nothing made by karmada-install to remove from %s.", target)}, nil
 	}
-	plan.Add("Removed", removed...)
-	plan.Add("Kept, unless --purge-data is given", data...)
+	plan.Sections = []engine.Section{
+		{Title: "Removed", Layout: engine.ByKind, Changes: engine.Each(event.EffectDelete, event.OnHost, removed...)},
+		{Title: "Kept, unless --purge-data is given", Layout: engine.ByKind, Changes: engine.Each(event.EffectKeep, event.OnHost, data...)},
+	}
 	return plan, nil
 }
 
@@ -79,14 +82,9 @@ func warnings(ctx context.Context, host *kube.Cluster, installed manifests.Build
 	return findings
 }
 
-func byKind(objects []*metav1.PartialObjectMetadata) []string {
-	var lines []string
-	for i, object := range objects {
-		if i > 0 && object.Kind == objects[i-1].Kind {
-			lines[len(lines)-1] += ", " + object.Name
-		} else {
-			lines = append(lines, object.Kind+" "+object.Name)
-		}
+func namesOf(objects []*metav1.PartialObjectMetadata) (names []string) {
+	for _, object := range objects {
+		names = append(names, object.Kind+" "+object.Name)
 	}
-	return lines
+	return names
 }

@@ -95,6 +95,9 @@ const (
 	StepFailed  StepState = "failed"
 )
 
+// StoppedDetail is the detail of a step that was skipped because the run ended while it ran.
+const StoppedDetail = "stopped"
+
 // Step is the latest state of a step. It is sent on change only: a view ticks a running clock itself.
 type Step struct {
 	ID             string    `json:"id"`
@@ -141,6 +144,8 @@ type Result struct {
 	Summary string `json:"summary,omitempty"`
 	// Outputs are the command's products by name, such as "kubeconfig" and "report".
 	Outputs map[string]string `json:"outputs"`
+	// Changes are those of the plan, after a dry run.
+	Changes []Change `json:"changes,omitempty"`
 	// Next lists commands to type next.
 	Next        []string `json:"next,omitempty"`
 	Interrupted bool     `json:"interrupted,omitempty"`

@@ -47,9 +47,14 @@ func (j *Join) Plan(ctx context.Context) (engine.Plan, error) {
 		onMember = append(onMember, estimatorAccount(j.Name).withToken()...)
 		onHost = estimatorObjects(j.namespace(), j.Name)
 	}
-	plan.Add("Would write to the member", describeObjects(onMember)...)
-	plan.Add("Would write to the control plane", describeObjects(inKarmada)...)
-	plan.Add("Would write to the host", describeObjects(onHost)...)
+	effect := event.EffectCreate
+	if j.existing != nil {
+		effect = event.EffectUpdate
+	}
+	plan.Summary, plan.Outputs = fmt.Sprintf("%s can join in %s mode.", j.Name, j.modeName()), j.outputs()
+	plan.Add("Would write to the member", engine.Each(effect, event.OnMember(j.Name), describeObjects(onMember)...)...)
+	plan.Add("Would write to the control plane", engine.Each(effect, event.InKarmada, describeObjects(inKarmada)...)...)
+	plan.Add("Would write to the host", engine.Each(effect, event.OnHost, describeObjects(onHost)...)...)
 	return plan, nil
 }
 
@@ -57,13 +62,6 @@ func (j *Join) Plan(ctx context.Context) (engine.Plan, error) {
 func (j *Join) Begin(ctx context.Context, emit event.Sink) error {
 	plan, err := j.Plan(ctx)
 	engine.Plan{Findings: plan.Findings}.Emit(emit)
-	return err
-}
-
-// DryRun reports the whole plan.
-func (j *Join) DryRun(ctx context.Context, emit event.Sink) error {
-	plan, err := j.Plan(ctx)
-	plan.Emit(emit)
 	return err
 }
 
@@ -105,20 +103,13 @@ func (j *Join) PullImages(ctx context.Context, emit event.Sink) error {
 // Finish fills in the result of a join.
 func (j *Join) Finish(_ context.Context, _ event.Sink, result *event.Result) {
 	if result.OK {
-		j.summarize(result, "%s has joined in %s mode, and is Ready.")
+		result.Summary, result.Outputs = fmt.Sprintf("%s has joined in %s mode, and is Ready.", j.Name, j.modeName()), j.outputs()
 		result.Next = []string{cmdline.Target{Source: j.target.Source, Namespace: j.target.Namespace}.Installer("promote", "-C", j.Name)}
 	}
 }
 
-// FinishDryRun fills in the result of a dry run.
-func (j *Join) FinishDryRun(_ context.Context, _ event.Sink, result *event.Result) {
-	if result.OK {
-		j.summarize(result, "%s can join in %s mode. Nothing was changed.")
-	}
-}
+func (j *Join) modeName() string { return strings.ToLower(string(j.Mode)) }
 
-func (j *Join) summarize(result *event.Result, format string) {
-	mode := strings.ToLower(string(j.Mode))
-	result.Outputs["cluster"], result.Outputs["mode"], result.Outputs["endpoint"] = j.Name, mode, j.Endpoint
-	result.Summary = fmt.Sprintf(format, j.Name, mode)
+func (j *Join) outputs() map[string]string {
+	return map[string]string{"cluster": j.Name, "mode": j.modeName(), "endpoint": j.Endpoint}
 }

@@ -32,8 +32,7 @@ type UnjoinRequest struct {
 // deletion: it loses its access first, and its Works are deleted without their finalizer.
 type Unjoin struct {
 	UnjoinRequest
-	target    Target
-	mayDelete func(line string) bool
+	target Target
 
 	plane  *ControlPlane
 	record *clusterv1alpha1.Cluster

@@ -11,23 +11,9 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
-// The sections of an unjoin's plan.
-const (
-	keptTitle       = "Stays on the member"
-	leftBehindTitle = "Left behind on the member"
-	toDeleteTitle   = "To be deleted on the member"
-)
-
-// NewUnjoin returns an unjoin that deletes an object on the member only if mayDelete agrees to its line of the plan.
-func NewUnjoin(target Target, request UnjoinRequest, mayDelete func(line string) bool) *Unjoin {
-	return &Unjoin{UnjoinRequest: request, target: target, mayDelete: mayDelete}
-}
-
-// DeletionsIn returns a mayDelete that agrees to the deletions that a plan lists, and to no others.
-func DeletionsIn(plan engine.Plan) func(line string) bool {
-	return func(line string) bool {
-		return slices.ContainsFunc(plan.Sections, func(s engine.Section) bool { return s.Title == toDeleteTitle && slices.Contains(s.Lines, line) })
-	}
+// NewUnjoin returns an unjoin that connects to the control plane when it is planned or begun.
+func NewUnjoin(target Target, request UnjoinRequest) *Unjoin {
+	return &Unjoin{UnjoinRequest: request, target: target}
 }
 
 // Plan lists what stays on the member, and what is deleted there.
@@ -38,38 +24,22 @@ func (u *Unjoin) Plan(ctx context.Context) (plan engine.Plan, err error) {
 	if u.unreachableReason != "" {
 		plan.Findings = []fault.Finding{fault.Warning.Findingf("Continuing without the member: %s", u.unreachableReason)}
 	}
-	plan.Add(keptTitle, u.kept()...)
-	plan.Add(leftBehindTitle, u.leftBehind()...)
-	plan.Add(toDeleteTitle, u.toDelete()...)
+	kept, deleted, cluster := u.kept(), u.toDelete(), event.OnMember(u.Name)
+	plan.Summary = fmt.Sprintf("%s can leave: %d of its objects would stay, and %d would be deleted.", u.Name, len(kept), len(deleted))
+	plan.Outputs = map[string]string{"cluster": u.Name}
+	plan.Add("Stays on the member", engine.Each(event.EffectKeep, cluster, kept...)...)
+	plan.Add("Left behind on the member", engine.Each(event.EffectAbandon, cluster, u.leftBehind()...)...)
+	plan.Add("To be deleted on the member", engine.Each(event.EffectDelete, cluster, deleted...)...)
 	return plan, nil
 }
 
-// DryRun reports the plan. What is left behind or deleted is a warning.
-func (u *Unjoin) DryRun(ctx context.Context, emit event.Sink) error {
-	plan, err := u.Plan(ctx)
-	engine.Plan{Findings: plan.Findings}.Emit(emit)
-	for _, section := range plan.Sections {
-		notify := emit.Warnf
-		if section.Title == keptTitle {
-			notify = emit.Infof
-		}
-		for _, line := range section.Lines {
-			notify("%s: %s", section.Title, line)
-		}
-	}
-	return err
-}
-
-// Begin is the check phase of an unjoin. It reports the plan, and refuses deletions that are not confirmed.
+// Begin is the check phase of an unjoin.
 func (u *Unjoin) Begin(ctx context.Context, emit event.Sink) error {
-	if err := u.DryRun(ctx, emit); err != nil {
+	plan, err := u.Plan(ctx)
+	if err != nil {
 		return err
 	}
-	if unconfirmed := slices.DeleteFunc(u.toDelete(), u.mayDelete); len(unconfirmed) > 0 {
-		return fault.Refusef("deleting %s on the member has not been confirmed", fault.Abridge(unconfirmed)).
-			Hintf("Read the list, then run this again on a terminal or with --yes.")
-	}
-	return nil
+	return engine.Review(ctx, plan, emit)
 }
 
 // toDelete lists what would be deleted on the member, with what is inside it.
@@ -119,13 +89,5 @@ func (u *Unjoin) Finish(_ context.Context, _ event.Sink, result *event.Result) {
 		result.Summary = fmt.Sprintf("%s has left Karmada. Objects deleted on it: %d; kept: %d.", u.Name, deleted, len(u.kept()))
 	default:
 		result.Summary = fmt.Sprintf("%s has left Karmada, and keeps its workloads and namespaces.", u.Name)
-	}
-}
-
-// FinishDryRun fills in the result of a dry run.
-func (u *Unjoin) FinishDryRun(_ context.Context, _ event.Sink, result *event.Result) {
-	if result.OK {
-		result.Outputs["cluster"] = u.Name
-		result.Summary = fmt.Sprintf("%s can leave: %d of its objects would stay, and %d would be deleted. Nothing was changed.", u.Name, len(u.kept()), len(u.toDelete()))
 	}
 }

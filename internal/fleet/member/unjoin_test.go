@@ -6,20 +6,7 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/karmada-install/karmada-install/internal/engine"
 )
-
-func TestOnlyListedDeletionsAreConfirmed(t *testing.T) {
-	var plan engine.Plan
-	plan.Add(keptTitle, "Namespace kept")
-	plan.Add(toDeleteTitle, "Namespace listed")
-	for line, want := range map[string]bool{"Namespace listed": true, "Namespace kept": false, "Namespace new": false} {
-		if got := DeletionsIn(plan)(line); got != want {
-			t.Errorf("%s: confirmed is %t", line, got)
-		}
-	}
-}
 
 func TestOnlyAnotherControllersFinalizerIsAbnormal(t *testing.T) {
 	for finalizer, want := range map[string]bool{"karmada.io/execution-controller": false, "example.com/hold": true} {

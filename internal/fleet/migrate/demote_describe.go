@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
@@ -19,31 +21,37 @@ func (p *DemotionPlan) Describe() engine.Plan {
 	if len(moving) == 0 {
 		plan.Summary, plan.NothingToDo = "Nothing is left to demote.", p.Refusal() == nil
 	}
-	plan.Add(objectsTitle, p.tree(func(i *item) string {
-		switch {
-		case i.removed:
-			return "hand back to " + fault.Listed(sets.List(i.leaving)) + ", and delete its template"
-		case i.moves():
-			return "hand back to " + fault.Listed(sets.List(i.leaving)) + ", and keep its template"
-		}
-		return "skip, " + i.reason
-	})...)
-	var policies []string
+	plan.Sections = []engine.Section{p.tree(describeDemotion), p.describePolicies()}
+	return plan
+}
+
+func describeDemotion(i *item) (event.Effect, string) {
+	switch {
+	case i.removed:
+		return event.EffectDelete, "hand back to " + fault.Listed(sets.List(i.leaving)) + ", and delete its template"
+	case i.moves():
+		return event.EffectRelease, "hand back to " + fault.Listed(sets.List(i.leaving)) + ", and keep its template"
+	}
+	return event.EffectKeep, "skip, " + i.reason
+}
+
+func (p *DemotionPlan) describePolicies() engine.Section {
+	var lines []event.Change
 	for _, n := range p.narrowings {
-		policies = append(policies, n.String())
+		lines = append(lines, n.describe())
 	}
 	for id, kept := range p.reduced {
 		if len(kept) == 0 {
-			policies = append(policies, id.String()+": delete")
+			lines = append(lines, inKarmada(event.EffectDelete, id, "delete"))
 		} else {
-			policies = append(policies, fmt.Sprintf("%s: keep, for %s", id, fault.Counted(len(kept), "other object")))
+			lines = append(lines, inKarmada(event.EffectUpdate, id, "keep, for %s", fault.Counted(len(kept), "other object")))
 		}
 	}
 	for _, ref := range p.deletedOverrides() {
-		policies = append(policies, ref.String()+": delete")
+		lines = append(lines, inKarmada(event.EffectDelete, ref, "delete"))
 	}
-	plan.Add(policiesTitle, slices.Sorted(slices.Values(policies))...)
-	return plan
+	slices.SortFunc(lines, func(a, b event.Change) int { return cmp.Compare(a.String(), b.String()) })
+	return engine.Section{Title: "Policies", Layout: engine.Tree, Changes: lines}
 }
 
 // deletedOverrides lists the override policies that karmada-install has made for the templates that are deleted.

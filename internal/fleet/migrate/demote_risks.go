@@ -79,4 +79,4 @@ func (p *DemotionPlan) isDeletedWithTemplate(namespace *item) bool {
 }
 
 // Refusal says why the plan must not be applied, or is nil.
-func (p *DemotionPlan) Refusal() error { return p.refusal(func(string) bool { return false }) }
+func (p *DemotionPlan) Refusal() error { return p.refusal(func(fault.Finding) bool { return false }) }

@@ -1,10 +1,10 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,8 +34,6 @@ type Demotion struct {
 	*DemotionPlan
 	target    member.Target
 	selection Selection
-	// shown is the plan that the user has seen, if any.
-	shown *engine.Plan
 
 	works    works
 	bindings bindings
@@ -58,8 +56,7 @@ func (d *Demotion) Preview(ctx context.Context) (engine.Plan, error) {
 	if err != nil {
 		return engine.Plan{}, err
 	}
-	d.shown = new(plan.Describe())
-	return *d.shown, plan.Refusal()
+	return plan.Describe(), plan.Refusal()
 }
 
 // Begin makes the plan again, since the control plane may have changed while the user read it. It only reads.
@@ -68,11 +65,8 @@ func (d *Demotion) Begin(ctx context.Context, emit event.Sink) error {
 	if err != nil {
 		return err
 	}
-	if err := plan.Refusal(); err != nil {
+	if err := cmp.Or(plan.Refusal(), engine.Review(ctx, plan.Describe(), emit)); err != nil {
 		return err
-	}
-	if d.shown != nil && !reflect.DeepEqual(d.shown.Sections, plan.Describe().Sections) {
-		return fault.Refusef("the objects or their placement changed after the plan was shown").Hintf("Run the same command again.")
 	}
 	d.DemotionPlan = plan
 	d.works, d.signals = d.watchWorks(ctx)

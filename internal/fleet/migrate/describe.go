@@ -18,70 +18,58 @@ import (
 
 // Describe draws the objects as a tree, and lists what is left out, the policies and the members' differences.
 func (p *Plan) Describe() engine.Plan {
-	var policies, overrides []string
-	for _, policy := range p.policies {
-		verb := "create"
-		if policy.existing != nil {
-			verb = "reuse"
-		}
-		policies = append(policies, fmt.Sprintf("%s: %s, for %s only", policy, verb, fault.Listed(policy.members)))
+	return engine.Plan{
+		Summary:  fmt.Sprintf("This is the plan to promote %s from %s.", p.Subject(), fault.Listed(p.request.Members)),
+		Findings: p.Findings,
+		Sections: []engine.Section{
+			p.tree(p.describeAction),
+			{Title: "Left out", Changes: engine.Remarks(append(p.describeLeftOut(), p.describeGrants()...)...)},
+			p.DescribePolicies(),
+			p.describeOverrides(),
+		},
 	}
+}
+
+// DescribePolicies is one section of the plan.
+func (p *Plan) DescribePolicies() engine.Section {
+	var lines []event.Change
+	for _, policy := range p.policies {
+		effect, verb := event.EffectCreate, "create"
+		if policy.existing != nil {
+			effect, verb = event.EffectUpdate, "reuse"
+		}
+		lines = append(lines, inKarmada(effect, policy, "%s, for %s only", verb, fault.Listed(policy.members)))
+	}
+	return engine.Section{Title: "Policies", Layout: engine.Tree, Changes: lines}
+}
+
+func (p *Plan) describeOverrides() engine.Section {
+	var lines []event.Change
 	for _, i := range p.where(func(i *item) bool { return len(i.overrides) > 0 }) {
-		overrides = append(overrides, fmt.Sprintf("%s: create", i.OverrideRef()))
+		lines = append(lines, inKarmada(event.EffectCreate, i.OverrideRef(), "create"))
 		for _, name := range slices.Sorted(maps.Keys(i.overrides)) {
 			for _, c := range i.overrides[name] {
-				overrides = append(overrides, fmt.Sprintf("  on %s, %s", name, c.Describe(i.GroupKind == objects.SecretKind)))
+				lines = append(lines, event.Change{Indent: "  ", Detail: fmt.Sprintf("on %s, %s", name, c.Describe(i.GroupKind == objects.SecretKind))})
 			}
 		}
 	}
-	plan := engine.Plan{Summary: fmt.Sprintf("This is the plan to promote %s from %s.", p.Subject(), fault.Listed(p.request.Members)), Findings: p.Findings}
-	plan.Add(objectsTitle, p.tree(p.describeAction)...)
-	plan.Add("Left out", append(p.describeLeftOut(), p.describeGrants()...)...)
-	plan.Add(policiesTitle, policies...)
-	plan.Add(overridesTitle, overrides...)
-	return plan
+	return engine.Section{Title: "Differences between the members", Layout: engine.Tree, Changes: lines}
 }
 
-// DescribePolicies is that section alone.
-func (p *Plan) DescribePolicies() engine.Plan {
-	return engine.Plan{Sections: slices.DeleteFunc(p.Describe().Sections, func(section engine.Section) bool { return section.Title != policiesTitle })}
-}
-
-// The sections whose lines explain themselves.
-const (
-	objectsTitle   = "Objects"
-	policiesTitle  = "Policies"
-	overridesTitle = "Differences between the members"
-)
-
-// emitPlan is Plan.Emit without a title on each line, which would break up the tree.
-func emitPlan(plan engine.Plan, emit event.Sink) {
-	plan.Sections = slices.DeleteFunc(slices.Clone(plan.Sections), func(section engine.Section) bool {
-		if !slices.Contains([]string{objectsTitle, policiesTitle, overridesTitle}, section.Title) {
-			return false
-		}
-		for _, line := range section.Lines {
-			emit.Infof("%s", line)
-		}
-		return true
-	})
-	plan.Emit(emit)
-}
-
-func (p *Plan) describeAction(i *item) string {
+func (p *Plan) describeAction(i *item) (event.Effect, string) {
 	switch {
 	case i.action == create && len(i.copies) < len(p.members):
-		return "create, for " + fault.Listed(i.members()) + " only"
+		return event.EffectCreate, "create, for " + fault.Listed(i.members()) + " only"
 	case i.action == create:
-		return "create"
+		return event.EffectCreate, "create"
 	case i.action == resume:
-		return "resume, an earlier run staged it"
+		return event.EffectUpdate, "resume, an earlier run staged it"
 	case i.action == promoted:
-		return "skip, already promoted"
+		return event.EffectKeep, "skip, already promoted"
 	case i.action == adopt:
-		return "skip, already in the control plane; the new policy will select it"
+		return event.EffectUpdate, "skip, already in the control plane; the new policy will select it"
 	default:
-		return "skip, " + i.reason
+		return event.EffectKeep, "skip, " + i.reason
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
@@ -174,10 +176,10 @@ func (g *graph) report(severity fault.Severity, hint, format string, args ...any
 }
 
 // refusal is the first finding that stops the plan, or nil.
-func (g *graph) refusal(accepted func(conflict string) bool) error {
+func (g *graph) refusal(accepted func(conflict fault.Finding) bool) error {
 	for _, severity := range []fault.Severity{fault.Fatal, fault.Conflict} {
 		for _, finding := range g.Findings {
-			if finding.Severity == severity && (severity == fault.Fatal || !accepted(finding.Cause)) {
+			if finding.Severity == severity && (severity == fault.Fatal || !accepted(finding)) {
 				return fault.Refusef("%s", finding.Cause).Hintf("%s", finding.Hint)
 			}
 		}
@@ -186,16 +188,18 @@ func (g *graph) refusal(accepted func(conflict string) bool) error {
 }
 
 // tree draws the items under those that need them. One that is needed twice is explained once.
-func (g *graph) tree(describe func(*item) string) (lines []string) {
+func (g *graph) tree(describe func(*item) (event.Effect, string)) engine.Section {
+	var lines []event.Change
 	drawn := map[*item]bool{}
 	var draw func(i *item, branch, indent string)
 	draw = func(i *item, branch, indent string) {
 		if drawn[i] {
-			lines = append(lines, fmt.Sprintf("%s%s: see above", branch, i.Ref))
+			lines = append(lines, event.Change{Indent: branch, Object: i.String(), Detail: "see above"})
 			return
 		}
 		drawn[i] = true
-		lines = append(lines, fmt.Sprintf("%s%s: %s", branch, i.Ref, describe(i)))
+		effect, detail := describe(i)
+		lines = append(lines, event.Change{Indent: branch, Effect: effect, Cluster: event.InKarmada, Object: i.String(), Detail: detail})
 		children := slices.DeleteFunc(slices.Clone(i.children), func(child *item) bool {
 			return child.role == Prerequisite && (drawn[child] || child.GroupKind == objects.NamespaceKind && child.Name == i.Namespace && !i.selected)
 		})
@@ -219,5 +223,10 @@ func (g *graph) tree(describe func(*item) string) (lines []string) {
 			}
 		}
 	}
-	return lines
+	return engine.Section{Title: "Objects", Layout: engine.Tree, Changes: lines}
+}
+
+// inKarmada is a change to an object of the control plane.
+func inKarmada(effect event.Effect, object fmt.Stringer, format string, args ...any) event.Change {
+	return event.Change{Effect: effect, Cluster: event.InKarmada, Object: object.String(), Detail: fmt.Sprintf(format, args...)}
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -31,11 +32,12 @@ type narrowing struct {
 // inPlace reports whether the objects' own policy is edited. Otherwise they go under a copy of it.
 func (n *narrowing) inPlace() bool { return n.PolicyID == objects.IDOf(n.source) }
 
-func (n *narrowing) String() string {
+func (n *narrowing) describe() event.Change {
+	members := fault.Listed(n.members)
 	if n.inPlace() {
-		return fmt.Sprintf("%s: take %s out of its placement", n.PolicyID, fault.Listed(n.members))
+		return inKarmada(event.EffectUpdate, n, "take %s out of its placement", members)
 	}
-	return fmt.Sprintf("%s: create for %s, as a copy of %s without %s", n.PolicyID, fault.Counted(len(n.items), "object"), n.source.Name, fault.Listed(n.members))
+	return inKarmada(event.EffectCreate, n, "create for %s, as a copy of %s without %s", fault.Counted(len(n.items), "object"), n.source.Name, members)
 }
 
 // planNarrowings edits a policy only if karmada-install made it, and all its objects leave the same members.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
@@ -29,9 +30,8 @@ type Request struct {
 	// NoPolicy leaves it to the user to write the policies.
 	NoPolicy   bool
 	PolicyName string
-	// Overwrite accepts every conflict. Accepted lists the texts of single ones that the user has seen.
+	// Overwrite accepts every conflict.
 	Overwrite bool
-	Accepted  []string
 	// Again builds the command that the user typed, with more flags.
 	Again func(flags ...string) []string
 }
@@ -152,23 +152,10 @@ func (p *Plan) CanDelete() bool {
 	return !p.request.NoPolicy && !slices.ContainsFunc(p.selected(), func(i *item) bool { return i.role == Prerequisite })
 }
 
-// Conflicts returns the causes of the findings that the user may accept, for Request.Accepted.
-func (p *Plan) Conflicts() []string {
-	var causes []string
-	for _, finding := range p.Findings {
-		if finding.Severity == fault.Conflict {
-			causes = append(causes, finding.Cause)
-		}
-	}
-	return causes
-}
-
 // Blocked reports whether the plan is refused whatever the user accepts.
-func (p *Plan) Blocked() bool { return p.refusal(func(string) bool { return true }) != nil }
+func (p *Plan) Blocked() bool { return p.refusal(func(fault.Finding) bool { return true }) != nil }
 
-// Refusal says why the plan must not be applied, or is nil.
-func (p *Plan) Refusal() error {
-	return p.refusal(func(conflict string) bool {
-		return p.request.Overwrite || slices.Contains(p.request.Accepted, conflict)
-	})
+// Refusal says why the plan must not be applied, or is nil. A conflict that the user of this run has accepted is no reason.
+func (p *Plan) Refusal(ctx context.Context) error {
+	return p.refusal(func(conflict fault.Finding) bool { return p.request.Overwrite || engine.WasShown(ctx, conflict) })
 }

@@ -44,13 +44,13 @@ func NewPromotion(target member.Target, request Request) *Promotion {
 	}
 }
 
-// Preview makes a plan and describes it.
+// Preview makes a plan and describes it. The error may be the plan's refusal.
 func (p *Promotion) Preview(ctx context.Context) (engine.Plan, error) {
 	plan, err := p.newPlan(ctx)
 	if err != nil {
 		return engine.Plan{}, err
 	}
-	return plan.Describe(), nil
+	return plan.Describe(), plan.Refusal(ctx)
 }
 
 // Begin makes the plan, reports it, and prepares to apply it unless it is refused. It only reads.
@@ -59,8 +59,7 @@ func (p *Promotion) Begin(ctx context.Context, emit event.Sink) error {
 	if err != nil {
 		return err
 	}
-	emitPlan(plan.Describe(), emit)
-	if err := plan.Refusal(); err != nil {
+	if err := cmp.Or(engine.Review(ctx, plan.Describe(), emit), plan.Refusal(ctx)); err != nil {
 		return err
 	}
 	p.Plan = plan
@@ -90,13 +89,6 @@ func (p *Promotion) Finish(ctx context.Context, emit event.Sink, result *event.R
 		}
 		result.Outputs["state"] = "reverted"
 		emit.Infof("What this run created in the control plane is reverted. No member was changed.")
-	}
-}
-
-// FinishDryRun fills in the result of a run that stops after Begin.
-func (p *Promotion) FinishDryRun(_ context.Context, _ event.Sink, result *event.Result) {
-	if result.OK {
-		result.Summary = fmt.Sprintf("%s can be promoted from %s. Nothing was changed.", p.Subject(), fault.Listed(p.request.Members))
 	}
 }
 

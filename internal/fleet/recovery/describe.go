@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
@@ -24,19 +25,24 @@ func (c *comparison) count() string {
 	return fault.Listed(parts)
 }
 
-// String leaves out the values, which may be secret.
-func (d *difference) String() string {
-	line := fmt.Sprintf("%s: %s", d.Ref, d.effect)
-	if d.effect == takenOver && len(d.paths) > 0 {
-		line += " and rolled back"
+// change leaves out the values, which may be secret.
+func (d *difference) change() event.Change {
+	change := event.Change{Effect: event.EffectOverwrite, Cluster: event.OnMember(d.member), Object: d.String(), Detail: d.effect.String(), Checksum: string(d.checksum[:])}
+	switch {
+	case d.effect == leftUnmanaged:
+		change.Effect = event.EffectKeep
+	case d.effect == createdAgain || d.effect == claimed:
+		change.Effect = event.EffectRecreate
+	case d.effect == takenOver && len(d.paths) > 0:
+		change.Detail += " and rolled back"
 	}
 	if len(d.paths) > 0 {
-		line += " in " + fault.Abridge(d.paths)
+		change.Detail += " in " + fault.Abridge(d.paths)
 	}
 	if d.suspended {
-		line += ", once its suspension ends"
+		change.Detail += ", once its suspension ends"
 	}
-	return line
+	return change
 }
 
 // sections list the differences of each member.
@@ -46,7 +52,7 @@ func sections(differences []*difference) (all []engine.Section) {
 			all = append(all, engine.Section{Title: "On " + d.member})
 		}
 		last := &all[len(all)-1]
-		last.Lines = append(last.Lines, d.String())
+		last.Changes = append(last.Changes, d.change())
 	}
 	return all
 }

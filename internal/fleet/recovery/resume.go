@@ -3,7 +3,6 @@ package recovery
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
@@ -34,31 +32,10 @@ type Choice struct {
 	Direct  member.Direct
 }
 
-// Agreement carries the differences that a plan has shown to the run that follows it.
-type Agreement struct{ shown []*difference }
-
-// uncovered returns the changes to members that the plan did not show, or showed with other values.
-func (a *Agreement) uncovered(differences []*difference) []*difference {
-	type key struct {
-		objects.Ref
-		member   string
-		effect   effect
-		checksum [sha256.Size]byte
-	}
-	shown := sets.New[key]()
-	for _, d := range a.shown {
-		shown.Insert(key{d.Ref, d.member, d.effect, d.checksum})
-	}
-	return slices.DeleteFunc(slices.Clone(differences), func(d *difference) bool {
-		return d.effect == leftUnmanaged || shown.Has(key{d.Ref, d.member, d.effect, d.checksum})
-	})
-}
-
 // Resume has the steps that end the hold. A restore ends with them too, with nothing chosen.
 type Resume struct {
 	controlplane.Resume
 	Choice
-	Agreement *Agreement
 
 	// agentsNotHeld says, by member, why an agent may still apply Works. While there is one, no controller may start.
 	agentsNotHeld map[string]error
@@ -103,7 +80,6 @@ func (r *Resume) Plan(ctx context.Context) (engine.Plan, error) {
 	if err := r.compare(ctx); err != nil {
 		return engine.Plan{}, fault.From(err).WithCommand("If the restore did not finish, run it again", r.Commands().Installer("restore", "FILE"))
 	}
-	r.Agreement.shown = r.comparison.differences
 	plan := r.describe(r.comparison)
 	plan.Summary = fmt.Sprintf("Karmada on %s holds the backup from %s. ", r.Target(), r.Stored.Restoring.Taken.Format(time.RFC3339))
 	switch {
@@ -180,8 +156,8 @@ func (r *Resume) CompareOrHold(ctx context.Context, progress *engine.Progress) e
 	plan := r.describe(r.comparison)
 	const most = 20
 	for i, section := range plan.Sections {
-		if len(section.Lines) > most {
-			plan.Sections[i].Lines = append(section.Lines[:most], fmt.Sprintf("%d more, which resume lists", len(section.Lines)-most))
+		if more := len(section.Changes) - most; more > 0 {
+			plan.Sections[i].Changes = append(section.Changes[:most], event.Change{Detail: fmt.Sprintf("%d more, which resume lists", more)})
 		}
 	}
 	plan.Emit(progress.Emit)
@@ -205,10 +181,8 @@ func (r *Resume) CompareAgain(ctx context.Context, progress *engine.Progress) er
 	if r.KeepMembers {
 		return nil
 	}
-	if uncovered := r.Agreement.uncovered(r.comparison.differences); len(uncovered) > 0 {
-		engine.Plan{Sections: sections(uncovered)}.Emit(progress.Emit)
-		return fault.Refusef("the plan did not show this change on %s: %s", uncovered[0].member, uncovered[0]).
-			Hintf("The control plane is still held. Run the same command again to see the new list.")
+	if err := engine.Review(ctx, engine.Plan{Sections: plan.Sections}, progress.Emit); err != nil {
+		return fault.From(err).Hintf("The control plane is still held. Run the same command again to see the new list.")
 	}
 	return r.EndHold(ctx)
 }
@@ -244,7 +218,7 @@ func (r *Resume) Keep(ctx context.Context, karmada *kube.Cluster, progress *engi
 			return err
 		}
 	}
-	if err := r.checkKept(progress.Emit); err != nil {
+	if err := r.checkKept(ctx, progress.Emit); err != nil {
 		return err
 	}
 	return r.EndHold(ctx)
@@ -261,14 +235,14 @@ func (r *Resume) explainRound(ctx context.Context, failure error) error {
 	return explained.Hintf("%s", cmp.Or(explained.Hint, "The control plane is still held. Run the same command again."))
 }
 
-func (r *Resume) checkKept(emit event.Sink) error {
-	uncovered := r.Agreement.uncovered(r.comparison.differences)
+func (r *Resume) checkKept(ctx context.Context, emit event.Sink) error {
+	unconfirmed := engine.Unconfirmed(ctx, engine.Plan{Sections: sections(r.comparison.differences)})
 	harmful := slices.DeleteFunc(slices.Clone(r.comparison.differences), func(d *difference) bool {
-		return d.effect == leftUnmanaged || d.hasNoTemplate() && !slices.Contains(uncovered, d)
+		return d.effect == leftUnmanaged || d.hasNoTemplate() && !slices.Contains(unconfirmed, d.change())
 	})
 	if len(harmful) > 0 {
 		engine.Plan{Sections: sections(harmful)}.Emit(emit)
-		return fault.Refusef("the control plane could not be made to match %s: %s", harmful[0].member, harmful[0]).
+		return fault.Refusef("the control plane could not be made to match %s: %s", harmful[0].member, harmful[0].change()).
 			WithCommand("It is still held. Edit its templates and policies, and run this again. To accept what is listed", r.Commands().Installer("resume", "--overwrite"))
 	}
 	for _, d := range r.comparison.differences {

@@ -45,7 +45,9 @@ func (s *Step) Passed() bool {
 }
 
 // Stopped reports whether the step was stopped early because the run ended.
-func (s *Step) Stopped() bool { return s.State == event.StepSkipped && s.Detail == "stopped" }
+func (s *Step) Stopped() bool {
+	return s.State == event.StepSkipped && s.Detail == event.StoppedDetail
+}
 
 func (s *Step) apply(at time.Time, e event.Step) {
 	s.State, s.Ready, s.Desired = event.StepState(text.Line(string(e.State))), e.Ready, e.Desired
