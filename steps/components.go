@@ -1,75 +1,134 @@
 package steps
 
 import (
+	"slices"
+
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
-	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/reconcile"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/verify"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
 // The IDs of steps that others need. A component's step has the component's name.
 const (
 	stepServices     = "services"
 	stepCertificates = "certificates"
-	stepEtcdData     = "etcd-data"
 	stepData         = "data"
 	stepAccess       = "access"
 	stepCRDs         = "crds"
 	stepAdmission    = "admission"
 	stepClusterAPI   = "cluster-api"
-	stepAgents       = "agents"
+	stepAPIReady     = "api-ready"
 	stepEtcd         = string(config.NameEtcd)
 	stepAPIServer    = string(config.NameAPIServer)
 	stepAggregated   = string(config.NameAggregatedAPIServer)
 	stepWebhook      = string(config.NameWebhook)
 )
 
-// componentSteps starts each pod only once all it needs is there: one that starts early and exits has a 10 s back-off.
-func componentSteps(r *controlplane.Reconciler, issueCertificates engine.StepFunc) []engine.Step {
-	steps := []engine.Step{
-		r.Step(stepServices, "Services", r.ApplyServices),
-		r.Step(stepCertificates, "Certificates", issueCertificates, stepServices),
+// components is the graph that every operation on an install shares. Its fields are the places where they differ.
+type components struct {
+	config *config.Config
+	stored *state.State
+
+	// first names the steps that all others wait for.
+	first []string
+	// certificates issues the leaves.
+	certificates controlplane.Work
+	// storage makes etcd's data ready for the API server, which needs the last of these steps.
+	storage []controlplane.Step
+	// startsEarly uses the API server as soon as it answers.
+	startsEarly bool
+}
+
+// componentsOf is the graph that keeps etcd's members, and the certificates that are still good.
+func componentsOf(request controlplane.Request) components {
+	g := components{config: &request.Config, stored: request.Stored, certificates: reconcile.IssueCertificates}
+	if !request.Config.Etcd.IsExternal() {
+		g.storage = []controlplane.Step{etcdDataStep(etcd.PrepareStorage), etcdStep().After(stepCertificates, stepEtcdData)}
 	}
-	storage := stepCertificates
-	if !r.Config.Etcd.IsExternal() {
-		storage = stepEtcd
-		steps = append(steps, etcdSteps(r)...)
+	return g
+}
+
+// steps start each pod only once all it needs is there. One that starts early and exits has a back-off of 10 s.
+func (g components) steps() []controlplane.Step {
+	steps := []controlplane.Step{
+		step(stepServices, "Services", reconcile.ApplyServices).DuringHold(),
+		step(stepCertificates, "Certificates", g.certificates).After(stepServices).DuringHold(),
 	}
+	for _, s := range g.storage {
+		steps = append(steps, s.DuringHold())
+	}
+	for i, s := range steps {
+		if len(s.Needs) == 0 {
+			steps[i] = s.After(g.first...)
+		}
+	}
+	storage := steps[len(steps)-1].ID
 	// Two components need no data, so they can start early. With lost data, they would fail before the step that names that cause.
 	// They do wait for etcd: kube-proxy applies changes once a second, and a change of theirs would delay the route to etcd.
 	early := storage
-	if r.Stored != nil && r.Stored.HoldsData {
+	if g.stored != nil && g.stored.HoldsData {
 		early = stepData
 	}
-	steps = append(steps,
-		r.WithLogsOf(stepAPIServer, r.Step(stepAPIServer, "API server", r.RollOutAPIServer, storage)),
-		r.WithLogsOf(stepEtcd, r.Step(stepData, "Data in etcd", r.InKarmada(r.CheckData), stepAPIServer)),
-		r.WorkloadStep(config.NameWebhook, "Webhook", r.RollOut, early),
-		r.WorkloadStep(config.NameKubeControllerManager, "kube-controller-manager", r.RollOut, early),
-		r.WorkloadStep(config.NameAggregatedAPIServer, "Aggregated API server", r.RollOutBackend, stepData),
-		r.Step(stepCRDs, "CRDs", r.InKarmada(r.ApplyCRDs), stepData),
-		r.Step(stepAccess, "Namespace and RBAC", r.InKarmada(r.ApplyAccess), stepData),
-		r.Step(stepAdmission, "Webhook configurations", r.InKarmada(r.ApplyAdmission), stepData, stepWebhook),
-		r.WithLogsOf(stepAggregated, r.Step(stepClusterAPI, "APIService for clusters", r.RegisterAPIs(config.NameAggregatedAPIServer), stepAggregated, stepAccess)),
-		r.WorkloadStep(config.NameControllerManager, "Controller manager", r.RollOut, stepCRDs, stepClusterAPI, stepAdmission),
-		r.WorkloadStep(config.NameScheduler, "Scheduler", r.RollOut, stepCRDs, stepClusterAPI),
-	)
-	if r.Config.Components.APIServer.EncryptSecrets {
-		encryption := r.Step("encryption", "Encrypt the Secrets", r.InKarmada(r.EncryptSecrets), stepCRDs, stepAdmission)
-		encryption.TimeoutFromProgress = true
-		steps = append(steps, encryption)
-	}
-	if r.Stored != nil {
+	kubeControllers := workloadStep(config.NameKubeControllerManager, "kube-controller-manager", reconcile.RollOut).After(early)
+	if g.startsEarly {
 		steps = append(steps,
-			r.Step("guests", "Estimators and other addons", r.RestartCertificateConsumers, stepData),
-			r.Step("users", "Users' roles", r.InKarmada(r.UpdateUsers), stepAccess, stepClusterAPI))
+			step(stepAPIServer, "API server", reconcile.StartAPIServer).After(storage).WithLogsOf(stepAPIServer),
+			step(stepAPIReady, "API server is ready", reconcile.FinishAPIServer).After(stepAPIServer).WithLogsOf(stepAPIServer))
+		// It exits if a server that answers is not healthy within ten seconds.
+		kubeControllers = kubeControllers.After(stepAPIReady)
+	} else {
+		steps = append(steps, step(stepAPIServer, "API server", reconcile.RollOutAPIServer).After(storage).WithLogsOf(stepAPIServer).DuringHold())
 	}
-	for _, name := range r.Config.Enabled() {
+	steps = append(steps,
+		karmadaStep(stepData, "Data in etcd", reconcile.CheckData).After(stepAPIServer).WithLogsOf(stepEtcd).DuringHold(),
+		workloadStep(config.NameWebhook, "Webhook", reconcile.RollOut).After(early).DuringHold(),
+		kubeControllers,
+		workloadStep(config.NameAggregatedAPIServer, "Aggregated API server", reconcile.RollOutBackend).After(stepData).DuringHold(),
+		karmadaStep(stepCRDs, "CRDs", reconcile.ApplyCRDs).After(stepData).DuringHold(),
+		karmadaStep(stepAccess, "Namespace and RBAC", reconcile.ApplyAccess).After(stepData).DuringHold(),
+		karmadaStep(stepAdmission, "Webhook configurations", reconcile.ApplyAdmission).After(stepData, stepWebhook).DuringHold(),
+		step(stepClusterAPI, "APIService for clusters", reconcile.RegisterAPIs(config.NameAggregatedAPIServer)).
+			After(stepAggregated, stepAccess).WithLogsOf(stepAggregated).DuringHold(),
+		workloadStep(config.NameControllerManager, "Controller manager", reconcile.RollOut).After(stepCRDs, stepClusterAPI, stepAdmission),
+		workloadStep(config.NameScheduler, "Scheduler", reconcile.RollOut).After(stepCRDs, stepClusterAPI),
+	)
+	if g.config.Components.APIServer.EncryptSecrets {
+		steps = append(steps, karmadaStep("encryption", "Encrypt the Secrets", reconcile.EncryptSecrets).After(stepCRDs, stepAdmission).TimedByProgress().DuringHold())
+	}
+	if g.stored != nil {
+		steps = append(steps,
+			step("guests", "Estimators and other addons", reconcile.RestartCertificateConsumers).After(stepData).DuringHold(),
+			karmadaStep("users", "Users' roles", reconcile.UpdateUsers).After(stepAccess, stepClusterAPI).DuringHold())
+	}
+	for _, name := range g.config.Enabled() {
 		if addon, ok := name.Addon(); ok {
-			steps = append(steps, r.WorkloadStep(name, "Addon "+string(addon), r.RollOutAddon, stepCRDs, stepClusterAPI))
+			s := workloadStep(name, "Addon "+string(addon), reconcile.RollOutAddon).After(stepCRDs, stepClusterAPI)
+			s.RunsDuringHold = addon == config.Search || addon == config.MetricsAdapter // they only read
+			steps = append(steps, s)
 		}
 	}
 	return append(steps,
-		r.Step("prune", "Remove unused components", r.InKarmada(r.Prune), stepData),
-		r.Step("address", "API address", r.TryAddress, stepAccess),
+		karmadaStep("prune", "Remove unused components", reconcile.Prune).After(stepData).DuringHold(),
+		step("address", "API address", reconcile.TryAddress).After(stepAccess).DuringHold(),
 	)
+}
+
+// checkSteps prove that the install works.
+func checkSteps(c *config.Config) (steps []controlplane.Step) {
+	for _, check := range verify.Checks(c) {
+		s := step(check.ID, check.Title, reconcile.Verify(check)).WithLogsOf(string(check.Component))
+		s.RunsDuringHold = check.Component != config.NameControllerManager
+		steps = append(steps, s)
+	}
+	return steps
+}
+
+// verifyPhase ends by writing the kubeconfig. The steps in last run before that, one at a time, once all checks have passed.
+func verifyPhase(checks []controlplane.Step, last ...controlplane.Step) controlplane.Phase {
+	last = append(last, karmadaStep("kubeconfig", "Kubeconfig", reconcile.Complete))
+	return phase(event.PhaseVerify, slices.Concat(checks, inSequence(idsOf(checks), last...))...)
 }

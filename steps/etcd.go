@@ -5,87 +5,74 @@ import (
 	"slices"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/reconcile"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 )
 
-const stepEtcdPeers = "etcd-peers"
+const (
+	stepEtcdData   = "etcd-data"
+	stepEtcdRemove = "etcd-remove"
+	// prepareJob is the one for the first member's directory.
+	prepareJob = "etcd-prepare-0"
+)
 
-// etcdSteps end with the one named after etcd.
-func etcdSteps(r *controlplane.Reconciler) []engine.Step {
-	if !r.ResizesEtcd() {
-		return []engine.Step{
-			r.WithLogsOf("etcd-prepare-0", r.Step(stepEtcdData, "Storage for etcd", r.PrepareStorage)),
-			r.WithLogsOf(stepEtcd, r.Step(stepEtcd, "etcd", r.RollOutEtcd, stepCertificates, stepEtcdData)),
-		}
-	}
-	var changes []engine.Step
-	members := r.Manifests().EtcdMembers()
-	if r.Stored.EtcdMembers() > members {
-		changes = append(changes, r.Step("etcd-remove", "Remove etcd members", r.ShrinkEtcd))
-	}
-	// A change that was stopped may have removed any but the first.
-	for member := 1; member < members; member++ {
-		changes = append(changes, addMemberStep(r, member))
-	}
-	return changingEtcd(r, changes...)
+func etcdDataStep(prepare controlplane.Work) controlplane.Step {
+	return step(stepEtcdData, "Storage for etcd", prepare).WithLogsOf(prepareJob)
 }
 
-func addMemberStep(r *controlplane.Reconciler, member int) engine.Step {
-	return r.Step(fmt.Sprint("etcd-add-", member), "Add "+manifests.EtcdMember(member), r.AddEtcdMember(member))
+func etcdStep() controlplane.Step { return step(stepEtcd, "etcd", etcd.RollOut).WithLogsOf(stepEtcd) }
+
+func verifyEtcdStep() controlplane.Step {
+	return step("verify-etcd", "Every etcd member is healthy", etcd.Verify).WithLogsOf(stepEtcd)
+}
+
+func addMemberStep(member int) controlplane.Step {
+	return step(fmt.Sprint("etcd-add-", member), "Add "+manifests.EtcdMember(member), etcd.AddMember(member)).WithLogsOf(stepEtcd)
 }
 
 // changingEtcd runs changes to etcd's members one at a time.
-func changingEtcd(r *controlplane.Reconciler, changes ...engine.Step) []engine.Step {
-	steps := slices.Concat([]engine.Step{r.Step(stepEtcdPeers, "Prepare etcd for the change", r.AllowEtcdPeers)}, changes, []engine.Step{r.Step(stepEtcd, "etcd", r.RollOutEtcd)})
-	previous := stepCertificates
-	for i, step := range steps {
-		step.Needs, previous = []string{previous}, step.ID
-		steps[i] = r.WithLogsOf(stepEtcd, step)
-	}
-	return steps
+func changingEtcd(changes ...controlplane.Step) []controlplane.Step {
+	allow := step("etcd-peers", "Prepare etcd for the change", etcd.AllowPeers).WithLogsOf(stepEtcd)
+	return inSequence([]string{stepCertificates}, append(slices.Insert(changes, 0, allow), etcdStep())...)
 }
 
-func verifyEtcdStep(r *controlplane.Reconciler) engine.Step {
-	return r.WithLogsOf(stepEtcd, r.Step("verify-etcd", "Every etcd member is healthy", r.VerifyEtcd))
+func resizeSteps(request controlplane.Request) []controlplane.Step {
+	var changes []controlplane.Step
+	members := manifests.Builder{Config: &request.Config}.EtcdMembers()
+	if request.Stored.EtcdMembers() > members {
+		changes = append(changes, step(stepEtcdRemove, "Remove etcd members", etcd.Shrink).WithLogsOf(stepEtcd))
+	}
+	// A change that was stopped may have removed any member but the first.
+	for member := 1; member < members; member++ {
+		changes = append(changes, addMemberStep(member))
+	}
+	return changingEtcd(changes...)
 }
 
 // ReplaceEtcdMember rebuilds one member from the others.
-func ReplaceEtcdMember(request Request, member int) engine.Operation {
-	return reconcile("etcd replace", request, func(r *controlplane.Reconciler) engine.Operation {
-		replacement := controlplane.NewReplacement(r, member)
-		steps := append([]engine.Step{r.Step(stepCertificates, "Certificates", r.IssueCertificates)},
-			changingEtcd(r, r.Step("etcd-remove", "Remove the old "+manifests.EtcdMember(member), replacement.RemoveOldMember), addMemberStep(r, member))...)
-		return engine.Operation{
-			Command: r.Command, Target: r.Target(), Plan: replacement.Plan, Finish: replacement.Finish,
-			Phases: []engine.Phase{
-				{Name: event.PhaseCheck, Do: replacement.Check},
-				{Name: event.PhasePull, Do: replacement.Pull},
-				{Name: event.PhaseInstall, Do: replacement.Begin, Steps: steps},
-				{Name: event.PhaseVerify, Steps: []engine.Step{verifyEtcdStep(r)}},
-			},
-		}
-	})
+func ReplaceEtcdMember(request controlplane.Request, member int) engine.Operation {
+	steps := changingEtcd(
+		step(stepEtcdRemove, "Remove the old "+manifests.EtcdMember(member), etcd.RemoveOldMember(member)).WithLogsOf(stepEtcd),
+		addMemberStep(member),
+	)
+	return reconcile.Apply("etcd replace", request, etcd.Replacement(member),
+		phase(event.PhaseInstall, slices.Insert(steps, 0, step(stepCertificates, "Certificates", reconcile.IssueCertificates))...),
+		phase(event.PhaseVerify, verifyEtcdStep()),
+	)
 }
 
 // DefragmentEtcd frees the space of old revisions, on one member at a time.
-func DefragmentEtcd(request Request) engine.Operation {
-	return reconcile("etcd defrag", request, func(r *controlplane.Reconciler) engine.Operation {
-		d := &controlplane.Defragmentation{Reconciler: r}
-		steps := []engine.Step{r.Step("etcd-compact", "Drop old revisions", r.CompactEtcd)}
-		last := func() string { return steps[len(steps)-1].ID }
-		for _, member := range r.Manifests().AllEtcdMembers() {
-			steps = append(steps, r.Step(fmt.Sprint("etcd-defrag-", member), "Defragment "+manifests.EtcdMember(member), r.DefragmentEtcdMember(member), last()))
-		}
-		steps = append(steps, r.Step("etcd-alarm", "Allow writes", d.AllowWrites, last()))
-		return engine.Operation{
-			Command: r.Command, Target: r.Target(), Plan: d.Plan, Finish: d.Finish,
-			Phases: []engine.Phase{
-				{Name: event.PhaseCheck, Do: d.Check},
-				{Name: event.PhaseInstall, Do: d.Begin, Steps: steps},
-				{Name: event.PhaseVerify, Steps: []engine.Step{verifyEtcdStep(r)}},
-			},
-		}
-	})
+func DefragmentEtcd(request controlplane.Request) engine.Operation {
+	steps := []controlplane.Step{step("etcd-compact", "Drop old revisions", etcd.Compact)}
+	for _, member := range (manifests.Builder{Config: &request.Config}).AllEtcdMembers() {
+		steps = append(steps, step(fmt.Sprint("etcd-defrag-", member), "Defragment "+manifests.EtcdMember(member), etcd.DefragmentMember(member)))
+	}
+	steps = append(steps, step("etcd-alarm", "Allow writes", etcd.AllowWrites))
+	return reconcile.Maintain("etcd defrag", request, etcd.Defragmentation,
+		phase(event.PhaseInstall, inSequence(nil, steps...)...),
+		phase(event.PhaseVerify, verifyEtcdStep()),
+	)
 }

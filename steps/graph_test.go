@@ -6,9 +6,15 @@ import (
 	"testing"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/adopt/karmadactl"
+	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
+	"github.com/karmada-install/karmada-install/internal/fleet/recovery"
 )
 
 // ancestors returns all that each step waits for, and fails if a step is listed before one that it needs.
@@ -36,14 +42,13 @@ func ancestors(t *testing.T, op engine.Operation) map[string][]string {
 func TestGraphsHoldForAnyConfig(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 50 {
-		request := Request{Config: config.Default()}
+		request := controlplane.Request{Config: config.Default()}
 		request.Config.Addons = slices.DeleteFunc(slices.Clone(config.Addons), func(config.Addon) bool { return random.IntN(2) == 0 })
 		if random.IntN(2) == 0 {
 			request.Config.Etcd.External.Endpoints = []string{"https://etcd.example:2379"}
 		}
-		ancestors(t, Uninstall(request, random.IntN(2) == 0))
 
-		install, upgrade := ancestors(t, Install(request)), ancestors(t, Upgrade(request))
+		install, upgrade := ancestors(t, Install(request)), ancestors(t, Upgrade(request, false))
 		for _, need := range []string{stepCertificates, stepAPIServer, stepCRDs, stepClusterAPI, stepWebhook, stepAdmission} {
 			if !slices.Contains(install[string(config.NameControllerManager)], need) {
 				t.Errorf("the controller manager would start before %s", need)
@@ -67,7 +72,7 @@ func TestGraphsHoldForAnyConfig(t *testing.T) {
 }
 
 func TestOnlyANewInstallUsesTheAPIServerBeforeItIsReady(t *testing.T) {
-	request := Request{Config: config.Default()}
+	request := controlplane.Request{Config: config.Default()}
 	request.Config.Addons = config.Addons
 	waitsFor := ancestors(t, Install(request))
 	for _, step := range append([]string{stepCRDs}, controllers...) {
@@ -82,7 +87,7 @@ func TestOnlyANewInstallUsesTheAPIServerBeforeItIsReady(t *testing.T) {
 }
 
 func TestImagesArePulledInTheOrderThatTheStepsNeedThem(t *testing.T) {
-	request := Request{Config: config.Default()}
+	request := controlplane.Request{Config: config.Default()}
 	request.Config.Addons = config.Addons
 	waitsFor := ancestors(t, Install(request))
 	var order []string
@@ -99,6 +104,75 @@ func TestImagesArePulledInTheOrderThatTheStepsNeedThem(t *testing.T) {
 			if slices.Contains(waitsFor[earlier], later) {
 				t.Errorf("%s is pulled before %s, which it waits for", earlier, later)
 			}
+		}
+	}
+}
+
+// controllers are the components that act on what etcd holds.
+var controllers = []string{string(config.NameKubeControllerManager), string(config.NameControllerManager), string(config.NameScheduler), string(config.NameDescheduler)}
+
+// someRequest has random settings, on a host that is empty or has an install.
+func someRequest(random *rand.Rand) controlplane.Request {
+	either := func() bool { return random.IntN(2) == 0 }
+	request := controlplane.Request{Config: config.Default()}
+	c := &request.Config
+	c.Addons = slices.DeleteFunc(slices.Clone(config.Addons), func(config.Addon) bool { return either() })
+	c.Components.APIServer.EncryptSecrets, c.Etcd.Local.Replicas = either(), int32(1+2*random.IntN(3))
+	if random.IntN(4) == 0 {
+		c.Etcd.External.Endpoints = []string{"https://etcd.example:2379"}
+	}
+	if either() {
+		c.Members = []config.Member{{Name: "east", Kubeconfig: "east.config"}}
+	}
+	if random.IntN(4) > 0 {
+		request.Stored = &state.State{Config: c.Clone(), HoldsData: either(), EtcdPods: 5 * random.IntN(2)}
+	}
+	return request
+}
+
+func TestEveryOperationHasAValidGraph(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 50 {
+		request, target := someRequest(random), member.Target{}
+		onKind := request
+		onKind.Config.HostCluster = onKind.Config.HostCluster.OnKind()
+		for _, op := range []engine.Operation{
+			Install(request), Install(onKind), Check(request), Upgrade(request, false), Adopt(request, &karmadactl.Install{}), PullImages(request),
+			RenewCertificates(request), RotateCA(request, nil), CompleteRotation(request, nil), ReplaceEtcdMember(request, 1), DefragmentEtcd(request),
+			Backup(request, "file"), Restore(request, &backupfile.File{}, recovery.Choice{}), Resume(request, recovery.Choice{}), Uninstall(request), Purge(request),
+			Join(target, member.JoinRequest{Mode: member.Pull, Estimator: true}), Unjoin(target, member.UnjoinRequest{}),
+			Promote(target, migrate.Request{}), Demote(target, migrate.Selection{}),
+		} {
+			if ancestors(t, op); op.Plan == nil {
+				t.Errorf("%s has no plan", op.Command)
+			}
+		}
+	}
+}
+
+func TestNoControllerStartsBeforeTheHold(t *testing.T) {
+	// A component that is not listed here counts as a controller.
+	harmless := []config.Name{config.NameEtcd, config.NameAPIServer, config.NameAggregatedAPIServer, config.NameWebhook, config.NameSearch, config.NameMetricsAdapter}
+	random := rand.New(rand.NewPCG(5, 6))
+	for range 50 {
+		request := someRequest(random)
+		restore := ancestors(t, Restore(request, &backupfile.File{}, recovery.Choice{}))
+		for _, waitsFor := range []map[string][]string{restore, ancestors(t, Resume(request, recovery.Choice{}))} {
+			for _, name := range request.Config.Enabled() {
+				held := slices.Contains(waitsFor[string(name)], stepHold) && slices.Contains(waitsFor["settle"], string(name))
+				if !held && !slices.Contains(harmless, name) {
+					t.Errorf("%s would start before the agents are held, or not before the comparison", name)
+				}
+			}
+		}
+		// That includes the restore of an install whose resize is unfinished.
+		for _, name := range request.Config.Enabled() {
+			if waitsFor := restore[string(name)]; !slices.Contains(waitsFor, stepStop) || name != config.NameEtcd && !slices.Contains(waitsFor, "load") {
+				t.Errorf("a restore would start %s after only %v", name, waitsFor)
+			}
+		}
+		if !request.Config.Etcd.IsExternal() && !slices.Contains(restore["load"], stepEtcdData) {
+			t.Error("a restore would load into the old etcd")
 		}
 	}
 }

@@ -1,32 +1,40 @@
 package steps
 
 import (
+	"context"
 	"slices"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/reconcile"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
-	"github.com/karmada-install/karmada-install/internal/fleet"
+	"github.com/karmada-install/karmada-install/internal/fleet/kindfleet"
 	"github.com/karmada-install/karmada-install/internal/kind"
 )
 
-// installOnKind is three operations in a row: the clusters are created, Karmada is installed, and the members join.
-func installOnKind(request Request) engine.Operation {
-	clusters := fleet.NewKindClusters(request)
+// installOnKind is two operations in a row. The clusters are created, and then Karmada is installed and the members join.
+func installOnKind(request controlplane.Request) engine.Operation {
+	clusters := kindfleet.NewClusters(request)
 	members := clusters.Set.Members()
-	installAndJoin := engine.Deferred(unopened("install", request), clusters.OpenInstall, func(r *controlplane.Reconciler) engine.Operation {
-		k := &fleet.KindMembers{Reconciler: r, Set: clusters.Set}
-		verification := verifySteps(r)
-		if r.Stored != nil {
-			verification = append(verification, r.Step("member-addresses", "Addresses of other kind members", r.InKarmada(k.UpdateAddresses), "verify-api", "verify-webhook"))
+	installAndJoin := engine.Deferred(request, clusters.Request, func(request controlplane.Request) engine.Operation {
+		k := &kindfleet.Members{Set: clusters.Set}
+		var addresses []controlplane.Step
+		if request.Stored != nil {
+			addresses = append(addresses, karmadaStep("member-addresses", "Addresses of other kind members", k.UpdateAddresses).After("verify-api", "verify-webhook"))
 		}
-		return withMembers(install(r, verification), r, joinKindMembers(k, members)...).Then(engine.Operation{Finish: k.Finish})
+		op := install("install", request, k.Install, addresses, joinKindMembers(k, members, &request.Config))
+		op.Plan = func(ctx context.Context) (engine.Plan, error) {
+			plan, err := reconcile.PlanInstall(ctx, request)
+			plan.Offline = nil // the first operation starts the host
+			return plan, err
+		}
+		return op
 	})
 	return createKindClusters(clusters, &request.Config).Then(installAndJoin).Then(engine.Operation{Finish: clusters.Finish})
 }
 
-func createKindClusters(k *fleet.KindClusters, c *config.Config) engine.Operation {
+func createKindClusters(k *kindfleet.Clusters, c *config.Config) engine.Operation {
 	const nodeImage, host = "kind-image", "kind-host"
 	steps := []engine.Step{
 		{ID: nodeImage, Title: "Node image", Do: k.PullNodeImage},
@@ -43,10 +51,10 @@ func createKindClusters(k *fleet.KindClusters, c *config.Config) engine.Operatio
 	}
 }
 
-func joinKindMembers(k *fleet.KindMembers, members []*kind.Cluster) (steps []engine.Step) {
+func joinKindMembers(k *kindfleet.Members, members []*kind.Cluster, c *config.Config) (steps []controlplane.Step) {
 	for _, cluster := range members {
-		if !slices.ContainsFunc(k.Config.Members, func(listed config.Member) bool { return listed.Name == cluster.Member && listed.HasCredentials() }) {
-			steps = append(steps, k.Step("join-"+cluster.Member, "Member "+cluster.Member, k.Join(cluster)))
+		if !slices.ContainsFunc(c.Members, func(listed config.Member) bool { return listed.Name == cluster.Member && listed.HasCredentials() }) {
+			steps = append(steps, step("join-"+cluster.Member, "Member "+cluster.Member, k.Join(cluster)))
 		}
 	}
 	return steps

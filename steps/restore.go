@@ -1,85 +1,82 @@
 package steps
 
 import (
-	"slices"
+	"context"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
-	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
+	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/reconcile"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/fleet/recovery"
 )
 
-const stepStop, stepLoad, stepHold, stepSettle, stepCompare, stepKeep, stepRelease = "stop", "load", "hold", "settle", "compare", "promote", "works"
-
-// controllers are the components that act on what etcd holds.
-var controllers = []string{string(config.NameKubeControllerManager), string(config.NameControllerManager), string(config.NameScheduler), string(config.NameDescheduler)}
+const (
+	stepStop = "stop"
+	stepHold = "hold"
+)
 
 // Restore is an install that puts a backup into etcd before any API server starts. It applies its Works only if they would change no member.
-func Restore(request Request, file *backup.File, choice recovery.Choice) engine.Operation {
-	return reconcile("restore", request, func(r *controlplane.Reconciler) engine.Operation {
-		restore := &controlplane.Restore{Reconciler: r, File: file, Hold: recovery.Hold}
-		resume := &recovery.Resume{Resume: controlplane.Resume{Reconciler: r}, Choice: choice}
-		steps := append([]engine.Step{r.Step(stepStop, "Stop the control plane", restore.Stop)}, resumeSteps(resume, resume.CompareOrHold)...)
-		load := r.Step(stepLoad, "Load the backup", restore.Load, stepStop, stepCertificates)
-		load.TimeoutFromProgress = true
-		if i := slices.IndexFunc(steps, func(step engine.Step) bool { return step.ID == stepEtcdData }); i >= 0 {
-			steps[i] = r.WithLogsOf("etcd-prepare-0", r.Step(stepEtcdData, steps[i].Title, restore.PrepareStorage, stepStop))
-			load.Needs = []string{stepEtcd}
+func Restore(request controlplane.Request, file *backupfile.File, choice recovery.Choice) engine.Operation {
+	r := &recovery.Restore{File: file, Resume: &recovery.Resume{Choice: choice}}
+	stop := step(stepStop, "Stop the control plane", recovery.Stop)
+	load := step("load", "Load the backup", r.Load).TimedByProgress()
+	g := componentsOf(request)
+	g.storage = []controlplane.Step{stop, load.After(stepStop, stepCertificates)}
+	if !g.config.Etcd.IsExternal() {
+		g.storage = inSequence(nil, stop, etcdDataStep(etcd.PrepareEmptyStorage), etcdStep().After(stepCertificates), load)
+	}
+	op := reconcile.Apply("restore", request, r.Decide, heldPhases(g, r.Resume, r.Resume.CompareOrHold)...)
+	if request.Unavailable != nil { // the file can still be checked and described
+		op.Plan = func(context.Context) (engine.Plan, error) {
+			return recovery.DescribeBackup(file).Join(engine.Plan{Offline: request.Unavailable}), nil
 		}
-		return engine.Operation{
-			Command: r.Command, Target: r.Target(), Plan: restore.Plan, Finish: resume.Finish,
-			Phases: []engine.Phase{
-				{Name: event.PhaseCheck, Do: restore.Check},
-				{Name: event.PhasePull, Do: restore.Pull},
-				{Name: event.PhaseInstall, Do: restore.Begin, Steps: engine.After(append(steps, load), stepLoad, stepAPIServer)},
-				{Name: event.PhaseVerify, Steps: verifyResumed(resume)},
-			},
-		}.Then(engine.Operation{Finish: restore.Finish})
-	})
+	}
+	return op
 }
 
 // Resume ends the hold after a restore.
-func Resume(request Request, choice recovery.Choice) engine.Operation {
-	return reconcile("resume", request, func(r *controlplane.Reconciler) engine.Operation {
-		resume := &recovery.Resume{Resume: controlplane.Resume{Reconciler: r}, Choice: choice}
-		return engine.Operation{
-			Command: r.Command, Target: r.Target(), Plan: resume.Plan, Finish: resume.Finish,
-			Phases: []engine.Phase{
-				{Name: event.PhaseCheck, Do: resume.Check},
-				{Name: event.PhasePull, Do: resume.Pull},
-				{Name: event.PhaseInstall, Do: resume.Begin, Steps: resumeSteps(resume, resume.CompareAgain)},
-				{Name: event.PhaseVerify, Steps: verifyResumed(resume)},
-			},
-		}
-	})
+func Resume(request controlplane.Request, choice recovery.Choice) engine.Operation {
+	r := &recovery.Resume{Choice: choice}
+	return reconcile.Apply("resume", request, r.Decide, heldPhases(componentsOf(request), r, r.CompareAgain)...)
 }
 
-// resumeSteps are those of an install. Its controllers start after the agents are held, and apply no Work until the last step.
-func resumeSteps(r *recovery.Resume, compare engine.StepFunc) []engine.Step {
-	controllerManager := string(config.NameControllerManager)
-	steps := append(componentSteps(r.Reconciler, r.IssueCertificates),
-		r.Step(stepHold, "Hold the agents", r.WhileHeld(r.HoldAgents), stepCRDs, stepClusterAPI, stepAdmission))
-	var started []string
-	for i, step := range steps {
-		if slices.Contains(controllers, step.ID) {
-			steps[i].Do, started = r.IfAgentsAreHeld(step.Do), append(started, step.ID)
+// heldPhases start the controllers only after the agents are held. They apply no Work until the last step of the first phase.
+func heldPhases(g components, r *recovery.Resume, compare controlplane.Work) []controlplane.Phase {
+	var steps []controlplane.Step
+	var controllers []string
+	for _, s := range g.steps() {
+		if !s.RunsDuringHold {
+			s, controllers = s.After(stepHold), append(controllers, s.ID)
 		}
+		steps = append(steps, ifAgentsAreHeld(r, s))
 	}
-	return append(engine.After(steps, stepHold, started...),
-		r.WithLogsOf(controllerManager, r.Step(stepSettle, "Let the controllers settle", r.WhileHeld(r.IfAgentsAreHeld(r.InKarmada(r.Settle))), started...)),
-		r.Step(stepCompare, "Compare the members", r.WhileHeld(compare), stepSettle),
-		r.Step(stepKeep, "Keep what the members run", r.WhileHeld(r.InKarmada(r.Keep)), stepCompare),
-		r.WithLogsOf(controllerManager, r.Step(stepRelease, "Release the Works", r.UnlessHeld(r.InKarmada(r.Release)), stepKeep)),
-	)
+	steps = append(steps, step(stepHold, "Hold the agents", recovery.WhileHeld(r.HoldAgents)).After(stepCRDs, stepClusterAPI, stepAdmission))
+	controllerManager := string(config.NameControllerManager)
+	steps = append(steps, inSequence(controllers,
+		step("settle", "Let the controllers settle", recovery.WhileHeld(r.IfAgentsAreHeld(controlplane.InKarmada(r.Settle)))).WithLogsOf(controllerManager),
+		step("compare", "Compare the members", recovery.WhileHeld(compare)),
+		step("promote", "Keep what the members run", recovery.WhileHeld(controlplane.InKarmada(r.Keep))),
+		step("works", "Release the Works", recovery.UnlessHeld(controlplane.InKarmada(recovery.Release))).WithLogsOf(controllerManager),
+	)...)
+
+	var checks []controlplane.Step
+	for _, s := range checkSteps(g.config) {
+		checks = append(checks, ifAgentsAreHeld(r, s))
+	}
+	applied := step("applied", "Every Work is applied", recovery.UnlessHeld(controlplane.InKarmada(r.AwaitApplied))).TimedByProgress()
+	return []controlplane.Phase{
+		phase(event.PhaseInstall, steps...),
+		verifyPhase(checks, tokensStep(), agentsStep(recovery.UnlessHeld(r.RestartAgents)), applied),
+	}
 }
 
-func verifyResumed(r *recovery.Resume) []engine.Step {
-	applied := r.Step("applied", "Every Work is applied", r.UnlessHeld(r.InKarmada(r.AwaitApplied)))
-	applied.TimeoutFromProgress = true
-	steps := verifySteps(r.Reconciler, tokensStep(r.Reconciler), r.Step(stepAgents, "Agents of pull members", r.UnlessHeld(r.RestartAgents)), applied)
-	leaders := slices.IndexFunc(steps, func(step engine.Step) bool { return step.ID == "verify-leaders" })
-	steps[leaders].Do = r.IfAgentsAreHeld(steps[leaders].Do)
-	return steps
+// ifAgentsAreHeld skips a step that starts or needs a controller, while an agent would act on what that does.
+func ifAgentsAreHeld(r *recovery.Resume, s controlplane.Step) controlplane.Step {
+	if !s.RunsDuringHold {
+		s.Do = r.IfAgentsAreHeld(s.Do)
+	}
+	return s
 }

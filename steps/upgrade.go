@@ -3,6 +3,7 @@ package steps
 import (
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/reconcile"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/fleet"
@@ -10,31 +11,34 @@ import (
 
 const stepPolicies = "policies"
 
-// upgradeOrder puts storage and schemas first, then the servers, and last the controllers that write through them.
-// Dropped values are rewritten when the API refuses new ones, and before a controller could misread them.
-var upgradeOrder = []string{
-	stepEtcd, stepAPIServer, string(config.NameKubeControllerManager),
-	stepCRDs, stepAggregated, stepClusterAPI, stepWebhook, stepAdmission, stepPolicies,
-	string(config.NameControllerManager), string(config.NameScheduler),
-	string(config.NameDescheduler), string(config.NameSearch), string(config.NameMetricsAdapter),
+// Upgrade moves to other versions. One component rolls at a time, so that a bad version stops at the first that shows it.
+// force allows a downgrade or a skipped minor version.
+func Upgrade(request controlplane.Request, force bool) engine.Operation {
+	g, estimators, members := componentsOf(request), &fleet.Estimators{}, &fleet.ListedMembers{}
+	g.certificates = reconcile.RenewIfChanging
+	steps := append(g.steps(),
+		karmadaStep(stepPolicies, "Values that Karmada has dropped", reconcile.RewriteDroppedValues).TimedByProgress(),
+		karmadaStep("members", "Estimators and agents", estimators.Upgrade).After(string(config.NameScheduler)),
+	)
+	return reconcile.Apply("upgrade", request, members.Checked(estimators.Pulled(reconcile.Upgrade(force))),
+		phase(event.PhaseInstall, inOrder(steps, upgradeOrder(g.config))...),
+		verifyPhase(checkSteps(g.config)),
+		phase(phaseJoin, joinListed(members, g.config)...),
+	)
 }
 
-// Upgrade moves to other versions. One component rolls at a time, so that a bad version stops at the first that shows it.
-func Upgrade(request Request) engine.Operation {
-	return reconcile("upgrade", request, func(r *controlplane.Reconciler) engine.Operation {
-		u := &fleet.Upgrade{Upgrade: controlplane.Upgrade{Reconciler: r, Force: request.Force}}
-		policies := r.Step(stepPolicies, "Values that Karmada has dropped", r.InKarmada(u.RewriteDroppedValues), stepAdmission)
-		policies.TimeoutFromProgress = true
-		steps := append(componentSteps(r, u.RenewIfChanging), policies,
-			r.Step("members", "Estimators and agents", r.InKarmada(u.UpgradeEstimators), string(config.NameScheduler)))
-		return withMembers(engine.Operation{
-			Command: r.Command, Target: r.Target(), Plan: u.Plan, Finish: u.Finish,
-			Phases: []engine.Phase{
-				{Name: event.PhaseCheck, Do: u.Check},
-				{Name: event.PhasePull, Do: u.Pull},
-				{Name: event.PhaseInstall, Do: u.Begin, Steps: engine.OneAtATime(steps, upgradeOrder)},
-				{Name: event.PhaseVerify, Steps: verifySteps(r)},
-			},
-		}, r)
-	})
+// upgradeOrder puts storage and schemas first, then the servers, and last the controllers that write through them.
+// Dropped values are rewritten when the API refuses new ones, and before a controller could misread them.
+func upgradeOrder(c *config.Config) []string {
+	order := []string{
+		stepAPIServer, string(config.NameKubeControllerManager),
+		stepCRDs, stepAggregated, stepClusterAPI, stepWebhook, stepAdmission, stepPolicies,
+		string(config.NameControllerManager), string(config.NameScheduler),
+	}
+	for _, name := range c.Enabled() {
+		if _, isAddon := name.Addon(); isAddon {
+			order = append(order, string(name))
+		}
+	}
+	return order
 }

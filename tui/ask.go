@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/charmbracelet/huh"
 	"github.com/charmbracelet/lipgloss"
-	"golang.org/x/term"
 
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/tui/internal/prompt"
@@ -82,12 +80,6 @@ func PickMany(ctx context.Context, title string, choices []Choice) ([]int, error
 	}
 	slices.Sort(picked)
 	return picked, nil
-}
-
-// Watch redraws each text as it arrives, until the user leaves or texts is closed. The last stays in the scrollback.
-// No command uses it; it is a released name.
-func Watch(ctx context.Context, title string, texts <-chan string) error {
-	return prompt.Watch(ctx, title, texts, screen.FullWindow(term.IsTerminal(int(os.Stdin.Fd()))))
 }
 
 var errNoChoice = errors.New("there is nothing to choose from")

@@ -3,7 +3,6 @@ package tui
 import (
 	"context"
 	"iter"
-	"slices"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/tui/internal/live"
@@ -31,9 +30,4 @@ const (
 // Play shows recorded events through the live views, labelled as a recording. It reads them as they are due.
 func Play(ctx context.Context, view View, recording iter.Seq[event.Event], speed float64) error {
 	return live.Replay(ctx, recording, speed, view)
-}
-
-// Replay is Play for events that are in memory. No command uses it; it is a released name.
-func Replay(ctx context.Context, view View, recording []event.Event, speed float64) error {
-	return Play(ctx, view, slices.Values(recording), speed)
 }

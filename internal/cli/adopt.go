@@ -3,7 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/karmada-install/karmada-install/internal/controlplane/karmadactl"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/adopt/karmadactl"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/steps"
 )
@@ -22,12 +23,11 @@ func (a *app) adoptCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			request, err := a.requestFrom(command, func(stored *state.State) *state.State {
-				if found != nil {
-					return &found.Record
-				}
-				return stored
-			})
+			var settings controlplane.Settings
+			if found != nil {
+				settings.Adopted = &found.Record
+			}
+			request, err := a.request(command, settings)
 			if err != nil {
 				return err
 			}
@@ -50,7 +50,7 @@ func (a *app) findAdoptable(command *cobra.Command) (*karmadactl.Install, error)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := loadState(ctx, host, namespace)
+	stored, err := controlplane.LoadState(ctx, host, namespace)
 	switch {
 	case err != nil:
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/steps"
 )
@@ -31,7 +32,7 @@ func (a *app) backupCommand() *cobra.Command {
 					return err
 				}
 			}
-			request, err := a.request(command)
+			request, err := a.request(command, controlplane.Settings{})
 			if err != nil {
 				return err
 			}

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
+	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -18,7 +18,7 @@ type keyFlags struct {
 	recipients                   []string
 	noEncryption                 bool
 	// key is read only once, since its file may be a pipe.
-	key *backup.Key
+	key *backupfile.Key
 }
 
 // addAutomaticBackup gives a command that takes a backup first the flags that encrypt it.
@@ -33,20 +33,20 @@ func (k *keyFlags) addEncryption(command *cobra.Command, what string) {
 }
 
 // backupKey is the zero value if no flag gives one.
-func (k *keyFlags) backupKey() (key backup.Key, err error) {
+func (k *keyFlags) backupKey() (key backupfile.Key, err error) {
 	var flag string
 	switch {
 	case k.key != nil:
 		return *k.key, nil
 	case k.passphraseFile != "":
 		flag = "--passphrase-file"
-		key, err = backup.PassphraseFile(config.ExpandHome(k.passphraseFile))
+		key, err = backupfile.PassphraseFile(config.ExpandHome(k.passphraseFile))
 	case k.identityFile != "":
 		flag = "--identity"
-		key, err = backup.IdentityFile(config.ExpandHome(k.identityFile))
+		key, err = backupfile.IdentityFile(config.ExpandHome(k.identityFile))
 	default:
 		flag = "--recipient"
-		key, err = backup.Recipients(k.recipients)
+		key, err = backupfile.Recipients(k.recipients)
 	}
 	if err != nil {
 		return key, fault.Usagef("%s: %v", flag, err)
@@ -72,7 +72,7 @@ func (k *keyFlags) askPassphrase(ctx context.Context, questions ...string) error
 	if len(slices.Compact(answers)) > 1 {
 		return fault.Usagef("the two passphrases differ")
 	}
-	key, err := backup.Passphrase(answers[0])
+	key, err := backupfile.Passphrase(answers[0])
 	if err != nil {
 		return fault.Usagef("%v", err)
 	}

@@ -3,6 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/steps"
 )
 
@@ -14,9 +16,13 @@ func (a *app) certsCommand() *cobra.Command {
 			"It also works after they have expired. Names given here are added to those that the certificate has.",
 		Example: "  karmada-install certs renew --cert-external-dns karmada.example.com",
 		Args:    cobra.NoArgs,
-		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
+		RunE: func(command *cobra.Command, _ []string) error {
+			request, err := a.request(command, controlplane.Settings{Sources: config.Sources{AddsNames: true}})
+			if err != nil {
+				return err
+			}
 			return a.planAndRun(command.Context(), steps.RenewCertificates(request), "Renew the certificates?")
-		}),
+		},
 	}
 	addSettings(renew, append([]string{"cert-external-dns", "cert-external-ip", "cert-validity-period"}, rolloutSettings...)...)
 	return group("certs", "Manage the certificates", renew, a.rotateCommand())
@@ -32,7 +38,7 @@ func (a *app) rotateCommand() *cobra.Command {
 			"--complete then ends trust in the old ones. It refuses while a pull member still depends on them.",
 		Example: "  karmada-install certs rotate-ca\n  karmada-install certs rotate-ca --complete",
 		Args:    cobra.NoArgs,
-		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
+		RunE: a.withRequest(func(command *cobra.Command, request controlplane.Request) error {
 			direct, err := members.direct()
 			if err != nil {
 				return err

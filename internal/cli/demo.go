@@ -12,10 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/assets"
+	"github.com/karmada-install/karmada-install/internal/cli/wizardhost"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/tui"
+	"github.com/karmada-install/karmada-install/tui/wizard"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -44,9 +46,9 @@ func (a *app) demo(ctx context.Context, speed float64) error {
 		return err
 	}
 	if a.usesLiveView() {
-		start := tui.Start{Contexts: []tui.Context{host.Context}, Selected: host.Context.Name, Kind: config.Default(), Demo: true, Passive: !a.view().Keys}
+		start := wizard.Start{Contexts: []wizard.Context{host.Context}, Selected: host.Context.Name, Kind: config.Default(), Demo: true, Passive: !a.view().Keys}
 		start.Kind.HostCluster.Kind = true
-		if _, err := tui.Wizard(ctx, &host, start); err != nil {
+		if _, err := wizard.Run(ctx, &host, start); err != nil {
 			return a.leftWizard(err)
 		}
 		a.asked.guided = true
@@ -71,21 +73,21 @@ func (a *app) demo(ctx context.Context, speed float64) error {
 
 // recordedHost answers the wizard with what a real cluster once did.
 type recordedHost struct {
-	Context  tui.Context    `json:"context"`
-	Facts    tui.Facts      `json:"facts"`
+	Context  wizard.Context `json:"context"`
+	Facts    wizard.Facts   `json:"facts"`
 	Findings []event.Notice `json:"findings"`
 	Route    []string       `json:"route"`
 }
 
-func (h *recordedHost) Probe(context.Context, string) (tui.Facts, error) {
+func (h *recordedHost) Probe(context.Context, string) (wizard.Facts, error) {
 	facts := h.Facts
 	facts.Settings = config.Default()
 	facts.Settings.HostCluster.Context = h.Context.Name
 	return facts, nil
 }
 
-func (h *recordedHost) Review(_ context.Context, settings config.Config) tui.Review {
-	return withPlan(tui.Review{Findings: h.Findings, Route: h.Route}, &settings, nil)
+func (h *recordedHost) Review(_ context.Context, settings config.Config) wizard.Review {
+	return wizardhost.WithPlan(wizard.Review{Findings: h.Findings, Route: h.Route}, &settings, nil)
 }
 
 var errDemo = errors.New("the demo changes nothing")
@@ -99,7 +101,7 @@ func (a *app) captureHost(command *cobra.Command, directory string) error {
 	if err != nil {
 		return err
 	}
-	current := slices.IndexFunc(start.Contexts, func(c tui.Context) bool { return c.Name == start.Selected })
+	current := slices.IndexFunc(start.Contexts, func(c wizard.Context) bool { return c.Name == start.Selected })
 	if current < 0 {
 		return fault.Usagef("the kubeconfig has no current context")
 	}
@@ -107,7 +109,7 @@ func (a *app) captureHost(command *cobra.Command, directory string) error {
 	if err != nil {
 		return err
 	}
-	review := reviewCheck(command.Context(), a.requestFor(command.Context(), facts.Settings))
+	review := wizardhost.ReviewCheck(command.Context(), host.Request(command.Context(), facts.Settings))
 	text, err := json.MarshalIndent(recordedHost{Context: start.Contexts[current], Facts: facts, Findings: review.Findings, Route: review.Route}, "", "  ")
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/reconcile"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
@@ -22,10 +23,11 @@ func (a *app) diffCommand() *cobra.Command {
 		Example: "  karmada-install diff --config karmada.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			request, err := a.request(command)
+			request, err := a.request(command, controlplane.Settings{})
 			var plan engine.Plan
 			if err == nil {
-				plan, err = fleet.Diff(command.Context(), request, allowUpgrade && controlplane.NeedsUpgrade(request))
+				upgrades := allowUpgrade && reconcile.NeedsUpgrade(request)
+				plan, err = fleet.Diff(command.Context(), request, either(upgrades, reconcile.Upgrade(false), reconcile.Install))
 			}
 			if err != nil && fault.From(err).Kind == fault.Failed { // that code means a difference here
 				return fault.From(err).WithKind(fault.Refused)

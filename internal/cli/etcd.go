@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/steps"
@@ -23,7 +24,7 @@ func (a *app) etcdCommand() *cobra.Command {
 			if err != nil {
 				return fault.Usagef("%v", err)
 			}
-			request, err := a.request(command)
+			request, err := a.request(command, controlplane.Settings{})
 			if err != nil {
 				return err
 			}
@@ -37,7 +38,7 @@ func (a *app) etcdCommand() *cobra.Command {
 			"To raise the quota, use install --etcd-extra-args=--quota-backend-bytes=BYTES.",
 		Example: "  karmada-install etcd defrag",
 		Args:    cobra.NoArgs,
-		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
+		RunE: a.withRequest(func(command *cobra.Command, request controlplane.Request) error {
 			return a.planAndRun(command.Context(), steps.DefragmentEtcd(request), "Defragment it?")
 		}),
 	}

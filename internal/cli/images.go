@@ -11,6 +11,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
@@ -26,7 +27,7 @@ func (a *app) imagesListCommand() *cobra.Command {
 		Use:   "list",
 		Short: "Print the images that an install with these settings runs",
 		Args:  cobra.NoArgs,
-		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
+		RunE: a.withRequest(func(command *cobra.Command, request controlplane.Request) error {
 			if _, err := imagepull.BundleVersions(request.Config.Images.Bundle); err != nil {
 				return err
 			}
@@ -60,8 +61,8 @@ func (a *app) imagesPullCommand() *cobra.Command {
 		Use:   "pull",
 		Short: "Bring the images onto the nodes, and install nothing",
 		Args:  cobra.NoArgs,
-		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
-			return a.run(command.Context(), steps.PullImages(request, a.dryRun))
+		RunE: a.withRequest(func(command *cobra.Command, request controlplane.Request) error {
+			return a.run(command.Context(), steps.PullImages(request))
 		}),
 	}
 	addSettings(command)
@@ -77,7 +78,11 @@ func (a *app) imagesSaveCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			// No cluster is asked: the one at hand is seldom the one that the bundle is for.
-			c, err := a.settings(command, nil)
+			settings, err := a.settings(command)
+			if err != nil {
+				return err
+			}
+			c, err := settings.Resolve(nil)
 			if err != nil {
 				return err
 			}
@@ -106,7 +111,7 @@ func (a *app) imagesPruneCommand() *cobra.Command {
 		Short: "Delete from this machine's image cache what the install does not need",
 		Long:  "Delete from this machine's image cache all but the images that 'images list --for-members' prints. No node loses an image.",
 		Args:  cobra.NoArgs,
-		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
+		RunE: a.withRequest(func(command *cobra.Command, request controlplane.Request) error {
 			keep := append(manifests.Builder{Config: &request.Config}.Images(), member.Images(&request.Config)...)
 			return a.planAndRun(command.Context(), steps.PruneImages(either(all, nil, keep)), "Delete them?")
 		}),

@@ -1,14 +1,10 @@
 package cli
 
 import (
-	"context"
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
-	"github.com/karmada-install/karmada-install/internal/engine/printable"
-	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/controlplane/reconcile"
 	"github.com/karmada-install/karmada-install/steps"
 )
 
@@ -25,15 +21,13 @@ func (a *app) installCommand() *cobra.Command {
 			if !a.yes && !a.dryRun && !allowUpgrade {
 				return a.wizard(command)
 			}
-			request, err := a.request(command)
+			request, err := a.request(command, controlplane.Settings{})
 			if err != nil {
 				return err
 			}
 			switch {
-			case allowUpgrade && controlplane.NeedsUpgrade(request):
-				return a.planAndRun(command.Context(), steps.Upgrade(request), "Upgrade?")
-			case a.dryRun:
-				return a.printObjects(command.Context(), request)
+			case allowUpgrade && reconcile.NeedsUpgrade(request):
+				return a.planAndRun(command.Context(), steps.Upgrade(request, false), "Upgrade?")
 			case !a.yes:
 				return a.planAndRun(command.Context(), steps.Install(request), "Install?")
 			}
@@ -51,28 +45,10 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:   "check",
 		Short: "Run the preflight checks, and change nothing",
 		Args:  cobra.NoArgs,
-		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
+		RunE: a.withRequest(func(command *cobra.Command, request controlplane.Request) error {
 			return a.execute(command.Context(), steps.Check(request))
 		}),
 	}
 	addSettings(command)
 	return command
-}
-
-func (a *app) printObjects(ctx context.Context, request steps.Request) error {
-	plan, objects, err := controlplane.PlanInstall(ctx, request)
-	if err != nil {
-		return err
-	}
-	fmt.Fprint(a.stderr, printable.Text(plan.String()))
-	for _, object := range objects {
-		manifest, err := kube.Manifest(object)
-		if err != nil {
-			return err
-		}
-		if err := printYAML(a.stdout, manifest); err != nil {
-			return err
-		}
-	}
-	return nil
 }

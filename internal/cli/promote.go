@@ -14,6 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
+	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
 )
@@ -130,7 +131,9 @@ func (p *promoteRun) printManifests(ctx context.Context, plan *migrate.Plan) err
 			Items []*unstructured.Unstructured `json:"items"`
 		}{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, manifests})
 	}
-	return printYAML(p.stdout, manifests...)
+	text, err := kube.YAML(manifests...)
+	fmt.Fprint(p.stdout, text)
+	return err
 }
 
 // askAbout shows the plan, and puts the user's answers into the request.

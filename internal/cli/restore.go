@@ -2,18 +2,15 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
-	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
-	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/fleet/recovery"
 	"github.com/karmada-install/karmada-install/steps"
 )
@@ -31,20 +28,14 @@ func (a *app) restoreCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
 			file, err := a.openBackup(ctx, config.ExpandHome(args[0]))
-			if err != nil && fault.From(err).Kind == fault.Refused && !a.dryRun { // as a run, so that the events say why
+			if err != nil && fault.From(err).Kind == fault.Refused { // as a run, so that the events say why
 				return a.run(ctx, engine.Operation{Command: "restore", Target: args[0], Phases: []engine.Phase{{Name: event.PhaseCheck}}}.Failing(err))
 			}
 			if err != nil {
 				return err
 			}
-			request, err := a.requestFrom(command, func(stored *state.State) *state.State { return controlplane.RestoredSettings(file, stored) })
+			request, err := a.request(command, controlplane.Settings{Restored: file})
 			if err != nil {
-				return err
-			}
-			if a.dryRun && request.Unavailable != nil {
-				plan := controlplane.DescribeBackup(file)
-				plan.Findings = append(plan.Findings, fault.Info.Findingf("Checked without a cluster: %v", request.Unavailable))
-				_, err := fmt.Fprint(a.stdout, printable.Text(plan.String()))
 				return err
 			}
 			direct, err := members.direct()
@@ -64,8 +55,8 @@ func (a *app) restoreCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) openBackup(ctx context.Context, path string) (*backup.File, error) {
-	if !a.givesKey() && !a.noEncryption && interactive() && !a.yes && backup.NeedsPassphrase(path) {
+func (a *app) openBackup(ctx context.Context, path string) (*backupfile.File, error) {
+	if !a.givesKey() && !a.noEncryption && interactive() && !a.yes && backupfile.NeedsPassphrase(path) {
 		if err := a.askPassphrase(ctx, "Passphrase of the backup:"); err != nil {
 			return nil, err
 		}
@@ -74,7 +65,7 @@ func (a *app) openBackup(ctx context.Context, path string) (*backup.File, error)
 	if err != nil {
 		return nil, err
 	}
-	return backup.Open(path, key)
+	return backupfile.Open(path, key)
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -87,7 +78,7 @@ func (a *app) resumeCommand() *cobra.Command {
 			"If anything differs, it needs --keep-members or --overwrite. Under a new address, it moves the agents of pull members.",
 		Example: "  karmada-install resume\n  karmada-install resume --keep-members",
 		Args:    cobra.NoArgs,
-		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) (err error) {
+		RunE: a.withRequest(func(command *cobra.Command, request controlplane.Request) (err error) {
 			if choice.Direct, err = members.direct(); err != nil {
 				return err
 			}

@@ -6,11 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
-	"github.com/karmada-install/karmada-install/internal/controlplane/state"
-	"github.com/karmada-install/karmada-install/internal/kind"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
 )
 
 // rolloutSettings are the install's flags for a command that rolls it out, and changes none of its settings.
@@ -33,26 +30,10 @@ func addSettings(command *cobra.Command, only ...string) {
 	})
 }
 
-// settings are those of this run. stored may be nil.
-func (a *app) settings(command *cobra.Command, stored *state.State) (config.Config, error) {
+// settings are the command line and the config file.
+func (a *app) settings(command *cobra.Command) (controlplane.Settings, error) {
 	file, err := a.configFile()
-	if err != nil {
-		return config.Default(), err
-	}
-	return resolve(stored, file, a.typedFlags(command))
-}
-
-func resolve(stored *state.State, file *config.File, flags config.Flags) (config.Config, error) {
-	flags.BundleVersions, flags.CheckIgnorable = imagepull.BundleVersions, preflight.CheckIgnorable
-	var record *config.Stored
-	if stored != nil {
-		record = &config.Stored{Config: stored.Config, BeforeUpgrade: stored.BeforeUpgrade, HoldsData: stored.HoldsData}
-	}
-	c, err := config.Resolve(record, file, flags)
-	if err == nil {
-		err = kind.SetTarget(&c)
-	}
-	return c, err
+	return controlplane.Settings{Sources: config.Sources{Flags: a.typedFlags(command), File: file, ConfigPath: a.configPath}}, err
 }
 
 func (a *app) typedFlags(command *cobra.Command) config.Flags {
@@ -69,8 +50,4 @@ func (a *app) configFile() (file *config.File, err error) {
 		a.loaded, err = config.Load(a.configPath)
 	}
 	return a.loaded, err
-}
-
-func (a *app) leavesStorageOpen(command *cobra.Command) bool {
-	return config.LeavesStorageOpen(a.loaded, command.Flags())
 }

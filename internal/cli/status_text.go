@@ -7,9 +7,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
 )
@@ -55,7 +52,7 @@ func statusText(r status.Report) string {
 		row("ETCD", "DATABASE", "STATE")
 	}
 	for _, m := range r.Etcd {
-		row(m.Name, cmp.Or(databaseSize(m), "-"), either(m.Healthy, either(m.Leader, "ok, leader", "ok"), "FAULT"))
+		row(m.Name, cmp.Or(m.DatabaseSize(), "-"), either(m.Healthy, either(m.Leader, "ok, leader", "ok"), "FAULT"))
 	}
 	if len(r.Members) > 0 {
 		row()
@@ -79,12 +76,6 @@ func statusText(r status.Report) string {
 	}
 	_ = table.Flush()
 	return text.String()
-}
-
-// databaseSize is empty for a member that does not answer.
-func databaseSize(m etcd.Health) string {
-	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
-	return either(m.Answers(), fmt.Sprintf("%s of %s, %s in use", size(m.DatabaseBytes), size(m.QuotaBytes), size(m.InUseBytes)), "")
 }
 
 func expiringTogether(certificates []status.Certificate) (batches [][]status.Certificate) {

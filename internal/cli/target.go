@@ -5,6 +5,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
@@ -40,7 +41,7 @@ func hasKubeconfig() bool {
 func (a *app) target(command *cobra.Command) (cmdline.Target, error) {
 	c, err := a.hostSettings(command)
 	if err == nil {
-		err = checkKind(command.Context(), &c)
+		err = controlplane.CheckKind(command.Context(), &c)
 	}
 	if err == nil {
 		a.source(&c).RunCredentialPlugin(command.Context())
@@ -57,7 +58,4 @@ func (a *app) host(command *cobra.Command) (host *kube.Cluster, namespace string
 	return host, target.Namespace, err
 }
 
-func (a *app) source(c *config.Config) kube.Source {
-	host := c.HostCluster
-	return kube.Source{Kubeconfig: host.Kubeconfig, Context: host.Context, Server: host.APIEndpoint, KindName: host.KindCluster(), ConfigFile: a.configPath}
-}
+func (a *app) source(c *config.Config) kube.Source { return controlplane.SourceOf(c, a.configPath) }

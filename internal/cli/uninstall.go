@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/steps"
@@ -26,11 +27,14 @@ func (a *app) uninstallCommand() *cobra.Command {
 					return err
 				}
 			}
-			request, err := a.request(command)
+			request, err := a.request(command, controlplane.Settings{})
 			if err != nil {
 				return err
 			}
-			return a.planAndRun(command.Context(), steps.Uninstall(request, purge), either(purge, "Remove it and permanently delete its data?", "Remove it?"))
+			if purge {
+				return a.planAndRun(command.Context(), steps.Purge(request), "Remove it and permanently delete its data?")
+			}
+			return a.planAndRun(command.Context(), steps.Uninstall(request), "Remove it?")
 		},
 	}
 	command.Flags().BoolVar(&purge, "purge-data", false, "also delete etcd's data, the keys and the stored settings; this cannot be undone")

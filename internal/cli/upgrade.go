@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/steps"
 )
 
@@ -16,9 +17,8 @@ func (a *app) upgradeCommand() *cobra.Command {
 			"etcd and Kubernetes move only with --etcd-image and --kube-image-tag. With no version, it finishes an upgrade that was begun.",
 		Example: "  karmada-install upgrade --karmada-version " + config.DefaultVersion,
 		Args:    cobra.NoArgs,
-		RunE: a.withRequest(func(command *cobra.Command, request steps.Request) error {
-			request.Force = force
-			return a.planAndRun(command.Context(), steps.Upgrade(request), "Upgrade?")
+		RunE: a.withRequest(func(command *cobra.Command, request controlplane.Request) error {
+			return a.planAndRun(command.Context(), steps.Upgrade(request, force), "Upgrade?")
 		}),
 	}
 	addSettings(command)

@@ -9,20 +9,21 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/karmada-install/karmada-install/internal/cli/wizardhost"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 	"github.com/karmada-install/karmada-install/steps"
-	"github.com/karmada-install/karmada-install/tui"
+	"github.com/karmada-install/karmada-install/tui/wizard"
 )
 
 // runChosen carries out the wizard's decision, and returns the summary of its result.
-func (a *app) runChosen(from *cobra.Command, decision tui.Decision) (summary string, err error) {
+func (a *app) runChosen(from *cobra.Command, host *wizardhost.Host, decision wizard.Decision) (summary string, err error) {
 	if decision.Command == nil {
 		a.asked = asked{guided: true}
 		for err = errRetry; errors.Is(err, errRetry); {
-			err = a.run(from.Context(), steps.Install(a.requestFor(from.Context(), decision.Settings)))
+			err = a.run(from.Context(), steps.Install(host.Request(from.Context(), decision.Settings)))
 		}
 		return a.summary, err
 	}
@@ -37,7 +38,7 @@ func (a *app) runChosen(from *cobra.Command, decision tui.Decision) (summary str
 }
 
 // parseChosen gives a command its own arguments, the install, and those of the flags given so far that it also takes. It prints the result.
-func (a *app) parseChosen(from *cobra.Command, decision tui.Decision) (*cobra.Command, error) {
+func (a *app) parseChosen(from *cobra.Command, decision wizard.Decision) (*cobra.Command, error) {
 	root := a.root()
 	to, arguments, err := root.Find(decision.Command)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/tui"
+	"github.com/karmada-install/karmada-install/tui/wizard"
 )
 
 func TestWizardPassesItsFlagsToJoin(t *testing.T) {
@@ -13,7 +13,7 @@ func TestWizardPassesItsFlagsToJoin(t *testing.T) {
 	if err := root.ParseFlags([]string{"--bundle=offline.tar", "--pull-via=cri", "--wait-component-ready-timeout=77s"}); err != nil {
 		t.Fatal(err)
 	}
-	join, err := (&app{stderr: io.Discard}).parseChosen(root, tui.Decision{Command: []string{"join", "east"}, Settings: config.Default()})
+	join, err := (&app{stderr: io.Discard}).parseChosen(root, wizard.Decision{Command: []string{"join", "east"}, Settings: config.Default()})
 	if err != nil {
 		t.Fatal(err)
 	}

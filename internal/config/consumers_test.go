@@ -35,7 +35,7 @@ func TestWhatAComponentWouldRefuseOrMisreadIsRefused(t *testing.T) {
 		"components: {karmadaControllerManager: {extraArgs: [--cluster-lease-duration=1m]}}":                            "v1.18 has removed --cluster-lease-duration",
 		"{karmadaVersion: v1.17.0, components: {karmadaControllerManager: {extraArgs: [--cluster-lease-duration=1m]}}}": "",
 	} {
-		_, err := Resolve(nil, fileWith(t, spec), commandLine(t, ""))
+		_, err := resolve(nil, fileWith(t, spec), commandLine(t, ""))
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", spec, err, want)
 		}
@@ -57,7 +57,7 @@ func TestRelativePathsStartAtTheFile(t *testing.T) {
   components: {karmadaAPIServer: {audit: {policyFile: audit.yaml}}}`), 0o600))
 	file, err := Load("fleet/karmada.yaml")
 	must(t, err)
-	c, err := Resolve(nil, file, commandLine(t, "--karmada-data=typed"))
+	c, err := resolve(nil, file, commandLine(t, "--karmada-data=typed"))
 	must(t, err)
 	for got, want := range map[string]string{
 		c.CRDs: "https://example.com/crds.tar.gz", c.PKIPath: "/etc/pki", c.Images.CRISocket: "unix:///run/containerd.sock", c.DataPath: "typed",

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
@@ -32,9 +33,66 @@ type BundleVersions struct{ Karmada, Etcd string }
 // TakesAllSettings is false for a command that must not change the install's other settings, whatever the file holds.
 func TakesAllSettings(flags *pflag.FlagSet) bool { return flags.Lookup("karmada-version") != nil }
 
-// Resolve returns the validated settings of a run. A later source overrides an earlier one: the defaults,
-// the file or else the stored settings, the bundle's version, the flags. stored and file may be nil.
-func Resolve(stored *Stored, file *File, flags Flags) (Config, error) {
+// Sources are all that settings can come from. Only Flags is required.
+type Sources struct {
+	Flags Flags
+	// File is what ConfigPath holds.
+	File       *File
+	ConfigPath string
+	Stored     *Stored
+	// Backup has the settings of a backup that is being restored.
+	Backup *Config
+	// Chosen are the wizard's answers. They hold the file, the flags and the stored settings already,
+	// unless ChosenWithoutStored says that the host was not running then.
+	Chosen              *Config
+	ChosenWithoutStored bool
+	// AddsNames keeps the stored external names of the certificate beside those that are given.
+	AddsNames bool
+
+	// ChooseStorage sets the storage that suits the host, if no other source names one.
+	ChooseStorage func(*Config)
+	// MappedNodePort is the only node port that this machine can reach, on a kind host.
+	MappedNodePort int32
+}
+
+// Resolve returns the validated settings of a run. It is the only place that knows what overrides what. From the weakest:
+// the defaults, the host's storage, the file or else the stored settings or a backup's, the bundle's version, the flags, kind's port.
+func Resolve(s Sources) (c Config, err error) {
+	stored := s.Stored.restoring(s.Backup)
+	switch {
+	case s.Chosen == nil:
+		c, err = merge(stored, s.File, s.Flags)
+		fromDefaults := stored == nil || s.File != nil && !stored.HoldsData
+		if err == nil && fromDefaults && s.ChooseStorage != nil && leavesStorageOpen(s.File, s.Flags.FlagSet) {
+			s.ChooseStorage(&c)
+		}
+	case s.ChosenWithoutStored && stored != nil:
+		// The answers count as the flags of the command that the wizard has shown.
+		flags := Flags{FlagSet: new(Default()).Flags(), BundleVersions: s.Flags.BundleVersions, CheckIgnorable: s.Flags.CheckIgnorable}
+		flags.ParseErrorsAllowlist.UnknownFlags = true // those that say where the install is
+		words, _ := s.Chosen.CommandLine()
+		if err = flags.Parse(words); err == nil {
+			c, err = merge(stored, nil, flags)
+		}
+	default:
+		c = s.Chosen.Clone()
+	}
+	if names := &c.Certificates; s.AddsNames && stored != nil {
+		names.ExternalDNS = union(stored.Config.Certificates.ExternalDNS, names.ExternalDNS)
+		names.ExternalIP = union(stored.Config.Certificates.ExternalIP, names.ExternalIP)
+	}
+	if api := &c.Components.APIServer; s.MappedNodePort != 0 && api.ServiceType == corev1.ServiceTypeNodePort {
+		api.Networking.Port = s.MappedNodePort
+	}
+	return c, err
+}
+
+func union(first, second []string) []string {
+	return slices.Concat(first, slices.DeleteFunc(slices.Clone(second), func(name string) bool { return slices.Contains(first, name) }))
+}
+
+// merge puts the flags over the file or the stored settings, and validates the result. stored and file may be nil.
+func merge(stored *Stored, file *File, flags Flags) (Config, error) {
 	c, fromStored := Default(), false
 	switch {
 	case file != nil && TakesAllSettings(flags.FlagSet):
@@ -80,8 +138,8 @@ func ResolveHost(file *File, flags Flags) (Config, error) {
 	return c, nil
 }
 
-// LeavesStorageOpen reports whether the user could name a storage mode for etcd, and has not. file may be nil.
-func LeavesStorageOpen(file *File, flags *pflag.FlagSet) bool {
+// leavesStorageOpen reports whether the user could name a storage mode for etcd, and has not. file may be nil.
+func leavesStorageOpen(file *File, flags *pflag.FlagSet) bool {
 	_, inFile := file.position(storageModeSetting)
 	return TakesAllSettings(flags) && !flags.Changed("etcd-storage-mode") && !inFile
 }

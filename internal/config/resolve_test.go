@@ -98,7 +98,7 @@ func TestPrecedence(t *testing.T) {
 		"other commands take the host": {stored: search, only: []string{"karmada-data"}, file: "{addons: descheduler, hostCluster: {context: a, domain: b}}", want: `addons=["search"] hostCluster.context="a"`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, err := Resolve(test.stored, fileWith(t, test.file), commandLine(t, test.flags, test.only...))
+			c, err := resolve(test.stored, fileWith(t, test.file), commandLine(t, test.flags, test.only...))
 			must(t, err)
 			wantSettings(t, c, test.want)
 		})
@@ -107,7 +107,7 @@ func TestPrecedence(t *testing.T) {
 
 func TestABundleOfAnotherVersionIsRefused(t *testing.T) {
 	for file, flags := range map[string]string{"": "--karmada-version=v1.16.0", "karmadaVersion: v1.16.0": ""} {
-		_, err := Resolve(nil, fileWith(t, file), commandLine(t, flags+" --bundle=v1.17.0"))
+		_, err := resolve(nil, fileWith(t, file), commandLine(t, flags+" --bundle=v1.17.0"))
 		if err == nil || err.Error() != "the bundle holds Karmada v1.17.0, not v1.16.0" || fault.From(err).Hint == "" {
 			t.Errorf("%s%s: got %v", file, flags, err)
 		}
@@ -199,12 +199,12 @@ func TestABadValueIsReportedWhereItWasGiven(t *testing.T) {
 				spec += "\n  " + strings.Repeat("  ", depth) + key + ":"
 			}
 			file := fileWith(t, strings.TrimSpace(spec)+" "+test.value)
-			_, err := Resolve(nil, file, commandLine(t, ""))
+			_, err := resolve(nil, file, commandLine(t, ""))
 			wantReported(t, err, fmt.Sprintf("karmada.yaml:%d: spec.%s%s: ", 3+len(keys), test.key, test.item))
 			if flag, _, ok := strings.Cut(test.flag, "="); ok {
-				_, err = Resolve(nil, nil, commandLine(t, test.flag))
+				_, err = resolve(nil, nil, commandLine(t, test.flag))
 				wantReported(t, err, flag+": ")
-				_, err = Resolve(nil, file, commandLine(t, test.flag))
+				_, err = resolve(nil, file, commandLine(t, test.flag))
 				wantReported(t, err, flag+": ")
 			}
 		})
@@ -236,7 +236,7 @@ func TestTheNearestKeyIsOfferedOnlyWhenItIsNear(t *testing.T) {
 }
 
 func TestABundleWithAnEarlierDefaultEtcdStillInstalls(t *testing.T) {
-	c, err := Resolve(nil, nil, commandLine(t, "--bundle=v1.15.0+3.5.16-0"))
+	c, err := resolve(nil, nil, commandLine(t, "--bundle=v1.15.0+3.5.16-0"))
 	if got := c.Image(NameEtcd); err != nil || got != "registry.k8s.io/etcd:3.5.16-0" {
 		t.Errorf("got %s, %v", got, err)
 	}
@@ -248,9 +248,44 @@ func TestARollbackKeepsANewerMinorVersionOfEtcd(t *testing.T) {
 		must(t, err)
 		during, err := typed(Default(), "--etcd-image="+upgraded)
 		must(t, err)
-		c, err := Resolve(&Stored{Config: during, BeforeUpgrade: &before}, nil, commandLine(t, "--karmada-version=v1.17.0"))
+		c, err := resolve(&Stored{Config: during, BeforeUpgrade: &before}, nil, commandLine(t, "--karmada-version=v1.17.0"))
 		if got := c.Image(NameEtcd); err != nil || got != want || c.KarmadaVersion != "v1.17.0" {
 			t.Errorf("from %s: got %s with %s, %v; want %s", upgraded, c.KarmadaVersion, got, err, want)
+		}
+	}
+}
+
+func resolve(stored *Stored, file *File, flags Flags) (Config, error) {
+	return Resolve(Sources{Stored: stored, File: file, Flags: flags})
+}
+
+func TestWhatTheHostTheBackupAndTheWizardDecide(t *testing.T) {
+	with := func(line string) *Config {
+		c, err := resolve(nil, nil, commandLine(t, line))
+		must(t, err)
+		return &c
+	}
+	claim := func(c *Config) { c.Etcd.Local.StorageMode = PVC }
+	stored := &Stored{Config: *with("--etcd-replicas=3 --cert-external-dns=old.example"), HoldsData: true}
+	backup := with("--etcd-storage-mode=PVC --karmada-scheduler-replicas=2")
+	for want, test := range map[string]struct {
+		Sources
+		flags string
+	}{
+		"--etcd-storage-mode=PVC":                                                          {Sources{ChooseStorage: claim}, ""},
+		"--etcd-storage-mode=hostPath":                                                     {Sources{ChooseStorage: claim}, "--etcd-storage-mode=hostPath"},
+		"--etcd-replicas=3 --cert-external-dns=old.example":                                {Sources{ChooseStorage: claim, Stored: stored}, ""},
+		"--etcd-replicas=3 --cert-external-dns=old.example,new.example":                    {Sources{Stored: stored, AddsNames: true}, "--cert-external-dns=new.example"},
+		"--etcd-storage-mode=PVC --karmada-scheduler-replicas=3":                           {Sources{Backup: backup}, "--karmada-scheduler-replicas=3"},
+		"--etcd-replicas=3 --cert-external-dns=old.example --karmada-scheduler-replicas=2": {Sources{Backup: backup, Stored: stored}, ""},
+		"--port=31000": {Sources{Chosen: with("--port=31000"), Stored: stored}, ""},
+		"--port=31000 --etcd-replicas=3 --cert-external-dns=old.example": {Sources{Chosen: with("--port=31000"), ChosenWithoutStored: true, Stored: stored}, ""},
+		"--port=32000": {Sources{MappedNodePort: 32000}, "--port=31000"},
+	} {
+		test.Flags = commandLine(t, test.flags)
+		got, err := Resolve(test.Sources)
+		if changes := Diff(*with(want), got); err != nil || len(changes) > 0 {
+			t.Errorf("want %s, but got %v and %v", want, changes, err)
 		}
 	}
 }

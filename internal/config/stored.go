@@ -47,6 +47,22 @@ type Stored struct {
 	HoldsData     bool
 }
 
+// restoring returns the settings that a restore starts from. They are the backup's, except that an install
+// with data keeps its storage and its address. s and backup may be nil.
+func (s *Stored) restoring(backup *Config) *Stored {
+	if backup == nil {
+		return s
+	}
+	restored := &Stored{Config: backup.Clone()}
+	if s != nil && s.HoldsData {
+		c, kept := &restored.Config, s.Config.Clone()
+		kept.Components.APIServer.Component = c.Components.APIServer.Component
+		c.Etcd, c.Certificates, c.HostCluster, c.Components.APIServer = kept.Etcd, kept.Certificates, kept.HostCluster, kept.Components.APIServer
+		restored.HoldsData = true
+	}
+	return restored
+}
+
 // at is the stored config at a Karmada version. Rolling back an unfinished upgrade undoes its other changes too,
 // except a move to another minor version of etcd: the older one could not start on the data.
 func (s *Stored) at(karmada string) Config {
@@ -84,8 +100,11 @@ func (s *Stored) fileDefaults() Config {
 // Change is one setting that differs. An empty side means that it is not set.
 type Change struct{ Path, From, To string }
 
-func (c Change) String() string {
-	return fmt.Sprintf("%s: %.200s -> %.200s", c.Path, cmp.Or(c.From, "(not set)"), cmp.Or(c.To, "(not set)"))
+func (c Change) String() string { return c.Path + ": " + c.Values() }
+
+// Values says what it was, and what it becomes.
+func (c Change) Values() string {
+	return fmt.Sprintf("%.200s -> %.200s", cmp.Or(c.From, "(not set)"), cmp.Or(c.To, "(not set)"))
 }
 
 // Diff lists the settings that differ, by their path in the config file.

@@ -1,17 +1,17 @@
-// Package controlplane opens and locks an Installation, and holds the work of the steps that change it.
+// Package controlplane is an install on its host: Installation reads it, Locked changes it, and Operation says what a command does to it.
 package controlplane
 
 import (
 	"context"
-	"reflect"
+	"maps"
+	"path/filepath"
 	"sync"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
-	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
@@ -20,98 +20,135 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
-// Request is what an operation on an install starts from.
-type Request struct {
-	// Config is valid, and has the stored config, the file and the flags merged in.
-	Config config.Config
-	Host   *kube.Cluster
-	// Stored is the state in the host, or nil if it has none.
-	Stored *state.State
-	// Unavailable is why Host or Stored could not be read. Open fails with it.
-	Unavailable error
-	// Resolve, if set, computes Config again from a state that can be read only after a kind cluster has started.
-	Resolve func(stored *state.State) (config.Config, error)
-	// Force allows a downgrade or a skipped minor version.
-	Force bool
-	// BackupKey encrypts the backups that the operation takes.
-	BackupKey backup.Key
-}
-
-// Installation is one Karmada control plane in a namespace of its host. It may not exist yet.
+// Installation is one Karmada control plane in a namespace of its host. It may not exist yet. It can only read.
 type Installation struct {
 	// Command names the run in the lock and in a support report.
 	Command string
-	// Config is what the run asks for, and Stored what the host had when the run began. Stored may be nil.
+	// Config is what the run asks for, and Stored the install that it starts from. Stored may be nil.
 	Config *config.Config
 	Stored *state.State
 	Host   *kube.Cluster
+	Survey *preflight.Host
+	Files  LocalFiles
+	// BackupKey encrypts the backups that the run takes.
+	BackupKey backupfile.Key
+	// KeysHidden is set if the user may not read the keys.
+	KeysHidden bool
 
-	survey *preflight.Host
-	// amendFacts, if set, is the operation's own part of decideFacts.
-	amendFacts func(*manifests.Facts)
-	backupKey  backup.Key
-	// unrecorded is set if Stored describes an install that karmadactl made, of which the host has no record yet.
-	unrecorded bool
-	// etcdHasNoSpace is set if the checks have found a NOSPACE alarm, which the run ends.
-	etcdHasNoSpace bool
-	// keysHidden is set if the user may not read the keys.
-	keysHidden bool
-	// abandoned is the Lease of a killed run, which Lock replaces.
-	abandoned *coordinationv1.Lease
-	// karmadaAsFound is one connection for the reads that come before any change.
-	karmadaAsFound func() (*kube.Cluster, error)
-	*locked
+	// recorded is the state that the host had. It is Stored, except in an adoption.
+	recorded *state.State
+	current  *current
+	asFound  *asFound
+}
 
+// current is what the steps of a run share.
+type current struct {
 	mu     sync.Mutex
 	record state.State
 	keys   pki.Keys
 }
 
-// Unopened is an Installation whose host has not been read. It is enough to list an operation's steps.
-func Unopened(command string, request Request) *Installation {
-	in := &Installation{Command: command, Config: &request.Config, Stored: request.Stored, Host: request.Host, backupKey: request.BackupKey}
-	if request.Stored != nil {
-		in.record = *request.Stored
+// New is an Installation of what has been read already. Open reads that.
+func New(command string, request Request, survey *preflight.Host, keys pki.Keys) *Installation {
+	in := &Installation{
+		Command: command, Config: &request.Config, Stored: request.Stored, Host: request.Host, Survey: survey, BackupKey: request.BackupKey,
+		recorded: request.Stored, current: &current{keys: keys}, asFound: &asFound{},
 	}
-	in.karmadaAsFound = sync.OnceValues(func() (*kube.Cluster, error) { return karmadaapi.Connect(in.Host, in.Manifests()) })
+	if request.Stored != nil {
+		in.current.record = *request.Stored
+	}
 	return in
 }
 
 // Open reads the host, and changes nothing.
-func Open(ctx context.Context, command string, request Request) (in *Installation, err error) {
+func Open(ctx context.Context, command string, request Request) (*Installation, error) {
 	if request.Unavailable != nil {
 		return nil, request.Unavailable
 	}
-	in = Unopened(command, request)
-	if in.survey, err = preflight.Survey(ctx, in.Host, in.Config.Namespace()); err != nil {
+	survey, err := preflight.Survey(ctx, request.Host, request.Config.Namespace())
+	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
-	in.keys, err = state.LoadKeys(ctx, in.Host, in.Config.Namespace())
-	// The permissions check lists this one with all others that are missing.
-	if in.keysHidden = apierrors.IsForbidden(err); err != nil && !in.keysHidden {
-		return nil, kube.Unreachable(in.Host, err)
+	keys, err := state.LoadKeys(ctx, request.Host, request.Config.Namespace())
+	if err != nil && !apierrors.IsForbidden(err) { // the permissions check lists that one with all others that are missing
+		return nil, kube.Unreachable(request.Host, err)
 	}
+	in := New(command, request, survey, keys)
+	in.KeysHidden = err != nil
 	return in, nil
 }
 
-// Target names the host and the namespace.
-func (in *Installation) Target() string {
-	if in.Host == nil {
-		return in.Config.Namespace()
-	}
-	return in.Host.Context + "/" + in.Config.Namespace()
+// Start is the part of an Installation that an operation may decide for itself.
+type Start struct {
+	Config config.Config
+	Stored *state.State
+	Record state.State
+	Keys   pki.Keys
+	Files  LocalFiles
 }
+
+// With returns a copy that starts from something else.
+func (in *Installation) With(decide func(*Start)) *Installation {
+	start := Start{Config: *in.Config, Stored: in.Stored, Record: in.State(), Keys: pki.Keys{}, Files: in.Files}
+	maps.Copy(start.Keys, in.Keys())
+	start.Files.Keys = maps.Clone(in.Files.Keys)
+	decide(&start)
+	other := *in
+	other.Config, other.Stored, other.Files = &start.Config, start.Stored, start.Files
+	other.current = &current{record: start.Record, keys: start.Keys}
+	return &other
+}
+
+// WithHostFacts returns a copy that has decided what the config leaves to the host, such as the nodes for etcd.
+func (in *Installation) WithHostFacts(ctx context.Context) *Installation {
+	return in.With(func(start *Start) { start.Record.Facts = in.Survey.Facts(ctx, in.Host, in.Config, in.Stored) })
+}
+
+// State is the record as the run has left it so far.
+func (in *Installation) State() state.State {
+	in.current.mu.Lock()
+	defer in.current.mu.Unlock()
+	return in.current.record
+}
+
+// Keys are those that the install has by now.
+func (in *Installation) Keys() pki.Keys {
+	in.current.mu.Lock()
+	defer in.current.mu.Unlock()
+	return in.current.keys
+}
+
+// Manifests builds the install's objects from the facts and keys that are known by now.
+func (in *Installation) Manifests() manifests.Builder {
+	record := in.State()
+	return manifests.Builder{Config: in.Config, Facts: record.Facts, Keys: in.Keys(), Held: record.Restoring.Stage == state.Held}
+}
+
+// Target names the host and the namespace.
+func (in *Installation) Target() string { return Request{Config: *in.Config, Host: in.Host}.Target() }
 
 // Commands builds printed commands that act on this install.
 func (in *Installation) Commands() cmdline.Target { return cmdline.On(in.Host, in.Config.Namespace()) }
 
-// Manifests builds the install's objects from the facts and keys that are known by now.
-func (in *Installation) Manifests() manifests.Builder {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return manifests.Builder{Config: in.Config, Facts: in.record.Facts, Keys: in.keys, Held: in.record.Restoring.Stage == state.Held}
+// DataDir is where the kubeconfig, support reports and automatic backups are written. A run is refused if there is no such place.
+func (in *Installation) DataDir() string {
+	directory, _ := in.Config.DataDir(in.Host.Context)
+	return directory
+}
+
+// KubeconfigPath is that of the admin's kubeconfig.
+func (in *Installation) KubeconfigPath() string {
+	return filepath.Join(in.DataDir(), config.KubeconfigName)
+}
+
+// PullRequest asks for the install's images on the nodes of its host.
+func (in *Installation) PullRequest(host *kube.Cluster) imagepull.Request {
+	return imagepull.Request{
+		Cluster: host, Namespace: in.Config.Namespace(), Pods: in.Manifests().Pods(),
+		Settings: in.Config.Images, Shell: in.Config.HelperImage(),
+	}
 }
 
 // Changes lists the stored settings that Config changes. The members are left out, because they are compared with those that have joined.
@@ -124,12 +161,22 @@ func (in *Installation) Changes() []config.Change {
 	return config.Diff(in.Stored.Config, wanted)
 }
 
-func (in *Installation) exists() bool {
+// Exists reports whether an install has begun, and has not been uninstalled.
+func (in *Installation) Exists() bool {
 	return in.Stored != nil && in.Stored.Status != state.Uninstalled
 }
 
-func (in *Installation) mustExist(ctx context.Context) error {
-	if in.exists() {
+// HoldsData reports whether etcd has run. An uninstall may have kept its data.
+func (in *Installation) HoldsData() bool { return in.Stored != nil && in.Stored.HoldsData }
+
+// UpToDate reports whether the install was verified with the settings that the run asks for.
+func (in *Installation) UpToDate() bool {
+	return in.Stored != nil && in.Stored.Status == state.Verified && len(in.Changes()) == 0
+}
+
+// MustExist refuses unless the install exists.
+func (in *Installation) MustExist(ctx context.Context) error {
+	if in.Exists() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
@@ -137,36 +184,10 @@ func (in *Installation) mustExist(ctx context.Context) error {
 	return state.NotInstalled(ctx, in.Host, in.Config.Namespace(), in.Stored)
 }
 
-// mayRun refuses an operation on an install that does not exist, or that another operation has left unfinished.
-func (in *Installation) mayRun(ctx context.Context, operation state.Operation) error {
+// MayRun refuses an operation on an install that does not exist, or that another operation has left unfinished.
+func (in *Installation) MayRun(ctx context.Context, operation state.Operation) error {
 	if err := in.Stored.Blocks(operation, in.Commands()); err != nil {
 		return err
 	}
-	return in.mustExist(ctx)
-}
-
-// decideFacts decides what the config leaves to the host, such as the nodes for etcd.
-func (in *Installation) decideFacts(ctx context.Context) {
-	in.record.Facts = in.survey.Facts(ctx, in.Host, in.Config, in.Stored)
-	if in.amendFacts != nil {
-		in.amendFacts(&in.record.Facts)
-	}
-}
-
-// State is the record as this run has left it so far.
-func (in *Installation) State() state.State {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return in.record
-}
-
-// updateState changes the state, and saves it if that made a difference.
-func (in *Installation) updateState(ctx context.Context, change func(*state.State)) error {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	before := in.record
-	if change(&in.record); reflect.DeepEqual(before, in.record) {
-		return nil
-	}
-	return in.record.Save(ctx, in.lock)
+	return in.MustExist(ctx)
 }

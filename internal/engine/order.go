@@ -1,64 +1,43 @@
 package engine
 
-import "slices"
+import "fmt"
 
-// OneAtATime makes each of the named steps need the one before.
-func OneAtATime(steps []Step, order []string) []Step {
-	previous := ""
-	for _, id := range order {
-		if !slices.ContainsFunc(steps, func(step Step) bool { return step.ID == id }) {
-			continue
+// Sorted lists steps so that each comes after those that it needs, and otherwise keeps their order.
+// It fails for an ID that is unknown or taken twice, and for steps that need each other.
+func Sorted(steps []Step) (sorted []Step, err error) {
+	byID := map[string]Step{}
+	for _, step := range steps {
+		if _, twice := byID[step.ID]; twice {
+			return nil, fmt.Errorf("there are two steps %s", step.ID)
 		}
-		if previous != "" {
-			addNeed(steps, previous, id)
-		}
-		previous = id
+		byID[step.ID] = step
 	}
-	return afterTheirNeeds(steps)
-}
-
-// After makes those of the named steps that exist need another.
-func After(steps []Step, need string, ids ...string) []Step {
-	addNeed(steps, need, ids...)
-	return afterTheirNeeds(steps)
-}
-
-func addNeed(steps []Step, need string, ids ...string) {
-	for i, step := range steps {
-		if slices.Contains(ids, step.ID) && !slices.Contains(step.Needs, need) {
-			steps[i].Needs = append(slices.Clone(step.Needs), need)
+	begun, listed := map[string]bool{}, map[string]bool{}
+	var list func(step Step) error
+	list = func(step Step) error {
+		if listed[step.ID] {
+			return nil
 		}
-	}
-}
-
-// WithPrefix gives steps other IDs, so that one operation can run them twice.
-func WithPrefix(prefix string, steps []Step) []Step {
-	for i := range steps {
-		steps[i].ID, steps[i].Needs = prefix+steps[i].ID, slices.Clone(steps[i].Needs)
-		for n := range steps[i].Needs {
-			steps[i].Needs[n] = prefix + steps[i].Needs[n]
+		if begun[step.ID] {
+			return fmt.Errorf("step %s waits for itself", step.ID)
 		}
-	}
-	return steps
-}
-
-func afterTheirNeeds(steps []Step) []Step {
-	var sorted []Step
-	listed := map[string]bool{}
-	var list func(id string)
-	list = func(id string) {
-		if listed[id] {
-			return
+		begun[step.ID] = true
+		for _, id := range step.Needs {
+			need, known := byID[id]
+			if !known {
+				return fmt.Errorf("step %s needs %s, which does not exist", step.ID, id)
+			}
+			if err := list(need); err != nil {
+				return err
+			}
 		}
-		listed[id] = true
-		step := steps[slices.IndexFunc(steps, func(step Step) bool { return step.ID == id })]
-		for _, need := range step.Needs {
-			list(need)
-		}
-		sorted = append(sorted, step)
+		sorted, listed[step.ID] = append(sorted, step), true
+		return nil
 	}
 	for _, step := range steps {
-		list(step.ID)
+		if err := list(step); err != nil {
+			return nil, err
+		}
 	}
-	return sorted
+	return sorted, nil
 }

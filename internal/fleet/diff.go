@@ -5,29 +5,18 @@ import (
 	"fmt"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/reconcile"
 	"github.com/karmada-install/karmada-install/internal/engine"
 )
 
-// Diff is what an install, or an upgrade, would change in the control plane and for the members of the config file. It only reads.
-func Diff(ctx context.Context, request controlplane.Request, upgrade bool) (engine.Plan, error) {
-	files, err := controlplane.ReadLocalFiles(ctx, &request.Config)
-	if err != nil {
-		return engine.Plan{}, err
-	}
-	r, err := controlplane.OpenReconciler(ctx, "diff", request, files)
-	if err != nil {
-		return engine.Plan{}, err
-	}
-	diff := controlplane.Install{Reconciler: r}.Diff
-	if upgrade {
-		diff = controlplane.Upgrade{Reconciler: r}.Diff
-	}
-	plan, err := diff(ctx)
+// Diff is what an operation would change in the control plane, and for the members of the config file. It only reads.
+func Diff(ctx context.Context, request controlplane.Request, decide controlplane.Decide) (engine.Plan, error) {
+	plan, in, err := reconcile.Diff(ctx, request, decide)
 	if err == nil {
-		plan, err = (&ListedMembers{Reconciler: r}).Diff(ctx, plan)
+		plan, err = new(ListedMembers).diff(ctx, in, plan)
 	}
 	if plan.NothingToDo {
-		plan.Summary = fmt.Sprintf("Nothing would change in Karmada %s on %s.", r.Config.KarmadaVersion, r.Target())
+		plan.Summary = fmt.Sprintf("Nothing would change in Karmada %s on %s.", request.Config.KarmadaVersion, request.Target())
 	}
 	return plan, err
 }

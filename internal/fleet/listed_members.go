@@ -20,15 +20,14 @@ import (
 
 // ListedMembers joins the members that the config file lists.
 type ListedMembers struct {
-	*controlplane.Reconciler
 	joins map[string]*member.Listed
 	// unreachable has the reason for each member from an earlier run that does not answer now.
 	unreachable sync.Map
 }
 
-// Names are those of the members that come with credentials, as they do from a file.
-func (m *ListedMembers) Names() (names []string) {
-	for _, entry := range m.Config.Members {
+// ListedNames are those of the members that come with credentials, as they do from a file.
+func ListedNames(c *config.Config) (names []string) {
+	for _, entry := range c.Members {
 		if entry.HasCredentials() {
 			names = append(names, entry.Name)
 		}
@@ -36,11 +35,20 @@ func (m *ListedMembers) Names() (names []string) {
 	return names
 }
 
-// Check refuses a new member that does not answer. One that is down must not keep the control plane from changing.
-func (m *ListedMembers) Check(ctx context.Context, emit event.Sink) (err error) {
+// Checked adds the check of the members to an operation.
+func (m *ListedMembers) Checked(decide controlplane.Decide) controlplane.Decide {
+	return func(ctx context.Context, in *controlplane.Installation) (controlplane.Operation, error) {
+		op, err := decide(ctx, in)
+		op.CheckMembers = func(ctx context.Context, emit event.Sink) error { return m.check(ctx, op.From, emit) }
+		return op, err
+	}
+}
+
+// check refuses a new member that does not answer. One that is down must not keep the control plane from changing.
+func (m *ListedMembers) check(ctx context.Context, in *controlplane.Installation, emit event.Sink) (err error) {
 	m.joins = map[string]*member.Listed{}
-	target := member.Target{Source: m.Host.Source, Namespace: m.Config.Namespace(), Timeout: m.Config.Timeout.Duration()}
-	for _, entry := range m.Config.Members {
+	target := member.Target{Source: in.Host.Source, Namespace: in.Config.Namespace(), Timeout: in.Config.Timeout.Duration()}
+	for _, entry := range in.Config.Members {
 		if !entry.HasCredentials() {
 			continue
 		}
@@ -49,7 +57,7 @@ func (m *ListedMembers) Check(ctx context.Context, emit event.Sink) (err error) 
 		}
 	}
 	var nameByID sync.Map
-	return kube.Parallel(ctx, m.Names(), func(ctx context.Context, name string) error {
+	return kube.Parallel(ctx, ListedNames(in.Config), func(ctx context.Context, name string) error {
 		id, err := m.joins[name].Identify(ctx)
 		if err == nil {
 			if other, taken := nameByID.LoadOrStore(id, name); taken {
@@ -57,7 +65,7 @@ func (m *ListedMembers) Check(ctx context.Context, emit event.Sink) (err error) 
 			}
 			return nil
 		}
-		if !m.hasJoined(ctx, name) {
+		if !hasJoined(ctx, in, name) {
 			return err
 		}
 		m.unreachable.Store(name, err)
@@ -67,14 +75,14 @@ func (m *ListedMembers) Check(ctx context.Context, emit event.Sink) (err error) 
 }
 
 // hasJoined reports whether an earlier run has listed a member, or join has added it.
-func (m *ListedMembers) hasJoined(ctx context.Context, name string) bool {
-	if m.Stored == nil {
+func hasJoined(ctx context.Context, in *controlplane.Installation, name string) bool {
+	if in.Stored == nil {
 		return false
 	}
-	if slices.ContainsFunc(m.Stored.Config.Members, func(known config.Member) bool { return known.Name == name }) {
+	if slices.ContainsFunc(in.Stored.Config.Members, func(known config.Member) bool { return known.Name == name }) {
 		return true
 	}
-	plane, err := member.Connect(m.Host, m.Manifests())
+	plane, err := member.Connect(in.Host, in.Manifests())
 	if err == nil {
 		_, err = plane.Member(ctx, name)
 	}
@@ -82,9 +90,9 @@ func (m *ListedMembers) hasJoined(ctx context.Context, name string) bool {
 }
 
 // Join runs the steps of a join one after another, if the member differs from its entry, and sets its labels.
-func (m *ListedMembers) Join(name string, steps func(*member.Join) []engine.Step) engine.StepFunc {
-	return m.InKarmada(func(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) (err error) {
-		plane, err := member.NewControlPlane(karmada, m.Client(), m.Manifests())
+func (m *ListedMembers) Join(name string, steps func(*member.Join) []engine.Step) controlplane.Work {
+	return controlplane.InKarmada(func(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluster, progress *engine.Progress) (err error) {
+		plane, err := member.NewControlPlane(karmada, run.Client, run.Manifests())
 		if err != nil {
 			return err
 		}
@@ -96,7 +104,7 @@ func (m *ListedMembers) Join(name string, steps func(*member.Join) []engine.Step
 			return err
 		}
 		if len(differences) > 0 {
-			m.MarkChanged()
+			run.MarkChanged()
 			outcome = nil
 			engine.Plan{Findings: join.Findings()}.Emit(progress.Emit)
 			if err := runJoin(ctx, join.Join, steps(join.Join), progress); err != nil {
@@ -107,7 +115,7 @@ func (m *ListedMembers) Join(name string, steps func(*member.Join) []engine.Step
 		if err != nil || !labelled {
 			return cmp.Or(err, outcome)
 		}
-		m.MarkChanged()
+		run.MarkChanged()
 		return nil
 	})
 }
@@ -133,25 +141,25 @@ func runJoin(ctx context.Context, join *member.Join, steps []engine.Step, progre
 	return err
 }
 
-// Diff adds what would change for each member to a control plane's plan.
-func (m *ListedMembers) Diff(ctx context.Context, plan engine.Plan) (engine.Plan, error) {
-	if len(m.Names()) == 0 {
+// diff adds what would change for each member to a control plane's plan.
+func (m *ListedMembers) diff(ctx context.Context, in *controlplane.Installation, plan engine.Plan) (engine.Plan, error) {
+	if len(ListedNames(in.Config)) == 0 {
 		return plan, nil
 	}
-	if err := m.Check(ctx, func(event.Body) {}); err != nil {
+	if err := m.check(ctx, in, func(event.Body) {}); err != nil {
 		return engine.Plan{}, err
 	}
 	var records []clusterv1alpha1.Cluster
-	plane, noPlane := member.Connect(m.Host, m.Manifests())
+	plane, noPlane := member.Connect(in.Host, in.Manifests())
 	if noPlane == nil {
 		records, noPlane = plane.Members(ctx)
 	}
 	if noPlane != nil {
-		plan.Explain("Members that would join, unless they have", m.Names()...)
+		plan.Explain("Members that would join, unless they have", ListedNames(in.Config)...)
 		plan.NothingToDo = false
 		return plan, nil
 	}
-	for _, name := range m.Names() {
+	for _, name := range ListedNames(in.Config) {
 		var lines []string
 		if why, down := m.unreachable.Load(name); down {
 			plan.Findings = append(plan.Findings, fault.Warning.Findingf("Only the labels of %s were compared: %v", name, why))

@@ -16,41 +16,47 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Upgrade is the upgrade of a control plane, and then of the estimators of its members.
-type Upgrade struct {
-	controlplane.Upgrade
-	// estimators are the outdated ones, once their new image is on the nodes.
-	estimators []appsv1.Deployment
+// Estimators moves the members' estimators along with an upgrade of the control plane.
+type Estimators struct {
+	// outdated are those whose new image is on the nodes.
+	outdated []appsv1.Deployment
 }
 
-// Pull continues without the estimators' image, which a bundle or a private registry may lack.
-func (u *Upgrade) Pull(ctx context.Context, emit event.Sink) (err error) {
-	if err := u.Upgrade.Pull(ctx, emit); err != nil {
+// Pulled adds the pull of their image to an operation.
+func (e *Estimators) Pulled(decide controlplane.Decide) controlplane.Decide {
+	return func(ctx context.Context, in *controlplane.Installation) (controlplane.Operation, error) {
+		op, err := decide(ctx, in)
+		op.Pull = e.pull
+		return op, err
+	}
+}
+
+// pull continues without the image, which a bundle or a private registry may lack.
+func (e *Estimators) pull(ctx context.Context, run *controlplane.Locked, emit event.Sink) (err error) {
+	e.outdated, err = member.OutdatedEstimators(ctx, run.Client, run.Config)
+	if len(e.outdated) == 0 {
 		return err
 	}
-	if u.estimators, err = member.OutdatedEstimators(ctx, u.Client(), u.Config); len(u.estimators) == 0 {
-		return err
-	}
-	request := u.PullRequest(u.Client())
-	request.Pods = []corev1.PodSpec{u.estimators[0].Spec.Template.Spec}
+	request := run.PullRequest(run.Client)
+	request.Pods = []corev1.PodSpec{e.outdated[0].Spec.Template.Spec}
 	if err := imagepull.Run(ctx, request, emit); err != nil && ctx.Err() == nil {
-		u.estimators = nil
+		e.outdated = nil
 		emit(fault.Warning.Findingf("The estimators stay at their version: %v", err).
 			WithHint("Add their image, which --for-members lists and saves, and run upgrade again.").Notice())
 	}
 	return ctx.Err()
 }
 
-// UpgradeEstimators also names the agents that are still at another version.
-func (u *Upgrade) UpgradeEstimators(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) error {
-	plane, err := member.NewControlPlane(karmada, u.Client(), u.Manifests())
+// Upgrade also names the agents that are still at another version.
+func (e *Estimators) Upgrade(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluster, progress *engine.Progress) error {
+	plane, err := member.NewControlPlane(karmada, run.Client, run.Manifests())
 	if err != nil {
 		return err
 	}
-	if len(u.estimators) > 0 {
-		u.MarkChanged()
+	if len(e.outdated) > 0 {
+		run.MarkChanged()
 	}
-	if err := plane.MoveEstimators(ctx, u.estimators, progress); err != nil {
+	if err := plane.MoveEstimators(ctx, e.outdated, progress); err != nil {
 		return err
 	}
 	return plane.ReportAgents(ctx, progress.Emit)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/yaml"
 )
 
 // FieldManager owns the fields that karmada-install applies.
@@ -132,4 +134,31 @@ func (c *Cluster) Resource(object Object) (dynamic.ResourceInterface, error) {
 func (c *Cluster) resource(manifest *unstructured.Unstructured) dynamic.ResourceInterface {
 	plural, _ := meta.UnsafeGuessKindToResource(manifest.GroupVersionKind())
 	return c.Dynamic.Resource(plural).Namespace(manifest.GetNamespace())
+}
+
+// DeleteAll deletes objects in their order.
+func DeleteAll[T Object](ctx context.Context, cluster *Cluster, objects []T) error {
+	for _, object := range objects {
+		if err := cluster.Delete(ctx, object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// YAML is the manifests of objects, as one file.
+func YAML[T Object](objects ...T) (string, error) {
+	var file strings.Builder
+	for _, object := range objects {
+		manifest, err := Manifest(object)
+		if err != nil {
+			return "", err
+		}
+		text, err := yaml.Marshal(manifest)
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintf(&file, "---\n%s", text)
+	}
+	return file.String(), nil
 }

@@ -1,93 +1,132 @@
 package backup
 
 import (
-	"archive/tar"
-	"crypto/sha256"
-	"encoding/json"
+	"context"
 	"fmt"
-	"hash"
-	"io"
-	"maps"
-	"slices"
+	"strings"
+	"time"
 
-	"github.com/klauspost/compress/zstd"
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/karmada-install/karmada-install/internal/config/privatefile"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Write makes a backup file, or leaves the path as it was. data is to call add with each page of etcd's keys, without their prefix.
-func Write(path string, key Key, install Install, data func(add func([]*etcd.Entry) error) error) error {
-	return privatefile.Stream(path, func(file io.Writer) error {
-		encrypted, err := key.encrypt(file)
-		if err != nil {
-			return err
-		}
-		compressed, err := zstd.NewWriter(encrypted, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
-		if err != nil {
-			return err
-		}
-		w := &writer{archive: tar.NewWriter(compressed), sum: sha256.New(), install: install}
-		if err := w.writeAll(data); err != nil {
-			return err
-		}
-		for _, layer := range []io.Closer{w.archive, compressed, encrypted} {
-			if err := layer.Close(); err != nil {
-				return err
-			}
-		}
-		return nil
+func describeEncryption(in *controlplane.Installation) string {
+	if in.BackupKey.Encrypts() {
+		return "It is encrypted."
+	}
+	return "It is not encrypted, and holds the keys and every member's token. Like the admin kubeconfig, only you can read it."
+}
+
+// Source is the data that a backup is taken of.
+type Source struct {
+	Record *state.State
+	// Connect is etcd.Connect, unless karmada-install has not started that etcd.
+	Connect func(context.Context, *kube.Cluster, manifests.Builder) (client *etcdapi.Client, done func(), err error)
+}
+
+// Of is the install that a record describes.
+func Of(record *state.State) Source { return Source{Record: record, Connect: etcd.Connect} }
+
+// write returns the number of objects in the file.
+func write(ctx context.Context, in *controlplane.Installation, source Source, path string, emit event.Sink, progress rollout.Reporter) (objects int, err error) {
+	record := source.Record
+	m := manifests.Builder{Config: &record.Config, Facts: record.Facts, Keys: in.Keys()}
+	if err := m.CheckOnePrefix(); err != nil {
+		return 0, err
+	}
+	client, done, err := source.Connect(ctx, in.Host, m)
+	if err != nil {
+		return 0, err
+	}
+	defer done()
+	install := backupfile.Install{Header: backupfile.Header{Format: backupfile.Format, Taken: time.Now().UTC().Truncate(time.Second), Source: in.Target()}, State: record, Keys: m.Keys}
+	var reading errgroup.Group
+	reading.Go(func() error { return readHost(ctx, in, &install) })
+	reading.Go(func() (err error) {
+		install.Revision, err = CurrentRevision(ctx, in, client, record, m.EtcdPrefix())
+		return err
 	})
-}
-
-type writer struct {
-	archive *tar.Writer
-	sum     hash.Hash
-	install Install
-	pages   int
-}
-
-func (w *writer) writeAll(data func(add func([]*etcd.Entry) error) error) error {
-	header, err := json.MarshalIndent(w.install.Header, "", "  ")
+	if err := reading.Wait(); err != nil {
+		return 0, err
+	}
+	err = backupfile.Write(path, in.BackupKey, install, func(add func([]*etcdapi.Entry) error) error {
+		read := 0
+		return client.Read(ctx, m.EtcdPrefix(), install.Revision, func(page []*etcdapi.Entry, left int) error {
+			read += len(page)
+			progress.Report(engine.Status{Ready: read, Desired: read + left})
+			page = backupfile.Lasting(page, m.EtcdPrefix())
+			objects += len(page)
+			return add(page)
+		})
+	})
 	if err != nil {
+		return 0, fmt.Errorf("cannot write the backup %s: %w", path, err)
+	}
+	if err := state.RecordBackup(ctx, in.Host, in.Config.Namespace(), install.Taken); err != nil && !apierrors.IsNotFound(err) {
+		emit.Warnf("status will not show this backup: %v", err)
+	}
+	return objects, nil
+}
+
+// CurrentRevision returns etcd's current revision, if that holds the install's data.
+func CurrentRevision(ctx context.Context, in *controlplane.Installation, client *etcdapi.Client, record *state.State, prefix string) (int64, error) {
+	value, revision, err := client.Get(ctx, prefix+backupfile.IdentityKey)
+	if err != nil {
+		return 0, fault.New("cannot read etcd: %v", err).WithCommand("See", in.Commands().Installer("status"))
+	}
+	if found := backupfile.Identity(value); found == "" || record.Facts.DataID != "" && found != record.Facts.DataID {
+		return 0, DataLossError{record.DataLoss(in.Commands())}
+	}
+	// With no lock, a restore may have begun since the record was read.
+	current, err := state.Load(ctx, in.Host, in.Config.Namespace())
+	if current != nil && current.Restoring.Stage == state.Loading {
+		return 0, current.Blocks(state.Install, in.Commands())
+	}
+	return revision, err
+}
+
+func readHost(ctx context.Context, in *controlplane.Installation, install *backupfile.Install) error {
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		install.HostID, err = in.HostID(ctx)
 		return err
-	}
-	if err := w.add(headerEntry, header); err != nil {
+	})
+	reading.Go(func() error {
+		archives, err := state.LoadArchives(ctx, in.Host, in.Config.Namespace())
+		install.CRDs = archives[install.State.Config.KarmadaVersion]
 		return err
-	}
-	files := map[string][]byte{crdsEntry: w.install.CRDs}
-	for name, content := range w.install.State.Encode() {
-		files[stateDirectory+name] = []byte(content)
-	}
-	for name, content := range w.install.Keys.Files() {
-		files[keysDirectory+name] = content
-	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := w.add(name, files[name]); err != nil {
-			return err
+	})
+	reading.Go(func() (err error) {
+		install.Estimators, err = EstimatedMembers(ctx, in)
+		return err
+	})
+	return reading.Wait()
+}
+
+// EstimatedMembers names the members that have an estimator on the host.
+func EstimatedMembers(ctx context.Context, in *controlplane.Installation) (members []string, err error) {
+	deployments, err := in.Host.Inventory(ctx, in.Config.Namespace(), kube.Selector{}, kube.Deployments)
+	for _, deployment := range deployments {
+		if member, found := strings.CutPrefix(deployment.Name, "karmada-scheduler-estimator-"); found {
+			members = append(members, member)
 		}
 	}
-	if err := data(w.addPage); err != nil {
-		return err
-	}
-	return w.add(checksumEntry, fmt.Appendf(nil, "%x\n", w.sum.Sum(nil)))
+	return members, err
 }
 
-func (w *writer) addPage(entries []*etcd.Entry) error {
-	page, err := (&pb.RangeResponse{Kvs: entries}).Marshal()
-	if err != nil {
-		return err
-	}
-	w.pages++
-	return w.add(fmt.Sprintf("%s%06d.pb", dataDirectory, w.pages), page)
-}
+// DataLossError says that etcd has answered, and no longer holds the install's data.
+type DataLossError struct{ *fault.Fault }
 
-func (w *writer) add(name string, content []byte) error {
-	addToChecksum(w.sum, name, content)
-	if err := w.archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(content)), Mode: 0o600, ModTime: w.install.Taken}); err != nil {
-		return err
-	}
-	_, err := w.archive.Write(content)
-	return err
-}
+func (e DataLossError) Unwrap() error { return e.Fault }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -117,12 +118,13 @@ type Object struct {
 	minor    uint
 }
 
-func (o Object) String() string {
+// Change says what Rewrite does.
+func (o Object) Change() event.Change {
 	var descriptions []string
 	for _, c := range o.changesFor(o.minor) {
 		descriptions = append(descriptions, c.description)
 	}
-	return o.stored.String() + ": " + strings.Join(slices.Compact(descriptions), "; ")
+	return event.Change{Effect: event.EffectUpdate, Cluster: event.InKarmada, Object: o.String(), Detail: strings.Join(slices.Compact(descriptions), "; ")}
 }
 
 // Find lists the policies, and then the bindings.

@@ -2,141 +2,192 @@ package etcd
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
-	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/retry"
 )
 
-// Member is an entry in etcd's own list of its members.
-type Member struct {
-	ID      uint64
-	Learner bool
-}
+// This file holds the steps that a resize and a replacement share. Each asks etcd which members it has, so any can be repeated.
 
-// Members returns etcd's members by the number of their pod.
-func (c *Client) Members(ctx context.Context) (map[int]Member, error) {
-	answer, err := pb.NewClusterClient(c.conn).MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
-	if err != nil {
-		return nil, err
+// AllowPeers makes the StatefulSet one that can change its members. One member alone must restart for that.
+func AllowPeers(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
+	m, pods := run.Manifests(), run.State().EtcdPods
+	var members []int
+	for member := range pods {
+		members = append(members, member)
 	}
-	members := map[int]Member{}
-	for _, member := range answer.Members {
-		// One that has not started has no name yet.
-		_, host, _ := strings.Cut(member.PeerURLs[0], "://")
-		pod, _, _ := strings.Cut(host, ".")
-		number, err := manifests.ParseEtcdMember(pod)
-		if err != nil {
-			return nil, err
+	if _, err := run.Client.Apply(ctx, m.EtcdMembership(pods == 1, members)); err != nil {
+		return err
+	}
+	first, runs := run.Observer.Pods.Get(run.Config.Namespace(), manifests.EtcdMember(0))
+	if pods == 1 && (!runs || !manifests.CanHavePeers(first)) {
+		// On a hostPath it gets a claim for its directory, and a StatefulSet's claims cannot be edited.
+		if err := bindClaims(ctx, run, progress, 0); err != nil {
+			return err
 		}
-		members[number] = Member{member.ID, member.IsLearner}
+		if err := Stop(ctx, run, progress); err != nil {
+			return err
+		}
+		return run.Observer.Rollout(ctx, m.ChangingEtcd(pods), progress)
 	}
-	return members, nil
-}
-
-// SetPeerURL changes the address at which other members would reach the member that answers.
-func (c *Client) SetPeerURL(ctx context.Context, peerURL string) error {
-	cluster := pb.NewClusterClient(c.conn)
-	answer, err := cluster.MemberList(ctx, &pb.MemberListRequest{})
-	if err == nil {
-		_, err = cluster.MemberUpdate(ctx, &pb.MemberUpdateRequest{ID: answer.Header.MemberId, PeerURLs: []string{peerURL}})
+	if _, found := run.Observer.Workload(string(config.NameEtcd)); !found && run.Exists() {
+		return engine.Skip("an earlier run did this") // and then deleted the StatefulSet, which the step that needs it applies
 	}
+	_, err := run.Client.Apply(ctx, m.ChangingEtcd(pods))
 	return err
 }
 
-// AddLearner adds a member that has no vote, so that the quorum does not wait for it.
-func (c *Client) AddLearner(ctx context.Context, peerURL string) error {
-	_, err := pb.NewClusterClient(c.conn).MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{peerURL}, IsLearner: true})
-	return err
-}
-
-// Promote gives a learner its vote. etcd refuses until it has caught up.
-func (c *Client) Promote(ctx context.Context, member Member) error {
-	_, err := pb.NewClusterClient(c.conn).MemberPromote(ctx, &pb.MemberPromoteRequest{ID: member.ID})
-	return err
-}
-
-// Remove takes a member out. etcd refuses if the rest would have no quorum.
-func (c *Client) Remove(ctx context.Context, member Member) error {
-	_, err := pb.NewClusterClient(c.conn).MemberRemove(ctx, &pb.MemberRemoveRequest{ID: member.ID})
-	return err
-}
-
-// MoveLeader must be sent to the leader.
-func (c *Client) MoveLeader(ctx context.Context, to Member) error {
-	_, err := pb.NewMaintenanceClient(c.conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: to.ID})
-	return err
-}
-
-// Health is how one member is doing. It is part of status -o json.
-type Health struct {
-	Name    string `json:"name"`
-	Healthy bool   `json:"healthy"`
-	Leader  bool   `json:"leader"`
-	// DatabaseBytes may grow up to QuotaBytes. Then etcd refuses all writes.
-	DatabaseBytes int64 `json:"databaseBytes"`
-	QuotaBytes    int64 `json:"quotaBytes"`
-	// InUseBytes is the part of the database that a defragmentation would keep.
-	InUseBytes int64 `json:"inUseBytes"`
-	// NoSpace is set while etcd refuses writes, because a member has reached its quota.
-	NoSpace bool   `json:"noSpace,omitempty"`
-	Version string `json:"version,omitempty"`
-	Cause   string `json:"cause,omitempty"`
-}
-
-// Answers reports whether the member could be asked.
-func (h Health) Answers() bool { return h.Version != "" }
-
-const healthTimeout = 5 * time.Second
-
-// CheckHealth asks the first count members of a local etcd, each by itself.
-func CheckHealth(ctx context.Context, host *kube.Cluster, m manifests.Builder, count int) []Health {
-	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
-	defer cancel()
-	all := make([]Health, count)
-	var asking sync.WaitGroup
-	for member := range all {
-		asking.Go(func() {
-			all[member].Name = manifests.EtcdMember(member)
-			if err := all[member].ask(ctx, host, m, member); err != nil {
-				all[member].Cause = err.Error()
+// AddMember returns the step that adds one member. It has no vote until it has caught up, so the quorum never depends on its start.
+func AddMember(member int) controlplane.Work {
+	return func(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
+		m, name := run.Manifests(), manifests.EtcdMember(member)
+		cluster, err := openMembership(run, progress)
+		if err != nil {
+			return err
+		}
+		defer cluster.Close()
+		if err := cluster.list(ctx); err != nil {
+			return err
+		}
+		current, present := cluster.members[member]
+		if present && !current.Learner {
+			return engine.Skip("already a member")
+		}
+		if !present {
+			if err := emptyMember(ctx, run, progress, member); err != nil {
+				return err
 			}
+			err := cluster.change(ctx, "to accept "+name, func() (bool, error) {
+				if _, present := cluster.members[member]; present {
+					return true, nil
+				}
+				return false, cluster.AddLearner(ctx, m.EtcdPeerURL(member))
+			})
+			if err != nil {
+				return err
+			}
+		}
+		if _, err := run.Client.Apply(ctx, m.EtcdMembership(false, slices.Sorted(maps.Keys(cluster.members)))); err != nil {
+			return err
+		}
+		if _, err := run.Client.Apply(ctx, m.ChangingEtcd(run.State().EtcdPods)); err != nil {
+			return err
+		}
+		cluster.explainWithPods = true
+		return cluster.change(ctx, "to give "+name+" its vote", func() (bool, error) {
+			if learner := cluster.members[member]; learner.Learner {
+				return false, cluster.Promote(ctx, learner)
+			}
+			return true, nil
 		})
 	}
-	asking.Wait()
-	return all
 }
 
-func (h *Health) ask(ctx context.Context, host *kube.Cluster, m manifests.Builder, member int) error {
-	client, err := ConnectMember(host, m, member)
+func emptyMember(ctx context.Context, run *controlplane.Locked, progress *engine.Progress, member int) error {
+	if err := run.UpdateState(ctx, func(record *state.State) { record.EtcdPods = max(record.EtcdPods, member+1) }); err != nil {
+		return err
+	}
+	if err := stopRemovedMembers(ctx, run, progress, member); err != nil {
+		return err
+	}
+	if err := prepareMembers(ctx, run, progress, member); err != nil {
+		return err
+	}
+	return runOnData(ctx, run, progress, run.Manifests().SetAsideJob, member)
+}
+
+// Verify waits until etcd has exactly the members of the config, and each is healthy.
+func Verify(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
+	m := run.Manifests()
+	cluster, err := openMembership(run, progress)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-	status, err := pb.NewMaintenanceClient(client.conn).Status(ctx, &pb.StatusRequest{})
-	if err != nil {
-		return err
-	}
-	h.Leader, h.DatabaseBytes, h.QuotaBytes = status.Leader == status.Header.MemberId, status.DbSize, status.DbSizeQuota
-	if h.QuotaBytes <= 0 { // etcd tells it from 3.6 on
-		h.QuotaBytes = m.EtcdQuota()
-	}
-	h.InUseBytes, h.Version = status.DbSizeInUse, status.Version
-	h.NoSpace = slices.ContainsFunc(status.Errors, func(text string) bool { return strings.Contains(text, pb.AlarmType_NOSPACE.String()) })
-	switch {
-	case h.NoSpace:
-		h.Cause = "its database has reached its quota"
-	case len(status.Errors) > 0:
-		h.Cause = transportWords.Replace(strings.Join(status.Errors, "; "))
-	case status.IsLearner:
-		h.Cause = "it is a learner, with no vote yet"
-	default:
-		h.Healthy = true
+	defer cluster.Close()
+	return cluster.change(ctx, "to be healthy", func() (bool, error) {
+		if !slices.Equal(slices.Sorted(maps.Keys(cluster.members)), m.AllEtcdMembers()) {
+			return false, fmt.Errorf("it has %d members, not %d", len(cluster.members), m.EtcdMembers())
+		}
+		err := firstUnhealthy(etcdapi.CheckHealth(ctx, run.Client, m, m.EtcdMembers()))
+		return err == nil, err
+	})
+}
+
+func firstUnhealthy(members []etcdapi.Health) error {
+	for _, member := range members {
+		if !member.Healthy {
+			return fmt.Errorf("%s is not healthy: %s", member.Name, member.Cause)
+		}
 	}
 	return nil
+}
+
+// membership changes etcd's list of members.
+type membership struct {
+	*etcdapi.Client
+	// members is that list, as it was just before the latest attempt.
+	members  map[int]etcdapi.Member
+	observer *rollout.Observer
+	progress *engine.Progress
+	// explainWithPods is set while the wait is for a pod.
+	explainWithPods bool
+}
+
+func openMembership(run *controlplane.Locked, progress *engine.Progress) (*membership, error) {
+	client, err := etcdapi.Connect(run.Client, run.Manifests())
+	return &membership{Client: client, observer: run.Observer, progress: progress}, err
+}
+
+// change repeats an attempt until it finds its work done. etcd refuses a change for some seconds after each other, and has no watch for that.
+func (c *membership) change(ctx context.Context, goal string, attempt func() (done bool, err error)) error {
+	return retry.Do(ctx, 100*time.Millisecond, 500*time.Millisecond, func(int) (again bool, err error) {
+		done := false
+		if c.members, err = c.Members(ctx); err == nil {
+			done, err = attempt()
+		}
+		if err == nil || ctx.Err() != nil {
+			return !done, ctx.Err()
+		}
+		waiting := engine.Status{Detail: "waiting for etcd " + goal, Problem: fmt.Sprintf("etcd is not able %s: %v", goal, err)}
+		if !c.explainWithPods {
+			c.progress.Report(waiting)
+		} else if err := c.observer.ReportWith(ctx, string(config.NameEtcd), waiting, c.progress); err != nil {
+			return false, err
+		}
+		return true, err
+	})
+}
+
+func (c *membership) list(ctx context.Context) error {
+	return c.change(ctx, "to list its members", func() (bool, error) { return true, nil })
+}
+
+// remove takes a member out, unless it is gone already. A leader first hands over, which saves an election.
+func (c *membership) remove(ctx context.Context, run *controlplane.Locked, member int, id uint64) error {
+	return c.change(ctx, "to remove "+manifests.EtcdMember(member), func() (bool, error) {
+		if c.members[member].ID != id || id == 0 {
+			return true, nil
+		}
+		if leaver, err := etcdapi.ConnectMember(run.Client, run.Manifests(), member); err == nil {
+			defer leaver.Close()
+			handing, cancel := context.WithTimeout(ctx, 2*time.Second)
+			defer cancel()
+			successor := 0
+			if member == 0 {
+				successor = 1
+			}
+			_ = leaver.MoveLeader(handing, c.members[successor]) // it fails unless that member is the leader
+		}
+		return false, c.Remove(ctx, c.members[member])
+	})
 }

@@ -276,3 +276,8 @@ func imagesOf(pods []corev1.PodSpec) []string {
 	}
 	return images
 }
+
+// ComponentOf names the component that an object belongs to, or is empty.
+func ComponentOf(object metav1.Object) config.Name {
+	return config.Name(object.GetLabels()[ComponentLabel])
+}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
 )
 
@@ -129,4 +131,12 @@ func (k Keys) AddFiles(files map[string][]byte) {
 		name := strings.TrimSuffix(file, path.Ext(file))
 		k[Name(name)] = Pair{Cert: files[name+".crt"], Key: files[name+".key"]}
 	}
+}
+
+// AreTrustedBy reports whether a kubeconfig trusts one of the CAs, and so belongs to the same install.
+func (k Keys) AreTrustedBy(kubeconfig []byte) bool {
+	loaded, err := clientcmd.Load(kubeconfig)
+	return err == nil && slices.ContainsFunc(slices.Collect(maps.Values(loaded.Clusters)), func(cluster *clientcmdapi.Cluster) bool {
+		return Overlap(cluster.CertificateAuthorityData, k.Bundle(CA))
+	})
 }

@@ -16,12 +16,12 @@ import (
 )
 
 // AwaitNodes waits, within the step timeout, for nodes that are starting and that the install cannot do without.
-// It updates Nodes. If they stay as they are, the nodes check says so.
-func (h *Host) AwaitNodes(parent context.Context, cluster *kube.Cluster, c *config.Config, stored *state.State, emit event.Sink) error {
+// If it has waited, it has updated Nodes. If they stay as they are, the nodes check says so.
+func (h *Host) AwaitNodes(ctx context.Context, cluster *kube.Cluster, c *config.Config, stored *state.State, emit event.Sink) (waited bool) {
 	if len(h.awaited(c, stored)) == 0 {
-		return nil
+		return false
 	}
-	ctx, cancel := context.WithCancel(parent)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	limit := "with no time limit"
 	if timeout := c.Timeout.Duration(); timeout > 0 {
@@ -41,7 +41,7 @@ func (h *Host) AwaitNodes(parent context.Context, cluster *kube.Cluster, c *conf
 		}
 		return awaited == "", nil
 	}, nodes)
-	return parent.Err()
+	return true
 }
 
 // awaited describes the starting nodes that some component needs.

@@ -32,24 +32,28 @@ var cloudProviders = []string{
 	"vultr:", "exoscale:", "civo:", "upcloud:", "qcloud:", "alicloud:", "cn-",
 }
 
-// ChooseStorage is for a new install whose user has named no storage mode. Where nodes get replaced, it chooses a claim.
+// ChooseStorage is Host.ChooseStorage for a host that has not been surveyed.
 func ChooseStorage(ctx context.Context, cluster *kube.Cluster, c *config.Config) error {
-	local := &c.Etcd.Local
-	if c.Etcd.IsExternal() || local.DataPath != "" || len(local.NodeSelectorLabels) > 0 {
-		return nil
-	}
 	host, err := Survey(ctx, cluster, c.Namespace())
-	if err != nil || !host.prefersClaim() {
-		return err
+	if err == nil {
+		host.ChooseStorage(ctx, cluster, c)
+	}
+	return err
+}
+
+// ChooseStorage is for a new install whose user has named no storage mode. Where nodes get replaced, it chooses a claim.
+func (h *Host) ChooseStorage(ctx context.Context, cluster *kube.Cluster, c *config.Config) {
+	local := &c.Etcd.Local
+	if c.Etcd.IsExternal() || local.DataPath != "" || len(local.NodeSelectorLabels) > 0 || !h.prefersClaim() {
+		return
 	}
 	if local.OrphanedData != "" { // the user means data that is there already, on a claim or not
 		claim := manifests.Builder{Config: c}.EtcdClaim(0)
 		if _, err := cluster.CoreV1().PersistentVolumeClaims(claim.Namespace).Get(ctx, claim.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-			return nil
+			return
 		}
 	}
 	local.StorageMode = config.PVC
-	return nil
 }
 
 func (h *Host) prefersClaim() bool {

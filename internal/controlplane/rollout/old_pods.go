@@ -74,3 +74,19 @@ func (o *Observer) HandOverLease(ctx context.Context, workload string, leases co
 	}
 	return err
 }
+
+// AwaitPodsGone matters most for etcd, since a second one on the same directory would corrupt it.
+func (o *Observer) AwaitPodsGone(ctx context.Context, progress Reporter, selects func(*corev1.Pod) bool) error {
+	total := 0
+	return kube.Until(ctx, func() (bool, error) {
+		left := slices.DeleteFunc(o.Pods.Items(), func(pod *corev1.Pod) bool { return !selects(pod) })
+		total = max(total, len(left))
+		waiting := engine.Status{Ready: total - len(left), Desired: total}
+		if len(left) > 0 {
+			waiting.Detail = fmt.Sprintf("pod %s on node %s has not stopped yet", left[0].Name, left[0].Spec.NodeName)
+			waiting.Hint = "If that node will never come back, delete its Node object, and run the same command again."
+		}
+		progress.Report(waiting)
+		return len(left) == 0, nil
+	}, o.Pods)
+}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
@@ -82,7 +82,7 @@ func (m *Monitor) Report(parent context.Context) (Report, error) {
 	}
 	group.Go(func() { r.Members, found.down = Members(ctx, m.host, p) })
 	group.Go(func() { r.API.Reachable, r.API.Detail = reachable(ctx, p) })
-	group.Go(func() { r.Etcd = etcd.CheckHealth(ctx, m.host, p, stored.EtcdMembers()) })
+	group.Go(func() { r.Etcd = etcdapi.CheckHealth(ctx, m.host, p, stored.EtcdMembers()) })
 	group.Go(func() { r.LastBackup = state.LastBackup(ctx, m.host, m.namespace) })
 	r.Components = append(components, m.otherComponents(ctx, p.Config)...)
 	group.Wait()

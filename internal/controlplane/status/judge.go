@@ -8,7 +8,7 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
@@ -117,7 +117,7 @@ const nearQuota = 0.8
 
 func (r *Report) judgeEtcd(c *config.Config, commands cmdline.Target) {
 	healthy := 0
-	var full *etcd.Health // every member reports the alarm, and the largest has caused it
+	var full *etcdapi.Health // every member reports the alarm, and the largest has caused it
 	for _, member := range r.Etcd {
 		if member.Healthy || member.NoSpace {
 			healthy++

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
@@ -35,7 +35,7 @@ func TestJudge(t *testing.T) {
 		"half a demotion":   {func(w *world) { w.hidden = map[string][]string{karmadaapi.HiddenByDemotion: {"secrets a/b"}} }, "", "secrets a/b; run that demote again"},
 		"etcd is full, and its other arguments stay": {func(w *world) {
 			w.Config.Etcd.Local.ExtraArgs = []config.Arg{{Name: "quota-backend-bytes", Value: "8"}, {Name: "log-level", Value: "warn"}}
-			w.Etcd = []etcd.Health{{NoSpace: true, DatabaseBytes: 7, QuotaBytes: 8}, {NoSpace: true, DatabaseBytes: 9, QuotaBytes: 8}}
+			w.Etcd = []etcdapi.Health{{NoSpace: true, DatabaseBytes: 7, QuotaBytes: 8}, {NoSpace: true, DatabaseBytes: 9, QuotaBytes: 8}}
 		}, "--etcd-extra-args=--log-level=warn --etcd-extra-args=--quota-backend-bytes=18", ""},
 		"the data is lost, and nothing else is blamed": {func(w *world) {
 			w.dataLost, w.down, w.Components = true, errors.New("not found"), []Component{{Name: "kube-controller-manager"}}

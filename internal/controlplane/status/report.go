@@ -4,7 +4,7 @@ package status
 import (
 	"time"
 
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 )
 
 // Report is the output of status -o json. Fields may be added, never renamed.
@@ -24,7 +24,7 @@ type Report struct {
 	Certificates []Certificate `json:"certificates"`
 	Members      []Member      `json:"members"`
 	// Etcd is empty for an external etcd.
-	Etcd []etcd.Health `json:"etcd"`
+	Etcd []etcdapi.Health `json:"etcd"`
 	// LastBackup is the latest that any run has taken, automatic ones included.
 	LastBackup time.Time `json:"lastBackup,omitzero"`
 	// Held is set while a restored control plane writes to no member.

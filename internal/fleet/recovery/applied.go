@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
@@ -18,8 +19,8 @@ import (
 )
 
 // AwaitApplied waits until Karmada has tried every Work on the members that it can reach, and names those that failed.
-func (r *Resume) AwaitApplied(ctx context.Context, karmada *kube.Cluster, progress *engine.Progress) error {
-	plane, err := member.NewControlPlane(karmada, r.Host, r.Manifests())
+func (r *Resume) AwaitApplied(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluster, progress *engine.Progress) error {
+	plane, err := member.NewControlPlane(karmada, run.Host, run.Manifests())
 	if err != nil {
 		return err
 	}
@@ -54,7 +55,7 @@ func (r *Resume) AwaitApplied(ctx context.Context, karmada *kube.Cluster, progre
 			if applied == nil || applied.Status == metav1.ConditionFalse && objects.IsRetried(applied.Message) {
 				status.Detail = "waiting for Karmada to apply the Works of " + name
 				status.Hint = fault.CommandHint("Karmada applies Works only while their member is Ready. To finish without it",
-					r.Commands().Installer("resume", "--ignore-member", name))
+					run.Commands().Installer("resume", "--ignore-member", name))
 				continue
 			}
 			status.Ready++

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -58,11 +59,11 @@ func sections(differences []*difference) (all []engine.Section) {
 }
 
 // describe lists the differences, with all that keeps the control plane held.
-func (r *Resume) describe(c *comparison) engine.Plan {
+func (r *Resume) describe(in *controlplane.Installation, c *comparison) engine.Plan {
 	plan := engine.Plan{Sections: sections(c.differences), Findings: r.describeUnreadable(c)}
 	if count := c.count(); count != "" && !r.Overwrite && !r.KeepMembers {
-		keep := fault.CommandHint("To make the control plane match what the members run now", r.Commands().Installer("resume", "--keep-members"))
-		overwrite := fault.CommandHint("To let the backup win", r.Commands().Installer("resume", "--overwrite"))
+		keep := fault.CommandHint("To make the control plane match what the members run now", in.Commands().Installer("resume", "--keep-members"))
+		overwrite := fault.CommandHint("To let the backup win", in.Commands().Installer("resume", "--overwrite"))
 		plan.Findings = append(plan.Findings, fault.Conflict.Findingf("the members differ from the backup, which would have %s", count).WithHint(keep+"\n"+overwrite))
 	}
 	for _, d := range c.differences {
@@ -72,10 +73,10 @@ func (r *Resume) describe(c *comparison) engine.Plan {
 				WithHint("To keep it, first edit that object in the control plane."))
 		}
 	}
-	if old := r.State().Restoring.OldAddress; old != "" && len(c.clusters) > 0 {
+	if old := in.State().Restoring.OldAddress; old != "" && len(c.clusters) > 0 {
 		plan.Findings = append(plan.Findings, fault.Warning.
 			Findingf("The backup is of another control plane, at %s. Stop that one before this one resumes, or both will write to the push members.", old).
-			WithHint(fmt.Sprintf("Uninstall it, or scale its Deployments to zero. resume moves the agents of pull members to %s.", r.Manifests().Endpoint())))
+			WithHint(fmt.Sprintf("Uninstall it, or scale its Deployments to zero. resume moves the agents of pull members to %s.", in.Manifests().Endpoint())))
 	}
 	return plan
 }

@@ -26,8 +26,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
-	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -44,7 +44,7 @@ const (
 )
 
 // Hold changes a page of a backup on its way into etcd, so that no agent ever acts on it.
-func Hold(page []*etcd.Entry) (held []*etcd.Entry, err error) {
+func Hold(page []*etcdapi.Entry) (held []*etcdapi.Entry, err error) {
 	marker := holdMarker()
 	for _, entry := range page {
 		key, value := string(entry.Key), entry.Value
@@ -53,7 +53,7 @@ func Hold(page []*etcd.Entry) (held []*etcd.Entry, err error) {
 			value, err = suspendWork(value)
 		case strings.HasPrefix(key, roleBindingsKey):
 			value, err = withoutUsers(value)
-		case key == backup.IdentityKey: // every backup has this key once
+		case key == backupfile.IdentityKey: // every backup has this key once
 			held = append(held, marker)
 		case key == string(marker.Key): // the backup was taken during a hold
 			continue
@@ -62,16 +62,16 @@ func Hold(page []*etcd.Entry) (held []*etcd.Entry, err error) {
 			return nil, fmt.Errorf("cannot change %s: %w", key, err)
 		}
 		if value != nil {
-			held = append(held, &etcd.Entry{Key: entry.Key, Value: value})
+			held = append(held, &etcdapi.Entry{Key: entry.Key, Value: value})
 		}
 	}
 	return held, nil
 }
 
-func holdMarker() *etcd.Entry {
+func holdMarker() *etcdapi.Entry {
 	marker := karmadaapi.HoldMarker()
 	marker.UID, marker.CreationTimestamp = uuid.NewUUID(), metav1.Now()
-	return &etcd.Entry{Key: []byte(path.Join("configmaps", marker.Namespace, marker.Name)), Value: objects.AsJSON(marker)}
+	return &etcdapi.Entry{Key: []byte(path.Join("configmaps", marker.Namespace, marker.Name)), Value: objects.AsJSON(marker)}
 }
 
 type suspension struct {
@@ -124,14 +124,14 @@ func withoutUsers(stored []byte) ([]byte, error) {
 	}
 	binding.SetGroupVersionKind(*kind)
 	for i, subject := range binding.Subjects {
-		if subject.Kind == rbacv1.UserKind && !isHeld(subject) {
+		if subject.Kind == rbacv1.UserKind && !isLockedOut(subject) {
 			binding.Subjects[i].Name = heldUserPrefix + subject.Name
 		}
 	}
 	return json.Marshal(binding) // the API server reads JSON too
 }
 
-func isHeld(subject rbacv1.Subject) bool { return strings.HasPrefix(subject.Name, heldUserPrefix) }
+func isLockedOut(subject rbacv1.Subject) bool { return strings.HasPrefix(subject.Name, heldUserPrefix) }
 
 // heldRoleBindings lists those that withoutUsers has changed, with their users put back.
 func heldRoleBindings(ctx context.Context, karmada *kube.Cluster, namespace string) ([]rbacv1.RoleBinding, error) {
@@ -139,7 +139,7 @@ func heldRoleBindings(ctx context.Context, karmada *kube.Cluster, namespace stri
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the agents' RoleBindings: %w", err)
 	}
-	held := slices.DeleteFunc(list.Items, func(binding rbacv1.RoleBinding) bool { return !slices.ContainsFunc(binding.Subjects, isHeld) })
+	held := slices.DeleteFunc(list.Items, func(binding rbacv1.RoleBinding) bool { return !slices.ContainsFunc(binding.Subjects, isLockedOut) })
 	for _, binding := range held {
 		for i, subject := range binding.Subjects {
 			binding.Subjects[i].Name = strings.TrimPrefix(subject.Name, heldUserPrefix)

@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
@@ -44,9 +47,9 @@ func (r *Resume) holdAgent(ctx context.Context, plane *member.ControlPlane, reco
 }
 
 // holdAgents returns, by member, why an agent may still apply Works.
-func (r *Resume) holdAgents(ctx context.Context, plane *member.ControlPlane) (map[string]error, error) {
+func (r *Resume) holdAgents(ctx context.Context, run *controlplane.Locked, plane *member.ControlPlane) (map[string]error, error) {
 	// Under a new address the agents still work for the old control plane, which may be in use.
-	if old := r.State().Restoring.OldAddress; old != "" && old != r.Manifests().Endpoint() {
+	if old := run.State().Restoring.OldAddress; old != "" && old != run.Manifests().Endpoint() {
 		return nil, nil
 	}
 	_, failures, err := plane.EachAgent(ctx, func(ctx context.Context, record *clusterv1alpha1.Cluster, server *clientcmdapi.Cluster) error {
@@ -54,4 +57,32 @@ func (r *Resume) holdAgents(ctx context.Context, plane *member.ControlPlane) (ma
 	})
 	maps.DeleteFunc(failures, func(name string, _ error) bool { return slices.Contains(r.Ignored, name) })
 	return failures, err
+}
+
+// HoldAgents comes before any controller starts. With no member there is nothing to hold, and the controllers start as usual.
+func (r *Resume) HoldAgents(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
+	plane, err := member.Connect(run.Host, run.Manifests())
+	if err != nil {
+		return err
+	}
+	members, err := plane.Members(ctx)
+	if err != nil {
+		return err
+	}
+	if len(members) == 0 {
+		return cmp.Or(endHold(ctx, run), engine.Skip("no member"))
+	}
+	progress.Report(engine.Status{Detail: "waiting for the agents", Paused: true}) // each has a time limit of its own
+	r.agentsNotHeld, err = r.holdAgents(ctx, run, plane)
+	return err
+}
+
+// IfAgentsAreHeld skips a step that starts a controller, or that needs one, while an agent would act on what that does.
+func (r *Resume) IfAgentsAreHeld(do controlplane.Work) controlplane.Work {
+	return func(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
+		if len(r.agentsNotHeld) > 0 {
+			return engine.Skip("an agent could not be held")
+		}
+		return do(ctx, run, progress)
+	}
 }

@@ -4,13 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
+	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 )
 
 func held(t *testing.T, key, value string) (values []string) {
 	t.Helper()
-	page, err := Hold([]*etcd.Entry{{Key: []byte(key), Value: []byte(value)}})
+	page, err := Hold([]*etcdapi.Entry{{Key: []byte(key), Value: []byte(value)}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func TestHoldLocksAnAgentOutOnce(t *testing.T) {
 }
 
 func TestABackupFromDuringAHoldGetsOneMarker(t *testing.T) {
-	page, err := Hold([]*etcd.Entry{holdMarker(), {Key: []byte(backup.IdentityKey), Value: []byte("kube-system")}})
+	page, err := Hold([]*etcdapi.Entry{holdMarker(), {Key: []byte(backupfile.IdentityKey), Value: []byte("kube-system")}})
 	if err != nil || len(page) != 2 {
 		t.Errorf("got %d keys, %v", len(page), err)
 	}

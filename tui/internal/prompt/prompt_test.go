@@ -33,9 +33,3 @@ func TestEscEndsAFilterBeforeItLeaves(t *testing.T) {
 		t.Error("esc with no filter must leave")
 	}
 }
-
-func TestWatchFrames(t *testing.T) {
-	w := &watch{title: "status"}
-	w.Update(newText("COMPONENT          READY\netcd               1/1\nkarmada-apiserver  0/1  \x1b[2Jrestarting\n"))
-	golden.Frames(t, "watch", w.View)
-}
