@@ -55,6 +55,20 @@ linters:
           list-mode: lax
           deny: *module
           allow: [&fleet github.com/karmada-install/karmada-install/internal/fleet, *controlplane, *imagepull, *kind, *kube, *config, *engine, *assets]
+        # Inside those two, an operation's package is never imported by what it builds on.
+        below-operations:
+          files: ["${base-path}/internal/controlplane/{crds,diagnose,dropped,etcdapi,karmadaapi,manifests,pki,preflight,rollout,state,status,users,verify}/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: "github.com/karmada-install/karmada-install/internal/controlplane$", desc: &below operations build on this package}
+            - {pkg: github.com/karmada-install/karmada-install/internal/controlplane/reconcile, desc: *below}
+        fleet-operations:
+          files: ["${base-path}/internal/fleet/{karmada,objects,graph,member,promote,demote,recovery}/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/karmada-install/karmada-install/internal/fleet/promote, desc: &apart what operations share belongs in objects or graph}
+            - {pkg: github.com/karmada-install/karmada-install/internal/fleet/demote, desc: *apart}
+            - {pkg: github.com/karmada-install/karmada-install/internal/fleet/recovery, desc: *apart}
         steps:
           files: ["${base-path}/steps/**", "!$test"]
           list-mode: lax

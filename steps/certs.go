@@ -8,7 +8,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/fleet"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 )
 
 // RenewCertificates issues every leaf certificate again, and replaces each pod whose files change.
@@ -23,7 +23,7 @@ func RenewCertificates(request controlplane.Request) engine.Operation {
 }
 
 // RotateCA rolls out twice. First every component trusts the new CAs, and only then do they sign anything.
-func RotateCA(request controlplane.Request, direct member.Direct) engine.Operation {
+func RotateCA(request controlplane.Request, direct karmada.Direct) engine.Operation {
 	return reconcile.Apply("certs rotate-ca", request, certs.Rotation,
 		phase("trust", withPrefix("trust-", rotationSteps(request, certs.TrustNewCAs))...),
 		phase(event.PhaseInstall, rotationSteps(request, certs.SignWithNewCAs)...),
@@ -32,7 +32,7 @@ func RotateCA(request controlplane.Request, direct member.Direct) engine.Operati
 }
 
 // CompleteRotation ends trust in the old CAs and the old service-account key.
-func CompleteRotation(request controlplane.Request, direct member.Direct) engine.Operation {
+func CompleteRotation(request controlplane.Request, direct karmada.Direct) engine.Operation {
 	return reconcile.Apply("certs rotate-ca", request, fleet.RotationEnd(direct),
 		phase(event.PhaseInstall, rotationSteps(request, certs.DropOldCAs)...),
 		verifyPhase(checkSteps(&request.Config), tokensStep(), agentsStep(fleet.RotateAgents(direct, ""))),

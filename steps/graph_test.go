@@ -12,8 +12,10 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/fleet/graph"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
-	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
+	"github.com/karmada-install/karmada-install/internal/fleet/promote"
 	"github.com/karmada-install/karmada-install/internal/fleet/recovery"
 )
 
@@ -133,7 +135,7 @@ func someRequest(random *rand.Rand) controlplane.Request {
 func TestEveryOperationHasAValidGraph(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 50 {
-		request, target := someRequest(random), member.Target{}
+		request, target := someRequest(random), karmada.Target{}
 		onKind := request
 		onKind.Config.HostCluster = onKind.Config.HostCluster.OnKind()
 		for _, op := range []engine.Operation{
@@ -141,7 +143,7 @@ func TestEveryOperationHasAValidGraph(t *testing.T) {
 			RenewCertificates(request), RotateCA(request, nil), CompleteRotation(request, nil), ReplaceEtcdMember(request, 1), DefragmentEtcd(request),
 			Backup(request, "file"), Restore(request, &backupfile.File{}, recovery.Choice{}), Resume(request, recovery.Choice{}), Uninstall(request), Purge(request),
 			Join(target, member.JoinRequest{Mode: member.Pull, Estimator: true}), Unjoin(target, member.UnjoinRequest{}),
-			Promote(target, migrate.Request{}), Demote(target, migrate.Selection{}),
+			Promote(target, promote.Request{}), Demote(target, graph.Selection{}),
 		} {
 			if ancestors(t, op); op.Plan == nil {
 				t.Errorf("%s has no plan", op.Command)

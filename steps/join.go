@@ -3,15 +3,14 @@ package steps
 import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
-	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 const phaseJoin = "join"
 
 // Join makes a cluster a member, and ends when Karmada finds it Ready.
-func Join(target member.Target, request member.JoinRequest) engine.Operation {
-	request.FindConflicts = objects.JoinConflicts
+func Join(target karmada.Target, request member.JoinRequest) engine.Operation {
 	j := member.NewJoin(target, request)
 	op := engine.Operation{Command: "join", Target: request.Name, Plan: j.Plan, Finish: j.Finish}
 	// The check may find an estimator from an earlier join, so the list is made again after it.
@@ -44,7 +43,7 @@ func joinList(j *member.Join) []engine.Step {
 }
 
 // eachWithin gives every step the target's timeout.
-func eachWithin(target member.Target, list []engine.Step) []engine.Step {
+func eachWithin(target karmada.Target, list []engine.Step) []engine.Step {
 	for i := range list {
 		list[i].Timeout = target.Timeout
 	}

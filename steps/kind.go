@@ -54,7 +54,7 @@ func createKindClusters(k *kindfleet.Clusters, c *config.Config) engine.Operatio
 func joinKindMembers(k *kindfleet.Members, members []*kind.Cluster, c *config.Config) (steps []controlplane.Step) {
 	for _, cluster := range members {
 		if !slices.ContainsFunc(c.Members, func(listed config.Member) bool { return listed.Name == cluster.Member && listed.HasCredentials() }) {
-			steps = append(steps, step("join-"+cluster.Member, "Member "+cluster.Member, k.Join(cluster)))
+			steps = append(steps, step("join-"+cluster.Member, "Member "+cluster.Member, k.Join(cluster, joinList)))
 		}
 	}
 	return steps

@@ -3,11 +3,12 @@ package steps
 import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
 // Unjoin removes a member from Karmada. Unless the request says so, it deletes nothing there but Karmada's own access.
-func Unjoin(target member.Target, request member.UnjoinRequest) engine.Operation {
+func Unjoin(target karmada.Target, request member.UnjoinRequest) engine.Operation {
 	u := member.NewUnjoin(target, request)
 	return engine.Operation{
 		Command: "unjoin", Target: request.Name, Plan: u.Plan, Finish: u.Finish,

@@ -10,6 +10,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -53,14 +54,14 @@ func (a *app) configCommand() *cobra.Command {
 func (a *app) addJoinedMembers(ctx context.Context, host *kube.Cluster, stored *state.State) {
 	ctx, cancel := context.WithTimeout(ctx, 2*kube.RequestTimeout)
 	defer cancel()
-	var plane *member.ControlPlane
+	var plane *karmada.ControlPlane
 	var joined []config.Member
 	install, err := stored.Manifests(ctx, host)
 	if err == nil {
-		plane, err = member.Connect(host, install)
+		plane, err = karmada.Connect(host, install)
 	}
 	if err == nil {
-		joined, err = plane.Entries(ctx)
+		joined, err = member.Entries(ctx, plane)
 	}
 	if err != nil {
 		fmt.Fprintf(a.stderr, "warning: members that join has added are missing from this file: %s\n", printable.Text(fault.Reason(err)))

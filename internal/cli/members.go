@@ -9,7 +9,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -33,12 +33,12 @@ func (m *memberFlags) bind(a *app, command *cobra.Command, kubeconfigUsage strin
 	})
 }
 
-func (m *memberFlags) target(a *app, command *cobra.Command) (member.Target, error) {
+func (m *memberFlags) target(a *app, command *cobra.Command) (karmada.Target, error) {
 	target, err := a.target(command)
 	if flag := command.Flags().Lookup("karmada-namespace"); flag != nil && flag.Changed {
 		target.Namespace = flag.Value.String()
 	}
-	return member.Target{Source: target.Source, Namespace: target.Namespace, Timeout: m.timeout.Duration()}, err
+	return karmada.Target{Source: target.Source, Namespace: target.Namespace, Timeout: m.timeout.Duration()}, err
 }
 
 // source looks a context alone up in the main kubeconfig.
@@ -51,7 +51,7 @@ func (m *memberFlags) open(ctx context.Context, a *app, name string) (*kube.Clus
 	if m.cluster == (kube.Source{}) {
 		return nil, nil
 	}
-	return member.Open(ctx, m.source(a), name)
+	return karmada.Open(ctx, m.source(a), name)
 }
 
 // fleetFlags are for a command that may need to reach every member.
@@ -62,7 +62,7 @@ func (f *fleetFlags) bind(command *cobra.Command) {
 }
 
 // direct opens a member's context, if the file has one.
-func (f *fleetFlags) direct() (member.Direct, error) {
+func (f *fleetFlags) direct() (karmada.Direct, error) {
 	if f.kubeconfig == "" {
 		return nil, nil
 	}
@@ -75,6 +75,6 @@ func (f *fleetFlags) direct() (member.Direct, error) {
 		if file.Contexts[name] == nil {
 			return nil, nil
 		}
-		return member.Open(ctx, source, name)
+		return karmada.Open(ctx, source, name)
 	}, nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
-	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
+	"github.com/karmada-install/karmada-install/internal/fleet/promote"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/steps"
 	"github.com/karmada-install/karmada-install/tui"
@@ -24,7 +24,7 @@ const preserveFlag = "preserve-resources-on-deletion"
 // promoteRun is one promote command line.
 type promoteRun struct {
 	selectionFlags
-	request          migrate.Request
+	request          promote.Request
 	output           string
 	autoCreatePolicy bool
 	preserveGiven    bool
@@ -95,11 +95,11 @@ func (p *promoteRun) again(more ...string) []string {
 	return words
 }
 
-func (p *promoteRun) promote(ctx context.Context, request migrate.Request) error {
+func (p *promoteRun) promote(ctx context.Context, request promote.Request) error {
 	if p.output == "" && !p.asks() {
 		return p.run(ctx, steps.Promote(p.plane, request))
 	}
-	plan, err := migrate.MakePlan(ctx, p.plane, request)
+	plan, err := promote.MakePlan(ctx, p.plane, request)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (p *promoteRun) promote(ctx context.Context, request migrate.Request) error
 	return p.run(ctx, op)
 }
 
-func (p *promoteRun) printManifests(ctx context.Context, plan *migrate.Plan) error {
+func (p *promoteRun) printManifests(ctx context.Context, plan *promote.Plan) error {
 	fmt.Fprint(p.stderr, printable.Text(engine.Plan{Findings: plan.Findings}.String()))
 	if err := plan.Refusal(ctx); err != nil {
 		return err
@@ -137,7 +137,7 @@ func (p *promoteRun) printManifests(ctx context.Context, plan *migrate.Plan) err
 }
 
 // askAbout shows the plan, and puts the user's answers into the request.
-func (p *promoteRun) askAbout(ctx context.Context, plan *migrate.Plan, request *migrate.Request) error {
+func (p *promoteRun) askAbout(ctx context.Context, plan *promote.Plan, request *promote.Request) error {
 	fmt.Fprint(p.stderr, printable.Text(plan.Describe().String()))
 	if plan.Blocked() {
 		return plan.Refusal(ctx)
@@ -157,7 +157,7 @@ func (p *promoteRun) askAbout(ctx context.Context, plan *migrate.Plan, request *
 			return err
 		}
 		if request.Preserve = choice == 0; !request.Preserve {
-			if plan, err = migrate.MakePlan(ctx, p.plane, *request); err != nil {
+			if plan, err = promote.MakePlan(ctx, p.plane, *request); err != nil {
 				return err
 			}
 			fmt.Fprint(p.stderr, printable.Text(engine.Plan{Sections: []engine.Section{plan.DescribePolicies()}}.String()))

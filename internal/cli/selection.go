@@ -9,8 +9,8 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
-	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
+	"github.com/karmada-install/karmada-install/internal/fleet/graph"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -18,8 +18,8 @@ import (
 type selectionFlags struct {
 	*app
 	memberFlags
-	selection migrate.Selection
-	plane     member.Target
+	selection graph.Selection
+	plane     karmada.Target
 	namespace string
 	all       bool
 }
@@ -53,7 +53,7 @@ func (s *selectionFlags) parse(command *cobra.Command, args []string) (err error
 	case s.all:
 		s.selection.Namespaces = []string{s.namespace}
 	}
-	if s.selection.Objects, err = migrate.ParseNames(args); err != nil {
+	if s.selection.Objects, err = graph.ParseNames(args); err != nil {
 		return err
 	}
 	for i := range s.selection.Objects {

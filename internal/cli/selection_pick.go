@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
-	"github.com/karmada-install/karmada-install/internal/fleet/migrate"
+	"github.com/karmada-install/karmada-install/internal/fleet/graph"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 	"github.com/karmada-install/karmada-install/tui"
@@ -24,7 +24,7 @@ func (s *selectionFlags) pick(ctx context.Context, fromKarmada bool) error {
 		}
 		s.selection.Members = []string{name}
 	}
-	browser, err := migrate.NewBrowser(ctx, s.plane, s.selection, fromKarmada)
+	browser, err := graph.NewBrowser(ctx, s.plane, s.selection, fromKarmada)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s *selectionFlags) pick(ctx context.Context, fromKarmada bool) error {
 		if row := rows[n]; row.Name == "" {
 			s.selection.Namespaces = append(s.selection.Namespaces, row.Namespace)
 		} else if !slices.Contains(s.selection.Namespaces, row.Namespace) {
-			s.selection.Objects = append(s.selection.Objects, migrate.NameOf(row))
+			s.selection.Objects = append(s.selection.Objects, graph.NameOf(row))
 		}
 	}
 	if err == nil {
@@ -83,7 +83,7 @@ func (s *selectionFlags) pickedCommands(name string) (commands []string) {
 	return commands
 }
 
-func pickMember(ctx context.Context, target member.Target) (string, error) {
+func pickMember(ctx context.Context, target karmada.Target) (string, error) {
 	plane, err := target.Connect(ctx)
 	if err != nil {
 		return "", err
@@ -104,7 +104,7 @@ func pickMember(ctx context.Context, target member.Target) (string, error) {
 }
 
 // pickNamespaces may return "", for the objects outside all namespaces.
-func pickNamespaces(ctx context.Context, browser migrate.Browser) (picked []string, err error) {
+func pickNamespaces(ctx context.Context, browser graph.Browser) (picked []string, err error) {
 	namespaces, err := browser.Namespaces(ctx)
 	if err != nil {
 		return nil, err

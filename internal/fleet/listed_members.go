@@ -13,8 +13,8 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
-	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -47,12 +47,12 @@ func (m *ListedMembers) Checked(decide controlplane.Decide) controlplane.Decide 
 // check refuses a new member that does not answer. One that is down must not keep the control plane from changing.
 func (m *ListedMembers) check(ctx context.Context, in *controlplane.Installation, emit event.Sink) (err error) {
 	m.joins = map[string]*member.Listed{}
-	target := member.Target{Source: in.Host.Source, Namespace: in.Config.Namespace(), Timeout: in.Config.Timeout.Duration()}
+	target := karmada.Target{Source: in.Host.Source, Namespace: in.Config.Namespace(), Timeout: in.Config.Timeout.Duration()}
 	for _, entry := range in.Config.Members {
 		if !entry.HasCredentials() {
 			continue
 		}
-		if m.joins[entry.Name], err = member.OpenListed(ctx, entry, target, objects.JoinConflicts); err != nil {
+		if m.joins[entry.Name], err = member.OpenListed(ctx, entry, target); err != nil {
 			return err
 		}
 	}
@@ -82,7 +82,7 @@ func hasJoined(ctx context.Context, in *controlplane.Installation, name string) 
 	if slices.ContainsFunc(in.Stored.Config.Members, func(known config.Member) bool { return known.Name == name }) {
 		return true
 	}
-	plane, err := member.Connect(in.Host, in.Manifests())
+	plane, err := karmada.Connect(in.Host, in.Manifests())
 	if err == nil {
 		_, err = plane.Member(ctx, name)
 	}
@@ -91,8 +91,8 @@ func hasJoined(ctx context.Context, in *controlplane.Installation, name string) 
 
 // Join runs the steps of a join one after another, if the member differs from its entry, and sets its labels.
 func (m *ListedMembers) Join(name string, steps func(*member.Join) []engine.Step) controlplane.Work {
-	return controlplane.InKarmada(func(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluster, progress *engine.Progress) (err error) {
-		plane, err := member.NewControlPlane(karmada, run.Client, run.Manifests())
+	return controlplane.InKarmada(func(ctx context.Context, run *controlplane.Locked, api *kube.Cluster, progress *engine.Progress) (err error) {
+		plane, err := karmada.NewControlPlane(api, run.Client, run.Manifests())
 		if err != nil {
 			return err
 		}
@@ -107,7 +107,7 @@ func (m *ListedMembers) Join(name string, steps func(*member.Join) []engine.Step
 			run.MarkChanged()
 			outcome = nil
 			engine.Plan{Findings: join.Findings()}.Emit(progress.Emit)
-			if err := runJoin(ctx, join.Join, steps(join.Join), progress); err != nil {
+			if err := join.RunAsStep(ctx, steps(join.Join), progress); err != nil {
 				return err
 			}
 		}
@@ -120,27 +120,6 @@ func (m *ListedMembers) Join(name string, steps func(*member.Join) []engine.Step
 	})
 }
 
-func runJoin(ctx context.Context, join *member.Join, steps []engine.Step, progress *engine.Progress) error {
-	progress.Report(engine.Status{Detail: "pulling images", Paused: true})
-	// Several members pull at once, so their bars would mix. Their notices are shown.
-	err := join.PullImages(ctx, func(e event.Body) {
-		if notice, ok := e.(event.Notice); ok && notice.Level != event.LevelInfo {
-			progress.Emit(notice)
-		}
-	})
-	for _, step := range steps {
-		if err != nil && !engine.IsSkip(err) {
-			return err
-		}
-		progress.Report(engine.Status{Detail: step.Title})
-		err = step.Do(ctx, progress)
-	}
-	if engine.IsSkip(err) {
-		return nil
-	}
-	return err
-}
-
 // diff adds what would change for each member to a control plane's plan.
 func (m *ListedMembers) diff(ctx context.Context, in *controlplane.Installation, plan engine.Plan) (engine.Plan, error) {
 	if len(ListedNames(in.Config)) == 0 {
@@ -150,7 +129,7 @@ func (m *ListedMembers) diff(ctx context.Context, in *controlplane.Installation,
 		return engine.Plan{}, err
 	}
 	var records []clusterv1alpha1.Cluster
-	plane, noPlane := member.Connect(in.Host, in.Manifests())
+	plane, noPlane := karmada.Connect(in.Host, in.Manifests())
 	if noPlane == nil {
 		records, noPlane = plane.Members(ctx)
 	}

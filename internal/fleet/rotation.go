@@ -7,17 +7,18 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/certs"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
 // RotateAgents moves the agents to the CAs that the control plane has now, and then records the stage that is reached.
-func RotateAgents(direct member.Direct, reached state.Rotation) controlplane.Work {
+func RotateAgents(direct karmada.Direct, reached state.Rotation) controlplane.Work {
 	return func(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
-		plane, err := member.Connect(run.Host, run.Manifests())
+		plane, err := karmada.Connect(run.Host, run.Manifests())
 		if err != nil {
 			return err
 		}
-		if _, err := plane.UpdateAgents(ctx, direct, progress); err != nil && !engine.IsSkip(err) {
+		if _, err := member.UpdateAgents(ctx, plane, direct, progress); err != nil && !engine.IsSkip(err) {
 			return err
 		}
 		return run.UpdateState(ctx, func(record *state.State) { record.Rotation = reached })
@@ -25,16 +26,16 @@ func RotateAgents(direct member.Direct, reached state.Rotation) controlplane.Wor
 }
 
 // RotationEnd is certs.RotationEnd, once no agent depends on the old CA.
-func RotationEnd(direct member.Direct) controlplane.Decide {
+func RotationEnd(direct karmada.Direct) controlplane.Decide {
 	return func(ctx context.Context, in *controlplane.Installation) (controlplane.Operation, error) {
 		op, err := certs.RotationEnd(ctx, in)
 		if err != nil || in.Stored.Rotation != state.RotationPrepared {
 			return op, err
 		}
-		plane, err := member.Connect(in.Host, in.Manifests())
+		plane, err := karmada.Connect(in.Host, in.Manifests())
 		if err != nil {
 			return op, err
 		}
-		return op, plane.CheckAgentsOnNewCA(ctx, direct)
+		return op, member.CheckAgentsOnNewCA(ctx, plane, direct)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -48,16 +49,16 @@ func (e *Estimators) pull(ctx context.Context, run *controlplane.Locked, emit ev
 }
 
 // Upgrade also names the agents that are still at another version.
-func (e *Estimators) Upgrade(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluster, progress *engine.Progress) error {
-	plane, err := member.NewControlPlane(karmada, run.Client, run.Manifests())
+func (e *Estimators) Upgrade(ctx context.Context, run *controlplane.Locked, api *kube.Cluster, progress *engine.Progress) error {
+	plane, err := karmada.NewControlPlane(api, run.Client, run.Manifests())
 	if err != nil {
 		return err
 	}
 	if len(e.outdated) > 0 {
 		run.MarkChanged()
 	}
-	if err := plane.MoveEstimators(ctx, e.outdated, progress); err != nil {
+	if err := member.MoveEstimators(ctx, plane, e.outdated, progress); err != nil {
 		return err
 	}
-	return plane.ReportAgents(ctx, progress.Emit)
+	return member.ReportAgents(ctx, plane, progress.Emit)
 }

@@ -83,5 +83,5 @@ func Discover(ctx context.Context) (string, error) {
 	case 1:
 		return names[0], nil
 	}
-	return "", fault.Usagef("there is no current context, and --kind has created several hosts: %s", fault.Abridge(names)).Hintf("Choose one with --kind-name.")
+	return "", fault.Usagef("there is no current context, and --kind has created several hosts: %s", fault.FirstFew(names)).Hintf("Choose one with --kind-name.")
 }

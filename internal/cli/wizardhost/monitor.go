@@ -3,7 +3,6 @@ package wizardhost
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/karmada-install/karmada-install/internal/config"
@@ -48,14 +47,12 @@ func overviewOf(r status.Report, err error) wizard.Overview {
 		Healthy: r.Healthy, Held: r.Held, Version: r.Version, Address: r.API.Address, LastBackup: r.LastBackup,
 		Rotating: r.CARotation != "" && r.CARotation != string(state.RotationStarted),
 	}
-	for i, text := range slices.Concat(r.Problems, r.Warnings) {
-		problem := wizard.Problem{Text: text, Warning: i >= len(r.Problems), Fix: r.Fixes[text]}
-		for _, c := range r.Components {
-			if c.Hint != "" && strings.HasPrefix(text, c.Name+": ") {
-				problem.Text += "\n" + c.Hint
+	for _, warnings := range []bool{false, true} {
+		for _, finding := range r.Findings {
+			if finding.IsWarning == warnings {
+				o.Problems = append(o.Problems, wizard.Problem{Text: strings.TrimSpace(finding.Text + "\n" + finding.Hint), Warning: warnings, Fix: finding.Fix})
 			}
 		}
-		o.Problems = append(o.Problems, problem)
 	}
 	for _, c := range r.Components {
 		component := wizard.Component{Workload: wizard.Workload{Name: c.Name, Ready: c.Ready, Desired: c.Desired}, Version: c.Version, Restarts: c.Restarts, Healthy: c.Healthy, Held: c.Held}

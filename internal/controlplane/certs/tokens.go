@@ -54,7 +54,7 @@ func RenewTokens(ctx context.Context, run *controlplane.Locked, karmada *kube.Cl
 		}
 	}
 	if len(renewed) > 0 {
-		progress.Emit.Warnf("These Secrets in Karmada get a new token; copy it to whatever uses the old one: %s.", fault.Abridge(renewed))
+		progress.Emit.Warnf("These Secrets in Karmada get a new token; copy it to whatever uses the old one: %s.", fault.FirstFew(renewed))
 	}
 	return nil
 }

@@ -39,6 +39,12 @@ type Facts struct {
 	NoDefaultPriority bool `json:"noDefaultPriority,omitempty"`
 	// HostPathSELinuxType lets etcd use a hostPath where SELinux enforces. It is empty in older installs.
 	HostPathSELinuxType string `json:"hostPathSELinuxType,omitempty"`
+
+	History
+}
+
+// History is what earlier runs have done to the install, where that changes its objects. It is stored among the Facts.
+type History struct {
 	// Defaults is the revision of the components' default flags. A newer one changes pods, so a running install gets it only at an upgrade.
 	Defaults int `json:"defaults,omitempty"`
 	// DataID is the identity of etcd's data, once the API server has written to it.

@@ -17,7 +17,7 @@ func TestAResizedEtcdHasTheSamePodsAtAnySize(t *testing.T) {
 		for _, members := range []int32{1, 3, 5} {
 			c := config.Default()
 			c.Etcd.Local.StorageMode, c.Etcd.Local.Replicas = mode, members
-			set := Builder{Config: &c, Facts: Facts{EtcdResized: true, EtcdNodes: []string{"a", "b", "c", "d", "e"}[:members]}}.ChangingEtcd(2)
+			set := Builder{Config: &c, Facts: Facts{History: History{EtcdResized: true}, EtcdNodes: []string{"a", "b", "c", "d", "e"}[:members]}}.ChangingEtcd(2)
 			if first = cmp.Or(first, set); !reflect.DeepEqual(first, set) {
 				t.Errorf("on %s, %d members have another StatefulSet than one", mode, members)
 			}
@@ -37,7 +37,7 @@ func TestAnUpgradeDoesNotRestartARestoredEtcd(t *testing.T) {
 	before, after := config.Default(), config.Default()
 	before.MoveTo("v1.17.0")
 	after.Etcd.Local.Version = before.Lasting().Etcd.Local.Version // as an upgrade keeps it
-	facts := Facts{EtcdSeed: EtcdSeed{Database: "seed"}.WithImageOf(&before)}
+	facts := Facts{History: History{EtcdSeed: EtcdSeed{Database: "seed"}.WithImageOf(&before)}}
 	restored, upgraded := Builder{Config: &before, Facts: facts}, Builder{Config: &after, Facts: facts}
 	if !reflect.DeepEqual(restored.Pod(config.NameEtcd), upgraded.Pod(config.NameEtcd)) {
 		t.Error("etcd's pod changes")

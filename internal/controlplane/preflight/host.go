@@ -67,7 +67,7 @@ func (s Subject) reasonsAgainst(pod *corev1.PodSpec) string {
 	for _, node := range s.Host.Nodes {
 		reasons = append(reasons, node.Name+" "+kube.WhyNotOn(&node, pod))
 	}
-	return fault.Abridge(reasons)
+	return fault.FirstFew(reasons)
 }
 
 func (s Subject) pullSecrets(ctx context.Context) []fault.Finding {

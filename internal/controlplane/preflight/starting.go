@@ -34,7 +34,7 @@ func (h *Host) AwaitNodes(ctx context.Context, cluster *kube.Cluster, c *config.
 		for _, node := range nodes.Items() {
 			h.Nodes = append(h.Nodes, *node)
 		}
-		awaited := fault.Abridge(h.awaited(c, stored))
+		awaited := fault.FirstFew(h.awaited(c, stored))
 		if awaited != "" && awaited != said {
 			said = awaited
 			emit.Infof("Waiting %s for a node that is starting: %s", limit, awaited)

@@ -90,6 +90,6 @@ func (s Subject) imageTags(context.Context) []fault.Finding {
 	if len(others) == 0 {
 		return nil
 	}
-	return warning("the CRDs and flags are those of Karmada %s, but these images are of another release: %s", c.KarmadaVersion, fault.Abridge(others)).
+	return warning("the CRDs and flags are those of Karmada %s, but these images are of another release: %s", c.KarmadaVersion, fault.FirstFew(others)).
 		hint("Leave out their tags, or name their release with --karmada-version. Supported are %s.", config.SupportedVersions)
 }

@@ -4,12 +4,10 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
-	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
-	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/controlplane/controlplanetest"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -18,14 +16,7 @@ func installWithKeys(t *testing.T, directory string) *controlplane.Installation 
 	t.Helper()
 	request := controlplane.Request{Config: config.Default(), Host: &kube.Cluster{}}
 	request.Config.DataPath, request.Config.PKIPath = directory, filepath.Join(directory, "pki")
-	keys, err := pki.Keys{}.WithRoots(time.Hour, time.Now())
-	if err == nil {
-		keys, err = keys.WithLeaves(manifests.Builder{Config: &request.Config}.Leaves(), false, time.Hour, time.Now())
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return controlplane.New("install", request, nil, keys)
+	return controlplane.New("install", request, nil, controlplanetest.Keys(t))
 }
 
 func TestFilesOfAnotherInstallAreKeptAsBackups(t *testing.T) {

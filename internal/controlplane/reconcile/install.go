@@ -52,7 +52,8 @@ func PlanInstall(ctx context.Context, request controlplane.Request) (plan engine
 	if _, err := imagepull.BundleVersions(request.Config.Images.Bundle); err != nil {
 		return plan, err
 	}
-	m := manifests.Builder{Config: &request.Config, Facts: manifests.Facts{Defaults: manifests.CurrentDefaults}}
+	m := manifests.Builder{Config: &request.Config}
+	m.Facts.Defaults = manifests.CurrentDefaults
 	if err := m.CheckPatches(); err != nil {
 		return plan, fault.Refusef("%v", err)
 	}

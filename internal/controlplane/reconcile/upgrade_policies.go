@@ -66,6 +66,6 @@ func checkPriorities(ctx context.Context, in *controlplane.Installation) error {
 		}
 		return nil
 	}
-	return fault.Refusef("Karmada %s uses schedulePriority, and would stop propagating under %s", in.Config.KarmadaVersion, fault.Abridge(policies)).
+	return fault.Refusef("Karmada %s uses schedulePriority, and would stop propagating under %s", in.Config.KarmadaVersion, fault.FirstFew(policies)).
 		Hintf("Create that PriorityClass in Karmada, or remove schedulePriority from the policy.")
 }

@@ -47,7 +47,7 @@ func NotInstalled(ctx context.Context, host *kube.Cluster, namespace string, sto
 		for _, other := range others.Items {
 			namespaces = append(namespaces, other.Namespace)
 		}
-		return missing.Hintf("It has one in %s. Choose it with --namespace.", fault.Abridge(namespaces))
+		return missing.Hintf("It has one in %s. Choose it with --namespace.", fault.FirstFew(namespaces))
 	}
 	return missing.WithCommand("To install one", commands.Installer("install"))
 }

@@ -39,8 +39,8 @@ func TestAStateIsReadAsItWasWritten(t *testing.T) {
 	for _, s := range []State{
 		{Status: Verified, ConsumersOutdated: true},
 		{Restoring: Restoring{Stage: Held, Taken: time.Unix(1, 0).UTC()}},
-		{Facts: manifests.Facts{EtcdResized: true}, EtcdPods: 3, Replacing: Replacing{Pod: "etcd-1", OldID: math.MaxUint64}},
-		{Facts: manifests.Facts{InstallID: "id"}, Rotation: RotationPrepared},
+		{Facts: manifests.Facts{History: manifests.History{EtcdResized: true}}, EtcdPods: 3, Replacing: Replacing{Pod: "etcd-1", OldID: math.MaxUint64}},
+		{Facts: manifests.Facts{History: manifests.History{InstallID: "id"}}, Rotation: RotationPrepared},
 	} {
 		s.Config = config.Default()
 		files := s.Encode()

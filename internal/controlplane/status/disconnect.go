@@ -36,7 +36,7 @@ func DisconnectWarning(members []string, commands cmdline.Target) []fault.Findin
 	if len(members) == 0 {
 		return nil
 	}
-	return []fault.Finding{fault.Warning.Findingf("The API's address changes, which disconnects the agents of these pull members: %s.", fault.Abridge(members)).
+	return []fault.Finding{fault.Warning.Findingf("The API's address changes, which disconnects the agents of these pull members: %s.", fault.FirstFew(members)).
 		WithHint(fault.CommandHint("Their workloads keep running. Afterwards, give each the new address", RejoinCommand(members[0], commands)))}
 }
 

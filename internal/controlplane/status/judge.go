@@ -27,34 +27,31 @@ type apiResults struct {
 	hidden map[string][]string
 }
 
-func (r *Report) problemf(format string, args ...any) string {
+func (r *Report) problemf(format string, args ...any) *Finding {
+	r.Findings = append(r.Findings, &Finding{Text: fmt.Sprintf(format, args...)})
 	r.Problems = append(r.Problems, fmt.Sprintf(format, args...))
-	return r.Problems[len(r.Problems)-1]
+	return r.Findings[len(r.Findings)-1]
 }
 
-func (r *Report) warnf(format string, args ...any) string {
+func (r *Report) warnf(format string, args ...any) *Finding {
+	r.Findings = append(r.Findings, &Finding{Text: fmt.Sprintf(format, args...), IsWarning: true})
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
-	return r.Warnings[len(r.Warnings)-1]
+	return r.Findings[len(r.Findings)-1]
 }
 
-func (r *Report) fix(problem string, command ...string) {
-	if r.Fixes == nil {
-		r.Fixes = map[string][]string{}
-	}
-	r.Fixes[problem] = command
-}
+func (f *Finding) fixedBy(command ...string) { f.Fix = command }
 
 // judge counts only the control plane's own faults. A member that is down, or an address
 // that this one machine cannot reach, is a warning.
 func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.Target) {
 	if found.dataLost { // all else that is wrong follows from this
 		loss := stored.DataLoss(commands)
-		r.fix(r.problemf("%s. %s", loss.Cause, loss.Hint), "restore")
+		r.problemf("%s. %s", loss.Cause, loss.Hint).fixedBy("restore")
 		return
 	}
 	unfinished := stored.Blocks("", commands)
 	if unfinished != nil {
-		r.fix(r.problemf("%s. %s", unfinished, fault.From(unfinished).Hint), stored.FinishingCommand()...)
+		r.problemf("%s. %s", unfinished, fault.From(unfinished).Hint).fixedBy(stored.FinishingCommand()...)
 	}
 	r.judgeCertificates(commands)
 	r.judgeEtcd(&stored.Config, commands)
@@ -62,7 +59,8 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 		if stored.Restoring.Stage != "" && c.Image == "" { // the restore has stopped it
 			r.Components[i].Cause, r.Components[i].Hint, r.Components[i].Held = "it is stopped until the restore ends", "", true
 		} else if !c.Healthy {
-			r.fix(r.problemf("%s: %s", c.Name, c.Cause), repairOf(c)...)
+			problem := r.problemf("%s: %s", c.Name, c.Cause)
+			problem.Hint, problem.Fix = c.Hint, repairOf(c)
 		}
 	}
 	if found.down != nil {
@@ -72,22 +70,23 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 		r.problemf("%s", cause)
 	}
 	if stored.UpgradeUnfinished() {
-		r.fix(r.problemf("the upgrade to %s has not finished; run upgrade again, with either version", stored.Config.KarmadaVersion), "upgrade")
+		r.problemf("the upgrade to %s has not finished; run upgrade again, with either version", stored.Config.KarmadaVersion).fixedBy("upgrade")
 	} else if stored.Status != state.Verified && unfinished == nil {
-		r.fix(r.problemf("the last run has not finished; if none is under way, run it again"), "install")
+		r.problemf("the last run has not finished; if none is under way, run it again").fixedBy("install")
 	}
 	switch stored.Rotation {
 	case state.RotationStarted:
-		r.fix(r.warnf("a CA rotation has begun; to continue it, run: %s", commands.Installer("certs", "rotate-ca")), "certs", "rotate-ca")
+		r.warnf("a CA rotation has begun; to continue it, run: %s", commands.Installer("certs", "rotate-ca")).fixedBy("certs", "rotate-ca")
 	case state.RotationPrepared, state.RotationCompleting:
-		r.fix(r.warnf("a CA rotation is not complete; once the old credentials are no longer used, run: %s", commands.Installer("certs", "rotate-ca", "--complete")), "certs", "rotate-ca", "--complete")
+		r.warnf("a CA rotation is not complete; once the old credentials are no longer used, run: %s", commands.Installer("certs", "rotate-ca", "--complete")).
+			fixedBy("certs", "rotate-ca", "--complete")
 	}
 
 	if names := found.hidden[karmadaapi.HiddenByPromotion]; len(names) > 0 {
-		r.warnf("a promotion has not finished, and no policy acts on %s; run that promote again, or cancel it with demote", fault.Abridge(names))
+		r.warnf("a promotion has not finished, and no policy acts on %s; run that promote again, or cancel it with demote", fault.FirstFew(names))
 	}
 	if names := found.hidden[karmadaapi.HiddenByDemotion]; len(names) > 0 {
-		r.warnf("a demotion has not finished, and no policy acts on %s; run that demote again", fault.Abridge(names))
+		r.warnf("a demotion has not finished, and no policy acts on %s; run that demote again", fault.FirstFew(names))
 	}
 	if found.down == nil && !r.API.Reachable {
 		r.warnf("this machine cannot reach %s: %s", r.API.Address, r.API.Detail)
@@ -97,9 +96,10 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 		case member.Ready:
 		case member.Mode == string(clusterv1alpha1.Pull) && stored.Restoring.Stage != "": // its agent is held too
 		case member.Mode == string(clusterv1alpha1.Pull):
-			r.fix(r.warnf("member %s is not ready: %s; to repair its agent, run: %s", member.Name, member.Cause, RejoinCommand(member.Name, commands)), "join", member.Name)
+			r.warnf("member %s is not ready: %s; to repair its agent, run: %s", member.Name, member.Cause, RejoinCommand(member.Name, commands)).
+				fixedBy("join", member.Name)
 		default:
-			r.fix(r.warnf("member %s is not ready: %s", member.Name, member.Cause), "join", member.Name)
+			r.warnf("member %s is not ready: %s", member.Name, member.Cause).fixedBy("join", member.Name)
 		}
 	}
 	r.Healthy = len(r.Problems) == 0
@@ -127,18 +127,22 @@ func (r *Report) judgeEtcd(c *config.Config, commands cmdline.Target) {
 		}
 	}
 	if full != nil {
-		r.fix(r.problemf("the database of %s has reached its quota, and etcd refuses writes; %s", full.Name, full.SpaceHint(c, commands)), "etcd", "defrag")
+		r.problemf("the database of %s has reached its quota, and etcd refuses writes; %s", full.Name, full.SpaceHint(c, commands)).
+			fixedBy("etcd", "defrag")
 	}
 	for _, member := range r.Etcd {
 		switch {
 		case member.Healthy && float64(member.DatabaseBytes) > nearQuota*float64(member.QuotaBytes):
 			share := 100 * member.DatabaseBytes / member.QuotaBytes
-			r.fix(r.warnf("the database of %s has reached %d%% of its quota; %s", member.Name, share, member.SpaceHint(c, commands)), "etcd", "defrag")
+			r.warnf("the database of %s has reached %d%% of its quota; %s", member.Name, share, member.SpaceHint(c, commands)).
+				fixedBy("etcd", "defrag")
 		case member.Healthy || member.NoSpace:
 		case healthy > len(r.Etcd)/2:
-			r.fix(r.problemf("%s is not healthy: %s; if its disk or node is gone, run: %s", member.Name, member.Cause, commands.Installer("etcd", "replace", member.Name)), "etcd", "replace", member.Name)
+			r.problemf("%s is not healthy: %s; if its disk or node is gone, run: %s", member.Name, member.Cause, commands.Installer("etcd", "replace", member.Name)).
+				fixedBy("etcd", "replace", member.Name)
 		default:
-			r.fix(r.problemf("%s is not healthy: %s; if etcd's data is gone, run: %s", member.Name, member.Cause, commands.Installer("restore", "FILE")), "restore")
+			r.problemf("%s is not healthy: %s; if etcd's data is gone, run: %s", member.Name, member.Cause, commands.Installer("restore", "FILE")).
+				fixedBy("restore")
 		}
 	}
 }
@@ -166,9 +170,9 @@ func (r *Report) judgeCertificates(commands cmdline.Target) {
 			continue
 		}
 		if said[fix] = true; c.DaysLeft < 0 {
-			r.fix(r.problemf("the certificate %s has expired; %s", c.Name, fix), command...)
+			r.problemf("the certificate %s has expired; %s", c.Name, fix).fixedBy(command...)
 		} else {
-			r.fix(r.warnf("the certificate %s expires on %s; %s", c.Name, c.NotAfter.Format(time.DateOnly), fix), command...)
+			r.warnf("the certificate %s expires on %s; %s", c.Name, c.NotAfter.Format(time.DateOnly), fix).fixedBy(command...)
 		}
 	}
 }

@@ -31,8 +31,16 @@ type Report struct {
 	Held bool `json:"held"`
 	// CARotation is started, prepared or completing while one is under way.
 	CARotation string `json:"caRotation,omitempty"`
-	// Fixes has, by its text, the command that helps with a problem or a warning.
-	Fixes map[string][]string `json:"-"`
+	// Findings are the problems and the warnings again, each with its fix.
+	Findings []*Finding `json:"-"`
+}
+
+// Finding is one problem or warning.
+type Finding struct {
+	Text, Hint string
+	IsWarning  bool
+	// Fix is the command that helps, if there is one.
+	Fix []string
 }
 
 // API says whether the Karmada API works, and apart from that whether its address does.

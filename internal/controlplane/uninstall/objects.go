@@ -81,7 +81,7 @@ func whyKeep(ctx context.Context, host *kube.Cluster, namespace *corev1.Namespac
 	if len(others) == 0 {
 		return ""
 	}
-	return "it holds objects of others: " + fault.Abridge(others)
+	return "it holds objects of others: " + fault.FirstFew(others)
 }
 
 // isInEveryNamespace finds what Kubernetes itself puts in every namespace.

@@ -180,7 +180,7 @@ func (u User) Check(ctx context.Context, karmada *kube.Cluster) (revokes bool, e
 		}
 		if closed := sets.List(sets.New(u.Namespaces...).Delete(open...)); len(closed) > 0 {
 			return false, fault.Refusef("--namespaces: %s is one of Karmada's own, or does not exist", closed[0]).
-				Hintf("A role can cover these: %s. Create any other in Karmada first.", fault.Abridge(open))
+				Hintf("A role can cover these: %s. Create any other in Karmada first.", fault.FirstFew(open))
 		}
 	}
 	earlier, err := u.Find(ctx, karmada)

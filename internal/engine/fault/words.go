@@ -21,8 +21,8 @@ func Reason(err error) string {
 	return PlainWords(err.Error())
 }
 
-// Abridge lists the first few of some names.
-func Abridge(names []string) string {
+// FirstFew lists up to five names, and counts the rest.
+func FirstFew(names []string) string {
 	const most = 5
 	if len(names) <= most {
 		return strings.Join(names, ", ")

@@ -16,8 +16,8 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/reconcile"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
-	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -33,12 +33,12 @@ type Members struct {
 }
 
 // UpdateAddresses is for kind clusters that the user joined by their IP, which a restart may give to another node.
-func (k *Members) UpdateAddresses(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluster, progress *engine.Progress) error {
-	plane, err := member.NewControlPlane(karmada, run.Client, run.Manifests())
+func (k *Members) UpdateAddresses(ctx context.Context, run *controlplane.Locked, api *kube.Cluster, progress *engine.Progress) error {
+	plane, err := karmada.NewControlPlane(api, run.Client, run.Manifests())
 	if err != nil {
 		return err
 	}
-	updated, err := plane.UpdateEndpoints(ctx, func() map[string]string { return k.Set.OtherEndpoints(ctx) }, progress)
+	updated, err := member.UpdateEndpoints(ctx, plane, func() map[string]string { return k.Set.OtherEndpoints(ctx) }, progress)
 	if err == nil && !updated {
 		return engine.Skip("none has changed")
 	}
@@ -46,8 +46,8 @@ func (k *Members) UpdateAddresses(ctx context.Context, run *controlplane.Locked,
 }
 
 // Join joins one member in push mode, or repairs its join.
-func (k *Members) Join(cluster *kind.Cluster) controlplane.Work {
-	return controlplane.InKarmada(func(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluster, progress *engine.Progress) error {
+func (k *Members) Join(cluster *kind.Cluster, steps func(*member.Join) []engine.Step) controlplane.Work {
+	return controlplane.InKarmada(func(ctx context.Context, run *controlplane.Locked, api *kube.Cluster, progress *engine.Progress) error {
 		if !cluster.Usable() {
 			return engine.Skip("its cluster no longer exists")
 		}
@@ -59,7 +59,7 @@ func (k *Members) Join(cluster *kind.Cluster) controlplane.Work {
 		if connection, err = connection.WithRetries(engine.ShowProblem); err != nil {
 			return err
 		}
-		plane, err := member.NewControlPlane(karmada, run.Client, run.Manifests())
+		plane, err := karmada.NewControlPlane(api, run.Client, run.Manifests())
 		if err != nil {
 			return err
 		}
@@ -77,15 +77,13 @@ func (k *Members) Join(cluster *kind.Cluster) controlplane.Work {
 			run.MarkChanged()
 		}
 		join := &member.Join{JoinRequest: member.JoinRequest{
-			Name: cluster.Member, Mode: member.Push, Cluster: connection, Endpoint: cluster.Endpoint(), FindConflicts: objects.JoinConflicts,
+			Name: cluster.Member, Mode: member.Push, Cluster: connection, Endpoint: cluster.Endpoint(), EndpointIsCertain: true,
 		}}
 		if err := join.Check(ctx, plane, progress.Emit); err != nil {
 			return err
 		}
-		for _, do := range []engine.StepFunc{join.GrantAccess, join.Register, join.AwaitReachable, join.AwaitReady} {
-			if err := do(ctx, progress); err != nil {
-				return err
-			}
+		if err := join.RunAsStep(ctx, steps(join), progress); err != nil {
+			return err
 		}
 		k.joined.Store(cluster.Member, true)
 		return nil

@@ -12,14 +12,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 const (
 	// accessNamespace holds the accounts on a member, and their tokens in the control plane.
 	accessNamespace = names.NamespaceKarmadaCluster
-	// Impersonator names the account of the cluster proxy on each member, and its role.
-	Impersonator = "karmada-impersonator"
 )
 
 func systemMeta(namespace, name string) metav1.ObjectMeta {
@@ -39,7 +38,7 @@ func pushAccount(member string) account {
 }
 
 // impersonatorAccount serves the cluster proxy. Karmada gives it its role later, through Works.
-var impersonatorAccount = account{namespace: accessNamespace, name: Impersonator}
+var impersonatorAccount = account{namespace: accessNamespace, name: karmada.Impersonator}
 
 func (a account) objects() []kube.Object {
 	objects := []kube.Object{&corev1.ServiceAccount{ObjectMeta: systemMeta(a.namespace, a.name)}}

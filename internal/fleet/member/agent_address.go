@@ -22,6 +22,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -31,17 +32,17 @@ type noAddressError struct{ *fault.Fault }
 func (e noAddressError) Unwrap() error { return e.Fault }
 
 // agentServer says how an agent reaches Karmada: at the given endpoint, or else at the first known address that can work from its member.
-func (p *ControlPlane) agentServer(ctx context.Context, member *kube.Cluster, endpoint string) (*clientcmdapi.Cluster, error) {
-	server, err := p.advertised(ctx)
+func agentServer(ctx context.Context, plane *karmada.ControlPlane, member *kube.Cluster, endpoint string) (*clientcmdapi.Cluster, error) {
+	server, err := advertised(ctx, plane)
 	if err != nil {
 		return nil, err
 	}
-	switch own := p.API.REST.Host; {
+	switch own := plane.API.REST.Host; {
 	case endpoint != "":
 	case canWork(ctx, member, server.Server):
 		endpoint = server.Server
-	case p.Host != nil:
-		endpoint = p.nodePortEndpoint(ctx, member)
+	case plane.Host != nil:
+		endpoint = nodePortEndpoint(ctx, plane, member)
 	case canWork(ctx, member, own):
 		endpoint = own
 	}
@@ -51,7 +52,7 @@ func (p *ControlPlane) agentServer(ctx context.Context, member *kube.Cluster, en
 	}
 	if endpoint != server.Server {
 		server.Server = endpoint
-		server.TLSServerName, err = p.serverNameFor(ctx, endpoint)
+		server.TLSServerName, err = serverNameFor(ctx, plane, endpoint)
 	}
 	return server, err
 }
@@ -72,17 +73,17 @@ func hostnameOf(address string) string {
 }
 
 // serverNameFor chooses the name that an agent verifies at an address other than the advertised one.
-func (p *ControlPlane) serverNameFor(ctx context.Context, endpoint string) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(p.API.REST.Host, "/")+"/version", nil)
+func serverNameFor(ctx context.Context, plane *karmada.ControlPlane, endpoint string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(plane.API.REST.Host, "/")+"/version", nil)
 	if err != nil {
 		return "", err
 	}
-	response, err := p.API.HTTP.Do(request)
+	response, err := plane.API.HTTP.Do(request)
 	if err != nil {
 		return "", fmt.Errorf("cannot read the certificate of Karmada's API: %w", err)
 	}
 	defer response.Body.Close()
-	service := manifests.ServiceHost(config.NameAPIServer, p.Install.Config.Namespace())
+	service := manifests.ServiceHost(config.NameAPIServer, plane.Install.Config.Namespace())
 	if response.TLS == nil { // such as behind kubectl proxy
 		return service, nil
 	}
@@ -102,8 +103,8 @@ func nameIn(certificate *x509.Certificate, service, host string) string {
 	return candidates[max(i, 0)]
 }
 
-func (p *ControlPlane) advertised(ctx context.Context) (*clientcmdapi.Cluster, error) {
-	if info, err := p.API.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, "cluster-info", metav1.GetOptions{}); err == nil {
+func advertised(ctx context.Context, plane *karmada.ControlPlane) (*clientcmdapi.Cluster, error) {
+	if info, err := plane.API.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, "cluster-info", metav1.GetOptions{}); err == nil {
 		if published, err := clientcmd.Load([]byte(info.Data["kubeconfig"])); err == nil {
 			for _, server := range published.Clusters {
 				return &clientcmdapi.Cluster{Server: server.Server, CertificateAuthorityData: server.CertificateAuthorityData}, nil
@@ -111,7 +112,7 @@ func (p *ControlPlane) advertised(ctx context.Context) (*clientcmdapi.Cluster, e
 		}
 	}
 	// The operator publishes no cluster-info.
-	own := rest.CopyConfig(p.API.REST)
+	own := rest.CopyConfig(plane.API.REST)
 	if err := rest.LoadTLSFiles(own); err != nil {
 		return nil, err
 	}
@@ -119,16 +120,16 @@ func (p *ControlPlane) advertised(ctx context.Context) (*clientcmdapi.Cluster, e
 }
 
 // nodePortEndpoint is Karmada's address on a node of the host, or "" if it has none.
-func (p *ControlPlane) nodePortEndpoint(ctx context.Context, member *kube.Cluster) string {
-	service, err := p.Host.CoreV1().Services(p.Install.Config.Namespace()).Get(ctx, string(config.NameAPIServer), metav1.GetOptions{})
+func nodePortEndpoint(ctx context.Context, plane *karmada.ControlPlane, member *kube.Cluster) string {
+	service, err := plane.Host.CoreV1().Services(plane.Install.Config.Namespace()).Get(ctx, string(config.NameAPIServer), metav1.GetOptions{})
 	if err != nil || len(service.Spec.Ports) == 0 || service.Spec.Ports[0].NodePort == 0 {
 		return ""
 	}
 	port := strconv.Itoa(int(service.Spec.Ports[0].NodePort))
-	if node, _, found := p.kindNodes(ctx, member); found {
+	if node, _, found := kindNodes(ctx, plane, member); found {
 		return "https://" + net.JoinHostPort(node, port)
 	}
-	nodes, err := p.Host.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+	nodes, err := plane.Host.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil || len(nodes.Items) == 0 {
 		return ""
 	}

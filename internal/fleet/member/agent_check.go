@@ -23,7 +23,7 @@ const agentHint = "If the member's pods cannot reach that address, give another 
 
 // checkAgent refuses to replace an agent that works for another name or another control plane.
 func (j *Join) checkAgent(ctx context.Context) (err error) {
-	advertised, err := j.plane.advertised(ctx)
+	advertised, err := advertised(ctx, j.plane)
 	if err != nil {
 		return err
 	}
@@ -35,10 +35,10 @@ func (j *Join) checkAgent(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	j.karmada, err = j.plane.agentServer(ctx, j.Cluster, j.KarmadaEndpoint)
+	j.karmada, err = agentServer(ctx, j.plane, j.Cluster, j.KarmadaEndpoint)
 	// An agent that has connected knows an address that works.
 	if _, none := errors.AsType[noAddressError](err); none && stored != nil && j.existing != nil && j.KarmadaEndpoint == "" && stored.server.TLSServerName != "" {
-		j.karmada, err = j.plane.agentServer(ctx, j.Cluster, stored.server.Server)
+		j.karmada, err = agentServer(ctx, j.plane, j.Cluster, stored.server.Server)
 	}
 	if err != nil {
 		return err
@@ -112,7 +112,7 @@ func (j *Join) checkAgentNodes(ctx context.Context) error {
 		}
 		reasons = append(reasons, node.Name+" "+why)
 	}
-	return fault.Refusef("no node of the member can run the agent: %s", cmp.Or(fault.Abridge(reasons), "it has no nodes")).
+	return fault.Refusef("no node of the member can run the agent: %s", cmp.Or(fault.FirstFew(reasons), "it has no nodes")).
 		Hintf("Add a node that accepts ordinary pods, or join with --mode push, which runs nothing there.")
 }
 

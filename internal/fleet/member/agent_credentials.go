@@ -23,6 +23,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -120,7 +121,7 @@ func (j *Join) AuthorizeAgent(ctx context.Context, progress *engine.Progress) er
 	var user *clientcmdapi.AuthInfo
 	if stored != nil && isValidFor(stored.user.ClientCertificateData, userName) && stored.signedBy(j.karmada.CertificateAuthorityData) {
 		user = stored.user
-	} else if user, err = j.plane.requestCertificate(ctx, j.Name, userName, progress); err != nil {
+	} else if user, err = requestCertificate(ctx, j.plane, j.Name, userName, progress); err != nil {
 		return err
 	}
 	// The agent's certificate rotation takes the user entry's name for the member's.
@@ -143,7 +144,7 @@ func kubeconfig(name string, server *clientcmdapi.Cluster, user *clientcmdapi.Au
 }
 
 // requestCertificate has Karmada sign, so that no CA key is read and Karmada's kubeconfig is enough.
-func (p *ControlPlane) requestCertificate(ctx context.Context, member, userName string, progress rollout.Reporter) (*clientcmdapi.AuthInfo, error) {
+func requestCertificate(ctx context.Context, plane *karmada.ControlPlane, member, userName string, progress rollout.Reporter) (*clientcmdapi.AuthInfo, error) {
 	keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
 		return nil, err
@@ -156,7 +157,7 @@ func (p *ControlPlane) requestCertificate(ctx context.Context, member, userName 
 	if err != nil {
 		return nil, err
 	}
-	requests := p.API.CertificatesV1().CertificateSigningRequests()
+	requests := plane.API.CertificatesV1().CertificateSigningRequests()
 	pending, err := requests.Create(ctx, &certificatesv1.CertificateSigningRequest{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "agent-" + member + "-"},
 		Spec: certificatesv1.CertificateSigningRequestSpec{

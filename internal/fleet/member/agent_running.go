@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -33,10 +34,10 @@ type Agent struct {
 }
 
 // FindAgent reads it from its member.
-func (p *ControlPlane) FindAgent(ctx context.Context, record *clusterv1alpha1.Cluster, direct Direct, karmada *clientcmdapi.Cluster) (*Agent, error) {
+func FindAgent(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster, direct karmada.Direct, api *clientcmdapi.Cluster) (*Agent, error) {
 	cluster, err := direct.Open(ctx, record.Name)
 	if err == nil {
-		cluster, err = p.Reach(ctx, record, cluster)
+		cluster, err = plane.Reach(ctx, record, cluster)
 	}
 	if err != nil {
 		return nil, err
@@ -46,7 +47,7 @@ func (p *ControlPlane) FindAgent(ctx context.Context, record *clusterv1alpha1.Cl
 	if i < 0 {
 		return nil, cmp.Or(err, errors.New("it runs no agent"))
 	}
-	stored, err := storedAgentConfig(ctx, cluster, agents[i].Namespace, karmada)
+	stored, err := storedAgentConfig(ctx, cluster, agents[i].Namespace, api)
 	return &Agent{cluster, agents[i], stored}, err
 }
 

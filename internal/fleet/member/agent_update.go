@@ -22,6 +22,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -32,12 +33,12 @@ const agentCAAnnotation = "install.karmada.io/agent-ca"
 const agentTimeout = 90 * time.Second
 
 // EachAgent does some work for every pull member, and returns by name why it failed for any.
-func (p *ControlPlane) EachAgent(ctx context.Context, work func(context.Context, *clusterv1alpha1.Cluster, *clientcmdapi.Cluster) error) (count int, failures map[string]error, err error) {
-	members, err := p.Members(ctx)
+func EachAgent(ctx context.Context, plane *karmada.ControlPlane, work func(context.Context, *clusterv1alpha1.Cluster, *clientcmdapi.Cluster) error) (count int, failures map[string]error, err error) {
+	members, err := plane.Members(ctx)
 	if err != nil {
 		return 0, nil, err
 	}
-	karmada, err := p.advertised(ctx)
+	api, err := advertised(ctx, plane)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -47,7 +48,7 @@ func (p *ControlPlane) EachAgent(ctx context.Context, work func(context.Context,
 	err = kube.Parallel(ctx, members, func(parent context.Context, record clusterv1alpha1.Cluster) error {
 		ctx, cancel := context.WithTimeout(parent, agentTimeout)
 		defer cancel()
-		if err := work(ctx, &record, karmada); err != nil {
+		if err := work(ctx, &record, api); err != nil {
 			mu.Lock()
 			defer mu.Unlock()
 			failures[record.Name] = err
@@ -59,18 +60,18 @@ func (p *ControlPlane) EachAgent(ctx context.Context, work func(context.Context,
 
 // UpdateAgents gives each agent the control plane's CAs and a certificate from the one that signs.
 // It restarts an agent that changes, or that is waiting out a back-off. For any that it cannot update, it says how.
-func (p *ControlPlane) UpdateAgents(ctx context.Context, direct Direct, progress *engine.Progress) (left []string, err error) {
-	return p.changeAgents(ctx, direct, progress, func(ctx context.Context, record *clusterv1alpha1.Cluster, agent *Agent, karmada *clientcmdapi.Cluster) error {
+func UpdateAgents(ctx context.Context, plane *karmada.ControlPlane, direct karmada.Direct, progress *engine.Progress) (left []string, err error) {
+	return changeAgents(ctx, plane, direct, progress, func(ctx context.Context, record *clusterv1alpha1.Cluster, agent *Agent, api *clientcmdapi.Cluster) error {
 		if err := agent.checkKubeconfig(); err != nil {
 			return err
 		}
-		return p.updateAgent(ctx, record, agent, agent.serverWithCAsOf(karmada), !agent.available())
+		return updateAgent(ctx, plane, record, agent, agent.serverWithCAsOf(api), !agent.available())
 	})
 }
 
 // RestartAgents is UpdateAgents after a restore. It starts every agent anew, and with move gives it the control plane's address.
-func (p *ControlPlane) RestartAgents(ctx context.Context, direct Direct, move bool, progress *engine.Progress) (left []string, err error) {
-	return p.changeAgents(ctx, direct, progress, func(ctx context.Context, record *clusterv1alpha1.Cluster, agent *Agent, karmada *clientcmdapi.Cluster) error {
+func RestartAgents(ctx context.Context, plane *karmada.ControlPlane, direct karmada.Direct, move bool, progress *engine.Progress) (left []string, err error) {
+	return changeAgents(ctx, plane, direct, progress, func(ctx context.Context, record *clusterv1alpha1.Cluster, agent *Agent, api *clientcmdapi.Cluster) error {
 		stopped, err := agent.undoStop(ctx)
 		if err != nil || stopped && agent.stored == nil && !move {
 			return err
@@ -78,13 +79,13 @@ func (p *ControlPlane) RestartAgents(ctx context.Context, direct Direct, move bo
 		if err := agent.checkKubeconfig(); err != nil {
 			return err
 		}
-		server := agent.serverWithCAsOf(karmada)
+		server := agent.serverWithCAsOf(api)
 		if move {
-			if err := p.moveAddress(ctx, agent.member, server); err != nil {
+			if err := moveAddress(ctx, plane, agent.member, server); err != nil {
 				return err
 			}
 		}
-		return p.updateAgent(ctx, record, agent, server, !stopped)
+		return updateAgent(ctx, plane, record, agent, server, !stopped)
 	})
 }
 
@@ -97,20 +98,20 @@ func (a *Agent) serverWithCAsOf(karmada *clientcmdapi.Cluster) *clientcmdapi.Clu
 type agentChange func(context.Context, *clusterv1alpha1.Cluster, *Agent, *clientcmdapi.Cluster) error
 
 // changeAgents returns the members whose agents it could not change.
-func (p *ControlPlane) changeAgents(ctx context.Context, direct Direct, progress *engine.Progress, change agentChange) (left []string, err error) {
+func changeAgents(ctx context.Context, plane *karmada.ControlPlane, direct karmada.Direct, progress *engine.Progress, change agentChange) (left []string, err error) {
 	// Each has a limit of its own, and the step must outlast that.
 	progress.Report(engine.Status{Detail: "waiting for the agents", Paused: true})
-	count, failures, err := p.EachAgent(ctx, func(ctx context.Context, record *clusterv1alpha1.Cluster, karmada *clientcmdapi.Cluster) error {
-		agent, err := p.FindAgent(ctx, record, direct, karmada)
+	count, failures, err := EachAgent(ctx, plane, func(ctx context.Context, record *clusterv1alpha1.Cluster, api *clientcmdapi.Cluster) error {
+		agent, err := FindAgent(ctx, plane, record, direct, api)
 		if err != nil {
 			return err
 		}
-		return change(ctx, record, agent, karmada)
+		return change(ctx, record, agent, api)
 	})
 	left = slices.Sorted(maps.Keys(failures))
 	for _, name := range left {
 		progress.Emit(fault.Warning.Findingf("The agent of %s was not updated: %s", name, fault.Reason(failures[name])).
-			WithHint(fault.CommandHint("Its workloads keep running. To update it", status.RejoinCommand(name, p.Commands))).Notice())
+			WithHint(fault.CommandHint("Its workloads keep running. To update it", status.RejoinCommand(name, plane.Commands))).Notice())
 	}
 	progress.Report(engine.Status{Ready: count - len(left), Desired: count})
 	if err == nil && count == 0 {
@@ -119,8 +120,8 @@ func (p *ControlPlane) changeAgents(ctx context.Context, direct Direct, progress
 	return left, err
 }
 
-func (p *ControlPlane) moveAddress(ctx context.Context, member *kube.Cluster, server *clientcmdapi.Cluster) error {
-	current, err := p.agentServer(ctx, member, "")
+func moveAddress(ctx context.Context, plane *karmada.ControlPlane, member *kube.Cluster, server *clientcmdapi.Cluster) error {
+	current, err := agentServer(ctx, plane, member, "")
 	if err != nil || current.Server == server.Server {
 		return err
 	}
@@ -131,7 +132,7 @@ func (p *ControlPlane) moveAddress(ctx context.Context, member *kube.Cluster, se
 	return nil
 }
 
-func (p *ControlPlane) updateAgent(ctx context.Context, record *clusterv1alpha1.Cluster, agent *Agent, server *clientcmdapi.Cluster, restart bool) (err error) {
+func updateAgent(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster, agent *Agent, server *clientcmdapi.Cluster, restart bool) (err error) {
 	user, text := agent.stored.user, agent.stored.text
 	if !agent.stored.signedBy(server.CertificateAuthorityData) {
 		// Another user may have other permissions than a join gives an agent.
@@ -139,7 +140,7 @@ func (p *ControlPlane) updateAgent(ctx context.Context, record *clusterv1alpha1.
 		if old == nil || !isAgentUser(old.CommonName, record.Name) {
 			return fmt.Errorf("it does not use a certificate for %s", agentUserPrefix+record.Name)
 		}
-		if user, err = p.requestCertificate(ctx, record.Name, old.CommonName, &rollout.LatestStatus{}); err != nil {
+		if user, err = requestCertificate(ctx, plane, record.Name, old.CommonName, &rollout.LatestStatus{}); err != nil {
 			return err
 		}
 	}
@@ -160,26 +161,26 @@ func (p *ControlPlane) updateAgent(ctx context.Context, record *clusterv1alpha1.
 	if err := observer.Patch(ctx, agentName, []byte(`{"spec":{"template":{"metadata":{"annotations":{`+annotations+`}}}}}`), latest); err != nil {
 		return fmt.Errorf("its new pod did not start: %s", cmp.Or(latest.Cause(), err.Error()))
 	}
-	if err := observer.HandOverLease(ctx, agentName, p.API.CoordinationV1().Leases(accessNamespace), agentLease(record.Name), latest); err != nil {
+	if err := observer.HandOverLease(ctx, agentName, plane.API.CoordinationV1().Leases(accessNamespace), agentLease(record.Name), latest); err != nil {
 		return err
 	}
-	return p.recordAgentCA(ctx, record, server.CertificateAuthorityData)
+	return recordAgentCA(ctx, plane, record, server.CertificateAuthorityData)
 }
 
 // recordAgentCA does nothing outside a rotation, when a bundle has one CA.
-func (p *ControlPlane) recordAgentCA(ctx context.Context, record *clusterv1alpha1.Cluster, bundle []byte) error {
+func recordAgentCA(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster, bundle []byte) error {
 	ca := pki.Pair{Cert: bundle}
 	if bytes.Equal(ca.WithoutChain(), bundle) || record.Annotations[agentCAAnnotation] == ca.Fingerprint() {
 		return nil
 	}
-	return p.patchMember(ctx, record.Name, kube.Annotated(agentCAAnnotation, ca.Fingerprint()).Patch())
+	return plane.PatchMember(ctx, record.Name, kube.Annotated(agentCAAnnotation, ca.Fingerprint()).Patch())
 }
 
 // CheckAgentsOnNewCA refuses while an agent still depends on the old CA. It reads each agent's own Secret where it can.
-func (p *ControlPlane) CheckAgentsOnNewCA(ctx context.Context, direct Direct) error {
-	_, failures, err := p.EachAgent(ctx, func(ctx context.Context, record *clusterv1alpha1.Cluster, karmada *clientcmdapi.Cluster) error {
-		ca := p.Install.Keys[pki.CA]
-		agent, err := p.FindAgent(ctx, record, direct, karmada)
+func CheckAgentsOnNewCA(ctx context.Context, plane *karmada.ControlPlane, direct karmada.Direct) error {
+	_, failures, err := EachAgent(ctx, plane, func(ctx context.Context, record *clusterv1alpha1.Cluster, api *clientcmdapi.Cluster) error {
+		ca := plane.Install.Keys[pki.CA]
+		agent, err := FindAgent(ctx, plane, record, direct, api)
 		if err == nil {
 			err = agent.checkKubeconfig()
 		}
@@ -199,5 +200,5 @@ func (p *ControlPlane) CheckAgentsOnNewCA(ctx context.Context, direct Direct) er
 	}
 	names := slices.Sorted(maps.Keys(failures))
 	return fault.Refusef("these pull members still depend on the old CA: %s; the agent of %s %v", strings.Join(names, ", "), names[0], failures[names[0]]).
-		WithCommand("Update each, or unjoin one that is gone for good", status.RejoinCommand(names[0], p.Commands))
+		WithCommand("Update each, or unjoin one that is gone for good", status.RejoinCommand(names[0], plane.Commands))
 }

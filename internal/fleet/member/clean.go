@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -32,7 +33,7 @@ func (u *Unjoin) ownObjects() []kube.Object {
 
 func impersonatorObjects() []kube.Object {
 	return append(impersonatorAccount.withToken(),
-		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: Impersonator}}, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: Impersonator}})
+		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: karmada.Impersonator}}, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: karmada.Impersonator}})
 }
 
 // CleanMember removes the agent and the accounts, and the namespaces made for them if nothing else is there.
@@ -58,7 +59,7 @@ func (u *Unjoin) CleanMember(ctx context.Context, progress *engine.Progress) err
 	if err := u.removeImpersonator(ctx, progress); err != nil || u.unregistered() {
 		return err
 	}
-	return u.plane.patchMember(ctx, u.Name, kube.Annotated(releasedAnnotation, "true").Patch())
+	return u.plane.PatchMember(ctx, u.Name, kube.Annotated(releasedAnnotation, "true").Patch())
 }
 
 // unusedNamespace returns a namespace if it was made for Karmada, and has nothing left in it but the impersonator.
@@ -67,7 +68,7 @@ func (u *Unjoin) unusedNamespace(ctx context.Context, name string) *corev1.Names
 	if err != nil || namespace.Labels[util.KarmadaSystemLabel] != util.KarmadaSystemLabelValue {
 		return nil
 	}
-	contents, err := namespaceContents(ctx, u.member, name, func(object *unstructured.Unstructured) bool { return object.GetName() == Impersonator })
+	contents, err := namespaceContents(ctx, u.member, name, func(object *unstructured.Unstructured) bool { return object.GetName() == karmada.Impersonator })
 	if err != nil || len(contents) > 0 {
 		return nil
 	}
@@ -79,14 +80,14 @@ func (u *Unjoin) unusedNamespace(ctx context.Context, name string) *corev1.Names
 func (u *Unjoin) removeImpersonator(ctx context.Context, progress *engine.Progress) error {
 	namespace := u.unusedNamespace(ctx, accessNamespace)
 	if namespace == nil {
-		progress.Emit.Infof("Namespace %s and its account %s stay on the member: something else there may use them.", accessNamespace, Impersonator)
+		progress.Emit.Infof("Namespace %s and its account %s stay on the member: something else there may use them.", accessNamespace, karmada.Impersonator)
 		return nil
 	}
 	owned := kube.Metadata{OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID}}}.Patch()
 	for _, resource := range []string{"clusterroles", "clusterrolebindings"} {
-		_, err := u.member.Dynamic.Resource(rbacv1.SchemeGroupVersion.WithResource(resource)).Patch(ctx, Impersonator, types.MergePatchType, owned, metav1.PatchOptions{})
+		_, err := u.member.Dynamic.Resource(rbacv1.SchemeGroupVersion.WithResource(resource)).Patch(ctx, karmada.Impersonator, types.MergePatchType, owned, metav1.PatchOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("cannot remove the role of %s: %w", Impersonator, err)
+			return fmt.Errorf("cannot remove the role of %s: %w", karmada.Impersonator, err)
 		}
 	}
 	return u.member.Delete(ctx, namespace)

@@ -135,7 +135,7 @@ func (u *Unjoin) deletionStatus(cluster *clusterv1alpha1.Cluster, works []*workv
 	switch {
 	case len(remaining) > 0:
 		return engine.Status{
-			Detail: "waiting for the Works to be deleted", Problem: "finalizers block the deletion of the Works " + fault.Abridge(remaining), Hint: hint,
+			Detail: "waiting for the Works to be deleted", Problem: "finalizers block the deletion of the Works " + fault.FirstFew(remaining), Hint: hint,
 			Abnormal: slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return blocks(work.Finalizers) }),
 		}
 	case slices.Contains(cluster.Finalizers, util.ClusterControllerFinalizer):

@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -33,18 +34,18 @@ func ParseEndpoint(typed string) (string, error) {
 
 // kindNodes names the control-plane nodes of the host and of a member, if both are kind clusters in one engine.
 // There a node's name resolves, and unlike its IP it stays the same after a restart.
-func (p *ControlPlane) kindNodes(ctx context.Context, member *kube.Cluster) (hostNode, memberNode string, found bool) {
-	if p.Host == nil || !kube.IsLocal(p.Host.REST.Host) || !kube.IsLocal(member.REST.Host) {
+func kindNodes(ctx context.Context, plane *karmada.ControlPlane, member *kube.Cluster) (hostNode, memberNode string, found bool) {
+	if plane.Host == nil || !kube.IsLocal(plane.Host.REST.Host) || !kube.IsLocal(member.REST.Host) {
 		return "", "", false
 	}
-	hostEngine, hostNode, found := kind.ControlPlaneOf(ctx, p.Host)
+	hostEngine, hostNode, found := kind.ControlPlaneOf(ctx, plane.Host)
 	memberEngine, memberNode, _ := kind.ControlPlaneOf(ctx, member)
 	return hostNode, memberNode, found && hostEngine == memberEngine
 }
 
 // ownEndpoint is the address that a cluster's API server gives its own pods.
-func (p *ControlPlane) ownEndpoint(ctx context.Context, cluster *kube.Cluster) (string, error) {
-	if _, node, found := p.kindNodes(ctx, cluster); found {
+func ownEndpoint(ctx context.Context, plane *karmada.ControlPlane, cluster *kube.Cluster) (string, error) {
+	if _, node, found := kindNodes(ctx, plane, cluster); found {
 		return kind.Endpoint(node), nil
 	}
 	slice, err := cluster.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})

@@ -20,6 +20,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -52,11 +53,11 @@ func estimatorObjects(namespace, member string) []kube.Object {
 }
 
 // estimatorOf is nil if the member has none, or if the host is not known.
-func (p *ControlPlane) estimatorOf(ctx context.Context, member string) (*appsv1.Deployment, error) {
-	if p.Host == nil {
+func estimatorOf(ctx context.Context, plane *karmada.ControlPlane, member string) (*appsv1.Deployment, error) {
+	if plane.Host == nil {
 		return nil, nil
 	}
-	estimator, err := p.Host.AppsV1().Deployments(p.Install.Config.Namespace()).Get(ctx, estimatorName(member), metav1.GetOptions{})
+	estimator, err := plane.Host.AppsV1().Deployments(plane.Install.Config.Namespace()).Get(ctx, estimatorName(member), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}

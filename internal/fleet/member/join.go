@@ -1,3 +1,5 @@
+// Package member joins clusters to a Karmada control plane, and removes them again.
+// Its objects have the names that karmadactl gives them, so a member that karmadactl joined can leave too.
 package member
 
 import (
@@ -19,27 +21,28 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Mode says which side opens the connection.
-type Mode = clusterv1alpha1.ClusterSyncMode
-
-// The modes.
+// The modes say which side opens the connection.
 const (
-	Push Mode = clusterv1alpha1.Push
-	Pull Mode = clusterv1alpha1.Pull
+	Push = clusterv1alpha1.Push
+	Pull = clusterv1alpha1.Pull
 )
 
-// JoinRequest is what the user asked for. Name, Mode, Cluster and FindConflicts are required.
+// JoinRequest is what the user asked for. Name, Mode and Cluster are required.
 type JoinRequest struct {
 	Name    string
-	Mode    Mode
+	Mode    clusterv1alpha1.ClusterSyncMode
 	Cluster *kube.Cluster
 	// Endpoint is the member's address as the control plane sees it; KarmadaEndpoint is the reverse, for an agent.
 	Endpoint, KarmadaEndpoint string
-	Provider, Region          string
-	Zones                     []string
+	// EndpointIsCertain has the join wait for an Endpoint that does not answer, since DNS or the network may lag behind a restart.
+	EndpointIsCertain bool
+	Provider, Region  string
+	Zones             []string
 	// Unless these are set, a member that joins again keeps its provider, region and zones.
 	SetsProvider, SetsRegion, SetsZones bool
 	Estimator                           bool
@@ -47,18 +50,14 @@ type JoinRequest struct {
 	AgentImage string
 	PullVia    config.Route
 	Bundle     string
-	// Overwrite accepts what FindConflicts finds.
-	Overwrite     bool
-	FindConflicts ConflictFinder
+	// Overwrite accepts the changes that Karmada would make to the cluster as soon as it has joined.
+	Overwrite bool
 }
-
-// ConflictFinder describes what Karmada would change on a cluster as soon as that has joined with a record.
-type ConflictFinder func(ctx context.Context, plane *ControlPlane, record *clusterv1alpha1.Cluster, cluster *kube.Cluster) ([]string, error)
 
 // Complete sets the mode from its name, puts the addresses and paths in their full form, and validates the request.
 func (r *JoinRequest) Complete(mode string) error {
 	var known bool
-	if r.Mode, known = map[string]Mode{"push": Push, "pull": Pull}[strings.ToLower(mode)]; !known {
+	if r.Mode, known = map[string]clusterv1alpha1.ClusterSyncMode{"push": Push, "pull": Pull}[strings.ToLower(mode)]; !known {
 		return fault.Usagef("--mode: %q is neither push nor pull", mode)
 	}
 	if r.PullVia != "" && !slices.Contains(config.Routes, r.PullVia) {
@@ -89,7 +88,7 @@ func (r *JoinRequest) Validate() error {
 	if len(validation.IsDNS1123Label(r.Name)) > 0 || len(r.Name) > longest {
 		return fault.Usagef("%q cannot be a member's name: %s allows up to %d lower-case letters, digits and inner dashes", r.Name, limitedBy, longest)
 	}
-	if pushAccount(r.Name).name == Impersonator {
+	if pushAccount(r.Name).name == karmada.Impersonator {
 		return fault.Usagef("%q cannot be a member's name: Karmada has an account of its own by that name", r.Name)
 	}
 	for _, value := range append([]string{r.Provider, r.Region}, r.Zones...) {
@@ -106,8 +105,8 @@ func (r *JoinRequest) Validate() error {
 // Join makes one cluster a member. Begin or Check comes first; then its steps, each safe to repeat.
 type Join struct {
 	JoinRequest
-	target   Target
-	plane    *ControlPlane
+	target   karmada.Target
+	plane    *karmada.ControlPlane
 	findings []fault.Finding
 
 	id string
@@ -126,7 +125,7 @@ type Join struct {
 }
 
 // Check decides the addresses, and refuses a join that would confuse two clusters. It only reads.
-func (j *Join) Check(ctx context.Context, plane *ControlPlane, emit event.Sink) error {
+func (j *Join) Check(ctx context.Context, plane *karmada.ControlPlane, emit event.Sink) error {
 	err := j.check(ctx, plane)
 	engine.Plan{Findings: j.findings}.Emit(emit)
 	return err
@@ -136,16 +135,16 @@ func (j *Join) report(severity fault.Severity, format string, args ...any) {
 	j.findings = append(j.findings, severity.Findingf(format, args...))
 }
 
-func (j *Join) check(ctx context.Context, plane *ControlPlane) (err error) {
+func (j *Join) check(ctx context.Context, plane *karmada.ControlPlane) (err error) {
 	j.plane, j.findings, j.pullSecrets = plane, nil, nil
 	if j.Estimator && plane.Host == nil {
 		return fault.Refusef("--estimator runs a Deployment on the host cluster").Hintf("Give the host's kubeconfig instead of Karmada's.")
 	}
-	if j.id, err = clusterID(ctx, j.Cluster); err != nil {
+	if j.id, err = karmada.ClusterID(ctx, j.Cluster); err != nil {
 		return fault.Refusef("cannot use the cluster at %s: %s", j.Cluster.REST.Host, fault.Reason(err)).
 			Hintf("%s", j.Cluster.ConnectionHint(err, "Check --cluster-kubeconfig and --cluster-context."))
 	}
-	if own, err := clusterID(ctx, plane.API); err == nil && own == j.id {
+	if own, err := karmada.ClusterID(ctx, plane.API); err == nil && own == j.id {
 		return fault.Refusef("%s is the Karmada API itself, which cannot be its own member", j.Cluster.REST.Host).Hintf("Give the member's kubeconfig to --cluster-kubeconfig.")
 	}
 	if err := j.checkName(ctx); err != nil {
@@ -175,7 +174,7 @@ func (j *Join) checkConflicts(ctx context.Context) error {
 	}
 	record := j.record()
 	record.Labels = j.labels
-	conflicts, err := j.FindConflicts(ctx, j.plane, record, j.Cluster)
+	conflicts, err := objects.JoinConflicts(ctx, j.plane, record, j.Cluster)
 	if err != nil && !j.Overwrite {
 		return fault.Refusef("cannot tell what Karmada would change on %s: %s", j.Name, fault.Reason(err)).
 			Hintf("Fix that, or run join with --overwrite to accept any change.")
@@ -233,7 +232,7 @@ func (j *Join) keepSettings(ctx context.Context) (err error) {
 	if !j.SetsZones {
 		j.Zones = j.existing.Spec.Zones
 	}
-	estimator, err := j.plane.estimatorOf(ctx, j.Name)
+	estimator, err := estimatorOf(ctx, j.plane, j.Name)
 	j.Estimator = j.Estimator || estimator != nil && manifests.IsManaged(estimator)
 	return err
 }
@@ -245,7 +244,7 @@ func (j *Join) chooseEndpoint(ctx context.Context) (err error) {
 	case j.existing != nil && j.existing.Spec.APIEndpoint != "" && util.IsClusterReady(&j.existing.Status) && (j.Mode == Pull || j.whyUnreachable(ctx) == ""):
 		j.Endpoint = j.existing.Spec.APIEndpoint
 	case kube.IsLocal(j.Cluster.REST.Host):
-		if j.Endpoint, err = j.plane.ownEndpoint(ctx, j.Cluster); err != nil {
+		if j.Endpoint, err = ownEndpoint(ctx, j.plane, j.Cluster); err != nil {
 			return fault.Refusef("the kubeconfig's address, %s, works only on this machine, and no other address of the member was found: %v", j.Cluster.REST.Host, err).
 				Hintf("Give one that the control plane can reach with --cluster-endpoint.")
 		}

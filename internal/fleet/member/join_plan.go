@@ -11,12 +11,13 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
 // NewJoin returns a join that connects to the control plane when it is planned or begun.
-func NewJoin(target Target, request JoinRequest) *Join {
+func NewJoin(target karmada.Target, request JoinRequest) *Join {
 	return &Join{JoinRequest: request, target: target}
 }
 
@@ -112,4 +113,26 @@ func (j *Join) modeName() string { return strings.ToLower(string(j.Mode)) }
 
 func (j *Join) outputs() map[string]string {
 	return map[string]string{"cluster": j.Name, "mode": j.modeName(), "endpoint": j.Endpoint}
+}
+
+// RunAsStep pulls the images, and runs the steps of a join one after another, as one step of another operation.
+func (j *Join) RunAsStep(ctx context.Context, steps []engine.Step, progress *engine.Progress) error {
+	progress.Report(engine.Status{Detail: "pulling images", Paused: true})
+	// Several members pull at once, so their bars would mix. Their notices are shown.
+	err := j.PullImages(ctx, func(e event.Body) {
+		if notice, ok := e.(event.Notice); ok && notice.Level != event.LevelInfo {
+			progress.Emit(notice)
+		}
+	})
+	for _, step := range steps {
+		if err != nil && !engine.IsSkip(err) {
+			return err
+		}
+		progress.Report(engine.Status{Detail: step.Title})
+		err = step.Do(ctx, progress)
+	}
+	if engine.IsSkip(err) {
+		return nil
+	}
+	return err
 }

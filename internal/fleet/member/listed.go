@@ -17,6 +17,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -29,18 +30,17 @@ type Listed struct {
 }
 
 // OpenListed validates a member's entry, and reads its kubeconfig. It sends no request.
-func OpenListed(ctx context.Context, entry config.Member, target Target, findConflicts ConflictFinder) (*Listed, error) {
+func OpenListed(ctx context.Context, entry config.Member, target karmada.Target) (*Listed, error) {
 	request := JoinRequest{
 		Name: entry.Name, Endpoint: entry.Endpoint, KarmadaEndpoint: entry.KarmadaEndpoint, Estimator: entry.Estimator,
 		Provider: entry.Provider, Region: entry.Region, Zones: entry.Zones, SetsProvider: true, SetsRegion: true, SetsZones: true,
-		FindConflicts: findConflicts,
 	}
 	err := request.Complete(cmp.Or(entry.Mode, "push"))
 	if err != nil {
 		return nil, fault.Usagef("spec.members, %s: %v", entry.Name, err)
 	}
 	source := kube.Source{Kubeconfig: cmp.Or(entry.Kubeconfig, target.Source.Kubeconfig), Context: entry.Context}
-	if request.Cluster, err = Open(ctx, source, entry.Name); err != nil {
+	if request.Cluster, err = karmada.Open(ctx, source, entry.Name); err != nil {
 		return nil, fault.From(err).Hintf("Check its kubeconfig and context in spec.members.")
 	}
 	return &Listed{&Join{JoinRequest: request, target: target, labels: entry.Labels}}, nil
@@ -48,7 +48,7 @@ func OpenListed(ctx context.Context, entry config.Member, target Target, findCon
 
 // Identify returns the ID of the member's cluster, or why it cannot be used.
 func (l *Listed) Identify(ctx context.Context) (string, error) {
-	id, err := clusterID(ctx, l.Cluster)
+	id, err := karmada.ClusterID(ctx, l.Cluster)
 	if err != nil {
 		return "", fault.Refusef("cannot use member %s at %s: %s", l.Name, l.Cluster.REST.Host, fault.Reason(err)).
 			Hintf("%s", l.Cluster.ConnectionHint(err, "Check its kubeconfig and context in spec.members."))
@@ -57,7 +57,7 @@ func (l *Listed) Identify(ctx context.Context) (string, error) {
 }
 
 // Differences checks the join, and lists why it has to run. The labels need no join, so they are not among those.
-func (l *Listed) Differences(ctx context.Context, plane *ControlPlane) (differences []string, err error) {
+func (l *Listed) Differences(ctx context.Context, plane *karmada.ControlPlane) (differences []string, err error) {
 	if err := l.check(ctx, plane); err != nil {
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func (l *Listed) labelPatch(record *clusterv1alpha1.Cluster) map[string]*string 
 }
 
 // SetLabels gives the member the file's labels, and keeps those from elsewhere. It reports whether a label changed.
-func (l *Listed) SetLabels(ctx context.Context, plane *ControlPlane) (bool, error) {
+func (l *Listed) SetLabels(ctx context.Context, plane *karmada.ControlPlane) (bool, error) {
 	record, err := plane.Member(ctx, l.Name)
 	if err != nil {
 		return false, err
@@ -151,25 +151,25 @@ func (l *Listed) SetLabels(ctx context.Context, plane *ControlPlane) (bool, erro
 	if metadata.Labels = l.labelPatch(record); len(metadata.Labels) == 0 && record.Annotations[labelsAnnotation] == keys {
 		return false, nil
 	}
-	return len(metadata.Labels) > 0, plane.patchMember(ctx, l.Name, metadata.Patch())
+	return len(metadata.Labels) > 0, plane.PatchMember(ctx, l.Name, metadata.Patch())
 }
 
 // Findings are those of the last check.
 func (l *Listed) Findings() []fault.Finding { return l.findings }
 
 // Entries describes the members that have joined, as a config file lists them.
-func (p *ControlPlane) Entries(ctx context.Context) ([]config.Member, error) {
-	records, err := p.Members(ctx)
+func Entries(ctx context.Context, plane *karmada.ControlPlane) ([]config.Member, error) {
+	records, err := plane.Members(ctx)
 	if err != nil {
 		return nil, err
 	}
-	estimators, err := p.Host.Inventory(ctx, p.Install.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector}, kube.Deployments)
+	estimators, err := plane.Host.Inventory(ctx, plane.Install.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector}, kube.Deployments)
 	if err != nil {
 		return nil, err
 	}
 	var entries []config.Member
 	for _, record := range records {
-		spec, listed := record.Spec, p.Install.Config.Members
+		spec, listed := record.Spec, plane.Install.Config.Members
 		entry := config.Member{Name: record.Name, Endpoint: spec.APIEndpoint}
 		// An address that the file has left open stays open.
 		if i := slices.IndexFunc(listed, func(m config.Member) bool { return m.Name == record.Name }); i >= 0 {

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/restmapper"
 	"k8s.io/utils/ptr"
 
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -63,7 +64,7 @@ func (u *Unjoin) listPropagated(ctx context.Context) ([]*propagatedObject, error
 			if err := json.Unmarshal(manifest.Raw, &object); err != nil {
 				return nil, fmt.Errorf("cannot read Work %s: %w", work.Name, err)
 			}
-			if object.Name != Impersonator || object.Namespace != "" { // Karmada's own, and removed with its access
+			if object.Name != karmada.Impersonator || object.Namespace != "" { // Karmada's own, and removed with its access
 				placed = append(placed, &propagatedObject{
 					kind: object.GroupVersionKind(), namespace: object.Namespace, name: object.Name,
 					preserved: ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false),

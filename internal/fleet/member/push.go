@@ -128,5 +128,5 @@ func (j *Join) updateCluster(ctx context.Context, metadata kube.Metadata) error 
 		Region   string   `json:"region"`
 		Zones    []string `json:"zones"`
 	}{spec, spec.InsecureSkipTLSVerification, spec.ProxyURL, spec.Provider, spec.Region, spec.Zones})
-	return j.plane.patchMember(ctx, j.Name, patch)
+	return j.plane.PatchMember(ctx, j.Name, patch)
 }

@@ -27,6 +27,11 @@ const tokenRejected = "the server there does not accept the member's token"
 
 // AwaitReady watches the Cluster until it is Ready, and ends the join.
 func (j *Join) AwaitReady(ctx context.Context, progress *engine.Progress) error {
+	if j.EndpointIsCertain {
+		if err := j.awaitReachable(ctx, progress); err != nil {
+			return err
+		}
+	}
 	clusters := kube.Watch[*clusterv1alpha1.Cluster](ctx, j.plane.Karmada.ClusterV1alpha1().Clusters(), kube.Named(j.Name))
 	leases := kube.Watch[*coordinationv1.Lease](ctx, j.plane.API.CoordinationV1().Leases(accessNamespace), kube.Named(j.Name))
 	var cluster *clusterv1alpha1.Cluster
@@ -38,12 +43,12 @@ func (j *Join) AwaitReady(ctx context.Context, progress *engine.Progress) error 
 		return err
 	}
 	if cluster.Annotations[reconnectAnnotation] != "" {
-		if err := j.plane.reconnect(ctx, j.Name, progress); err != nil {
+		if err := reconnect(ctx, j.plane, j.Name, progress); err != nil {
 			return err
 		}
 	}
 	if j.Mode == Pull {
-		if err := j.plane.recordAgentCA(ctx, cluster, j.karmada.CertificateAuthorityData); err != nil {
+		if err := recordAgentCA(ctx, j.plane, cluster, j.karmada.CertificateAuthorityData); err != nil {
 			return err
 		}
 	}
@@ -87,8 +92,7 @@ func (j *Join) unreachable(cause string) error {
 	return fault.New("the control plane cannot reach %s at %s: %s", j.Name, j.Endpoint, cause).Hintf("%s", hint)
 }
 
-// AwaitReachable is for an address that is known to be right, where DNS or the network may lag behind a restart.
-func (j *Join) AwaitReachable(ctx context.Context, progress *engine.Progress) error {
+func (j *Join) awaitReachable(ctx context.Context, progress *engine.Progress) error {
 	return retry.Do(ctx, time.Second, time.Second, func(int) (again bool, err error) {
 		cause := j.whyUnreachable(ctx)
 		if cause != "" {
@@ -114,7 +118,7 @@ func (j *Join) waiting(ready *metav1.Condition) engine.Status {
 
 // whyUnreachable has the cluster proxy dial the member, because it passes on the error that the Ready condition leaves out.
 func (j *Join) whyUnreachable(ctx context.Context) string {
-	proxy, err := j.plane.proxyTo(j.Name)
+	proxy, err := j.plane.ProxyTo(j.Name)
 	if err != nil {
 		return ""
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -31,16 +32,16 @@ const restartedAnnotation = "kubectl.kubernetes.io/restartedAt"
 var memberWatchers = []config.Name{config.NameControllerManager, config.NameSearch, config.NameMetricsAdapter}
 
 // reconnect restarts the components that would keep using a member's old token or address.
-func (p *ControlPlane) reconnect(ctx context.Context, member string, progress *engine.Progress) error {
-	if p.Host == nil {
+func reconnect(ctx context.Context, plane *karmada.ControlPlane, member string, progress *engine.Progress) error {
+	if plane.Host == nil {
 		progress.Emit.Warnf("Restart %s, or join again with the host's kubeconfig: it still watches %s with the old token or address.", config.NameControllerManager, member)
 		return nil
 	}
-	observer := rollout.Observe(ctx, p.Host, p.Install.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector})
+	observer := rollout.Observe(ctx, plane.Host, plane.Install.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector})
 	restart := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, restartedAnnotation, time.Now().UTC().Format(time.RFC3339))
 	var group errgroup.Group
 	for _, name := range memberWatchers {
-		if slices.Contains(p.Install.Config.Enabled(), name) {
+		if slices.Contains(plane.Install.Config.Enabled(), name) {
 			progress.Emit.Infof("%s restarts, to watch %s with the new token or address.", name, member)
 			group.Go(func() error { return observer.Patch(ctx, string(name), restart, progress) })
 		}
@@ -48,16 +49,16 @@ func (p *ControlPlane) reconnect(ctx context.Context, member string, progress *e
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := observer.AwaitLeaders(ctx, p.API, []string{string(config.NameControllerManager)}, progress); err != nil {
+	if err := observer.AwaitLeaders(ctx, plane.API, []string{string(config.NameControllerManager)}, progress); err != nil {
 		return err
 	}
-	return p.patchMember(ctx, member, kube.Metadata{Annotations: map[string]*string{reconnectAnnotation: nil}}.Patch())
+	return plane.PatchMember(ctx, member, kube.Metadata{Annotations: map[string]*string{reconnectAnnotation: nil}}.Patch())
 }
 
 // UpdateEndpoints gives a new address to each push member that no longer answers at its IP, and waits until it is Ready.
 // known maps the CA certificates of clusters to their addresses; it is called only if a member needs it.
-func (p *ControlPlane) UpdateEndpoints(ctx context.Context, known func() map[string]string, progress *engine.Progress) (updated bool, err error) {
-	members, err := p.Members(ctx)
+func UpdateEndpoints(ctx context.Context, plane *karmada.ControlPlane, known func() map[string]string, progress *engine.Progress) (updated bool, err error) {
+	members, err := plane.Members(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -67,11 +68,11 @@ func (p *ControlPlane) UpdateEndpoints(ctx context.Context, known func() map[str
 		if err != nil || record.Spec.SyncMode != Push || record.Spec.SecretRef == nil || net.ParseIP(address.Hostname()) == nil {
 			continue
 		}
-		secret, err := p.API.CoreV1().Secrets(record.Spec.SecretRef.Namespace).Get(ctx, record.Spec.SecretRef.Name, metav1.GetOptions{})
+		secret, err := plane.API.CoreV1().Secrets(record.Spec.SecretRef.Namespace).Get(ctx, record.Spec.SecretRef.Name, metav1.GetOptions{})
 		if err != nil {
 			continue
 		}
-		join := &Join{JoinRequest: JoinRequest{Name: record.Name, Mode: Push}, plane: p, existing: &record}
+		join := &Join{JoinRequest: JoinRequest{Name: record.Name, Mode: Push}, plane: plane, existing: &record}
 		join.Endpoint = known()[strings.TrimSpace(string(secret.Data[clusterv1alpha1.SecretCADataKey]))]
 		if join.Endpoint == "" || join.whyUnreachable(ctx) == "" {
 			continue
@@ -80,10 +81,10 @@ func (p *ControlPlane) UpdateEndpoints(ctx context.Context, known func() map[str
 		patch := kube.Patch(kube.Annotated(reconnectAnnotation, "true"), struct {
 			APIEndpoint string `json:"apiEndpoint"`
 		}{join.Endpoint})
-		if err := p.patchMember(ctx, record.Name, patch); err != nil {
+		if err := plane.PatchMember(ctx, record.Name, patch); err != nil {
 			return false, err
 		}
-		if err := join.AwaitReachable(ctx, progress); err != nil {
+		if err := join.awaitReachable(ctx, progress); err != nil {
 			return false, err
 		}
 		if err := join.AwaitReady(ctx, progress); err != nil {

@@ -4,15 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
-	"github.com/karmada-io/karmada/pkg/util"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -53,7 +51,7 @@ func (u *Unjoin) Release(ctx context.Context, progress *engine.Progress) error {
 	for _, placed := range u.placed {
 		released = append(released, placed.live)
 	}
-	if err := CleanRevisions(ctx, u.member, released, IsManagedKey); err != nil {
+	if err := CleanRevisions(ctx, u.member, released, objects.IsManagedKey); err != nil {
 		return err
 	}
 	toDelete := slices.DeleteFunc(slices.Clone(u.placed), func(placed *propagatedObject) bool { return !placed.toDelete || u.Force })
@@ -76,18 +74,6 @@ func (p *propagatedObject) release(ctx context.Context) error {
 		})
 	}
 	_, err := p.client.Patch(ctx, p.name, types.MergePatchType,
-		kube.Metadata{Labels: Removals(p.live.Labels, IsManagedKey), Annotations: Removals(p.live.Annotations, IsManagedKey)}.Patch(), metav1.PatchOptions{})
+		kube.Metadata{Labels: Removals(p.live.Labels, objects.IsManagedKey), Annotations: Removals(p.live.Annotations, objects.IsManagedKey)}.Patch(), metav1.PatchOptions{})
 	return err
-}
-
-// IsManagedKey reports whether a label or annotation is one that a control plane puts on the objects it manages.
-func IsManagedKey(key string) bool {
-	switch prefix, _, _ := strings.Cut(key, "/"); prefix {
-	case "propagationpolicy.karmada.io", "clusterpropagationpolicy.karmada.io",
-		"resourcebinding.karmada.io", "clusterresourcebinding.karmada.io", "work.karmada.io":
-		return true
-	case "resourcetemplate.karmada.io":
-		return key != util.RetainReplicasLabel && key != workv1alpha2.DeletionProtectionLabelKey // users set these two
-	}
-	return key == util.ManagedByKarmadaLabel
 }

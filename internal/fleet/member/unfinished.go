@@ -11,6 +11,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 )
 
 // startRecord is in the control plane from a join's first change until the member is Ready.
@@ -32,14 +33,14 @@ func (j *Join) recordStart(ctx context.Context, progress *engine.Progress) error
 }
 
 // unfinishedJoin returns the Cluster that an unfinished join would have created, or nil if no join was begun.
-func (p *ControlPlane) unfinishedJoin(ctx context.Context, member string) (*clusterv1alpha1.Cluster, error) {
+func unfinishedJoin(ctx context.Context, plane *karmada.ControlPlane, member string) (*clusterv1alpha1.Cluster, error) {
 	cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: member}}
-	record, err := p.API.CoreV1().ConfigMaps(accessNamespace).Get(ctx, startRecord(member).Name, metav1.GetOptions{})
+	record, err := plane.API.CoreV1().ConfigMaps(accessNamespace).Get(ctx, startRecord(member).Name, metav1.GetOptions{})
 	if err == nil {
-		cluster.Spec.ID, cluster.Spec.SyncMode = record.Data[idKey], Mode(record.Data[modeKey])
+		cluster.Spec.ID, cluster.Spec.SyncMode = record.Data[idKey], clusterv1alpha1.ClusterSyncMode(record.Data[modeKey])
 	} else if apierrors.IsNotFound(err) { // a release that kept no record leaves the agent's roles
 		cluster.Spec.SyncMode = Pull
-		_, err = p.API.RbacV1().ClusterRoles().Get(ctx, agentRole(member), metav1.GetOptions{})
+		_, err = plane.API.RbacV1().ClusterRoles().Get(ctx, agentRole(member), metav1.GetOptions{})
 	}
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -64,7 +65,7 @@ func (u *Unjoin) reachUnregistered(ctx context.Context) (err error) {
 	if u.member, err = u.plane.Reach(ctx, u.record, u.Cluster); err != nil || u.record.Spec.SyncMode != Pull {
 		return err
 	}
-	karmada, err := u.plane.advertised(ctx)
+	karmada, err := advertised(ctx, u.plane)
 	if err != nil {
 		return err
 	}

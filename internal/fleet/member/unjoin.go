@@ -9,6 +9,7 @@ import (
 	"github.com/karmada-io/karmada/pkg/util/names"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -32,9 +33,9 @@ type UnjoinRequest struct {
 // deletion: it loses its access first, and its Works are deleted without their finalizer.
 type Unjoin struct {
 	UnjoinRequest
-	target Target
+	target karmada.Target
 
-	plane  *ControlPlane
+	plane  *karmada.ControlPlane
 	record *clusterv1alpha1.Cluster
 	// member is nil if it cannot be reached, and Unreached then says why.
 	member            *kube.Cluster
@@ -60,7 +61,7 @@ func (u *Unjoin) check(ctx context.Context) (err error) {
 	if err := u.reach(ctx); err != nil {
 		return err
 	}
-	estimator, err := u.plane.estimatorOf(ctx, u.Name)
+	estimator, err := estimatorOf(ctx, u.plane, u.Name)
 	if err != nil {
 		return err
 	}
@@ -81,7 +82,7 @@ func (u *Unjoin) findCluster(ctx context.Context) error {
 	}
 	if i := slices.IndexFunc(members, func(cluster clusterv1alpha1.Cluster) bool { return cluster.Name == u.Name }); i >= 0 {
 		u.record = &members[i]
-	} else if u.record, err = u.plane.unfinishedJoin(ctx, u.Name); u.record == nil && err == nil {
+	} else if u.record, err = unfinishedJoin(ctx, u.plane, u.Name); u.record == nil && err == nil {
 		u.record, err = u.plane.Member(ctx, u.Name) // its refusal names the members
 	}
 	return err
@@ -95,7 +96,7 @@ func (u *Unjoin) reach(ctx context.Context) (err error) {
 		return nil
 	}
 	u.member, err = u.plane.Reach(ctx, u.record, u.Cluster)
-	_, wrong := errors.AsType[*wrongClusterError](err)
+	_, wrong := errors.AsType[*karmada.WrongClusterError](err)
 	switch {
 	case err == nil, ctx.Err() != nil, wrong && u.Cluster != nil:
 		return err
@@ -105,7 +106,7 @@ func (u *Unjoin) reach(ctx context.Context) (err error) {
 	}
 	cause := err.Error()
 	if kept := u.kept(); len(kept) > 0 {
-		cause += "; Karmada still has Works there for " + fault.Abridge(kept)
+		cause += "; Karmada still has Works there for " + fault.FirstFew(kept)
 	}
 	return fault.Refusef("%s", cause).Hintf("Give --cluster-kubeconfig to reach it directly. If the cluster no longer exists, --force removes it from Karmada and lists what is left on it.")
 }

@@ -9,10 +9,11 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 )
 
 // NewUnjoin returns an unjoin that connects to the control plane when it is planned or begun.
-func NewUnjoin(target Target, request UnjoinRequest) *Unjoin {
+func NewUnjoin(target karmada.Target, request UnjoinRequest) *Unjoin {
 	return &Unjoin{UnjoinRequest: request, target: target}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -41,40 +42,40 @@ func OutdatedEstimators(ctx context.Context, host *kube.Cluster, c *config.Confi
 const estimatorTimeout = 45 * time.Second
 
 // MoveEstimators gives estimators the install's image. One that does not start is a warning, and its old pod stays.
-func (p *ControlPlane) MoveEstimators(parent context.Context, estimators []appsv1.Deployment, progress *engine.Progress) error {
-	observer := rollout.Observe(parent, p.Host, p.Install.Config.Namespace(), kube.Selector{})
-	image := p.Install.Config.Image(config.NameEstimator)
+func MoveEstimators(parent context.Context, plane *karmada.ControlPlane, estimators []appsv1.Deployment, progress *engine.Progress) error {
+	observer := rollout.Observe(parent, plane.Host, plane.Install.Config.Namespace(), kube.Selector{})
+	image := plane.Install.Config.Image(config.NameEstimator)
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":%q,"image":%q}]}}}}`, estimatorComponent, image)
 	return kube.Parallel(parent, estimators, func(ctx context.Context, estimator appsv1.Deployment) error {
 		ctx, cancel := context.WithTimeout(ctx, estimatorTimeout)
 		defer cancel()
 		if observer.Patch(ctx, estimator.Name, patch, progress) != nil && parent.Err() == nil {
-			progress.Emit(event.Notice{Level: event.LevelWarning, Text: estimator.Name + " is not ready with " + image + ".", Hint: p.StatusHint("Its member may be down")})
+			progress.Emit(event.Notice{Level: event.LevelWarning, Text: estimator.Name + " is not ready with " + image + ".", Hint: plane.StatusHint("Its member may be down")})
 		}
 		return nil
 	})
 }
 
 // ReportAgents names the pull members whose agents do not run the install's version. Only a join can change an agent.
-func (p *ControlPlane) ReportAgents(ctx context.Context, emit event.Sink) error {
-	members, err := p.Members(ctx)
+func ReportAgents(ctx context.Context, plane *karmada.ControlPlane, emit event.Sink) error {
+	members, err := plane.Members(ctx)
 	if err != nil {
 		return err
 	}
 	members = slices.DeleteFunc(members, func(cluster clusterv1alpha1.Cluster) bool {
-		listed := slices.ContainsFunc(p.Install.Config.Members, func(m config.Member) bool { return m.Name == cluster.Name && m.HasCredentials() })
+		listed := slices.ContainsFunc(plane.Install.Config.Members, func(m config.Member) bool { return m.Name == cluster.Name && m.HasCredentials() })
 		return cluster.Spec.SyncMode != Pull || listed // the run joins a listed one again
 	})
-	limited, cancel := context.WithTimeout(ctx, responseTimeout)
+	limited, cancel := context.WithTimeout(ctx, karmada.ResponseTimeout)
 	defer cancel()
 	return kube.Parallel(ctx, members, func(_ context.Context, cluster clusterv1alpha1.Cluster) error {
-		image, wanted := p.agentImageOf(limited, cluster.Name), p.Install.Config.KarmadaVersion
+		image, wanted := agentImageOf(limited, plane, cluster.Name), plane.Install.Config.KarmadaVersion
 		text := fmt.Sprintf("The agent of %s still runs %s, and the control plane %s.", cluster.Name, image, wanted)
 		if image == "" {
 			text = fmt.Sprintf("The agent of %s may be older than %s: Karmada cannot reach that member to check.", cluster.Name, wanted)
 		}
 		if config.TagOf(image) != wanted {
-			emit(event.Notice{Level: event.LevelWarning, Text: text, Hint: fault.CommandHint("To upgrade it", status.RejoinCommand(cluster.Name, p.Commands))})
+			emit(event.Notice{Level: event.LevelWarning, Text: text, Hint: fault.CommandHint("To upgrade it", status.RejoinCommand(cluster.Name, plane.Commands))})
 		}
 		engine.Plan{Findings: renewalWarnings(cluster.Name, image)}.Emit(emit)
 		return nil
@@ -82,8 +83,8 @@ func (p *ControlPlane) ReportAgents(ctx context.Context, emit event.Sink) error 
 }
 
 // agentImageOf is empty if the cluster proxy does not reach the member.
-func (p *ControlPlane) agentImageOf(ctx context.Context, member string) string {
-	cluster, err := p.proxyTo(member)
+func agentImageOf(ctx context.Context, plane *karmada.ControlPlane, member string) string {
+	cluster, err := plane.ProxyTo(member)
 	if err != nil {
 		return ""
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 )
 
 // overrider applies the override policies for one member with Karmada's own code. It is that code's client, and answers from memory.
@@ -21,7 +21,7 @@ type overrider struct {
 	namespaced    map[string][]policyv1alpha1.OverridePolicy
 }
 
-func loadOverrider(ctx context.Context, plane *member.ControlPlane, member *clusterv1alpha1.Cluster) (*overrider, error) {
+func loadOverrider(ctx context.Context, plane *karmada.ControlPlane, member *clusterv1alpha1.Cluster) (*overrider, error) {
 	o := &overrider{member: member, namespaced: map[string][]policyv1alpha1.OverridePolicy{}}
 	return o, VisitBothScopes(ctx, plane.API.Dynamic, OverridePolicies, func(policy *policyv1alpha1.OverridePolicy) {
 		if policy.Namespace == "" {

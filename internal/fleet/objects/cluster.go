@@ -22,7 +22,7 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -74,7 +74,7 @@ func (c *Cluster) Discover(ctx context.Context) error {
 }
 
 // Reach connects to a member, and discovers its kinds.
-func Reach(ctx context.Context, plane *member.ControlPlane, record *clusterv1alpha1.Cluster, open member.Direct) (*Cluster, error) {
+func Reach(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster, open karmada.Direct) (*Cluster, error) {
 	direct, err := open.Open(ctx, record.Name)
 	if err != nil {
 		return nil, err

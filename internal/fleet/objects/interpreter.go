@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 )
 
 const interpretDependency = configv1alpha1.InterpreterOperationInterpretDependency
@@ -37,7 +37,7 @@ func newInterpreter(customizations []configv1alpha1.ResourceInterpreterCustomiza
 	return &Interpreter{custom: custom, webhooks: hooks, thirdParty: thirdparty.NewConfigurableInterpreter(), native: native.NewDefaultInterpreter()}
 }
 
-func LoadInterpreter(ctx context.Context, plane *member.ControlPlane) (*Interpreter, error) {
+func LoadInterpreter(ctx context.Context, plane *karmada.ControlPlane) (*Interpreter, error) {
 	config := plane.Karmada.ConfigV1alpha1()
 	customizations, err := config.ResourceInterpreterCustomizations().List(ctx, metav1.ListOptions{})
 	if err != nil {

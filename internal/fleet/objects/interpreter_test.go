@@ -9,7 +9,8 @@ import (
 
 	configv1alpha1 "github.com/karmada-io/karmada/pkg/apis/config/v1alpha1"
 
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects/objectstest"
 )
 
 func TestInterpretersAnswerInKarmadasOrder(t *testing.T) {
@@ -35,14 +36,14 @@ func TestInterpretersAnswerInKarmadasOrder(t *testing.T) {
 	client.URL, client.CABundle = &server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 
 	for _, kind := range []configv1alpha1.CustomizationTarget{{APIVersion: "apps.kruise.io/v1alpha1", Kind: "CloneSet"}, {APIVersion: "apps/v1", Kind: "Deployment"}} {
-		workload := object(t, `{apiVersion: `+kind.APIVersion+`, kind: `+kind.Kind+`, metadata: {name: x, namespace: shop}, spec: {template: {spec: {volumes: [{name: v, configMap: {name: built-in}}]}}}}`)
+		workload := objectstest.FromYAML(t, `{apiVersion: `+kind.APIVersion+`, kind: `+kind.Kind+`, metadata: {name: x, namespace: shop}, spec: {template: {spec: {volumes: [{name: v, configMap: {name: built-in}}]}}}}`)
 		scripts := []configv1alpha1.ResourceInterpreterCustomization{{Spec: configv1alpha1.ResourceInterpreterCustomizationSpec{
 			Target: kind,
 			Customizations: configv1alpha1.CustomizationRules{DependencyInterpretation: &configv1alpha1.DependencyInterpretation{
 				LuaScript: `function GetDependencies(o) return {{apiVersion = "v1", kind = "ConfigMap", name = "from-lua"}} end`,
 			}},
 		}}}
-		plane := &member.ControlPlane{}
+		plane := &karmada.ControlPlane{}
 		for want, in := range map[string]*Interpreter{
 			"from-lua":     newInterpreter(scripts, newWebhooks(plane, hooks)),
 			"from-webhook": newInterpreter(nil, newWebhooks(plane, hooks)),

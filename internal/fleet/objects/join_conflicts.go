@@ -18,7 +18,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -38,7 +38,7 @@ type arrival struct {
 }
 
 // JoinConflicts describes each object of a cluster that Karmada would change, or create again, if the cluster joined with this record.
-func JoinConflicts(ctx context.Context, plane *member.ControlPlane, record *clusterv1alpha1.Cluster, connection *kube.Cluster) ([]string, error) {
+func JoinConflicts(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster, connection *kube.Cluster) ([]string, error) {
 	arrivals, err := arrivalsOn(ctx, plane, record)
 	if err != nil || len(arrivals) == 0 {
 		return nil, err
@@ -69,7 +69,7 @@ func JoinConflicts(ctx context.Context, plane *member.ControlPlane, record *clus
 	return slices.Compact(slices.Sorted(slices.Values(conflicts))), err
 }
 
-func arrivalsOn(ctx context.Context, plane *member.ControlPlane, record *clusterv1alpha1.Cluster) (arrivals []*arrival, err error) {
+func arrivalsOn(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster) (arrivals []*arrival, err error) {
 	promotions := sets.New[PolicyID]()
 	err = VisitBothScopes(ctx, plane.API.Dynamic, PropagationPolicies, func(policy *policyv1alpha1.PropagationPolicy) {
 		if affinity := policy.Spec.Placement.ClusterAffinity; IsPromotion(policy) && affinity != nil && slices.Contains(affinity.ClusterNames, record.Name) {
@@ -167,7 +167,7 @@ func (j joining) conflictOf(ctx context.Context, a *arrival) (string, error) {
 	if len(paths) == 0 {
 		return "", err
 	}
-	return "would be overwritten in " + fault.Abridge(paths), nil
+	return "would be overwritten in " + fault.FirstFew(paths), nil
 }
 
 func (j joining) changedPaths(a *arrival, manifest, live *unstructured.Unstructured) ([]string, error) {

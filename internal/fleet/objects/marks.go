@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
+	"github.com/karmada-io/karmada/pkg/util"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -111,4 +113,22 @@ func NewPolicy(id PolicyID, members []string) *policyv1alpha1.PropagationPolicy 
 			ConflictResolution: policyv1alpha1.ConflictOverwrite,
 		},
 	}
+}
+
+// IsManagedKey reports whether a label or annotation is one that a control plane puts on the objects it manages.
+func IsManagedKey(key string) bool {
+	switch prefix, _, _ := strings.Cut(key, "/"); prefix {
+	case "propagationpolicy.karmada.io", "clusterpropagationpolicy.karmada.io",
+		"resourcebinding.karmada.io", "clusterresourcebinding.karmada.io", "work.karmada.io":
+		return true
+	case "resourcetemplate.karmada.io":
+		return key != util.RetainReplicasLabel && key != workv1alpha2.DeletionProtectionLabelKey // users set these two
+	}
+	return key == util.ManagedByKarmadaLabel
+}
+
+// IsKarmadaKey reports whether a label or an annotation is in one of Karmada's domains.
+func IsKarmadaKey(key string) bool {
+	prefix, _, found := strings.Cut(key, "/")
+	return found && strings.HasSuffix("."+prefix, ".karmada.io")
 }

@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"testing"
+
+	"github.com/karmada-install/karmada-install/internal/fleet/objects/objectstest"
 )
 
 func randomValue(random *rand.Rand, depth int) any {
@@ -27,7 +29,7 @@ func randomValue(random *rand.Rand, depth int) any {
 func TestOverridesTurnAnyCopyIntoAnother(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 2000 {
-		from, to := object(t, `{apiVersion: v1, kind: Thing, metadata: {name: x}}`), object(t, `{apiVersion: v1, kind: Thing, metadata: {name: x, labels: {a/b: c}}}`)
+		from, to := objectstest.FromYAML(t, `{apiVersion: v1, kind: Thing, metadata: {name: x}}`), objectstest.FromYAML(t, `{apiVersion: v1, kind: Thing, metadata: {name: x, labels: {a/b: c}}}`)
 		from.Object["spec"], to.Object["spec"] = randomValue(random, 4), randomValue(random, 4)
 		got, err := Overridden(from, ChangesBetween("", WithMetadataMaps(from), WithMetadataMaps(to)))
 		if err != nil || !reflect.DeepEqual(got.Object, WithMetadataMaps(to)) {

@@ -11,8 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
 // Portable copies an object without what belongs to the cluster it was read from. A test compares it with
@@ -60,7 +58,7 @@ func Portable(object *unstructured.Unstructured) *unstructured.Unstructured {
 // WithoutManagedKeys drops what a control plane left on an object: a stale claim would override the new one.
 func WithoutManagedKeys(entries map[string]string) map[string]string {
 	maps.DeleteFunc(entries, func(key, _ string) bool {
-		return member.IsManagedKey(key) || key == StagedByAnnotation || key == DemotedToAnnotation
+		return IsManagedKey(key) || key == StagedByAnnotation || key == DemotedToAnnotation
 	})
 	if len(entries) == 0 {
 		return nil

@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/karmada-io/karmada/pkg/resourceinterpreter/default/native/prune"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
+
+	"github.com/karmada-install/karmada-install/internal/fleet/objects/objectstest"
 )
 
 func TestPortableAgreesWithKarmada(t *testing.T) {
@@ -22,7 +22,7 @@ func TestPortableAgreesWithKarmada(t *testing.T) {
 		`{apiVersion: batch/v1, kind: Job, metadata: {%s}, spec: {selector: {matchLabels: {batch.kubernetes.io/controller-uid: u}}, template: {metadata: {labels: {app: a, job-name: x, controller-uid: u}}}}}`,
 		`{apiVersion: batch/v1, kind: Job, metadata: {%s}, spec: {manualSelector: true, selector: {matchLabels: {controller-uid: u}}}}`,
 	} {
-		live := object(t, fmt.Sprintf(text, server))
+		live := objectstest.FromYAML(t, fmt.Sprintf(text, server))
 		want, untouched := live.DeepCopy(), live.DeepCopy()
 		if err := prune.RemoveIrrelevantFields(want); err != nil {
 			t.Fatal(err)
@@ -34,31 +34,22 @@ func TestPortableAgreesWithKarmada(t *testing.T) {
 }
 
 func TestPortableDropsAnEarlierClaim(t *testing.T) {
-	got := Portable(object(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: x,
+	got := Portable(objectstest.FromYAML(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: x,
   labels: {karmada.io/managed: "true", propagationpolicy.karmada.io/permanent-id: old, resourcetemplate.karmada.io/retain-replicas: "true"},
   annotations: {propagationpolicy.karmada.io/name: old, work.karmada.io/conflict-resolution: abort}}}`))
-	want := object(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: x, labels: {resourcetemplate.karmada.io/retain-replicas: "true"}}}`)
+	want := objectstest.FromYAML(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: x, labels: {resourcetemplate.karmada.io/retain-replicas: "true"}}}`)
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestDifferencesNameFieldsAndNoValues(t *testing.T) {
-	a := object(t, `{apiVersion: v1, kind: Secret, metadata: {name: x, uid: "1"}, data: {same: a, changed: b, ours: c}, list: [{k: 1}], longer: [1], empty: {}}`)
-	b := object(t, `{apiVersion: v1, kind: Secret, metadata: {name: x, uid: "2"}, data: {same: a, changed: z}, list: [{k: 2}], longer: [1, 2], status: {x: 1}}`)
+	a := objectstest.FromYAML(t, `{apiVersion: v1, kind: Secret, metadata: {name: x, uid: "1"}, data: {same: a, changed: b, ours: c}, list: [{k: 1}], longer: [1], empty: {}}`)
+	b := objectstest.FromYAML(t, `{apiVersion: v1, kind: Secret, metadata: {name: x, uid: "2"}, data: {same: a, changed: z}, list: [{k: 2}], longer: [1, 2], status: {x: 1}}`)
 	want := []string{"data.changed", "data.ours", "list[0].k", "longer"}
 	for _, got := range [][]string{Differences(a, b), Differences(b, a)} {
 		if !slices.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	}
-}
-
-func object(t *testing.T, text string) *unstructured.Unstructured {
-	t.Helper()
-	parsed := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal([]byte(text), parsed); err != nil {
-		t.Fatal(err)
-	}
-	return parsed
 }

@@ -27,7 +27,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 )
 
 const maxWebhookAnswer = 8 << 20
@@ -35,11 +35,11 @@ const maxWebhookAnswer = 8 << 20
 // webhooks calls interpreter webhooks with Karmada's own messages. Karmada's client cannot be given
 // a dialer, and a webhook inside the host is reached only through a port-forward.
 type webhooks struct {
-	plane *member.ControlPlane
+	plane *karmada.ControlPlane
 	hooks []configv1alpha1.ResourceInterpreterWebhook
 }
 
-func newWebhooks(plane *member.ControlPlane, configurations []configv1alpha1.ResourceInterpreterWebhookConfiguration) *webhooks {
+func newWebhooks(plane *karmada.ControlPlane, configurations []configv1alpha1.ResourceInterpreterWebhookConfiguration) *webhooks {
 	w := &webhooks{plane: plane}
 	for _, configuration := range configurations {
 		for _, hook := range configuration.Webhooks {

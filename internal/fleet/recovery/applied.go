@@ -13,14 +13,14 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // AwaitApplied waits until Karmada has tried every Work on the members that it can reach, and names those that failed.
-func (r *Resume) AwaitApplied(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluster, progress *engine.Progress) error {
-	plane, err := member.NewControlPlane(karmada, run.Host, run.Manifests())
+func (r *Resume) AwaitApplied(ctx context.Context, run *controlplane.Locked, api *kube.Cluster, progress *engine.Progress) error {
+	plane, err := karmada.NewControlPlane(api, run.Host, run.Manifests())
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (r *Resume) AwaitApplied(ctx context.Context, run *controlplane.Locked, kar
 		return status.Ready == status.Desired, nil
 	}, kube.Every(quietPeriod/10))
 	if err == nil && len(failures) > 0 {
-		progress.Emit.Warnf("Karmada cannot apply these Works, and their status says why: %s.", fault.Abridge(failures))
+		progress.Emit.Warnf("Karmada cannot apply these Works, and their status says why: %s.", fault.FirstFew(failures))
 	}
 	return err
 }

@@ -27,7 +27,7 @@ func DescribeBackup(file *backupfile.File) engine.Plan {
 	plan.Explain("Backup",
 		fmt.Sprintf("Taken at %s (%s ago) from %s, at revision %d", file.Taken.Format(time.RFC3339), duration.HumanDuration(time.Since(file.Taken)), file.Source, file.Revision),
 		fmt.Sprintf("Karmada %s at %s, with etcd as %s", m.Config.KarmadaVersion, m.Endpoint(), preflight.Storage(m.Config)),
-		fmt.Sprintf("%d objects; members: %s", file.Objects, cmp.Or(fault.Abridge(file.Members), "none")))
+		fmt.Sprintf("%d objects; members: %s", file.Objects, cmp.Or(fault.FirstFew(file.Members), "none")))
 	return plan
 }
 

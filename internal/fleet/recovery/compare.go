@@ -19,7 +19,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/retry"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -71,7 +71,7 @@ type comparison struct {
 const memberAttempts = 3
 
 // compare only reads.
-func compare(ctx context.Context, plane *member.ControlPlane, s *snapshot, direct member.Direct) (*comparison, error) {
+func compare(ctx context.Context, plane *karmada.ControlPlane, s *snapshot, direct karmada.Direct) (*comparison, error) {
 	interpreter, err := objects.LoadInterpreter(ctx, plane)
 	if err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func (c *comparison) compareMember(ctx context.Context, on *objects.Cluster) (fo
 		return nil, err
 	}
 	if len(silent) > 0 {
-		return nil, fmt.Errorf("its API does not answer for %s", fault.Abridge(silent))
+		return nil, fmt.Errorf("its API does not answer for %s", fault.FirstFew(silent))
 	}
 	var candidates []*difference
 	for ref, w := range unknown {
@@ -138,7 +138,7 @@ func (c *comparison) compareMember(ctx context.Context, on *objects.Cluster) (fo
 	}
 	// Karmada's own access to the member is made from the control plane's RBAC, and is not the member's data.
 	return slices.DeleteFunc(append(found, candidates...), func(d *difference) bool {
-		return d.effect == unchanged || d.Group == rbacv1.GroupName && d.Namespace == "" && d.Name == member.Impersonator
+		return d.effect == unchanged || d.Group == rbacv1.GroupName && d.Namespace == "" && d.Name == karmada.Impersonator
 	}), nil
 }
 

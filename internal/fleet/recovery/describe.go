@@ -38,7 +38,7 @@ func (d *difference) change() event.Change {
 		change.Detail += " and rolled back"
 	}
 	if len(d.paths) > 0 {
-		change.Detail += " in " + fault.Abridge(d.paths)
+		change.Detail += " in " + fault.FirstFew(d.paths)
 	}
 	if d.suspended {
 		change.Detail += ", once its suspension ends"

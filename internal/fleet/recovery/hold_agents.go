@@ -14,14 +14,15 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 )
 
 // holdAgent makes sure that a pull member's agent applies no Work. An agent that Hold has locked out is left alone.
 // One with other credentials, such as an admin's, is stopped.
-func (r *Resume) holdAgent(ctx context.Context, plane *member.ControlPlane, record *clusterv1alpha1.Cluster, server *clientcmdapi.Cluster) error {
+func (r *Resume) holdAgent(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster, server *clientcmdapi.Cluster) error {
 	space := names.GenerateExecutionSpaceName(record.Name)
-	agent, err := plane.FindAgent(ctx, record, r.Direct, server)
+	agent, err := member.FindAgent(ctx, plane, record, r.Direct, server)
 	if err != nil {
 		// Its credentials cannot be read, so they are taken to be those that its RoleBinding names.
 		held, listErr := heldRoleBindings(ctx, plane.API, space)
@@ -47,12 +48,12 @@ func (r *Resume) holdAgent(ctx context.Context, plane *member.ControlPlane, reco
 }
 
 // holdAgents returns, by member, why an agent may still apply Works.
-func (r *Resume) holdAgents(ctx context.Context, run *controlplane.Locked, plane *member.ControlPlane) (map[string]error, error) {
+func (r *Resume) holdAgents(ctx context.Context, run *controlplane.Locked, plane *karmada.ControlPlane) (map[string]error, error) {
 	// Under a new address the agents still work for the old control plane, which may be in use.
 	if old := run.State().Restoring.OldAddress; old != "" && old != run.Manifests().Endpoint() {
 		return nil, nil
 	}
-	_, failures, err := plane.EachAgent(ctx, func(ctx context.Context, record *clusterv1alpha1.Cluster, server *clientcmdapi.Cluster) error {
+	_, failures, err := member.EachAgent(ctx, plane, func(ctx context.Context, record *clusterv1alpha1.Cluster, server *clientcmdapi.Cluster) error {
 		return r.holdAgent(ctx, plane, record, server)
 	})
 	maps.DeleteFunc(failures, func(name string, _ error) bool { return slices.Contains(r.Ignored, name) })
@@ -61,7 +62,7 @@ func (r *Resume) holdAgents(ctx context.Context, run *controlplane.Locked, plane
 
 // HoldAgents comes before any controller starts. With no member there is nothing to hold, and the controllers start as usual.
 func (r *Resume) HoldAgents(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
-	plane, err := member.Connect(run.Host, run.Manifests())
+	plane, err := karmada.Connect(run.Host, run.Manifests())
 	if err != nil {
 		return err
 	}

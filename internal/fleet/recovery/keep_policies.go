@@ -190,7 +190,7 @@ func (k *keeper) writePolicy(ctx context.Context, id objects.PolicyID, group []s
 			policy.Spec.ResourceSelectors = append(policy.Spec.ResourceSelectors, s.selector())
 		}
 	}
-	k.emit.Infof("%s keeps %s on %s.", id, fault.Abridge(named), fault.Listed(group[0].holders))
+	k.emit.Infof("%s keeps %s on %s.", id, fault.FirstFew(named), fault.Listed(group[0].holders))
 	return k.karmada.Apply(ctx, policy)
 }
 

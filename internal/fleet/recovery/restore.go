@@ -117,7 +117,7 @@ func (r *Restore) summarize(ctx context.Context, run *controlplane.Locked, emit 
 	switch {
 	case len(names) == 0:
 	case r.usersKnown:
-		result.Summary += fmt.Sprintf(" These users were revoked after the backup, and their old tokens stay invalid: %s.", fault.Abridge(names))
+		result.Summary += fmt.Sprintf(" These users were revoked after the backup, and their old tokens stay invalid: %s.", fault.FirstFew(names))
 	default:
 		result.Summary += " The users' tokens have ended, since any may have been revoked after the backup. The last commands issue new ones."
 		result.Next = append(result.Next, commands...)

@@ -14,7 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 )
 
 // Choice is what the user has said about the members of a restored control plane.
@@ -23,7 +23,7 @@ type Choice struct {
 	Overwrite, KeepMembers bool
 	// Ignored members need not be compared.
 	Ignored []string
-	Direct  member.Direct
+	Direct  karmada.Direct
 }
 
 // Resume has the steps that end the hold, and what each has found for the next. A restore ends with them too.
@@ -64,7 +64,7 @@ func (r *Resume) Decide(ctx context.Context, in *controlplane.Installation) (op 
 
 // compare takes a snapshot unless the controllers have just settled on one.
 func (r *Resume) compare(ctx context.Context, in *controlplane.Installation) (*comparison, error) {
-	plane, err := member.Connect(in.Host, in.Manifests())
+	plane, err := karmada.Connect(in.Host, in.Manifests())
 	if err != nil {
 		return nil, err
 	}

@@ -16,13 +16,14 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-func settlerFor(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluster, progress *engine.Progress) (*settler, error) {
-	plane, err := member.NewControlPlane(karmada, run.Host, run.Manifests())
+func settlerFor(ctx context.Context, run *controlplane.Locked, api *kube.Cluster, progress *engine.Progress) (*settler, error) {
+	plane, err := karmada.NewControlPlane(api, run.Host, run.Manifests())
 	if err != nil {
 		return nil, err
 	}
@@ -168,9 +169,9 @@ func Release(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluste
 
 // RestartAgents ends their wait for the permission that they lacked, and moves them to the new address if there is one.
 func (r *Resume) RestartAgents(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
-	plane, err := member.Connect(run.Host, run.Manifests())
+	plane, err := karmada.Connect(run.Host, run.Manifests())
 	if err == nil {
-		r.agentsLeft, err = plane.RestartAgents(ctx, r.Direct, run.State().Restoring.OldAddress != "", progress)
+		r.agentsLeft, err = member.RestartAgents(ctx, plane, r.Direct, run.State().Restoring.OldAddress != "", progress)
 	}
 	return err
 }

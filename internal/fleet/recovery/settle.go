@@ -17,7 +17,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -29,7 +29,7 @@ type metadataCache = kube.WatchCache[*metav1.PartialObjectMetadata]
 
 // settler waits until the controllers of a held control plane have nothing left to do.
 type settler struct {
-	plane    *member.ControlPlane
+	plane    *karmada.ControlPlane
 	progress *engine.Progress
 	// queued asks the controller manager how many objects wait in its queues.
 	queued func(context.Context) (int, error)
@@ -43,7 +43,7 @@ type settler struct {
 	waiting     engine.Status
 }
 
-func newSettler(ctx context.Context, plane *member.ControlPlane, queued func(context.Context) (int, error), progress *engine.Progress) (*settler, error) {
+func newSettler(ctx context.Context, plane *karmada.ControlPlane, queued func(context.Context) (int, error), progress *engine.Progress) (*settler, error) {
 	client, err := metadata.NewForConfigAndClient(plane.API.REST, plane.API.HTTP)
 	if err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
-	"github.com/karmada-install/karmada-install/internal/fleet/member"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
@@ -70,7 +70,7 @@ type work struct {
 	failed bool
 }
 
-func takeSnapshot(ctx context.Context, plane *member.ControlPlane) (*snapshot, error) {
+func takeSnapshot(ctx context.Context, plane *karmada.ControlPlane) (*snapshot, error) {
 	clusters, err := plane.Members(ctx)
 	if err != nil {
 		return nil, err

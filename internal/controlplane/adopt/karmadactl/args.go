@@ -51,7 +51,7 @@ func (in *Install) addedArgs(name config.Name, container corev1.Container) (adde
 	ours := argsOf(manifests.Builder{Config: &in.Record.Config}.Pod(name).Spec.Containers[0])
 	for _, word := range argsOf(container) {
 		arg := config.ParseArg(word)
-		isOurs := slices.ContainsFunc(ours, func(our string) bool { return config.ParseArg(our).Name == arg.Name })
+		isManaged := slices.ContainsFunc(ours, func(our string) bool { return config.ParseArg(our).Name == arg.Name })
 		switch {
 		case !strings.HasPrefix(word, "-"):
 			in.refusef("%s has the argument %q; write it as --name=value", name, word)
@@ -61,7 +61,7 @@ func (in *Install) addedArgs(name config.Name, container corev1.Container) (adde
 			in.refusef("etcd has %s, so its data may not be where karmadactl puts it", word)
 		case !slices.ContainsFunc(ownDirectories, func(directory string) bool { return strings.HasPrefix(arg.Value+"/", directory+"/") }):
 			added = append(added, arg)
-		case !isOurs:
+		case !isManaged:
 			in.Findings = append(in.Findings, fault.Warning.Findingf("%s loses %s, since karmadactl's Secrets are replaced.", name, word))
 		}
 	}
