@@ -116,7 +116,8 @@ func (p *pullPlan) notices() []event.Notice {
 		notices = append(notices, event.Notice{Level: event.LevelInfo, Text: fmt.Sprintf("Images reach %s %s.", fault.FirstFew(nodes[reason]), reason)})
 	}
 	if len(p.targets) == 0 {
-		notices = append(notices, event.Notice{Level: event.LevelWarning, Text: "No node gets any image: " + cmp.Or(fault.FirstFew(p.skipped), "the cluster has no nodes") + "."})
+		notices = append(notices, event.Notice{Level: event.LevelWarning, Text: "No node gets any image: " + cmp.Or(fault.FirstFew(p.skipped),
+			"the cluster has no nodes") + "."})
 	} else if len(reasons) > 0 && len(p.skipped) > 0 {
 		notices = append(notices, event.Notice{Level: event.LevelInfo, Text: "Other nodes get no images: " + fault.FirstFew(p.skipped) + "."})
 	}

@@ -40,7 +40,8 @@ func (p *Pruning) Plan(ctx context.Context) (engine.Plan, error) {
 	if len(files) == 0 {
 		return engine.Plan{Summary: "The image cache holds nothing to delete.", NothingToDo: true}, err
 	}
-	plan := engine.Plan{Summary: fmt.Sprintf("%s will be deleted from the image cache in %s. No node loses an image.", humanize.Bytes(uint64(bytes)), filepath.Dir(files[0].Path))}
+	plan := engine.Plan{Summary: fmt.Sprintf("%s will be deleted from the image cache in %s. No node loses an image.",
+		humanize.Bytes(uint64(bytes)), filepath.Dir(files[0].Path))}
 	plan.Explain("Kept, if the cache has them", p.Keep...)
 	return plan, err
 }

@@ -60,7 +60,8 @@ func (r viaRelay) pull(ctx context.Context, p *phase, t *target, tracker *progre
 func (p *phase) startRelay(ctx context.Context, t *target, socket string, tracker *progress.Node) (runtime *cri.Runtime, done func(), err error) {
 	images := p.relayImages(t)
 	for i := 0; i < len(images); i++ {
-		if runtime, done, err = openRelay(ctx, t.placement(p.Request), images[i], socket, tracker); err == nil || ctx.Err() != nil || pullerror.Of(err) == pullerror.NodeFull {
+		if runtime, done, err = openRelay(ctx, t.placement(p.Request), images[i], socket, tracker); err == nil ||
+			ctx.Err() != nil || pullerror.Of(err) == pullerror.NodeFull {
 			return runtime, done, err
 		}
 		// The credentials may be in this machine's Docker config, which only a running relay can pass on.

@@ -90,7 +90,8 @@ func (t *target) placement(req Request) pod.Placement {
 // whyUnusable says why a node could run none of the pods, or returns "" if it could run one.
 func whyUnusable(node *corev1.Node, pods []corev1.PodSpec) (why string) {
 	for i := range pods {
-		if why = kube.WhyNotOn(node, &pods[i]); why == "" {
+		why = kube.WhyNotOn(node, &pods[i])
+		if why == "" {
 			break
 		}
 	}

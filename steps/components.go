@@ -107,7 +107,7 @@ func (g components) steps() []controlplane.Step {
 	for _, name := range g.config.Enabled() {
 		if addon, ok := name.Addon(); ok {
 			s := workloadStep(name, "Addon "+string(addon), reconcile.RollOutAddon).After(stepCRDs, stepClusterAPI)
-			s.RunsDuringHold = addon == config.Search || addon == config.MetricsAdapter // they only read
+			s.RunsDuringHold = addon == config.Search || addon == config.MetricsAdapter // these two addons only read
 			steps = append(steps, s)
 		}
 	}

@@ -26,7 +26,8 @@ func (a *app) backupCommand() *cobra.Command {
 				return fault.Usagef("%q is not the name of a file", path)
 			case a.givesKey() || a.noEncryption || a.dryRun:
 			case !a.asks():
-				return fault.Usagef("a backup holds every member's token, and no key was given to encrypt it").Hintf("Give --recipient or --passphrase-file, or else --no-encryption.")
+				return fault.Usagef("a backup holds every member's token, and no key was given to encrypt it").
+					Hintf("Give --recipient or --passphrase-file, or else --no-encryption.")
 			default:
 				if err := a.askPassphrase(command.Context(), "Passphrase for the backup:", "The same again:"); err != nil {
 					return err

@@ -56,9 +56,9 @@ func (a *app) planAndRun(ctx context.Context, op engine.Operation, question stri
 	plan, err := op.Plan(ctx)
 	err = cmp.Or(err, plan.Offline)
 	switch {
-	case err != nil: // as a run, so that the events say why
+	case err != nil: // the failure is run as an operation, so that the events have its cause
 		if slices.ContainsFunc(plan.Findings, func(finding fault.Finding) bool { return finding.Severity == fault.Conflict }) {
-			fmt.Fprintln(a.stderr, printable.Text(plan.String())) // the user needs it to decide
+			fmt.Fprintln(a.stderr, printable.Text(plan.String())) // the user needs the plan to decide on the conflict
 		}
 		return a.run(ctx, op.Failing(err))
 	case plan.NothingToDo:

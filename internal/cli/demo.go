@@ -64,7 +64,7 @@ func (a *app) demo(ctx context.Context, speed float64) error {
 		if errors.Is(err, tui.ErrQuit) {
 			return nil
 		}
-		if err != nil || a.progress == progressJSON { // that stream is one run
+		if err != nil || a.progress == progressJSON { // a JSON stream holds only one run
 			return err
 		}
 	}

@@ -29,10 +29,11 @@ func (a *app) diffCommand() *cobra.Command {
 				upgrades := allowUpgrade && reconcile.NeedsUpgrade(request)
 				plan, err = fleet.Diff(command.Context(), request, either(upgrades, reconcile.Upgrade(false), reconcile.Install))
 			}
-			if err != nil && fault.From(err).Kind == fault.Failed { // that code means a difference here
+			if err != nil && fault.From(err).Kind == fault.Failed { // exit code 1 means here that something differs
 				return fault.From(err).WithKind(fault.Refused)
 			}
-			if fmt.Fprint(a.stdout, printable.Text(plan.String())); err != nil || plan.NothingToDo {
+			fmt.Fprint(a.stdout, printable.Text(plan.String()))
+			if err != nil || plan.NothingToDo {
 				return err
 			}
 			return shown{fault.New("something would change")}

@@ -19,7 +19,8 @@ import (
 )
 
 func (a *app) imagesCommand() *cobra.Command {
-	return group("images", "List, pull or save the images of an install, or prune their cache", a.imagesListCommand(), a.imagesPullCommand(), a.imagesSaveCommand(), a.imagesPruneCommand())
+	return group("images", "List, pull or save the images of an install, or prune their cache",
+		a.imagesListCommand(), a.imagesPullCommand(), a.imagesSaveCommand(), a.imagesPruneCommand())
 }
 
 func (a *app) imagesListCommand() *cobra.Command {

@@ -53,8 +53,9 @@ func (a *app) runLive(ctx context.Context, runner *engine.Runner, events iter.Se
 		return events, runner
 	})
 	err := <-outcome
-	if a.asked.retrying = again; again {
-		a.loaded = nil // the user may have fixed it
+	a.asked.retrying = again
+	if again {
+		a.loaded = nil // the user may have fixed the file before the retry
 		return errRetry
 	}
 	if err != nil {

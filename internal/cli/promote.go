@@ -156,7 +156,8 @@ func (p *promoteRun) askAbout(ctx context.Context, plan *promote.Plan, request *
 		if err != nil {
 			return err
 		}
-		if request.Preserve = choice == 0; !request.Preserve {
+		request.Preserve = choice == 0
+		if !request.Preserve {
 			if plan, err = promote.MakePlan(ctx, p.plane, *request); err != nil {
 				return err
 			}

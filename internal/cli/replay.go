@@ -43,7 +43,8 @@ func (a *app) replayCommand() *cobra.Command {
 			if err != nil {
 				return refuse(err)
 			}
-			if err = a.play(command.Context(), recording, speed, ""); recording.Err() != nil {
+			err = a.play(command.Context(), recording, speed, "")
+			if recording.Err() != nil {
 				return refuse(recording.Err())
 			}
 			return err

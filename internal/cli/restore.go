@@ -28,7 +28,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
 			file, err := a.openBackup(ctx, config.ExpandHome(args[0]))
-			if err != nil && fault.From(err).Kind == fault.Refused { // as a run, so that the events say why
+			if err != nil && fault.From(err).Kind == fault.Refused { // the failure is run as an operation, so that the events have its cause
 				return a.run(ctx, engine.Operation{Command: "restore", Target: args[0], Phases: []engine.Phase{{Name: event.PhaseCheck}}}.Failing(err))
 			}
 			if err != nil {

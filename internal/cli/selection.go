@@ -49,7 +49,8 @@ func (s *selectionFlags) parse(command *cobra.Command, args []string) (err error
 	case s.cluster.Context != "" && len(s.selection.Members) != 1 && (s.all || len(args) > 0):
 		return fault.Usagef("--cluster-context is for one member, named with -C").Hintf("For several, give --cluster-kubeconfig with a context named after each.")
 	case !s.all && len(args) == 0 && (!interactive() || s.yes):
-		return fault.Usagef("no object to %s was given", verb).Hintf("Give KIND NAME, or --all -n NAMESPACE. To pick from a list, run %s on a terminal and without --yes.", verb)
+		return fault.Usagef("no object to %s was given", verb).
+			Hintf("Give KIND NAME, or --all -n NAMESPACE. To pick from a list, run %s on a terminal and without --yes.", verb)
 	case s.all:
 		s.selection.Namespaces = []string{s.namespace}
 	}

@@ -25,7 +25,8 @@ func (a *app) wizard(command *cobra.Command) error {
 		if err != nil {
 			return err
 		}
-		if start.Monitor, start.Outcome = host, outcome; last != nil {
+		start.Monitor, start.Outcome = host, outcome
+		if last != nil {
 			start.Selected, start.Namespace = last.Settings.HostCluster.Context, last.Settings.Namespace()
 		}
 		decision, err := wizard.Run(ctx, host, start)

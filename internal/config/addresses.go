@@ -18,7 +18,8 @@ func isHost(host string) bool {
 
 // serverURL completes an address to scheme://host[:port], and reports whether it then is no more than that.
 func serverURL(typed, scheme string) (string, bool) {
-	if typed = strings.TrimSpace(typed); !strings.Contains(typed, "://") {
+	typed = strings.TrimSpace(typed)
+	if !strings.Contains(typed, "://") {
 		typed = scheme + "://" + typed
 	}
 	u, err := url.Parse(strings.TrimRight(typed, "/"))

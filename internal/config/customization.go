@@ -76,7 +76,8 @@ func (c *Customization) validate(p *problems, name Name) {
 		}
 	}
 	for i, host := range c.CertSANs {
-		if c.CertSANs[i] = strings.ToLower(host); !isHost(strings.TrimPrefix(host, "*.")) {
+		c.CertSANs[i] = strings.ToLower(host)
+		if !isHost(strings.TrimPrefix(host, "*.")) {
 			p.addf(key("certSANs").index(i), "%q is not a host or IP", host)
 		}
 	}

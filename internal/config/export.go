@@ -20,7 +20,8 @@ func (c *Config) Marshal() ([]byte, error) {
 		written.Etcd.Local = defaults.Etcd.Local
 	} else {
 		local := &defaults.Etcd.Local
-		if local.StorageMode, local.Replicas = "", 0; written.Etcd.Local.StorageMode == PVC {
+		local.StorageMode, local.Replicas = "", 0
+		if written.Etcd.Local.StorageMode == PVC {
 			local.PVCSize = ""
 		}
 	}
@@ -66,7 +67,8 @@ func without(value, defaults json.RawMessage) json.RawMessage {
 		return value
 	}
 	for key := range block {
-		if block[key] = without(block[key], defaultBlock[key]); block[key] == nil {
+		block[key] = without(block[key], defaultBlock[key])
+		if block[key] == nil {
 			delete(block, key)
 		}
 	}

@@ -94,7 +94,7 @@ func (f *File) position(s setting) (position, bool) {
 
 // over returns the file's settings, with the given defaults for those that it leaves out.
 func (f *File) over(defaults Config) Config {
-	parsed, _ := f.decode(defaults) // parse has decoded it once
+	parsed, _ := f.decode(defaults) // parse has decoded it before, so this cannot fail
 	c := parsed.Spec
 	c.KarmadaVersion = cmp.Or(f.version(), defaults.KarmadaVersion)
 	c.StartPathsAt(f.directory)

@@ -56,7 +56,8 @@ func (i *Images) bind(b binder) {
 
 func (a *APIServer) bind(b binder) {
 	b.text((*string)(&a.ServiceType), "karmada-apiserver-service-type", "how the API is exposed: NodePort, LoadBalancer or ClusterIP")
-	b.Int32VarP(&a.Networking.Port, "port", "p", a.Networking.Port, "NodePort of the API (default 32443, or any free port if another install made by karmada-install uses that)")
+	b.Int32VarP(&a.Networking.Port, "port", "p", a.Networking.Port,
+		"NodePort of the API (default 32443, or any free port if another install made by karmada-install uses that)")
 	b.text(&a.AdvertiseAddress, "karmada-apiserver-advertise-address", "host or IP to write in the kubeconfig (default: a node's, or the load balancer's)")
 	b.text(&a.AdvertiseURL, "karmada-apiserver-advertise-url", "whole https URL to write in the kubeconfig, for NAT or a proxy")
 	b.Var(pairs(&a.ServiceAnnotations), "karmada-apiserver-service-annotations", "annotations of the API's Service")

@@ -69,7 +69,7 @@ func Resolve(s Sources) (c Config, err error) {
 	case s.ChosenWithoutStored && stored != nil:
 		// The answers count as the flags of the command that the wizard has shown.
 		flags := Flags{FlagSet: new(Default()).Flags(), BundleVersions: s.Flags.BundleVersions, CheckIgnorable: s.Flags.CheckIgnorable}
-		flags.ParseErrorsAllowlist.UnknownFlags = true // those that say where the install is
+		flags.ParseErrorsAllowlist.UnknownFlags = true // it has no flags for the host or the namespace
 		words, _ := s.Chosen.CommandLine()
 		if err = flags.Parse(words); err == nil {
 			c, err = merge(stored, nil, flags)

@@ -28,7 +28,7 @@ func (c *Config) Lasting() Config {
 		*path = ""
 	}
 	if source, err := url.Parse(lasting.CRDs); err != nil || source.User != nil || source.RawQuery != "" {
-		lasting.CRDs = "" // may hold a credential
+		lasting.CRDs = "" // the URL may hold a credential
 	}
 	for i := range lasting.Members {
 		lasting.Members[i].Context = ""

@@ -54,7 +54,8 @@ func (r *treeReader) resolve(node *yamltree.Node) (*yamltree.Node, error) {
 	if node.Alias != nil {
 		node = node.Alias
 	}
-	if r.budget -= 1 + len(node.Value); r.budget < 0 {
+	r.budget -= 1 + len(node.Value)
+	if r.budget < 0 {
 		return nil, errors.New("its aliases expand past the limit of 1 MiB")
 	}
 	return node, nil
@@ -108,7 +109,8 @@ func (r *treeReader) readPatch(node *yamltree.Node, path string) (json.RawMessag
 		}
 	}
 	patch, err := yaml.YAMLToJSONStrict(text)
-	if r.budget -= len(patch); err != nil {
+	r.budget -= len(patch)
+	if err != nil {
 		return nil, errorAt(node.Line, "%s: %v", path, err)
 	}
 	return patch, nil

@@ -68,8 +68,9 @@ func (c *Config) problems() problems {
 	}
 	for _, name := range MemberComponentNames {
 		settings := *c.Component(name)
-		settings.Replicas = cmp.Or(settings.Replicas, 1) // none leaves the number to the member
-		if settings.validate(&p, name); settings.Image != (Image{}) {
+		settings.Replicas = cmp.Or(settings.Replicas, 1) // zero means that the member decides the number
+		settings.validate(&p, name)
+		if settings.Image != (Image{}) {
 			p.image(c.imageSetting(name), c.Image(name))
 		}
 	}
@@ -145,18 +146,22 @@ func (c *Certificates) validate(p *problems) {
 }
 
 func (a *APIServer) validate(p *problems) {
-	choose(p, named("components.karmadaAPIServer.serviceType", "--karmada-apiserver-service-type"), &a.ServiceType, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeClusterIP)
+	choose(p, named("components.karmadaAPIServer.serviceType", "--karmada-apiserver-service-type"),
+		&a.ServiceType, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeClusterIP)
 	if port := a.Networking.Port; port < 0 || port > 65535 {
 		p.addf(named("components.karmadaAPIServer.networking.port", "--port"), "%d is not a port number", port)
 	}
-	if a.AdvertiseAddress = strings.Trim(a.AdvertiseAddress, "[] "); a.AdvertiseAddress != "" && !isHost(a.AdvertiseAddress) {
-		p.addf(named("components.karmadaAPIServer.advertiseAddress", "--karmada-apiserver-advertise-address"), "%q is not a host or IP; to give a port too, use --karmada-apiserver-advertise-url (advertiseURL in a config file)", a.AdvertiseAddress)
+	a.AdvertiseAddress = strings.Trim(a.AdvertiseAddress, "[] ")
+	if a.AdvertiseAddress != "" && !isHost(a.AdvertiseAddress) {
+		p.addf(named("components.karmadaAPIServer.advertiseAddress", "--karmada-apiserver-advertise-address"),
+			"%q is not a host or IP; to give a port too, use --karmada-apiserver-advertise-url (advertiseURL in a config file)", a.AdvertiseAddress)
 	}
 	if a.AdvertiseURL != "" {
 		if whole, ok := serverURL(a.AdvertiseURL, "https"); ok && strings.HasPrefix(whole, "https:") {
 			a.AdvertiseURL = whole
 		} else {
-			p.addf(named("components.karmadaAPIServer.advertiseURL", "--karmada-apiserver-advertise-url"), "%q must be https://host[:port], with no credentials or path", withoutCredentials(a.AdvertiseURL))
+			p.addf(named("components.karmadaAPIServer.advertiseURL", "--karmada-apiserver-advertise-url"),
+				"%q must be https://host[:port], with no credentials or path", withoutCredentials(a.AdvertiseURL))
 		}
 	}
 	if a.LoadBalancerClass != "" && a.ServiceType != corev1.ServiceTypeLoadBalancer {
@@ -170,7 +175,8 @@ func (a *APIServer) validate(p *problems) {
 	a.Audit.validate(p)
 	a.OIDC.validate(p)
 	for _, key := range slices.Sorted(maps.Keys(a.ServiceAnnotations)) {
-		p.rules(named("components.karmadaAPIServer.serviceAnnotations", "--karmada-apiserver-service-annotations").entry(key), strings.ToLower(key), validation.IsQualifiedName)
+		p.rules(named("components.karmadaAPIServer.serviceAnnotations", "--karmada-apiserver-service-annotations").entry(key),
+			strings.ToLower(key), validation.IsQualifiedName)
 	}
 }
 
@@ -202,7 +208,8 @@ func (e *Etcd) validate(p *problems) {
 		p.addf(named("etcd.local.replicas", "--etcd-replicas"), "%d is even, and etcd needs an odd number for its quorum", local.Replicas)
 	}
 	if local.DataPath != "" {
-		if local.DataPath = path.Clean(local.DataPath); !path.IsAbs(local.DataPath) || local.DataPath == "/" {
+		local.DataPath = path.Clean(local.DataPath)
+		if !path.IsAbs(local.DataPath) || local.DataPath == "/" {
 			p.addf(named("etcd.local.dataPath", "--etcd-data"), "%q must be the absolute path of a directory on the node", local.DataPath)
 		}
 	}
@@ -237,7 +244,8 @@ func (c *Component) validate(p *problems, name Name) {
 	p.dnsName(name.setting("priorityClassName", "-priority-class"), c.PriorityClass)
 	for i := range c.ExtraArgs {
 		arg := &c.ExtraArgs[i]
-		if arg.Name = strings.TrimLeft(arg.Name, "-"); !flagName.MatchString(arg.Name) {
+		arg.Name = strings.TrimLeft(arg.Name, "-")
+		if !flagName.MatchString(arg.Name) {
 			p.addf(name.setting("extraArgs", "-extra-args").index(i), "%q is not a flag's name; write --name=value", arg.Name)
 		}
 	}

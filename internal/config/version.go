@@ -35,7 +35,8 @@ var releaseTag = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]{1,100})?$`)
 
 // Tag adds the v that people leave out of a version.
 func Tag(typed string) string {
-	if typed = strings.TrimSpace(typed); typed != "" && typed[0] >= '0' && typed[0] <= '9' {
+	typed = strings.TrimSpace(typed)
+	if typed != "" && typed[0] >= '0' && typed[0] <= '9' {
 		return "v" + typed
 	}
 	return typed

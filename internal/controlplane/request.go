@@ -51,7 +51,8 @@ func NewRequest(ctx context.Context, settings Settings, key backupfile.Key) (Req
 	if err != nil && (settings.File != nil || r.Config.Namespace() == "" || r.Config.HostCluster.Kind) {
 		return r, err
 	}
-	if r.Host, r.Unavailable = Connect(ctx, &r.Config, settings.ConfigPath); r.Unavailable == nil {
+	r.Host, r.Unavailable = Connect(ctx, &r.Config, settings.ConfigPath)
+	if r.Unavailable == nil {
 		if settings.Chosen == nil { // the wizard has signed in, and may still have the terminal
 			r.Host.Source.RunCredentialPlugin(ctx)
 		}
@@ -89,7 +90,8 @@ func (r Request) Target() string {
 // Resolve returns the config for a host with a state, which may be nil.
 func (s Settings) Resolve(stored *state.State) (config.Config, error) {
 	s.Flags.BundleVersions, s.Flags.CheckIgnorable = imagepull.BundleVersions, preflight.CheckIgnorable
-	if stored = cmp.Or(s.Adopted, stored); stored != nil {
+	stored = cmp.Or(s.Adopted, stored)
+	if stored != nil {
 		s.Stored = &config.Stored{Config: stored.Config, BeforeUpgrade: stored.BeforeUpgrade, HoldsData: stored.HoldsData}
 	}
 	// The rerun of a restore keeps all that the first run was given.

@@ -27,7 +27,7 @@ func (p Plan) String() string {
 			fmt.Fprintln(&text)
 		}
 		fmt.Fprintf(&text, "%s: %s\n", finding.Severity, finding.Cause)
-		if finding.Hint != "" && finding.Severity <= fault.Warning { // the error that follows has the others' hints
+		if finding.Hint != "" && finding.Severity <= fault.Warning { // the hint of a conflict or an error is printed with that error
 			fmt.Fprintf(&text, "  %s\n", finding.Hint)
 		}
 	}

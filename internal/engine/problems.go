@@ -30,14 +30,16 @@ func ShowProblem(ctx context.Context, text string) (over func()) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.texts = append(t.texts, text); len(t.texts) == 1 {
+	t.texts = append(t.texts, text)
+	if len(t.texts) == 1 {
 		t.onChange(text)
 	}
 	return sync.OnceFunc(func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		i := slices.Index(t.texts, text)
-		if t.texts = slices.Delete(t.texts, i, i+1); len(t.texts) == 0 {
+		t.texts = slices.Delete(t.texts, i, i+1)
+		if len(t.texts) == 0 {
 			t.onChange("")
 		}
 	})

@@ -160,7 +160,7 @@ func (p *Progress) end(ctx context.Context, err error) error {
 	late, wasLate := errors.AsType[timedOut](context.Cause(ctx))
 	switch {
 	case err == nil:
-		if p.status.Ready < p.status.Desired { // it has ended for another reason than its count
+		if p.status.Ready < p.status.Desired { // the step has finished without reaching its count
 			p.status.Ready, p.status.Desired = 0, 0
 		}
 		p.Emit(p.event(event.StepDone, ""))

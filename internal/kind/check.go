@@ -33,7 +33,8 @@ func (s *ClusterSet) Plan(ctx context.Context, port int32) (plan CreateOptions, 
 				WithCommand("Choose another --kind-name, or delete that cluster with all its data", member.RemoveCommand())
 		}
 	}
-	if plan.NewHost = s.Host().IsNew(); plan.NewHost {
+	plan.NewHost = s.Host().IsNew()
+	if plan.NewHost {
 		plan.Port, err = s.freePort(port)
 	} else {
 		plan.Port, err = s.Host().checkExisting(port)

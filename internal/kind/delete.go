@@ -39,6 +39,6 @@ func (s *ClusterSet) RemoveFiles(names ...string) {
 		for _, name := range names {
 			_ = os.Remove(filepath.Join(s.dir, entry.Name(), name))
 		}
-		_ = os.Remove(filepath.Join(s.dir, entry.Name())) // only if that left it empty
+		_ = os.Remove(filepath.Join(s.dir, entry.Name())) // this removes the directory only if it is empty now
 	}
 }

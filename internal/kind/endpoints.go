@@ -17,7 +17,8 @@ func (s *ClusterSet) OtherEndpoints(ctx context.Context) map[string]string {
 	endpoints := map[string]string{}
 	nodes, _ := s.Engine.containers(ctx, clusterLabel)
 	for _, node := range nodes {
-		if !node.running() || node.name() != node.cluster()+controlPlaneSuffix || slices.ContainsFunc(s.Members(), func(c *Cluster) bool { return c.Name == node.cluster() }) {
+		if !node.running() || node.name() != node.cluster()+controlPlaneSuffix ||
+			slices.ContainsFunc(s.Members(), func(c *Cluster) bool { return c.Name == node.cluster() }) {
 			continue
 		}
 		content, _ := s.Engine.kubeconfig(ctx, node.cluster())

@@ -108,7 +108,7 @@ func whyNotReady(node *corev1.Node, pods []*corev1.Pod, started time.Time) (awai
 	if node == nil {
 		return "register", "has not registered yet"
 	}
-	started = started.Truncate(time.Second) // as the API does
+	started = started.Truncate(time.Second) // the API keeps only whole seconds
 	if kube.ReadyCondition(node).LastHeartbeatTime.Time.Before(started) {
 		return "report its status", "has not reported since it started"
 	}

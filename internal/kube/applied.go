@@ -36,7 +36,8 @@ func alreadyApplied(manifest, live *unstructured.Unstructured) bool {
 }
 
 func (owned fieldSet) matches(wanted, live any) bool {
-	if delete(owned, "."); len(owned) == 0 {
+	delete(owned, ".")
+	if len(owned) == 0 {
 		return reflect.DeepEqual(wanted, live)
 	}
 	switch wanted := wanted.(type) {

@@ -45,7 +45,7 @@ type Source struct {
 func (s Source) Loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = s.Kubeconfig
-	rules.MigrationRules = nil // would write to ~/.kube
+	rules.MigrationRules = nil // a migration would write to ~/.kube
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: s.Context, ClusterInfo: clientcmdapi.Cluster{Server: s.Server}}
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }

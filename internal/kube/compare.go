@@ -89,7 +89,8 @@ func hideValues(before, after *unstructured.Unstructured) {
 		unstructured.RemoveNestedField(secret.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 		data, _ := secret.Object["data"].(map[string]any)
 		for key, value := range data {
-			if data[key] = "(hidden)"; value != old[key] {
+			data[key] = "(hidden)"
+			if value != old[key] {
 				data[key] = "(hidden, new value)"
 			}
 		}

@@ -47,7 +47,8 @@ func (c *Cluster) Inventory(ctx context.Context, namespace string, selector Sele
 	group.SetLimit(8)
 	for i, k := range kinds {
 		group.Go(func() error {
-			list, err := client.Resource(k.GroupVersionResource).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.Labels, FieldSelector: selector.Fields})
+			list, err := client.Resource(k.GroupVersionResource).Namespace(namespace).List(ctx,
+				metav1.ListOptions{LabelSelector: selector.Labels, FieldSelector: selector.Fields})
 			if err != nil {
 				return err
 			}

@@ -32,7 +32,8 @@ func retrying(next http.RoundTripper, report func(context.Context, string) func(
 					return false, err
 				}
 			}
-			if response, err = next.RoundTrip(request); ctx.Err() != nil || !worthRetrying(request, response, err) { //nolint:bodyclose // the caller closes it
+			response, err = next.RoundTrip(request)
+			if ctx.Err() != nil || !worthRetrying(request, response, err) { //nolint:bodyclose // the caller closes it
 				return false, err
 			}
 			if err == nil {

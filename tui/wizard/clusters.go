@@ -152,7 +152,8 @@ func (v *clusters) choose(c *cluster) tea.Cmd {
 func (v *clusters) signIn(c *cluster) tea.Cmd {
 	return tea.Exec(withTerminal(func() error { return v.host.SignIn(v.ctx, c.Name) }), func(err error) tea.Msg {
 		return answer(func() tea.Cmd {
-			if c.err = err; err != nil {
+			c.err = err
+			if err != nil {
 				return nil
 			}
 			v.awaited = c

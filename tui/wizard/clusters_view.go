@@ -91,7 +91,8 @@ func (v *clusters) about(c *cluster, width int) []string {
 	case c.facts.Login != "":
 		lines = append(lines, theme.Muted.Render("  Press Enter to sign in with "+text.Line(c.facts.Login)+"."))
 	case len(c.facts.Foreign) > 0:
-		lines = append(lines, theme.Wrap("  ", theme.Muted, "Another tool installed Karmada in "+text.Line(strings.Join(c.facts.Foreign, ", "))+". If that was karmadactl, the adopt command takes it over. To use another namespace, choose the Custom preset.", width)...)
+		lines = append(lines, theme.Wrap("  ", theme.Muted, "Another tool installed Karmada in "+text.Line(strings.Join(c.facts.Foreign,
+			", "))+". If that was karmadactl, the adopt command takes it over. To use another namespace, choose the Custom preset.", width)...)
 	}
 	return lines
 }

@@ -87,7 +87,8 @@ func (f *form) update(msg tea.Msg) tea.Cmd {
 		}
 		switch msg.String() {
 		case "enter", "tab":
-			if f.refusal = q.problem(); f.refusal == nil && q.accept != nil {
+			f.refusal = q.problem()
+			if f.refusal == nil && q.accept != nil {
 				f.refusal = q.accept()
 			}
 			if f.refusal != nil {
@@ -140,7 +141,7 @@ func newField(q *question) huh.Field {
 	}
 	keys := huh.NewDefaultKeyMap()
 	keys.Select.Filter.SetEnabled(false)
-	keys.Select.GotoBottom.SetEnabled(false) // moves the cursor without changing the value
+	keys.Select.GotoBottom.SetEnabled(false) // this key would move the cursor without changing the value
 	keys.MultiSelect.Filter.SetEnabled(false)
 	return field.WithTheme(theme.Form()).WithKeyMap(keys).WithWidth(unbounded)
 }

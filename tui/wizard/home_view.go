@@ -62,7 +62,8 @@ func componentRows(components []Component) (rows []row) {
 		if c.Restarts > 0 {
 			restarts = text.Count(c.Restarts, "restart")
 		}
-		r.text = theme.Left(text.Line(c.Name), names) + fmt.Sprintf("  %d/%d  ", c.Ready, c.Desired) + theme.Muted.Render(text.Line(text.Join(theme.Dot, c.Version, restarts, c.Note)))
+		r.text = theme.Left(text.Line(c.Name), names) + fmt.Sprintf("  %d/%d  ", c.Ready,
+			c.Desired) + theme.Muted.Render(text.Line(text.Join(theme.Dot, c.Version, restarts, c.Note)))
 		rows = append(rows, r)
 	}
 	return rows
@@ -82,7 +83,8 @@ func memberRows(members []Member) (rows []row) {
 			state = ""
 		}
 		details := theme.Muted.Render(text.Line(text.Join(theme.Dot, strings.ToLower(m.Mode), m.Version, state)))
-		rows = append(rows, row{id: "member " + m.Name, section: section, mark: markOf(m.Ready), text: theme.Left(text.Line(m.Name), names) + "  " + details, member: m.Name})
+		rows = append(rows, row{id: "member " + m.Name, section: section, mark: markOf(m.Ready), text: theme.Left(text.Line(m.Name),
+			names) + "  " + details, member: m.Name})
 	}
 	return rows
 }
@@ -182,6 +184,7 @@ func (h *home) heading(width int) []string {
 	}
 	return []string{
 		mark + " " + theme.Bold.Render(name+state),
-		theme.Muted.Render("  " + text.Join(theme.Dot, text.Line(o.Address), text.Count(len(o.Members), "member"), strings.Replace(backup, "backup now", "backup just now", 1))),
+		theme.Muted.Render("  " + text.Join(theme.Dot, text.Line(o.Address),
+			text.Count(len(o.Members), "member"), strings.Replace(backup, "backup now", "backup just now", 1))),
 	}
 }

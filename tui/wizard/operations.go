@@ -73,7 +73,8 @@ func fixTitle(command []string) string {
 
 // flag is nothing for an empty answer.
 func flag(name, value string) []string {
-	if value = strings.TrimSpace(value); value == "" {
+	value = strings.TrimSpace(value)
+	if value == "" {
 		return nil
 	}
 	return []string{"--" + name + "=" + value}
@@ -81,7 +82,8 @@ func flag(name, value string) []string {
 
 // pathOf keeps a name that starts with a dash from being read as a flag.
 func pathOf(typed string) string {
-	if typed = config.ExpandHome(strings.TrimSpace(typed)); strings.HasPrefix(typed, "-") {
+	typed = config.ExpandHome(strings.TrimSpace(typed))
+	if strings.HasPrefix(typed, "-") {
 		return "./" + typed
 	}
 	return typed

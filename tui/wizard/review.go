@@ -88,7 +88,8 @@ func (r *review) saveForm() *form {
 	}}
 	f.finish = func() tea.Cmd {
 		typed := strings.TrimSpace(path)
-		if failures[typed] = r.host.Save(r.settings, typed); failures[typed] != nil {
+		failures[typed] = r.host.Save(r.settings, typed)
+		if failures[typed] != nil {
 			return nil
 		}
 		r.saved = typed

@@ -156,7 +156,8 @@ func (f *blobReader) Read(p []byte) (int, error) {
 	f.offset += int64(n)
 	if errors.Is(err, io.EOF) {
 		// A download empties a file that fails its digest, and says so when it ends.
-		if _, err = f.download.await(f.ctx, math.MaxInt64); errors.Is(err, io.EOF) {
+		_, err = f.download.await(f.ctx, math.MaxInt64)
+		if errors.Is(err, io.EOF) {
 			err = errors.New("the cached file shrank while it was read")
 		}
 	}

@@ -75,7 +75,8 @@ func (r *repository) movedFrom(ctx context.Context, known digest.Digest) (moved 
 // resolve finds the manifest for an architecture. top is the digest that the reference itself points to.
 func (r *repository) resolve(ctx context.Context, arch string) (top digest.Digest, image oci.Image, manifest []byte, err error) {
 	target, manifest, err := r.manifest(ctx, r.identifier)
-	if top = target.Digest; err == nil && types.MediaType(target.MediaType).IsIndex() {
+	top = target.Digest
+	if err == nil && types.MediaType(target.MediaType).IsIndex() {
 		var chosen digest.Digest
 		if chosen, err = choose(manifest, arch); err == nil {
 			target, manifest, err = r.manifest(ctx, chosen.String())

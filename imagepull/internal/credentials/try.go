@@ -35,5 +35,5 @@ func (k *Keyring) Try(ctx context.Context, image string, use func(authn.AuthConf
 			refusal = err
 		}
 	}
-	return cmp.Or(limit, refusal) // a limit ends with time
+	return cmp.Or(limit, refusal) // a rate limit may end, so it comes before a refusal
 }

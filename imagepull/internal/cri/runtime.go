@@ -97,7 +97,8 @@ func (r *Runtime) identify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.Name = version.GetRuntimeName(); r.Name != "containerd" {
+	r.Name = version.GetRuntimeName()
+	if r.Name != "containerd" {
 		return nil
 	}
 	filesystems, err := r.images.ImageFsInfo(ctx, &runtimeapi.ImageFsInfoRequest{})

@@ -43,7 +43,8 @@ func (r *Retry) Do(ctx context.Context, attempt func() error) error {
 					return false, nil
 				}
 			}
-			if again = ctx.Err() == nil && r.shouldRetry(pullerror.Of(err), failures); again {
+			again = ctx.Err() == nil && r.shouldRetry(pullerror.Of(err), failures)
+			if again {
 				r.Show(retryDetail(err))
 			}
 			return again, nil

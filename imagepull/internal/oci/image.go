@@ -3,7 +3,7 @@ package oci
 
 import (
 	"context"
-	_ "crypto/sha256" // digests
+	_ "crypto/sha256" // it registers the hash of image digests
 	"encoding/json"
 	"errors"
 	"fmt"

@@ -94,7 +94,8 @@ func read(pod *corev1.Pod, events []*corev1.Event) State {
 			}
 		case "FailedCreatePodSandBox":
 			state.Problem = pullerror.Clean(e.Message)
-			if sandboxFailures += max(e.Count, 1); sandboxFailures >= maxSandboxFailures {
+			sandboxFailures += max(e.Count, 1)
+			if sandboxFailures >= maxSandboxFailures {
 				state.blocked(e.Message)
 			}
 		}

@@ -31,7 +31,7 @@ func podFor(placement pod.Placement, image, socket string) *corev1.Pod {
 	spec.SecurityContext.RunAsNonRoot, spec.SecurityContext.RunAsUser = nil, new(int64(0))
 	// Where SELinux enforces, no other type may connect to the runtime. Elsewhere this has no effect.
 	spec.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Type: "spc_t"}
-	spec.Containers[0].Resources.Limits[corev1.ResourceCPU] = resource.MustParse("1") // a bundle passes through it
+	spec.Containers[0].Resources.Limits[corev1.ResourceCPU] = resource.MustParse("1") // a bundle's data passes through the relay
 	spec.Volumes = []corev1.Volume{{Name: "cri", VolumeSource: corev1.VolumeSource{
 		HostPath: &corev1.HostPathVolumeSource{Path: socket, Type: new(corev1.HostPathSocket)},
 	}}}

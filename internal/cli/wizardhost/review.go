@@ -30,7 +30,7 @@ import (
 )
 
 func (h *Host) Review(ctx context.Context, settings config.Config) wizard.Review {
-	_ = settings.Validate() // normalizes spellings; what is stored decides which problems count
+	_ = settings.Validate() // this normalizes spellings, and ValidateChange below finds the problems
 	request := h.Request(ctx, settings)
 	if err := cmp.Or(request.Stored.ValidateChange(&settings), checkBundleVersion(&settings)); err != nil {
 		return wizard.Review{Findings: []event.Notice{refusal(err)}}
@@ -43,7 +43,7 @@ func (h *Host) Review(ctx context.Context, settings config.Config) wizard.Review
 	review := WithPlan(ReviewCheck(ctx, request), &settings, request.Stored)
 	if !hasError(review) && request.Stored == nil && settings.Etcd.Local.StorageMode == config.HostPath && !strings.Contains(review.Command, "--config") {
 		if preflight.ChooseStorage(ctx, request.Host, &settings) == nil && settings.Etcd.Local.StorageMode != config.HostPath {
-			review.Command += " --etcd-storage-mode=hostPath" // it is not this host's default
+			review.Command += " --etcd-storage-mode=hostPath" // without the flag, this host would get a claim
 		}
 	}
 	return review

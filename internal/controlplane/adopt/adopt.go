@@ -105,6 +105,7 @@ func connect(ctx context.Context, host *kube.Cluster, m manifests.Builder) (clie
 // summarize adds the advice to replace the keys that karmadactl has spread.
 func summarize(ctx context.Context, run *controlplane.Locked, emit event.Sink, result *event.Result) {
 	reconcile.Summarize(ctx, run, emit, result)
-	emit.Infof("karmadactl's admin kubeconfig still works, and its key also signs tokens. To end that, replace the keys: %s", run.Commands().Installer("certs", "rotate-ca"))
+	emit.Infof("karmadactl's admin kubeconfig still works, and its key also signs tokens. To end that, replace the keys: %s",
+		run.Commands().Installer("certs", "rotate-ca"))
 	result.Next = []string{run.Commands().Installer("status"), run.Commands().Installer("config", "export")}
 }

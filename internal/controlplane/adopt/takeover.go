@@ -49,7 +49,8 @@ func stop(ctx context.Context, run *controlplane.Locked, kind kube.Kind, name co
 		err = workloads.Delete(ctx, string(name), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
 	}
 	if err == nil {
-		err = run.Client.CoreV1().Pods(namespace).DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: &graceSeconds}, metav1.ListOptions{LabelSelector: karmadactl.PodsOf(name)})
+		err = run.Client.CoreV1().Pods(namespace).DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: &graceSeconds},
+			metav1.ListOptions{LabelSelector: karmadactl.PodsOf(name)})
 	}
 	if err == nil {
 		err = kube.AwaitGone(ctx, workloads, workload)
@@ -78,7 +79,8 @@ func TakeObjects(ctx context.Context, run *controlplane.Locked, progress *engine
 		for key, value := range object.GetLabels() {
 			labels[key] = &value
 		}
-		if _, err = resource.Patch(ctx, object.GetName(), types.MergePatchType, kube.Metadata{Labels: labels}.Patch(), metav1.PatchOptions{}); apierrors.IsNotFound(err) {
+		_, err = resource.Patch(ctx, object.GetName(), types.MergePatchType, kube.Metadata{Labels: labels}.Patch(), metav1.PatchOptions{})
+		if apierrors.IsNotFound(err) {
 			return nil
 		}
 		return err

@@ -74,7 +74,7 @@ func Require(ctx context.Context, in *controlplane.Installation, emit event.Sink
 
 // pruneBackups leaves every file alone that has another name than an automatic backup.
 func pruneBackups(directory string) {
-	entries, _ := os.ReadDir(directory) // by name, and so the oldest first
+	entries, _ := os.ReadDir(directory) // they are sorted by name, and so the oldest is first
 	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return !automaticBackupName.MatchString(entry.Name()) })
 	for _, entry := range entries[:max(0, len(entries)-keptBackups)] {
 		_ = os.Remove(filepath.Join(directory, entry.Name()))

@@ -58,7 +58,8 @@ func UpdateAddonAPIs(ctx context.Context, run *controlplane.Locked, karmada *kub
 	for _, service := range services.Items {
 		if !manifests.IsManaged(&service) && pki.Overlap(service.Spec.CABundle, bundle) {
 			patch := kube.Patch(kube.Metadata{}, map[string][]byte{"caBundle": bundle})
-			if _, outcome = client.APIServices().Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{}); outcome != nil {
+			_, outcome = client.APIServices().Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			if outcome != nil {
 				break
 			}
 		}

@@ -30,7 +30,7 @@ func Rotation(ctx context.Context, in *controlplane.Installation) (op controlpla
 		start.Files.NextCA = start.Files.Keys[pki.CA]
 		delete(start.Files.Keys, pki.CA)
 	})
-	id := in.Manifests().InstallID() // the CA has stood for it so far
+	id := in.Manifests().InstallID() // until the first rotation, the ID is the CA's fingerprint
 	op = controlplane.Operation{
 		From: in, Kind: state.Rotate, Plan: planRotation(in), Checks: reconcile.SameVersionsChecks(in, state.Rotate),
 		Record: func(record *state.State) {

@@ -122,7 +122,7 @@ type yamlFile struct {
 // add parses the entries side by side, since every run waits for that before its first request.
 func (a *Archive) add(entries []*yamlFile) error {
 	var group errgroup.Group
-	group.SetLimit(2) // each more would add to the peak memory
+	group.SetLimit(2) // each further one would raise the peak memory
 	for _, e := range entries {
 		group.Go(func() error {
 			e.err = yaml.Unmarshal(e.text, &e.definition)

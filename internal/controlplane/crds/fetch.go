@@ -80,7 +80,8 @@ func download(ctx context.Context, source string, stallLimit time.Duration, emit
 	var packed []byte
 	err = retry.Do(ctx, 500*time.Millisecond, 2*time.Second, func(attempt int) (again bool, err error) {
 		packed, err = get(ctx, source, stallLimit)
-		if again = attempt < attempts && isTemporary(err) && ctx.Err() == nil; again {
+		again = attempt < attempts && isTemporary(err) && ctx.Err() == nil
+		if again {
 			emit.Warnf("Trying %s again: %v", address, err)
 		}
 		return again, err

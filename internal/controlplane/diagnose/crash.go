@@ -93,7 +93,7 @@ func (e Evidence) exit(status corev1.ContainerStatus) fault.Finding {
 			finding.Cause += "; before that: " + earlier
 		}
 		finding.Hint = "It cannot reach something that it needs. Check that address, cluster DNS and network policies. " + finding.Hint
-	case failedBefore && failure.ExitCode != 137 && failure.ExitCode != 255: // those two come from a kill or a node's restart
+	case failedBefore && failure.ExitCode != 137 && failure.ExitCode != 255: // these two exit codes come from a kill or a node's restart
 		finding.Severity = fault.Fatal
 	}
 	return finding

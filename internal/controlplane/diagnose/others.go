@@ -24,7 +24,7 @@ func Claim(claim *corev1.PersistentVolumeClaim, events []*corev1.Event) fault.Fi
 			relevant = event
 		}
 	}
-	if relevant.Reason == "WaitForFirstConsumer" { // then the pod has the reason
+	if relevant.Reason == "WaitForFirstConsumer" { // the pod's own events then have the reason
 		finding.Severity = fault.Info
 	}
 	finding.Cause += fmt.Sprintf(": %s: %s", relevant.Reason, shorten(relevant.Message))
@@ -55,7 +55,8 @@ func Refusal(message string) fault.Finding {
 	if !found {
 		reason = message
 	}
-	finding := fault.Warning.Findingf("its pods are refused: %s", shorten(reason)).WithHint("An admission policy or webhook of the host refuses them; ask its administrator.")
+	finding := fault.Warning.Findingf("its pods are refused: %s", shorten(reason)).
+		WithHint("An admission policy or webhook of the host refuses them; ask its administrator.")
 	switch {
 	case strings.Contains(message, "violates PodSecurity"):
 		finding.Severity = fault.Fatal

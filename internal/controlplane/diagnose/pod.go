@@ -89,7 +89,8 @@ func (e Evidence) creating(image string) fault.Finding {
 		return fault.Finding{}
 	}
 	if sandbox := e.latest("FailedCreatePodSandBox", "NetworkNotReady"); sandbox != nil {
-		return fault.Warning.Findingf("the sandbox of pod %s cannot start on node %s: %s", e.Pod.Name, e.Pod.Spec.NodeName, shorten(strings.TrimPrefix(pullerror.Clean(sandbox.Message), "Failed to create pod sandbox: "))).
+		return fault.Warning.Findingf("the sandbox of pod %s cannot start on node %s: %s", e.Pod.Name, e.Pod.Spec.NodeName,
+			shorten(strings.TrimPrefix(pullerror.Clean(sandbox.Message), "Failed to create pod sandbox: "))).
 			WithHint("Check the node's network plugin and pause image, and that the pod's memory limit is not tiny.")
 	}
 	if volume := e.latest("FailedMount", "FailedAttachVolume"); volume != nil {

@@ -41,7 +41,7 @@ func AllowPeers(ctx context.Context, run *controlplane.Locked, progress *engine.
 		return run.Observer.Rollout(ctx, m.ChangingEtcd(pods), progress)
 	}
 	if _, found := run.Observer.Workload(string(config.NameEtcd)); !found && run.Exists() {
-		return engine.Skip("an earlier run did this") // and then deleted the StatefulSet, which the step that needs it applies
+		return engine.Skip("an earlier run did this") // that run deleted the StatefulSet, and a later step applies it again
 	}
 	_, err := run.Client.Apply(ctx, m.ChangingEtcd(pods))
 	return err

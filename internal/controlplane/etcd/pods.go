@@ -32,7 +32,7 @@ func rollOutPods(ctx context.Context, run *controlplane.Locked, progress *engine
 	if _, exists := run.Observer.Workload(string(config.NameAPIServer)); !exists && m.EtcdMembers() == 1 && !loading {
 		defer engine.InBackground(ctx, func(ctx context.Context) {
 			if run.Observer.AwaitImage(ctx, string(config.NameEtcd)) == nil {
-				_, _ = run.Client.Apply(ctx, m.Workload(config.NameAPIServer)) // its own step applies it again, and reports
+				_, _ = run.Client.Apply(ctx, m.Workload(config.NameAPIServer)) // the API server's step applies it again, and reports any error
 			}
 		})()
 	}

@@ -87,7 +87,8 @@ func prepareMembers(ctx context.Context, run *controlplane.Locked, progress *eng
 func runOnData(ctx context.Context, run *controlplane.Locked, progress *engine.Progress, job func(member int) *batchv1.Job, members ...int) error {
 	m := run.Manifests()
 	return kube.Parallel(ctx, members, func(ctx context.Context, member int) error {
-		if claim, found := run.Observer.Claims.Get(run.Config.Namespace(), m.EtcdClaim(member).Name); m.EtcdOnHostPath() || found && claim.Status.Phase == corev1.ClaimBound {
+		if claim, found := run.Observer.Claims.Get(run.Config.Namespace(), m.EtcdClaim(member).Name); m.EtcdOnHostPath() ||
+			found && claim.Status.Phase == corev1.ClaimBound {
 			return run.Observer.RunJob(ctx, job(member), progress)
 		}
 		return nil
@@ -144,7 +145,8 @@ func createIfMissing(ctx context.Context, run *controlplane.Locked, object kube.
 	watched, present := kube.Watch[kube.Object](ctx, resource, kube.Named(object.GetName())), false
 	err = kube.Until(ctx, func() (bool, error) {
 		existing, found := watched.Get(object.GetNamespace(), object.GetName())
-		if present = found; found && existing.GetDeletionTimestamp() != nil {
+		present = found
+		if found && existing.GetDeletionTimestamp() != nil {
 			progress.Report(engine.Status{Detail: "the earlier " + object.GetName() + " is still being deleted"})
 			return false, nil
 		}

@@ -124,7 +124,8 @@ func withRetries(ctx context.Context, method string, request, reply any, conn *g
 // requestError is a failed request, without gRPC's own words.
 type requestError struct{ *status.Status }
 
-var transportWords = strings.NewReplacer("connection error: desc = ", "", "transport: ", "", "Error while dialing: ", "", "dial port-forward: ", "", "etcdserver: ", "", `"`, "")
+var transportWords = strings.NewReplacer("connection error: desc = ", "", "transport: ", "",
+	"Error while dialing: ", "", "dial port-forward: ", "", "etcdserver: ", "", `"`, "")
 
 func (e requestError) Error() string { return fault.PlainWords(transportWords.Replace(e.Message())) }
 

@@ -84,7 +84,8 @@ func (c *Client) Put(ctx context.Context, entries []*Entry) error {
 		count := fitInTransaction(entries)
 		transaction := &pb.TxnRequest{}
 		for _, entry := range entries[:count] {
-			transaction.Success = append(transaction.Success, &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: entry.Key, Value: entry.Value}}})
+			transaction.Success = append(transaction.Success,
+				&pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: entry.Key, Value: entry.Value}}})
 		}
 		if _, err := c.kv().Txn(ctx, transaction); err != nil {
 			return err
@@ -100,7 +101,8 @@ const maxTransactionKeys, maxTransactionBytes = 128, 1 << 20
 func fitInTransaction(entries []*Entry) int {
 	size := 0
 	for i, entry := range entries {
-		if size += len(entry.Key) + len(entry.Value); i > 0 && (i == maxTransactionKeys || size > maxTransactionBytes) {
+		size += len(entry.Key) + len(entry.Value)
+		if i > 0 && (i == maxTransactionKeys || size > maxTransactionBytes) {
 			return i
 		}
 	}

@@ -123,7 +123,7 @@ func (h *Health) ask(ctx context.Context, host *kube.Cluster, m manifests.Builde
 		return err
 	}
 	h.Leader, h.DatabaseBytes, h.QuotaBytes = status.Leader == status.Header.MemberId, status.DbSize, status.DbSizeQuota
-	if h.QuotaBytes <= 0 { // etcd tells it from 3.6 on
+	if h.QuotaBytes <= 0 { // etcd reports its quota only from version 3.6
 		h.QuotaBytes = m.EtcdQuota()
 	}
 	h.InUseBytes, h.Version = status.DbSizeInUse, status.Version

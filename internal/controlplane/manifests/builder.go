@@ -191,7 +191,8 @@ func (b Builder) Endpoint() string {
 	case corev1.ServiceTypeClusterIP:
 		host = ""
 	}
-	if host = cmp.Or(api.AdvertiseAddress, host); host == "" {
+	host = cmp.Or(api.AdvertiseAddress, host)
+	if host == "" {
 		return cmp.Or(api.AdvertiseURL, b.InternalEndpoint())
 	}
 	return cmp.Or(api.AdvertiseURL, httpsURL(host, port))
@@ -246,7 +247,7 @@ func (b Builder) Pods() []corev1.PodSpec {
 }
 
 func (b Builder) pods(names []config.Name) []corev1.PodSpec {
-	if b.Facts.EtcdSeed.Image != b.Config.HelperImage() { // etcd's nodes have it already, and a bundle would not
+	if b.Facts.EtcdSeed.Image != b.Config.HelperImage() { // etcd's nodes have the earlier image already, and a bundle would lack it
 		b.Facts.EtcdSeed = EtcdSeed{}
 	}
 	var pods []corev1.PodSpec

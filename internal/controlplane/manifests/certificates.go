@@ -37,7 +37,8 @@ func (b Builder) Leaves() []pki.Leaf {
 	}
 	for _, name := range config.ComponentNames {
 		if isClient(name) {
-			request := pki.Request{CommonName: "system:karmada:" + string(name), Groups: masters, Hosts: append(b.serviceHosts(string(name)), b.Config.Component(name).CertSANs...), Client: true}
+			request := pki.Request{CommonName: "system:karmada:" + string(name), Groups: masters, Hosts: append(b.serviceHosts(string(name)),
+				b.Config.Component(name).CertSANs...), Client: true}
 			leaves = append(leaves, pki.Leaf{Name: pki.Name(name), Issuer: pki.CA, Request: request})
 		}
 	}

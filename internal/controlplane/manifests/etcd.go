@@ -134,8 +134,9 @@ func (b Builder) placeEtcd(spec *corev1.PodSpec) {
 	maps.Copy(spec.NodeSelector, b.Config.Etcd.Local.NodeSelectorLabels)
 	if b.etcdMayHavePeers() && spec.Affinity.PodAntiAffinity == nil {
 		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution:  []corev1.PodAffinityTerm{antiAffinityTerm(config.NameEtcd, corev1.LabelHostname)},
-			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: antiAffinityTerm(config.NameEtcd, corev1.LabelTopologyZone)}},
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{antiAffinityTerm(config.NameEtcd, corev1.LabelHostname)},
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: antiAffinityTerm(config.NameEtcd,
+				corev1.LabelTopologyZone)}},
 		}
 	}
 	if b.EtcdOnHostPath() && len(b.Facts.EtcdNodes) > 0 && !b.Facts.EtcdResized { // otherwise only its volume ties a member to a node

@@ -145,7 +145,8 @@ func (b Builder) CheckPatches() (failure error) {
 	for i, patch := range b.Config.Patches {
 		if failure == nil && !used[i] {
 			others := slices.DeleteFunc(known, func(object string) bool { return !strings.HasPrefix(object, patch.Target.Kind+" ") })
-			return fmt.Errorf("spec.patches[%d] matches nothing: the install has no %s, but %s", i, patch.Target, cmp.Or(strings.Join(slices.Compact(others), ", "), "none of that kind"))
+			return fmt.Errorf("spec.patches[%d] matches nothing: the install has no %s, but %s", i,
+				patch.Target, cmp.Or(strings.Join(slices.Compact(others), ", "), "none of that kind"))
 		}
 	}
 	return failure

@@ -79,7 +79,7 @@ func (b Builder) webhook(h hook, verb string, operations []admissionv1.Operation
 	switch verb + "-" + h.kind {
 	case "validate-resourcebinding": // it updates the usage of federated quotas
 		w.SideEffects = new(admissionv1.SideEffectClassNoneOnDryRun)
-	case "validate-" + deletionProtection: // or no object could be deleted while the webhook is down
+	case "validate-" + deletionProtection: // otherwise no object could be deleted while the webhook is down
 		w.ObjectSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 			{Key: "resourcetemplate.karmada.io/deletion-protected", Operator: metav1.LabelSelectorOpExists},
 		}}

@@ -66,7 +66,7 @@ func (s Subject) tryPods(ctx context.Context, namespace string, counts func(erro
 
 // isPolicyRefusal leaves out what other checks judge better, and a service account that is a moment from existing.
 func isPolicyRefusal(err error) bool {
-	if strings.Contains(err.Error(), diagnose.NeedsScopedQuota) { // it comes as an internal error
+	if strings.Contains(err.Error(), diagnose.NeedsScopedQuota) { // the API server reports this refusal as an internal error
 		return true
 	}
 	if !apierrors.IsForbidden(err) && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) {

@@ -56,7 +56,8 @@ func (c EtcdChange) Check(commands cmdline.Target) error {
 	case oldest.LessThan(etcd35Safe):
 		return fault.Refusef("etcd %s does not store a change of its members safely", oldest).WithCommand("Upgrade it first", upgradeTo(etcd35Safe))
 	case oldest.AtLeast(etcd36) && oldest.LessThan(etcd36Safe):
-		return fault.Refusef("etcd %s may not start again after a change of its members", oldest).WithCommand("Upgrade it first", upgradeTo(version.MustParseGeneric("3.6.8")))
+		return fault.Refusef("etcd %s may not start again after a change of its members", oldest).
+			WithCommand("Upgrade it first", upgradeTo(version.MustParseGeneric("3.6.8")))
 	}
 	return nil
 }

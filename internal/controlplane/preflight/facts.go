@@ -163,7 +163,8 @@ func (h *Host) addresses(cluster *kube.Cluster) []string {
 	}
 	weight := func(c candidate) (sum int) {
 		for _, penalty := range c.penalties {
-			if sum *= 2; penalty {
+			sum *= 2
+			if penalty {
 				sum++
 			}
 		}

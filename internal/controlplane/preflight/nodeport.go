@@ -23,7 +23,7 @@ func (s Subject) nodePort(ctx context.Context) []fault.Finding {
 	port := cmp.Or(chosen, config.DefaultPort)
 	services, err := s.Cluster.CoreV1().Services("").List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil // applying the Service will tell
+		return nil // the step that applies the Service reports a conflict
 	}
 	lowest, highest := int32(30000), int32(32767)
 	for _, service := range services.Items {

@@ -148,7 +148,8 @@ func Run(ctx context.Context, s Subject) []fault.Finding {
 func Report(findings []fault.Finding, emit event.Sink) error {
 	var causes []string
 	for _, finding := range findings {
-		if emit(finding.Notice()); isFatal(finding) {
+		emit(finding.Notice())
+		if isFatal(finding) {
 			causes = append(causes, finding.Cause)
 		}
 	}

@@ -57,7 +57,8 @@ func shortfall(quota corev1.ResourceQuota, need usage) []fault.Finding {
 	var short []string
 	for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
 		left, needed := quota.Spec.Hard[name].DeepCopy(), need[name]
-		if left.Sub(quota.Status.Used[name]); needed.Sign() > 0 && needed.Cmp(left) > 0 {
+		left.Sub(quota.Status.Used[name])
+		if needed.Sign() > 0 && needed.Cmp(left) > 0 {
 			short = append(short, string(name)+" ("+needed.String()+" needed, "+left.String()+" left)")
 		}
 	}

@@ -32,7 +32,8 @@ func (s Subject) files(context.Context) (findings []fault.Finding) {
 			if key, ok := map[string]string{"audit-policy-file": "audit.policyFile", "oidc-ca-file": "oidc.caFile", "encryption-provider-config": "encryptSecrets"}[arg.Name]; ok && name == config.NameAPIServer {
 				hint = "Use components.karmadaAPIServer." + key + " in the config file instead."
 			}
-			findings = append(findings, blocker("%s gets %s, and none of its volumes holds that file", name, arg).hint("%s If the image has it, pass --ignore-checks files.", hint)...)
+			findings = append(findings, blocker("%s gets %s, and none of its volumes holds that file",
+				name, arg).hint("%s If the image has it, pass --ignore-checks files.", hint)...)
 		}
 	}
 	return findings

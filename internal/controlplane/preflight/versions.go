@@ -41,7 +41,7 @@ func CheckUpgrade(verified, wanted state.Versions) error {
 	for _, m := range versionChanges(verified, wanted) {
 		from, fromErr := m.parse(m.from)
 		to, toErr := m.parse(m.to)
-		if fromErr != nil || toErr != nil { // never verified, or a tag that is no version
+		if fromErr != nil || toErr != nil { // the install was never verified, or a tag is not a version
 			continue
 		}
 		if to.LessThan(from) {

@@ -62,7 +62,7 @@ func compareUsers(ctx context.Context, in *controlplane.Installation) (found []o
 	defer cancel()
 	changes, err := users.PlanChanges(ctx, karmada, in.Config.Namespace())
 	name := func(object kube.Object) string {
-		kind, _ := kube.KindOf(object) // all are built in
+		kind, _ := kube.KindOf(object) // these kinds are all built in, so this cannot fail
 		return kind.Kind + " " + cache.MetaObjectToName(object).String()
 	}
 	for _, object := range changes.Shared {

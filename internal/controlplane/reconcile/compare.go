@@ -132,7 +132,8 @@ func compareObjects(ctx context.Context, cluster *kube.Cluster, place event.Clus
 		changes = append(changes, &objectChange{object: name, cluster: place})
 	}
 	err = kube.Parallel(ctx, changes, func(ctx context.Context, change *objectChange) (err error) {
-		if change.Difference, err = cluster.Compare(ctx, objects[change.object]); !change.Exists() || last == nil {
+		change.Difference, err = cluster.Compare(ctx, objects[change.object])
+		if !change.Exists() || last == nil {
 			return err
 		}
 		applied, err := lastApplied()
@@ -200,7 +201,7 @@ func reportDrift(ctx context.Context, run *controlplane.Locked, emit event.Sink)
 			emit.Infof("Repairing %s, which was changed or deleted since the last run.", change)
 		}
 	}
-	if err != nil || len(changes) > 0 { // the steps tell of an error
+	if err != nil || len(changes) > 0 { // a later step reports the error
 		run.MarkChanged()
 	}
 }

@@ -72,7 +72,8 @@ func writeReport(ctx context.Context, run *controlplane.Locked, failure *event.E
 	now := time.Now()
 	report := &bytes.Buffer{}
 	fmt.Fprintf(report, "# karmada-install %s failed at %s\n\n", run.Command, now.UTC().Format(time.RFC3339))
-	fmt.Fprintf(report, "Karmada %s on Kubernetes %s with %d nodes; etcd: %s\n", run.Config.KarmadaVersion, run.Survey.Version, len(run.Survey.Nodes), preflight.Storage(run.Config))
+	fmt.Fprintf(report, "Karmada %s on Kubernetes %s with %d nodes; etcd: %s\n", run.Config.KarmadaVersion,
+		run.Survey.Version, len(run.Survey.Nodes), preflight.Storage(run.Config))
 	fmt.Fprintf(report, "Step: %s\nCause: %s\nHint: %s\n", failure.Step, failure.Cause, failure.Hint)
 	run.Observer.WriteReport(ctx, report)
 

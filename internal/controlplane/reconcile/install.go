@@ -25,7 +25,7 @@ func Install(ctx context.Context, in *controlplane.Installation) (controlplane.O
 	}
 	op.Plan.Summary = fmt.Sprintf("Karmada %s will be installed on %s.", in.Config.KarmadaVersion, in.Target())
 	if in.Exists() {
-		op.Plan.Summary = fmt.Sprintf("Karmada %s on %s is brought to its settings.", in.Config.KarmadaVersion, in.Target())
+		op.Plan.Summary = fmt.Sprintf("Karmada %s on %s would be changed to match its settings.", in.Config.KarmadaVersion, in.Target())
 	}
 	resizes := in.Stored.ResizesEtcd(in.Config)
 	if resizes && in.Stored.EtcdPods == 0 {
@@ -63,7 +63,7 @@ func PlanInstall(ctx context.Context, request controlplane.Request) (plan engine
 	}
 	plan.Offline = err
 	if err == nil {
-		op, _ := Install(ctx, in) // its checks refuse, and it does not
+		op, _ := Install(ctx, in) // Install leaves every refusal to its checks
 		m.Facts = op.From.State().Facts
 		if plan, err = planWithSettings(ctx, op); err != nil {
 			return plan, err

@@ -46,7 +46,8 @@ func unusedObjects(ctx context.Context, host *kube.Cluster, m manifests.Builder)
 		}
 		wanted[kind.Kind+"/"+object.GetName()] = true
 	}
-	present, err := host.Inventory(ctx, m.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector}, kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
+	present, err := host.Inventory(ctx, m.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector},
+		kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
 	return slices.DeleteFunc(present, func(object *metav1.PartialObjectMetadata) bool {
 		return wanted[object.Kind+"/"+object.Name] || !slices.Contains(config.ComponentNames, config.Name(object.Labels[manifests.ComponentLabel]))
 	}), err

@@ -37,7 +37,7 @@ func Summarize(_ context.Context, run *controlplane.Locked, emit event.Sink, res
 		result.Next = append(result.Next, status.RejoinCommand(name, run.Commands()))
 	}
 	join := []string{"NAME", "--cluster-kubeconfig", "FILE"}
-	if slices.Contains(run.Config.Addons, config.Descheduler) { // it acts only on members that have one
+	if slices.Contains(run.Config.Addons, config.Descheduler) { // the descheduler acts only on members with an estimator
 		join = append(join, "--estimator")
 	}
 	result.Next = append(result.Next, KarmadaCommands(run).Kubectl("get", "clusters"), run.Commands().Installer("join", join...))

@@ -25,7 +25,8 @@ func (o *Observer) Explain(ctx context.Context, w Workload) fault.Finding {
 		if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
 			continue
 		}
-		if living++; !kube.PodReady(pod) {
+		living++
+		if !kube.PodReady(pod) {
 			findings = append(findings, o.explainClaims(ctx, pod), o.explainPod(ctx, pod))
 		}
 	}

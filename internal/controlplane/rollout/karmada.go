@@ -132,7 +132,8 @@ func (o *Observer) ReportWith(ctx context.Context, workload string, status engin
 		symptom, _, _ := strings.Cut(status.Cause(), ": ")
 		finding.Cause = fmt.Sprintf("%s, because of %s: %s", symptom, workload, finding.Cause)
 		normal := status.Detail
-		if status = WithFinding(status, finding); finding.Severity == fault.Info {
+		status = WithFinding(status, finding)
+		if finding.Severity == fault.Info {
 			status.Detail, status.Problem = normal, finding.Cause
 		}
 	}

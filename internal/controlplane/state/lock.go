@@ -150,7 +150,7 @@ func (l *Lock) apply(ctx context.Context, object kube.Object) error {
 		return err
 	}
 	return kube.RetryOnConflict(ctx, func() error {
-		version := "1" // no object has it, and one that does not exist is still created
+		version := "1" // no object has this version, and one that does not exist is still created
 		if current, err := resource.Get(ctx, object.GetName(), metav1.GetOptions{}); err == nil {
 			version = current.GetResourceVersion()
 		} else if !apierrors.IsNotFound(err) {

@@ -66,5 +66,6 @@ func (m *Monitor) watchMembers(ctx context.Context, note func() (bool, error)) e
 		return err
 	}
 	defer karmada.HTTP.CloseIdleConnections()
-	return kube.Until(ctx, note, kube.Watch[kube.Object](ctx, karmada.Dynamic.Resource(schema.GroupVersion(clusterv1alpha1.GroupVersion).WithResource("clusters")), kube.Selector{}))
+	return kube.Until(ctx, note, kube.Watch[kube.Object](ctx,
+		karmada.Dynamic.Resource(schema.GroupVersion(clusterv1alpha1.GroupVersion).WithResource("clusters")), kube.Selector{}))
 }

@@ -169,7 +169,8 @@ func (r *Report) judgeCertificates(commands cmdline.Target) {
 		if c.DaysLeft >= renewWithinDays || said[fix] {
 			continue
 		}
-		if said[fix] = true; c.DaysLeft < 0 {
+		said[fix] = true
+		if c.DaysLeft < 0 {
 			r.problemf("the certificate %s has expired; %s", c.Name, fix).fixedBy(command...)
 		} else {
 			r.warnf("the certificate %s expires on %s; %s", c.Name, c.NotAfter.Format(time.DateOnly), fix).fixedBy(command...)

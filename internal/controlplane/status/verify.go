@@ -44,7 +44,8 @@ type latestStatus struct {
 }
 
 func (l *latestStatus) Report(status engine.Status) {
-	if l.Status = status; status.Detail != "" && !status.Paused {
+	l.Status = status
+	if status.Detail != "" && !status.Paused {
 		time.AfterFunc(retryTime, l.giveUp)
 	}
 }

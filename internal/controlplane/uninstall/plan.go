@@ -71,7 +71,8 @@ func warnings(ctx context.Context, host *kube.Cluster, installed manifests.Build
 		names = append(names, member.Name)
 	}
 	if len(names) > 0 {
-		warnf("These members are still joined: %s. Their workloads keep running, unmanaged, and Karmada's credentials stay on them; unjoin them first to remove those.", strings.Join(names, ", "))
+		warnf("These members are still joined: %s. Their workloads keep running, unmanaged, and Karmada's credentials stay on them; unjoin them first to remove those.",
+			strings.Join(names, ", "))
 	}
 	if addons, _ := leftByKarmadactl(ctx, host, installed.Config.Namespace()); len(addons) > 0 {
 		warnf("karmadactl enabled %s; that stays, and stops working. Remove it first with karmadactl addons disable.", strings.Join(addons, ", "))

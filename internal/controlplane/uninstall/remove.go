@@ -67,7 +67,8 @@ func RemoveNamespace(ctx context.Context, run *controlplane.Locked, progress *en
 	if err := run.Client.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace.Name}}); err != nil {
 		return err
 	}
-	progress.Report(engine.Status{Detail: "the host is still deleting it", Hint: fault.CommandHint("See what blocks its deletion", cmdline.On(run.Client, "").Kubectl("describe", "namespace", namespace.Name))})
+	progress.Report(engine.Status{Detail: "the host is still deleting it", Hint: fault.CommandHint("See what blocks its deletion",
+		cmdline.On(run.Client, "").Kubectl("describe", "namespace", namespace.Name))})
 	namespaces := kube.Watch[*corev1.Namespace](ctx, run.Client.CoreV1().Namespaces(), kube.Named(namespace.Name))
 	return kube.Until(ctx, func() (bool, error) { return len(namespaces.Items()) == 0, nil }, namespaces)
 }

@@ -47,7 +47,8 @@ func (r *Recording) Began() time.Time { return r.next.Time }
 func (r *Recording) All(yield func(Event) bool) {
 	for r.next.Body != nil && yield(r.next) {
 		previous := r.next.Time
-		if r.next, r.err = r.readEvent(); r.next.Time.Before(previous) {
+		r.next, r.err = r.readEvent()
+		if r.next.Time.Before(previous) {
 			r.next.Time = previous
 		}
 	}
@@ -88,7 +89,7 @@ func (r *Recording) readEvent() (Event, error) {
 		if _, opens := e.Body.(Run); first && !opens {
 			return Event{}, errForeign
 		}
-		if e.Body != nil { // else it is of a type that a later release added
+		if e.Body != nil { // an event with no body has a type that a later release added
 			return e, nil
 		}
 	}

@@ -210,7 +210,8 @@ func (p *Plan) itemOf(policy metav1.Object, selector policyv1alpha1.ResourceSele
 }
 
 func selectedRef(policy metav1.Object, selector policyv1alpha1.ResourceSelector) objects.Ref {
-	return objects.Ref{GroupKind: schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind).GroupKind(), Namespace: cmp.Or(selector.Namespace, policy.GetNamespace()), Name: selector.Name}
+	return objects.Ref{GroupKind: schema.FromAPIVersionAndKind(selector.APIVersion,
+		selector.Kind).GroupKind(), Namespace: cmp.Or(selector.Namespace, policy.GetNamespace()), Name: selector.Name}
 }
 
 // reducePolicies takes the deleted templates out of karmada-install's policies. One that then selects nothing that exists is deleted.

@@ -18,7 +18,8 @@ import (
 // Describe draws the objects as a tree, and lists what happens to the policies.
 func (p *Plan) Describe() engine.Plan {
 	moving := p.Where((*item).moves)
-	plan := engine.Plan{Findings: p.Findings, Summary: fmt.Sprintf("This is the plan to hand %s back to %s. Nothing is deleted or restarted there.", p.Subject(moving), fault.Listed(p.receivers()))}
+	plan := engine.Plan{Findings: p.Findings, Summary: fmt.Sprintf("This is the plan to hand %s back to %s. Nothing is deleted or restarted there.",
+		p.Subject(moving), fault.Listed(p.receivers()))}
 	if len(moving) == 0 {
 		plan.Summary, plan.NothingToDo = "Nothing is left to demote.", p.Refusal() == nil
 	}

@@ -64,11 +64,14 @@ func (p *Plan) planNarrowings() {
 			n.Name += "-without-" + strings.Join(n.members, "-")
 		}
 		existing := p.Related.Policy(n.PolicyID)
-		if !n.inPlace() && existing != nil && (!objects.IsPromotion(existing) || p.allowsAny(existing.Spec.Placement, sets.New(n.members...))) || len(validation.IsDNS1123Subdomain(n.Name)) > 0 {
+		if !n.inPlace() && existing != nil && (!objects.IsPromotion(existing) || p.allowsAny(existing.Spec.Placement, sets.New(n.members...))) ||
+			len(validation.IsDNS1123Subdomain(n.Name)) > 0 {
 			p.Report(fault.Fatal, "Rename that policy, or demote without -C.", "%s is needed for the other members, but its name is taken or too long", n.PolicyID)
 		}
-		if placement := n.source.Spec.Placement; placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDivided || len(placement.SpreadConstraints)+len(placement.ClusterAffinities) > 0 {
-			p.Report(fault.Warning, "", "%s lets Karmada choose, so it may start on other members what it no longer runs on %s", objects.IDOf(n.source), fault.Listed(n.members))
+		if placement := n.source.Spec.Placement; placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDivided ||
+			len(placement.SpreadConstraints)+len(placement.ClusterAffinities) > 0 {
+			p.Report(fault.Warning, "", "%s lets Karmada choose, so it may start on other members what it no longer runs on %s",
+				objects.IDOf(n.source), fault.Listed(n.members))
 		}
 	}
 }

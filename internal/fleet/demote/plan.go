@@ -150,8 +150,10 @@ func (p *Plan) findHolders(ctx context.Context) error {
 		for _, manifest := range work.Spec.Workload.Manifests {
 			var object metav1.PartialObjectMetadata
 			_ = json.Unmarshal(manifest.Raw, &object) // Karmada's webhook has read it
-			if i := p.Known[objects.Ref{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: object.Namespace, Name: object.Name}]; i != nil && i.Existing != nil && work.Name == i.Work && p.everyMember.Has(name) {
-				if i.holders.Insert(name); ptr.Deref(work.Spec.SuspendDispatching, false) {
+			if i := p.Known[objects.Ref{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: object.Namespace, Name: object.Name}]; i != nil &&
+				i.Existing != nil && work.Name == i.Work && p.everyMember.Has(name) {
+				i.holders.Insert(name)
+				if ptr.Deref(work.Spec.SuspendDispatching, false) {
 					i.suspendedOn = append(i.suspendedOn, name)
 				}
 			}
@@ -219,7 +221,8 @@ func (p *Plan) orEveryMember(members sets.Set[string]) sets.Set[string] {
 func (p *Plan) eachInside(ctx context.Context, container *item, see func(*unstructured.Unstructured) error) error {
 	lasting := func(object *unstructured.Unstructured) error {
 		ref := objects.RefOf(object)
-		if object.GetDeletionTimestamp() != nil || ref.Group == workv1alpha2.GroupName || ref.GroupKind.String() == "Event" || graph.IsBuiltIn(object) || graph.IsUnchangedDefaultAccount(object) {
+		if object.GetDeletionTimestamp() != nil || ref.Group == workv1alpha2.GroupName ||
+			ref.GroupKind.String() == "Event" || graph.IsBuiltIn(object) || graph.IsUnchangedDefaultAccount(object) {
 			return nil
 		}
 		return see(object)
@@ -227,8 +230,9 @@ func (p *Plan) eachInside(ctx context.Context, container *item, see func(*unstru
 	if container.GroupKind == objects.NamespaceKind {
 		silent, err := p.Karmada.EachIn(ctx, container.Name, "", lasting)
 		for _, group := range silent {
-			if err == nil && !strings.Contains(group, "metrics.k8s.io/") { // those store nothing
-				err = fault.Refusef("the control plane does not answer for %s, so it is not known what %s holds", group, container.Ref).Hintf("Fix or delete that APIService.")
+			if err == nil && !strings.Contains(group, "metrics.k8s.io/") { // the metrics APIs store nothing
+				err = fault.Refusef("the control plane does not answer for %s, so it is not known what %s holds", group, container.Ref).
+					Hintf("Fix or delete that APIService.")
 			}
 		}
 		return err

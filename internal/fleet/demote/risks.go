@@ -64,7 +64,8 @@ func (p *Plan) checkRisks() {
 			if i.Copies[name] == nil {
 				p.Report(fault.Info, "", "member %s has no %s, and does not get one", name, i.Ref)
 			} else if slices.Contains(i.suspendedOn, name) {
-				p.Report(fault.Warning, "Resume dispatching first if the member should get them.", "%s is suspended on %s, so edits in the control plane since then do not reach it", i.Ref, name)
+				p.Report(fault.Warning, "Resume dispatching first if the member should get them.",
+					"%s is suspended on %s, so edits in the control plane since then do not reach it", i.Ref, name)
 			}
 		}
 	}

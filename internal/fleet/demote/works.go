@@ -188,14 +188,15 @@ func (d *Demotion) untilWorksGone(i *item) *pending {
 				return objects.ResourceBindings.In(d.Karmada.Dynamic, i.Namespace).Delete(ctx, binding.Name, objects.OnlyThisVersion(binding))
 			}}
 		}
-		clusters := slices.DeleteFunc(append([]workv1alpha2.TargetCluster{}, binding.Spec.Clusters...), func(c workv1alpha2.TargetCluster) bool { return i.leaving.Has(c.Name) })
+		clusters := slices.DeleteFunc(append([]workv1alpha2.TargetCluster{}, binding.Spec.Clusters...),
+			func(c workv1alpha2.TargetCluster) bool { return i.leaving.Has(c.Name) })
 		return d.patchBinding(i, binding, waiting(), bindingPatch{Preserve: true, Placement: without(*binding.Spec.Placement, sets.List(i.leaving)), Clusters: &clusters})
 	}
 	if binding != nil && (i.removed || len(objects.TargetsOf(binding).Intersection(i.leaving)) > 0) {
 		return &pending{detail: waiting()}
 	}
 	for name := range i.leaving {
-		if work := d.works.Get(name, i.Work); work != nil { // a Namespace's may have no binding to go with
+		if work := d.works.Get(name, i.Work); work != nil { // a Namespace's Work may have no binding that would delete it
 			return &pending{detail: waiting(), version: work, write: func(ctx context.Context) error {
 				return d.Plane.Karmada.WorkV1alpha1().Works(work.Namespace).Delete(ctx, work.Name, objects.OnlyThisVersion(work))
 			}}

@@ -62,7 +62,8 @@ func (e *explorer) contents(ctx context.Context, c *objects.Cluster, namespace, 
 		return taken, nil, err
 	}
 	if len(silent) > 0 {
-		e.Report(fault.Warning, "If the application has objects of these kinds, fix that API and run the same command again.", "%s does not answer for %s, so those kinds are left out", c, fault.FirstFew(silent))
+		e.Report(fault.Warning, "If the application has objects of these kinds, fix that API and run the same command again.",
+			"%s does not answer for %s, so those kinds are left out", c, fault.FirstFew(silent))
 	}
 	madeFromTemplate, err := claimsOfStatefulSets(ctx, c, namespace)
 	if err != nil {

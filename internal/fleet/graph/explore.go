@@ -162,7 +162,8 @@ func (e *explorer) need(parent *Item, ref objects.Ref) (*Item, error) {
 	needed := e.known[ref]
 	if needed == nil {
 		if len(e.known) == maxObjects {
-			return nil, fault.Refusef("the selection has more than %d objects, with its dependencies", maxObjects).Hintf("Take it in parts: select by label with -l, or leave out -d.")
+			return nil, fault.Refusef("the selection has more than %d objects, with its dependencies", maxObjects).
+				Hintf("Take it in parts: select by label with -l, or leave out -d.")
 		}
 		needed = &Item{Ref: ref, Role: Workload, Resource: resource, Work: ref.WorkName(), Copies: map[string]*unstructured.Unstructured{}}
 		if objects.IsPrerequisite(ref.GroupKind) {

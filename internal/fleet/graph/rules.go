@@ -88,7 +88,8 @@ func writerOf(live *unstructured.Unstructured) string {
 	if kind == objects.ClusterRoleKind && objects.HasField(live, "aggregationRule") {
 		return "its aggregationRule"
 	}
-	if kind.String() == "Endpoints" && (live.GetLabels()["endpoints.kubernetes.io/managed-by"] != "" || live.GetAnnotations()[corev1.EndpointsLastChangeTriggerTime] != "") {
+	if kind.String() == "Endpoints" && (live.GetLabels()["endpoints.kubernetes.io/managed-by"] != "" ||
+		live.GetAnnotations()[corev1.EndpointsLastChangeTriggerTime] != "") {
 		return "its Service"
 	}
 	if kind == objects.CRDKind { // it cannot be left out, so the plan has a conflict instead

@@ -61,7 +61,8 @@ func (s Set[T]) Subject(items []T) string {
 	for _, i := range items {
 		namespaces.Insert(i.item().Namespace)
 	}
-	switch namespaces.Delete(""); {
+	namespaces.Delete("")
+	switch {
 	case len(items) == 1:
 		return items[0].item().String()
 	case len(namespaces) == 1:

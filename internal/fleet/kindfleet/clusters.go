@@ -137,7 +137,7 @@ func (k *Clusters) AwaitHost(ctx context.Context, progress *engine.Progress) (er
 
 // Request is that of the install on the host, which may not have answered when the first request was made.
 func (k *Clusters) Request(ctx context.Context) (controlplane.Request, error) {
-	if k.host == nil { // it is for the plan
+	if k.host == nil { // a plan is made before the host starts
 		return k.request, nil
 	}
 	request, err := k.request.OnKind(ctx, k.host, k.nodes.Port)

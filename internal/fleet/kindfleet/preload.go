@@ -46,11 +46,13 @@ func (k *Clusters) PreloadImages(parent context.Context, progress *engine.Progre
 		// One report for each twentieth keeps a log short.
 		if pull, ok := body.(event.Pull); ok && pull.NodeBytes > 0 {
 			if _, before := shown.LoadOrStore(pull.NodeBytes*20/pull.NodeTotal, true); !before {
-				progress.Report(engine.Status{Detail: fmt.Sprintf("downloaded %s of %s", humanize.IBytes(uint64(pull.NodeBytes)), humanize.IBytes(uint64(pull.NodeTotal)))})
+				progress.Report(engine.Status{Detail: fmt.Sprintf("downloaded %s of %s",
+					humanize.IBytes(uint64(pull.NodeBytes)), humanize.IBytes(uint64(pull.NodeTotal)))})
 			}
 		}
 	})
-	if k.imagesLoaded = err == nil; err != nil && parent.Err() == nil {
+	k.imagesLoaded = err == nil
+	if err != nil && parent.Err() == nil {
 		return engine.Skip("the rest is left to the pull phase")
 	}
 	return err

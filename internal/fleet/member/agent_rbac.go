@@ -23,7 +23,8 @@ func agentRBAC(member, user string) []kube.Object {
 	namespaced := func(namespace, name string, rules ...rbacv1.PolicyRule) []kube.Object {
 		return []kube.Object{
 			&rbacv1.Role{ObjectMeta: systemMeta(namespace, name), Rules: rules},
-			&rbacv1.RoleBinding{ObjectMeta: systemMeta(namespace, name), Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name}},
+			&rbacv1.RoleBinding{ObjectMeta: systemMeta(namespace,
+				name), Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name}},
 		}
 	}
 	return slices.Concat(
@@ -39,7 +40,8 @@ func agentRBAC(member, user string) []kube.Object {
 				rule("", "services", nil, "list", "watch"),
 				rule("", "events", nil, "create", "patch", "update"),
 			}},
-			&rbacv1.ClusterRoleBinding{ObjectMeta: systemMeta("", name), Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name}},
+			&rbacv1.ClusterRoleBinding{ObjectMeta: systemMeta("",
+				name), Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name}},
 		},
 		namespaced(accessNamespace, name+"-secret",
 			rule("", "secrets", nil, "create"),

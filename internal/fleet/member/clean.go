@@ -43,7 +43,8 @@ func (u *Unjoin) CleanMember(ctx context.Context, progress *engine.Progress) err
 	}
 	if u.plane.Host == nil {
 		if _, err := u.member.CoreV1().ServiceAccounts(accessNamespace).Get(ctx, estimatorAccount(u.Name).name, metav1.GetOptions{}); err == nil {
-			progress.Emit.Warnf("Deployment and Service %s and Secret %s stay on the host: removing them needs the host's kubeconfig.", estimatorName(u.Name), estimatorSecretName(u.Name))
+			progress.Emit.Warnf("Deployment and Service %s and Secret %s stay on the host: removing them needs the host's kubeconfig.",
+				estimatorName(u.Name), estimatorSecretName(u.Name))
 		}
 	}
 	if err := kube.Parallel(ctx, u.ownObjects(), u.member.Delete); err != nil {
@@ -85,7 +86,8 @@ func (u *Unjoin) removeImpersonator(ctx context.Context, progress *engine.Progre
 	}
 	owned := kube.Metadata{OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID}}}.Patch()
 	for _, resource := range []string{"clusterroles", "clusterrolebindings"} {
-		_, err := u.member.Dynamic.Resource(rbacv1.SchemeGroupVersion.WithResource(resource)).Patch(ctx, karmada.Impersonator, types.MergePatchType, owned, metav1.PatchOptions{})
+		_, err := u.member.Dynamic.Resource(rbacv1.SchemeGroupVersion.WithResource(resource)).Patch(ctx,
+			karmada.Impersonator, types.MergePatchType, owned, metav1.PatchOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("cannot remove the role of %s: %w", karmada.Impersonator, err)
 		}

@@ -145,7 +145,8 @@ func (u *Unjoin) deletionStatus(cluster *clusterv1alpha1.Cluster, works []*workv
 		}
 	default:
 		return engine.Status{
-			Detail: "waiting for the Cluster to be deleted", Problem: "finalizers block the deletion of the Cluster: " + strings.Join(cluster.Finalizers, ", "), Hint: hint,
+			Detail: "waiting for the Cluster to be deleted", Problem: "finalizers block the deletion of the Cluster: " + strings.Join(cluster.Finalizers,
+				", "), Hint: hint,
 			Abnormal: blocks(cluster.Finalizers),
 		}
 	}

@@ -152,7 +152,7 @@ func (u *Unjoin) StopEstimator(ctx context.Context, _ *engine.Progress) error {
 	if !u.hasEstimator {
 		return engine.Skip("the member has no estimator")
 	}
-	for _, object := range slices.Backward(estimatorObjects(u.plane.Install.Config.Namespace(), u.Name)) { // the Deployment last, for a rerun to find
+	for _, object := range slices.Backward(estimatorObjects(u.plane.Install.Config.Namespace(), u.Name)) { // the Deployment goes last, so that a rerun still finds it
 		if err := u.plane.Host.Delete(ctx, object); err != nil {
 			return fmt.Errorf("on the host: %w", err)
 		}

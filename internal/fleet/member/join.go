@@ -57,7 +57,8 @@ type JoinRequest struct {
 // Complete sets the mode from its name, puts the addresses and paths in their full form, and validates the request.
 func (r *JoinRequest) Complete(mode string) error {
 	var known bool
-	if r.Mode, known = map[string]clusterv1alpha1.ClusterSyncMode{"push": Push, "pull": Pull}[strings.ToLower(mode)]; !known {
+	r.Mode, known = map[string]clusterv1alpha1.ClusterSyncMode{"push": Push, "pull": Pull}[strings.ToLower(mode)]
+	if !known {
 		return fault.Usagef("--mode: %q is neither push nor pull", mode)
 	}
 	if r.PullVia != "" && !slices.Contains(config.Routes, r.PullVia) {
@@ -145,7 +146,8 @@ func (j *Join) check(ctx context.Context, plane *karmada.ControlPlane) (err erro
 			Hintf("%s", j.Cluster.ConnectionHint(err, "Check --cluster-kubeconfig and --cluster-context."))
 	}
 	if own, err := karmada.ClusterID(ctx, plane.API); err == nil && own == j.id {
-		return fault.Refusef("%s is the Karmada API itself, which cannot be its own member", j.Cluster.REST.Host).Hintf("Give the member's kubeconfig to --cluster-kubeconfig.")
+		return fault.Refusef("%s is the Karmada API itself, which cannot be its own member", j.Cluster.REST.Host).
+			Hintf("Give the member's kubeconfig to --cluster-kubeconfig.")
 	}
 	if err := j.checkName(ctx); err != nil {
 		return err
@@ -206,11 +208,13 @@ func (j *Join) checkName(ctx context.Context) error {
 			return fault.Refusef("this cluster has already joined as %s", other.Name).WithCommand("Use that name, or first", unjoin(other.Name))
 		case other.Name != j.Name:
 		case other.Spec.ID != j.id:
-			return fault.Refusef("the name %s is taken by a different cluster, at %s", j.Name, other.Spec.APIEndpoint).WithCommand("Choose another name, or first", unjoin(j.Name))
+			return fault.Refusef("the name %s is taken by a different cluster, at %s", j.Name, other.Spec.APIEndpoint).
+				WithCommand("Choose another name, or first", unjoin(j.Name))
 		case other.DeletionTimestamp != nil || other.Annotations[releasedAnnotation] != "":
 			return fault.Refusef("member %s has an unfinished unjoin", j.Name).WithCommand("Finish that first", unjoin(j.Name))
 		case other.Spec.SyncMode != j.Mode:
-			return fault.Refusef("%s has already joined in %s mode", j.Name, strings.ToLower(string(other.Spec.SyncMode))).WithCommand("To change its mode, first", unjoin(j.Name))
+			return fault.Refusef("%s has already joined in %s mode", j.Name, strings.ToLower(string(other.Spec.SyncMode))).
+				WithCommand("To change its mode, first", unjoin(j.Name))
 		default:
 			j.existing = &members[i]
 		}

@@ -148,7 +148,8 @@ func (l *Listed) SetLabels(ctx context.Context, plane *karmada.ControlPlane) (bo
 	}
 	keys := strings.Join(slices.Sorted(maps.Keys(l.labels)), " ")
 	metadata := kube.Annotated(labelsAnnotation, keys)
-	if metadata.Labels = l.labelPatch(record); len(metadata.Labels) == 0 && record.Annotations[labelsAnnotation] == keys {
+	metadata.Labels = l.labelPatch(record)
+	if len(metadata.Labels) == 0 && record.Annotations[labelsAnnotation] == keys {
 		return false, nil
 	}
 	return len(metadata.Labels) > 0, plane.PatchMember(ctx, l.Name, metadata.Patch())

@@ -74,6 +74,7 @@ func (p *propagatedObject) release(ctx context.Context) error {
 		})
 	}
 	_, err := p.client.Patch(ctx, p.name, types.MergePatchType,
-		kube.Metadata{Labels: Removals(p.live.Labels, objects.IsManagedKey), Annotations: Removals(p.live.Annotations, objects.IsManagedKey)}.Patch(), metav1.PatchOptions{})
+		kube.Metadata{Labels: Removals(p.live.Labels, objects.IsManagedKey), Annotations: Removals(p.live.Annotations,
+			objects.IsManagedKey)}.Patch(), metav1.PatchOptions{})
 	return err
 }

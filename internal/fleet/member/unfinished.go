@@ -38,7 +38,7 @@ func unfinishedJoin(ctx context.Context, plane *karmada.ControlPlane, member str
 	record, err := plane.API.CoreV1().ConfigMaps(accessNamespace).Get(ctx, startRecord(member).Name, metav1.GetOptions{})
 	if err == nil {
 		cluster.Spec.ID, cluster.Spec.SyncMode = record.Data[idKey], clusterv1alpha1.ClusterSyncMode(record.Data[modeKey])
-	} else if apierrors.IsNotFound(err) { // a release that kept no record leaves the agent's roles
+	} else if apierrors.IsNotFound(err) { // an earlier release kept no record, but its join leaves the agent's roles
 		cluster.Spec.SyncMode = Pull
 		_, err = plane.API.RbacV1().ClusterRoles().Get(ctx, agentRole(member), metav1.GetOptions{})
 	}

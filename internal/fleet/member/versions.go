@@ -64,7 +64,7 @@ func ReportAgents(ctx context.Context, plane *karmada.ControlPlane, emit event.S
 	}
 	members = slices.DeleteFunc(members, func(cluster clusterv1alpha1.Cluster) bool {
 		listed := slices.ContainsFunc(plane.Install.Config.Members, func(m config.Member) bool { return m.Name == cluster.Name && m.HasCredentials() })
-		return cluster.Spec.SyncMode != Pull || listed // the run joins a listed one again
+		return cluster.Spec.SyncMode != Pull || listed // this run joins a listed member again
 	})
 	limited, cancel := context.WithTimeout(ctx, karmada.ResponseTimeout)
 	defer cancel()

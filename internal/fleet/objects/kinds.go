@@ -45,7 +45,7 @@ func HasField(object *unstructured.Unstructured, path ...string) bool {
 // CopyField gives one object the value that another has, if it has one.
 func CopyField(to, from *unstructured.Unstructured, path ...string) {
 	if value, found, _ := unstructured.NestedFieldNoCopy(from.Object, path...); found {
-		_ = unstructured.SetNestedField(to.Object, value, path...) // both are of one kind
+		_ = unstructured.SetNestedField(to.Object, value, path...) // both objects have the same kind, so this cannot fail
 	}
 }
 

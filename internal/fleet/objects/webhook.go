@@ -112,7 +112,7 @@ func (w *webhooks) post(ctx context.Context, hook *configv1alpha1.ResourceInterp
 		return nil, err
 	}
 	post.Header.Set("Content-Type", "application/json")
-	response, err := transport.RoundTrip(post) // follows no redirect: the object may be a Secret
+	response, err := transport.RoundTrip(post) // this follows no redirect, since the object may be a Secret
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("%s did not answer in time", post.URL.Host)
 	}

@@ -69,7 +69,8 @@ func (p *Plan) tryTemplate(ctx context.Context, i *item) (*unstructured.Unstruct
 	if namespace := p.Known[objects.Ref{GroupKind: objects.NamespaceKind, Name: i.Namespace}]; namespace != nil && namespace.Existing == nil {
 		template.SetNamespace(metav1.NamespaceDefault) // a dry run needs a namespace that exists
 	}
-	stored, err := p.Karmada.Dynamic.Resource(i.Resource).Namespace(template.GetNamespace()).Create(ctx, template, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	stored, err := p.Karmada.Dynamic.Resource(i.Resource).Namespace(template.GetNamespace()).Create(ctx,
+		template, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	if apierrors.IsAlreadyExists(err) {
 		return nil, nil
 	}
@@ -126,14 +127,16 @@ var emptyWorkloadsFlag = config.Arg{Name: "enable-empty-workload-propagation", V
 
 // wouldHaveNoMember assumes the scheduler's defaults if its flags are unknown.
 func (p *Plan) wouldHaveNoMember(i *item) bool {
-	return !p.request.NoPolicy && p.Interpreter.IsEmptyWorkload(i.Live) && !slices.ContainsFunc(p.Plane.Install.Config.Component(config.NameScheduler).ExtraArgs, func(arg config.Arg) bool {
-		return arg.Name == emptyWorkloadsFlag.Name && arg.Value != "false"
-	})
+	return !p.request.NoPolicy && p.Interpreter.IsEmptyWorkload(i.Live) &&
+		!slices.ContainsFunc(p.Plane.Install.Config.Component(config.NameScheduler).ExtraArgs, func(arg config.Arg) bool {
+			return arg.Name == emptyWorkloadsFlag.Name && arg.Value != "false"
+		})
 }
 
 func (p *Plan) skipEmptyWorkload(i *item) {
 	hint := p.flagHint("Scale it up first, or let Karmada place such workloads", config.NameScheduler, emptyWorkloadsFlag)
-	if p.skipItem(i, "it is scaled to zero, so Karmada would place it on no member", hint); !i.Named {
+	p.skipItem(i, "it is scaled to zero, so Karmada would place it on no member", hint)
+	if !i.Named {
 		p.Report(fault.Warning, hint, "%s stays with the member: %s", i.Ref, i.reason)
 	}
 }
@@ -143,7 +146,7 @@ func (p *Plan) checkNodePorts(ctx context.Context) error {
 	allowed := utilnet.PortRange{Base: 30000, Size: 2768}
 	for _, arg := range p.Plane.Install.Config.Component(config.NameAPIServer).ExtraArgs {
 		if arg.Name == nodePortRangeFlag {
-			_ = allowed.Set(arg.Value) // the API server runs with it
+			_ = allowed.Set(arg.Value) // the API server has accepted this value
 		}
 	}
 	wanted, widened := map[int32]*item{}, allowed
@@ -155,9 +158,11 @@ func (p *Plan) checkNodePorts(ctx context.Context) error {
 		}
 		for _, port := range nodePorts(service) {
 			if other := wanted[port]; other != nil && other != i {
-				p.Report(fault.Fatal, "Give one of the two another node port.", "%s and %s both have node port %d, and the control plane has one range for all members", other.Ref, i.Ref, port)
+				p.Report(fault.Fatal, "Give one of the two another node port.",
+					"%s and %s both have node port %d, and the control plane has one range for all members", other.Ref, i.Ref, port)
 			}
-			if wanted[port] = i; !allowed.Contains(int(port)) {
+			wanted[port] = i
+			if !allowed.Contains(int(port)) {
 				outside = append(outside, fmt.Sprintf("%d of %s", port, i.Ref))
 				first := min(widened.Base, int(port))
 				widened = utilnet.PortRange{Base: first, Size: max(widened.Base+widened.Size, int(port)+1) - first}
@@ -178,7 +183,8 @@ func (p *Plan) checkNodePorts(ctx context.Context) error {
 	return objects.Visit(ctx, p.Karmada.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("services")), func(other *corev1.Service) {
 		for _, port := range nodePorts(other) {
 			if i := wanted[port]; i != nil {
-				p.Report(fault.Fatal, "Give one of the two another node port.", "%s has node port %d, which Service %s/%s uses in the control plane", i.Ref, port, other.Namespace, other.Name)
+				p.Report(fault.Fatal, "Give one of the two another node port.",
+					"%s has node port %d, which Service %s/%s uses in the control plane", i.Ref, port, other.Namespace, other.Name)
 			}
 		}
 	})

@@ -76,7 +76,8 @@ func (p *Promotion) isCurrent(work *workv1alpha1.Work, i *item) bool {
 }
 
 // blockingReasons are those of the events with which Karmada says that it cannot make a template's Works.
-var blockingReasons = sets.New(events.EventReasonApplyPolicyFailed, events.EventReasonScheduleBindingFailed, events.EventReasonSyncWorkFailed, events.EventReasonGetReplicasFailed)
+var blockingReasons = sets.New(events.EventReasonApplyPolicyFailed, events.EventReasonScheduleBindingFailed,
+	events.EventReasonSyncWorkFailed, events.EventReasonGetReplicasFailed)
 
 // explainWait adds Karmada's own warning about a pending item. It is an error if no retry can help.
 func (p *Promotion) explainWait(status *engine.Status, pending []placement, warnings []*corev1.Event) error {
@@ -98,7 +99,8 @@ func (p *Promotion) explainWait(status *engine.Status, pending []placement, warn
 			return fault.New("%s", status.Problem).Hintf("The object is still on its member. Take it out of the control plane again with demote.")
 		}
 		// The scheduler fails on a new kind until the member's next status, in a healthy run too.
-		if status.Abnormal = warning.Reason != events.EventReasonScheduleBindingFailed; status.Abnormal {
+		status.Abnormal = warning.Reason != events.EventReasonScheduleBindingFailed
+		if status.Abnormal {
 			break
 		}
 	}

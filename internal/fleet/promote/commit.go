@@ -72,7 +72,8 @@ func (p *Promotion) completePolicy(ctx context.Context, planned *policy) (metav1
 	if p.request.Dependencies || !slices.ContainsFunc(planned.items, func(i *item) bool { return i.action == promoted }) {
 		wanted.Spec.PropagateDeps = planned.propagateDeps
 	}
-	if !equality.Semantic.DeepEqual(current.Spec, wanted.Spec) || slices.ContainsFunc(planned.items, (*item).taken) && current.Annotations[objects.StagedByAnnotation] != p.runID {
+	if !equality.Semantic.DeepEqual(current.Spec, wanted.Spec) ||
+		slices.ContainsFunc(planned.items, (*item).taken) && current.Annotations[objects.StagedByAnnotation] != p.runID {
 		metadata := kube.Annotated(objects.StagedByAnnotation, p.runID)
 		metadata.ResourceVersion = current.ResourceVersion
 		patch := kube.Patch(metadata, objects.PolicyPatch{

@@ -96,7 +96,8 @@ func (p *Plan) decideExisting(i *item, binding *workv1alpha2.ResourceBinding) {
 		i.action = resume
 	case hiddenBy == karmadaapi.HiddenByPromotion:
 		i.action, i.reason = skip, "staged from member "+objects.StagedFrom(i.Existing)
-		p.Report(fault.Fatal, "Run that promotion again to finish it, or cancel it with demote.", "%s belongs to an unfinished promotion from member %s", i.Ref, objects.StagedFrom(i.Existing))
+		p.Report(fault.Fatal, "Run that promotion again to finish it, or cancel it with demote.",
+			"%s belongs to an unfinished promotion from member %s", i.Ref, objects.StagedFrom(i.Existing))
 	case hiddenBy == karmadaapi.HiddenByDemotion && (i.Role != graph.Prerequisite || i.Selected):
 		i.action, i.reason = skip, "being demoted"
 		p.Report(fault.Fatal, "Run that demotion again to finish it.", "%s belongs to an unfinished demotion", i.Ref)
@@ -178,7 +179,8 @@ func (p *Plan) decidePropagateDeps() {
 		if i.Named && p.request.IsSingle() && i.policy != nil && i.Role != graph.Prerequisite && !p.Interpreter.KnowsDependencies(i.Live) {
 			p.Report(fault.Info, "", "no interpreter names dependencies for kind %s", i.GroupKind)
 		}
-		if i.Role != graph.Prerequisite && !i.Named && i.action == skip && i.Existing != nil && i.Live != nil && !i.attached && !objects.AppliedOn(p.Related.BindingOf(i.Ref), i.MemberNames()...) {
+		if i.Role != graph.Prerequisite && !i.Named && i.action == skip && i.Existing != nil && i.Live != nil &&
+			!i.attached && !objects.AppliedOn(p.Related.BindingOf(i.Ref), i.MemberNames()...) {
 			p.Report(fault.Warning, "To change that, make its policy place it on this member with conflictResolution: Overwrite.",
 				"the member keeps its own %s, and edits in the control plane will not reach it", i.Ref)
 		}
@@ -206,7 +208,8 @@ func (p *Plan) propagateDepsRisk(parent *item) string {
 	const maxRecord, perEntry = 240 << 10, len(`{"apiVersion":"","kind":"","namespace":"","name":""},`)
 	record := 0
 	for _, i := range parent.children {
-		if record += perEntry + len(i.Resource.GroupVersion().String()+i.Kind+i.Namespace+i.Name); record > maxRecord {
+		record += perEntry + len(i.Resource.GroupVersion().String()+i.Kind+i.Namespace+i.Name)
+		if record > maxRecord {
 			return fmt.Sprintf("%s has more dependencies than Karmada can record", parent.Ref)
 		}
 		if risk := p.dependencyRisk(parent, i); risk != "" {

@@ -120,7 +120,8 @@ func (p *Plan) spreadCommand() string {
 			namespaces.Insert(id.Namespace)
 		}
 	}
-	if namespaces.Delete(""); len(resources) == 0 || len(namespaces) > 1 {
+	namespaces.Delete("")
+	if len(resources) == 0 || len(namespaces) > 1 {
 		return ""
 	}
 	commands := p.Plane.KarmadaCommands()

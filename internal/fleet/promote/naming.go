@@ -32,7 +32,8 @@ func (p *Plan) nameApplication() {
 		taken := false
 		for _, policy := range p.Related.Policies {
 			base, _, _ := strings.Cut(policy.Name, onlyOn)
-			if base != name && base != name+dependenciesSuffix || policy.Namespace != "" && p.Known[objects.Ref{GroupKind: objects.NamespaceKind, Name: policy.Namespace}] == nil {
+			if base != name && base != name+dependenciesSuffix ||
+				policy.Namespace != "" && p.Known[objects.Ref{GroupKind: objects.NamespaceKind, Name: policy.Namespace}] == nil {
 				continue
 			}
 			if policy.Annotations[objects.PromotionAnnotation] == p.key {

@@ -59,8 +59,10 @@ func (p *Plan) assignPolicies() {
 		}
 	}
 	for _, i := range p.Where(func(i *item) bool { return i.Selected && i.action == skip && i.Existing != nil }) {
-		if claiming := p.Related.Policy(objects.ClaimOf(i.Existing)); claiming != nil && objects.IsPromotion(claiming) && ptr.Deref(claiming.Spec.PreserveResourcesOnDeletion, false) != p.request.Preserve {
-			p.Report(fault.Warning, "To change that, demote the objects and promote them again.", "%s keeps preserveResourcesOnDeletion: %t for the objects that it has", objects.IDOf(claiming), !p.request.Preserve)
+		if claiming := p.Related.Policy(objects.ClaimOf(i.Existing)); claiming != nil && objects.IsPromotion(claiming) &&
+			ptr.Deref(claiming.Spec.PreserveResourcesOnDeletion, false) != p.request.Preserve {
+			p.Report(fault.Warning, "To change that, demote the objects and promote them again.",
+				"%s keeps preserveResourcesOnDeletion: %t for the objects that it has", objects.IDOf(claiming), !p.request.Preserve)
 		}
 	}
 }
@@ -73,9 +75,11 @@ func (p *Plan) reuse(planned *policy, existing *policyv1alpha1.PropagationPolicy
 	case existing.DeletionTimestamp != nil:
 		p.Report(fault.Fatal, "Try again when it is gone.", "%s is being deleted", planned)
 	case ptr.Deref(existing.Spec.PreserveResourcesOnDeletion, false) != planned.preserve && !p.request.IsSingle():
-		p.Report(fault.Fatal, "Give the same --preserve-resources-on-deletion as before, or demote the objects first.", "%s was made with preserveResourcesOnDeletion: %t", planned, !planned.preserve)
+		p.Report(fault.Fatal, "Give the same --preserve-resources-on-deletion as before, or demote the objects first.",
+			"%s was made with preserveResourcesOnDeletion: %t", planned, !planned.preserve)
 	case !placesOnlyOn(existing, planned.members) && slices.ContainsFunc(planned.items, (*item).taken):
-		p.Report(fault.Fatal, "Promote the new objects by name, or delete the policy if no object uses it.", "%s is left from an earlier promotion, and its placement has been changed", planned)
+		p.Report(fault.Fatal, "Promote the new objects by name, or delete the policy if no object uses it.",
+			"%s is left from an earlier promotion, and its placement has been changed", planned)
 	}
 }
 

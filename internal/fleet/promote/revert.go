@@ -58,7 +58,8 @@ func (p *Promotion) revert(ctx context.Context) error {
 func (p *Promotion) remove(ctx context.Context, client dynamic.ResourceInterface, name string, what fmt.Stringer) error {
 	var object *unstructured.Unstructured
 	err := kube.RetryOnConflict(ctx, func() (err error) {
-		if object, err = objects.Find(ctx, client, name); object == nil || object.GetAnnotations()[objects.StagedByAnnotation] != p.runID {
+		object, err = objects.Find(ctx, client, name)
+		if object == nil || object.GetAnnotations()[objects.StagedByAnnotation] != p.runID {
 			object = nil
 			return err
 		}

@@ -33,7 +33,8 @@ func (p *Plan) checkRisks(ctx context.Context) {
 	}
 	for _, i := range p.Where(func(i *item) bool { return i.Selected && i.Role == graph.Prerequisite }) {
 		if !p.request.Preserve {
-			p.Report(fault.Fatal, "Leave out --preserve-resources-on-deletion=false.", "%s is always preserved: deleting it would delete all of its objects on the member", i.Ref)
+			p.Report(fault.Fatal, "Leave out --preserve-resources-on-deletion=false.",
+				"%s is always preserved: deleting it would delete all of its objects on the member", i.Ref)
 		}
 		if i.Named && i.GroupKind == objects.NamespaceKind {
 			all := p.Plane.Commands.Installer("promote", "--all", "-n", i.Name, "-C", strings.Join(p.request.Members, ","))
@@ -78,9 +79,11 @@ func (p *Plan) checkOtherPolicies(i *item) {
 		switch {
 		case objects.IsPromotion(other) || !selects(other, i):
 		case !p.request.NoPolicy:
-			p.Report(fault.Warning, "Keep the new policies for as long as the objects exist.", "%s matches too, and would take over if the new policies were deleted", objects.IDOf(other))
+			p.Report(fault.Warning, "Keep the new policies for as long as the objects exist.",
+				"%s matches too, and would take over if the new policies were deleted", objects.IDOf(other))
 		case !placesOnlyOn(other, p.request.Members):
-			p.Report(fault.Fatal, "Leave out --auto-create-policy=false.", "%s would claim %s, and does not place it only on %s", objects.IDOf(other), i.Ref, p.request.from())
+			p.Report(fault.Fatal, "Leave out --auto-create-policy=false.",
+				"%s would claim %s, and does not place it only on %s", objects.IDOf(other), i.Ref, p.request.from())
 		}
 	}
 }
@@ -103,7 +106,8 @@ func (p *Plan) checkOverrides(i *item) {
 			if slices.ContainsFunc(rules, func(rule policyv1alpha1.RuleWithCluster) bool {
 				return rule.TargetCluster == nil || util.ClusterMatches(p.Member(name).Record, *rule.TargetCluster)
 			}) {
-				p.Report(fault.Conflict, "Change that policy so that it does not match, or pass --overwrite to accept this.", "%s %s would be applied to %s on member %s", override.Kind, override.Name, i.Ref, name)
+				p.Report(fault.Conflict, "Change that policy so that it does not match, or pass --overwrite to accept this.",
+					"%s %s would be applied to %s on member %s", override.Kind, override.Name, i.Ref, name)
 			}
 		}
 	}
@@ -111,13 +115,15 @@ func (p *Plan) checkOverrides(i *item) {
 
 func (p *Plan) checkKind(i *item) {
 	if objects.IsManaged(i.Live) && i.action == create {
-		p.Report(fault.Warning, "If another control plane still manages it, the two will overwrite each other's changes.", "%s is labelled as managed by Karmada, but is not in this control plane", i.Ref)
+		p.Report(fault.Warning, "If another control plane still manages it, the two will overwrite each other's changes.",
+			"%s is labelled as managed by Karmada, but is not in this control plane", i.Ref)
 	}
 	if reason := whyNotBindable(i.Ref); reason != "" {
 		p.Report(fault.Fatal, "Create it under a simpler name on the member, or leave it out.", "Karmada cannot propagate %s: %s", i.Ref, reason)
 	}
 	if effect := effectInControlPlane(i.template); effect != "" {
-		p.Report(fault.Conflict, "Leave it to the member, or pass --overwrite to accept this.", "%s would also act in the control plane itself, where it would %s", i.Ref, effect)
+		p.Report(fault.Conflict, "Leave it to the member, or pass --overwrite to accept this.",
+			"%s would also act in the control plane itself, where it would %s", i.Ref, effect)
 	}
 	switch {
 	case i.GroupKind == objects.JobKind && objects.HasField(i.Live, "spec", "ttlSecondsAfterFinished"):

@@ -25,7 +25,8 @@ func DescribeBackup(file *backupfile.File) engine.Plan {
 	m := backedUp(file)
 	plan := engine.Plan{Summary: fmt.Sprintf("%s is a complete backup, and its checksum is right.", file.Path)}
 	plan.Explain("Backup",
-		fmt.Sprintf("Taken at %s (%s ago) from %s, at revision %d", file.Taken.Format(time.RFC3339), duration.HumanDuration(time.Since(file.Taken)), file.Source, file.Revision),
+		fmt.Sprintf("Taken at %s (%s ago) from %s, at revision %d", file.Taken.Format(time.RFC3339),
+			duration.HumanDuration(time.Since(file.Taken)), file.Source, file.Revision),
 		fmt.Sprintf("Karmada %s at %s, with etcd as %s", m.Config.KarmadaVersion, m.Endpoint(), preflight.Storage(m.Config)),
 		fmt.Sprintf("%d objects; members: %s", file.Objects, cmp.Or(fault.FirstFew(file.Members), "none")))
 	return plan

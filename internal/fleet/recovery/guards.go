@@ -42,7 +42,8 @@ func checkEtcdNodes(ctx context.Context, in *controlplane.Installation) error {
 		}
 		if err == nil && rollout.IsRunning(pod) {
 			return fault.Refusef("%s on node %s does not answer, and a restore restarts every member: %s", member.Name, pod.Spec.NodeName, member.Cause).
-				WithCommand("Nothing was stopped. Bring that node back, or delete its Node object. To rebuild only that member", in.Commands().Installer("etcd", "replace", member.Name))
+				WithCommand("Nothing was stopped. Bring that node back, or delete its Node object. To rebuild only that member",
+					in.Commands().Installer("etcd", "replace", member.Name))
 		}
 	}
 	return nil

@@ -73,7 +73,7 @@ func (r *Resume) HoldAgents(ctx context.Context, run *controlplane.Locked, progr
 	if len(members) == 0 {
 		return cmp.Or(endHold(ctx, run), engine.Skip("no member"))
 	}
-	progress.Report(engine.Status{Detail: "waiting for the agents", Paused: true}) // each has a time limit of its own
+	progress.Report(engine.Status{Detail: "waiting for the agents", Paused: true}) // each agent has a time limit of its own
 	r.agentsNotHeld, err = r.holdAgents(ctx, run, plane)
 	return err
 }

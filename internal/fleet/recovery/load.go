@@ -62,7 +62,8 @@ func (r *Restore) Load(ctx context.Context, run *controlplane.Locked, progress *
 		return fmt.Errorf("cannot empty etcd: %w", err)
 	}
 	if revision < r.File.Revision { // only an external etcd can be behind
-		progress.Emit(fault.Warning.Findingf("The external etcd is at revision %d, and the backup at %d. Clients from before miss every change.", revision, r.File.Revision).
+		progress.Emit(fault.Warning.Findingf("The external etcd is at revision %d, and the backup at %d. Clients from before miss every change.",
+			revision, r.File.Revision).
 			WithHint("Restart your own controllers, or raise etcd's revision with etcdutl snapshot restore --bump-revision --mark-compacted.").Notice())
 	}
 	loaded := 0

@@ -43,7 +43,7 @@ func (r *Resume) Settle(ctx context.Context, run *controlplane.Locked, karmada *
 }
 
 func (r *Resume) compareInStep(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) (err error) {
-	progress.Report(engine.Status{Detail: "reading the members", Paused: true}) // their size sets the time, and each request has a limit
+	progress.Report(engine.Status{Detail: "reading the members", Paused: true}) // large members take longer, and each request has its own limit
 	defer progress.Report(engine.Status{})
 	r.comparison, err = r.compare(ctx, run.Installation)
 	return err
@@ -144,11 +144,13 @@ func (r *Resume) checkKept(ctx context.Context, run *controlplane.Locked, emit e
 	if len(harmful) > 0 {
 		engine.Plan{Sections: sections(harmful)}.Emit(emit)
 		return fault.Refusef("the control plane could not be made to match %s: %s", harmful[0].member, harmful[0].change()).
-			WithCommand("It is still held. Edit its templates and policies, and run this again. To accept what is listed", run.Commands().Installer("resume", "--overwrite"))
+			WithCommand("It is still held. Edit its templates and policies, and run this again. To accept what is listed",
+				run.Commands().Installer("resume", "--overwrite"))
 	}
 	for _, d := range r.comparison.differences {
 		if d.effect == leftUnmanaged {
-			promote := run.Commands().Installer("promote", strings.ToLower(d.GroupKind.String()), d.Name, "-C", d.member, "-n", cmp.Or(d.Namespace, metav1.NamespaceDefault))
+			promote := run.Commands().Installer("promote", strings.ToLower(d.GroupKind.String()),
+				d.Name, "-C", d.member, "-n", cmp.Or(d.Namespace, metav1.NamespaceDefault))
 			emit(fault.Warning.Findingf("%s keeps running unmanaged on %s.", d.Ref, d.member).WithHint(fault.CommandHint("To see what it needs", promote)).Notice())
 		}
 	}

@@ -55,7 +55,7 @@ func (t Target) Installer(command string, args ...string) string {
 	default:
 		words = withFlag(append(words, "--kind"), "--kind-name", source.KindName, config.DefaultKindName)
 	}
-	if source.Server != "" { // no flag can say that
+	if source.Server != "" { // no flag can name a server
 		words = withFlag(words, "--config", source.ConfigFile, "")
 	}
 	namespaceFlag := "--namespace"

@@ -44,7 +44,8 @@ func (p *page) Update(msg tea.Msg) tea.Cmd {
 	if p.form.State != huh.StateNormal {
 		return nil
 	}
-	if p.interrupted = p.interrupted || p.leaves(msg); p.interrupted {
+	p.interrupted = p.interrupted || p.leaves(msg)
+	if p.interrupted {
 		return tea.Quit
 	}
 	if size, resized := msg.(tea.WindowSizeMsg); resized {

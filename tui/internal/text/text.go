@@ -40,7 +40,8 @@ func Seconds(s float64) time.Duration {
 
 // Elapsed gives tenths of a second below a minute, and whole units above.
 func Elapsed(d time.Duration) string {
-	if d = max(d, 0).Round(100 * time.Millisecond); d < time.Minute {
+	d = max(d, 0).Round(100 * time.Millisecond)
+	if d < time.Minute {
 		return fmt.Sprintf("%.1fs", d.Seconds())
 	}
 	if d < time.Hour {

@@ -142,7 +142,8 @@ func (in *Install) readKeys(ctx context.Context, host *kube.Cluster) (pki.Pair, 
 	}
 	for _, name := range authorities {
 		if _, err := tls.X509KeyPair(theirs[name].Cert, theirs[name].Key); err != nil {
-			return admin, fault.Refusef("Secret %s has no usable %s.crt and %s.key: %v", certSecret, name, name, err).Hintf("Put them back from the directory of karmadactl's --karmada-pki.")
+			return admin, fault.Refusef("Secret %s has no usable %s.crt and %s.key: %v", certSecret, name, name, err).
+				Hintf("Put them back from the directory of karmadactl's --karmada-pki.")
 		}
 		in.Keys[name] = theirs[name]
 	}

@@ -164,7 +164,8 @@ func except[T any](values []T, isOwn func(T) bool) (kept []T) {
 
 func without(values map[string]string, keys ...string) map[string]string {
 	values = maps.Clone(values)
-	if maps.DeleteFunc(values, func(key, _ string) bool { return slices.Contains(keys, key) }); len(values) == 0 {
+	maps.DeleteFunc(values, func(key, _ string) bool { return slices.Contains(keys, key) })
+	if len(values) == 0 {
 		return nil
 	}
 	return values

@@ -52,7 +52,8 @@ func (r *rememberingIdentity) Unwrap(stanzas []*age.Stanza) (_ []byte, err error
 // PassphraseFile reads a passphrase. The end of its line is not part of it.
 func PassphraseFile(path string) (Key, error) {
 	text, err := config.ReadText(path, maxKeyFile)
-	if text = strings.TrimRight(text, "\r\n"); err == nil && strings.ContainsAny(text, "\r\n") {
+	text = strings.TrimRight(text, "\r\n")
+	if err == nil && strings.ContainsAny(text, "\r\n") {
 		err = errors.New("it has several lines, and a passphrase is one")
 	}
 	if err != nil {

@@ -64,7 +64,8 @@ func Open(path string, key Key) (*File, error) {
 		return nil, err
 	}
 	f.Keys = pki.Keys{}
-	if f.Keys.AddFiles(keyFiles); f.DataID == "" || f.Keys[pki.CA].Key == nil {
+	f.Keys.AddFiles(keyFiles)
+	if f.DataID == "" || f.Keys[pki.CA].Key == nil {
 		return nil, fault.Refusef("the backup %s holds no data, or no keys", path)
 	}
 	return f, nil
@@ -161,10 +162,11 @@ func readArchive(source io.Reader, see func(name string, content []byte) error) 
 			return "", err
 		}
 		if header.Name == checksumEntry {
-			if checksum = fmt.Sprintf("%x", sum.Sum(nil)); string(content) != checksum+"\n" {
+			checksum = fmt.Sprintf("%x", sum.Sum(nil))
+			if string(content) != checksum+"\n" {
 				return "", errors.New("its checksum does not match")
 			}
-			_, err = io.Copy(io.Discard, io.LimitReader(source, maxEntry)) // the outer layers check their own ends
+			_, err = io.Copy(io.Discard, io.LimitReader(source, maxEntry)) // zstd and age verify the data only when it is read to its end
 			return checksum, err
 		}
 		addToChecksum(sum, header.Name, content)
