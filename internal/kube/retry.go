@@ -32,8 +32,8 @@ func retrying(next http.RoundTripper, report func(context.Context, string) func(
 					return false, err
 				}
 			}
-			response, err = next.RoundTrip(request)
-			if ctx.Err() != nil || !worthRetrying(request, response, err) { //nolint:bodyclose // the caller closes it
+			response, err = next.RoundTrip(request) //nolint:bodyclose // the caller closes it
+			if ctx.Err() != nil || !worthRetrying(request, response, err) {
 				return false, err
 			}
 			if err == nil {
