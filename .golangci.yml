@@ -30,6 +30,11 @@ linters:
           list-mode: lax
           deny: *module
           allow: [&config github.com/karmada-install/karmada-install/internal/config, *engine]
+        report:
+          files: ["${base-path}/internal/report/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [&report github.com/karmada-install/karmada-install/internal/report]
         kube:
           files: ["${base-path}/internal/kube/**", "!$test"]
           list-mode: lax
@@ -49,12 +54,12 @@ linters:
           files: ["${base-path}/internal/controlplane/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [&controlplane github.com/karmada-install/karmada-install/internal/controlplane, *imagepull, *kind, *kube, *config, *engine, &assets github.com/karmada-install/karmada-install/assets]
+          allow: [&controlplane github.com/karmada-install/karmada-install/internal/controlplane, *imagepull, *kind, *kube, *report, *config, *engine, &assets github.com/karmada-install/karmada-install/assets]
         fleet:
           files: ["${base-path}/internal/fleet/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [&fleet github.com/karmada-install/karmada-install/internal/fleet, *controlplane, *imagepull, *kind, *kube, *config, *engine, *assets]
+          allow: [&fleet github.com/karmada-install/karmada-install/internal/fleet, *controlplane, *imagepull, *kind, *kube, *report, *config, *engine, *assets]
         # Inside those two, an operation's package is never imported by what it builds on.
         below-operations:
           files: ["${base-path}/internal/controlplane/{crds,diagnose,dropped,etcdapi,karmadaapi,manifests,pki,preflight,rollout,state,status,users,verify}/**", "!$test"]
@@ -73,12 +78,12 @@ linters:
           files: ["${base-path}/steps/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [&steps github.com/karmada-install/karmada-install/steps, *fleet, *controlplane, *imagepull, *kind, *kube, *config, *engine, *assets]
+          allow: [&steps github.com/karmada-install/karmada-install/steps, *fleet, *controlplane, *imagepull, *kind, *kube, *report, *config, *engine, *assets]
         tui:
           files: ["${base-path}/tui/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [&tui github.com/karmada-install/karmada-install/tui, *config, *engine]
+          allow: [&tui github.com/karmada-install/karmada-install/tui, *report, *config, *engine]
     staticcheck:
       # Errors are shown to users as sentences, and may start with a name such as Karmada.
       checks: [all, -ST1000, -ST1003, -ST1005, -ST1020, -ST1021, -ST1022, -QF1001, -QF1008]

@@ -10,6 +10,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -21,7 +22,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Long:  "Show components, etcd, the API address, certificates and members. It exits 1 unless the install is healthy.",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			render, known := map[string]func(status.Report) string{"text": statusText, "json": statusJSON}[output]
+			render, known := map[string]func(report.Status) string{"text": statusText, "json": statusJSON}[output]
 			if !known {
 				return fault.Usagef("--output: %q is not one of text, json", output)
 			}
@@ -30,7 +31,7 @@ func (a *app) statusCommand() *cobra.Command {
 				return asUnhealthy(err)
 			}
 			monitor := status.NewMonitor(command.Context(), host, namespace)
-			report, err := monitor.Report(command.Context())
+			found, err := monitor.Report(command.Context())
 			if err != nil {
 				return asUnhealthy(err)
 			}
@@ -40,7 +41,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if watch {
 				return a.watchStatus(command.Context(), monitor, output == "json")
 			}
-			if _, err := fmt.Fprint(a.stdout, render(report)); err != nil || report.Healthy {
+			if _, err := fmt.Fprint(a.stdout, render(found)); err != nil || found.Healthy {
 				return err
 			}
 			return shown{fault.New("unhealthy")}
@@ -59,21 +60,21 @@ func asUnhealthy(err error) error {
 	return err
 }
 
-func statusJSON(report status.Report) string {
-	text, _ := json.MarshalIndent(report, "", "  ") // a Report holds nothing that JSON cannot
+func statusJSON(found report.Status) string {
+	text, _ := json.MarshalIndent(found, "", "  ") // a Status holds nothing that JSON cannot
 	return string(text) + "\n"
 }
 
 // watchStatus prints the report whenever it differs from the last.
 func (a *app) watchStatus(ctx context.Context, monitor *status.Monitor, asJSON bool) error {
 	last := ""
-	return monitor.Follow(ctx, func(report status.Report, err error) {
+	return monitor.Follow(ctx, func(found report.Status, err error) {
 		if err != nil {
-			report.Problems = []string{err.Error()}
+			found.Problems = []string{err.Error()}
 		}
-		text := statusText(report)
+		text := statusText(found)
 		if asJSON {
-			line, _ := json.Marshal(report)
+			line, _ := json.Marshal(found)
 			text = string(line)
 		} else if err != nil {
 			text = printable.Text(err.Error()) + "\n"

@@ -7,12 +7,12 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 // statusText puts the health and its problems first, so that they fit the first screen.
-func statusText(r status.Report) string {
+func statusText(r report.Status) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
@@ -78,7 +78,7 @@ func statusText(r status.Report) string {
 	return text.String()
 }
 
-func expiringTogether(certificates []status.Certificate) (batches [][]status.Certificate) {
+func expiringTogether(certificates []report.Certificate) (batches [][]report.Certificate) {
 	for i, certificate := range certificates {
 		if i == 0 || certificate.DaysLeft != certificates[i-1].DaysLeft {
 			batches = append(batches, nil)
@@ -88,7 +88,7 @@ func expiringTogether(certificates []status.Certificate) (batches [][]status.Cer
 	return batches
 }
 
-func wrapNames(certificates []status.Certificate) (lines []string) {
+func wrapNames(certificates []report.Certificate) (lines []string) {
 	const width = 56 // what is left of 80 columns
 	for _, certificate := range certificates {
 		if last := len(lines) - 1; last >= 0 && len(lines[last])+len(certificate.Name) < width {

@@ -17,12 +17,13 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 // asFound has what is read only once in a run, by whichever part asks first.
 type asFound struct {
 	karmada once[*kube.Cluster]
-	etcd    once[[]etcdapi.Health]
+	etcd    once[[]report.EtcdMember]
 	crds    once[CRDs]
 }
 
@@ -55,13 +56,13 @@ func (in *Installation) ServesItsData(ctx context.Context) bool {
 }
 
 // EtcdHealth asks each member that the stored install has.
-func (in *Installation) EtcdHealth(ctx context.Context) []etcdapi.Health {
+func (in *Installation) EtcdHealth(ctx context.Context) []report.EtcdMember {
 	return etcdapi.CheckHealth(ctx, in.Host, in.Manifests(), in.Stored.EtcdMembers())
 }
 
 // EtcdAsFound is EtcdHealth at the first call. It is empty unless karmada-install runs a local etcd there.
-func (in *Installation) EtcdAsFound(ctx context.Context) []etcdapi.Health {
-	members, _ := in.asFound.etcd.get(func() ([]etcdapi.Health, error) {
+func (in *Installation) EtcdAsFound(ctx context.Context) []report.EtcdMember {
+	members, _ := in.asFound.etcd.get(func() ([]report.EtcdMember, error) {
 		if in.recorded == nil || !in.Exists() || !in.HoldsData() {
 			return nil, nil
 		}

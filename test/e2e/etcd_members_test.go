@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
-	"github.com/karmada-install/karmada-install/internal/controlplane/status"
+	"github.com/karmada-install/karmada-install/internal/report"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
@@ -126,15 +126,15 @@ func (e *env) loseEtcdDisk(member int) {
 
 func (e *env) wantEtcdMembers(count int) {
 	e.t.Helper()
-	var report status.Report
+	var found report.Status
 	e.eventually("the install is healthy", func() error { // a controller may have lost its Lease in an election
-		if report = e.status(); !report.Healthy {
-			return errors.New(strings.Join(report.Problems, "; "))
+		if found = e.status(); !found.Healthy {
+			return errors.New(strings.Join(found.Problems, "; "))
 		}
 		return nil
 	})
 	nodes := sets.New[string]()
-	for member, health := range report.Etcd {
+	for member, health := range found.Etcd {
 		if nodes.Insert(e.nodeOfEtcd(member)); health.DatabaseBytes == 0 || health.QuotaBytes != 2<<30 {
 			e.t.Errorf("status says %+v", health)
 		}

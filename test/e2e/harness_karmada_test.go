@@ -11,7 +11,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
-	"github.com/karmada-install/karmada-install/internal/controlplane/status"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 const installNamespace = config.DefaultNamespace
@@ -41,24 +41,24 @@ func (e *env) wantRolled(before map[string]string, want ...config.Name) {
 }
 
 // status runs "status -o json", whose exit code must agree with the report.
-func (e *env) status() status.Report {
+func (e *env) status() report.Status {
 	e.t.Helper()
 	out := e.try("status", "-o", "json", "--progress=plain")
-	var report status.Report
-	if err := json.Unmarshal([]byte(out.stdout), &report); err != nil {
+	var found report.Status
+	if err := json.Unmarshal([]byte(out.stdout), &found); err != nil {
 		e.t.Fatalf("%v\n%s", err, out)
 	}
-	out.wantCode(map[bool]int{true: 0, false: 1}[report.Healthy])
-	return report
+	out.wantCode(map[bool]int{true: 0, false: 1}[found.Healthy])
+	return found
 }
 
-func (e *env) wantHealthy() status.Report {
+func (e *env) wantHealthy() report.Status {
 	e.t.Helper()
-	report := e.status()
-	if !report.Healthy {
-		e.t.Fatalf("the install is not healthy: %s", strings.Join(report.Problems, "; "))
+	found := e.status()
+	if !found.Healthy {
+		e.t.Fatalf("the install is not healthy: %s", strings.Join(found.Problems, "; "))
 	}
-	return report
+	return found
 }
 
 const propagatedWorkload = `

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/karmada-install/karmada-install/internal/controlplane/status"
+	"github.com/karmada-install/karmada-install/internal/report"
 	"github.com/karmada-install/karmada-install/test/internal/lab"
 )
 
@@ -37,12 +37,12 @@ func TestStatusExplainsFaults(t *testing.T) {
 	e.kubectl(host, "-n", installNamespace, "patch", "deployment/karmada-apiserver", "--type=json", "-p",
 		`[{"op":"replace","path":"/spec/strategy","value":{"type":"Recreate"}},{"op":"add","path":"/spec/template/spec/containers/0/command/-","value":"--no-such-flag"}]`)
 	e.eventually("status names the cause", func() error {
-		report := e.status()
-		named := slices.ContainsFunc(report.Components, func(c status.Component) bool {
+		found := e.status()
+		named := slices.ContainsFunc(found.Components, func(c report.Component) bool {
 			return c.Name == "karmada-apiserver" && !c.Healthy && strings.Contains(c.Cause, "unknown flag: --no-such-flag")
 		})
-		if !named || report.Healthy || report.API.Serving || report.API.Reachable || len(report.Certificates) == 0 {
-			return fmt.Errorf("%+v", report)
+		if !named || found.Healthy || found.API.Serving || found.API.Reachable || len(found.Certificates) == 0 {
+			return fmt.Errorf("%+v", found)
 		}
 		return nil
 	})

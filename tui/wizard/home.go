@@ -9,6 +9,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/report"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
@@ -19,10 +20,11 @@ type home struct {
 	// shown is the index of the install in view.
 	shown   int
 	outcome event.Notice
-	// overview is from the probe until live is set.
-	overview Overview
-	live     bool
-	stop     context.CancelFunc
+	// status is from the probe until live is set. If unreadable is set, nothing else is known.
+	status     report.Status
+	unreadable error
+	live       bool
+	stop       context.CancelFunc
 
 	filter textinput.Model
 	// cursor is an index into rows, and at the ID of that row, which the cursor follows as others come and go.
@@ -37,33 +39,34 @@ func newHome(w *wizard, c *cluster, namespace string, outcome event.Notice) *hom
 
 func (h *home) install() *Install { return &h.cluster.facts.Installs[h.shown] }
 
-// follow shows what the probe found at once, and then each overview as it arrives.
+// follow shows what the probe found at once, and then each status as it arrives.
 func (h *home) follow() tea.Cmd {
 	h.stop()
 	install := h.install()
-	h.overview, h.live, h.cursor, h.at = Overview{Version: install.Version}, false, 0, ""
+	h.status, h.live, h.cursor, h.at = report.Status{Version: install.Version}, false, 0, ""
+	h.unreadable = nil
 	for _, workload := range install.Workloads {
-		h.overview.Components = append(h.overview.Components, Component{Workload: workload, Healthy: !notReady(workload)})
+		h.status.Components = append(h.status.Components, report.Component{Name: workload.Name, Ready: workload.Ready, Desired: workload.Desired, Healthy: !notReady(workload)})
 	}
 	if h.monitor == nil {
 		return nil
 	}
 	var ctx context.Context
 	ctx, h.stop = context.WithCancel(h.ctx)
-	overviews := make(chan Overview)
-	go h.monitor.Follow(ctx, install.Settings, func(overview Overview) {
+	updates := make(chan func())
+	go h.monitor.Follow(ctx, install.Settings, func(status report.Status, err error) {
 		select {
-		case overviews <- overview:
+		case updates <- func() { h.show(status, err) }:
 		case <-ctx.Done():
 		}
 	})
 	var receive tea.Cmd
 	receive = func() tea.Msg {
 		select {
-		case overview := <-overviews:
+		case update := <-updates:
 			return answer(func() tea.Cmd {
 				if ctx.Err() == nil {
-					h.show(overview)
+					update()
 				}
 				return receive
 			})
@@ -74,8 +77,8 @@ func (h *home) follow() tea.Cmd {
 	return receive
 }
 
-func (h *home) show(overview Overview) {
-	h.overview, h.live = overview, true
+func (h *home) show(status report.Status, unreadable error) {
+	h.status, h.unreadable, h.live = status, unreadable, true
 	if i := slices.IndexFunc(h.rows(), func(r row) bool { return r.id == h.at }); i >= 0 {
 		h.cursor = i
 	}
@@ -110,7 +113,7 @@ func (h *home) press(key tea.KeyMsg) tea.Cmd {
 	case name == "esc" && (typing || h.filter.Value() != ""):
 		h.filter.Reset()
 		h.filter.Blur()
-		h.show(h.overview)
+		h.show(h.status, h.unreadable)
 	case theme.RowsForKey(name) != 0 && (!typing || key.Type != tea.KeyRunes):
 		h.cursor = theme.Clamp(theme.Clamp(h.cursor, len(h.rows()))+theme.RowsForKey(name), len(h.rows()))
 		h.at = h.selected().id

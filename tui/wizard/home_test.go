@@ -2,6 +2,7 @@ package wizard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,12 +12,15 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/report"
 	"github.com/karmada-install/karmada-install/tui/internal/golden"
 )
 
 type fakeMonitor struct{}
 
-func (fakeMonitor) Follow(_ context.Context, _ config.Config, show func(Overview)) { show(fleetOf(2)) }
+func (fakeMonitor) Follow(_ context.Context, _ config.Config, show func(report.Status, error)) {
+	show(fleetOf(2), nil)
+}
 
 func (fakeMonitor) Inspect(_ context.Context, _ config.Config, component string) (event.Inspection, error) {
 	return event.Inspection{Events: []string{"Started container " + component}, Log: []string{"ready to serve \x1b[2J"}}, nil
@@ -26,47 +30,49 @@ func (fakeMonitor) Contexts(string) ([]Context, error) {
 	return []Context{{"production", "https://192.0.2.1:6443"}, {"eu-9", "https://192.0.2.9:6443"}, {"kind-edge", "https://127.0.0.1:40123"}}, nil
 }
 
-func fleetOf(members int) Overview {
-	o := Overview{
-		Healthy: true, Version: "v1.18.0", Address: "https://192.0.2.1:32443", LastBackup: golden.Time(0).Add(-3 * time.Hour),
-		Certificates: []Certificate{{"admin", 364}, {"etcd", 364}, {"ca", 3649}},
+func fleetOf(members int) report.Status {
+	o := report.Status{
+		Healthy: true, Version: "v1.18.0", API: report.API{Address: "https://192.0.2.1:32443"}, LastBackup: golden.Time(0).Add(-3 * time.Hour),
+		Certificates: []report.Certificate{{Name: "admin", DaysLeft: 364}, {Name: "etcd", DaysLeft: 364}, {Name: "ca", DaysLeft: 3649}},
 	}
 	for _, name := range new(config.Default()).Enabled() {
-		o.Components = append(o.Components, Component{Workload: Workload{string(name), 1, 1}, Version: "v1.18.0", Healthy: true})
+		o.Components = append(o.Components, report.Component{Name: string(name), Ready: 1, Desired: 1, Version: "v1.18.0", Healthy: true})
 	}
 	for n := range members {
-		o.Members = append(o.Members, Member{Name: fmt.Sprintf("eu-%d", n+1), Mode: "Push", Version: "v1.35.2", Ready: true})
+		o.Members = append(o.Members, report.Member{Name: fmt.Sprintf("eu-%d", n+1), Mode: "Push", Version: "v1.35.2", Ready: true})
 	}
 	return o
 }
 
-func troubled() Overview {
+func troubled() report.Status {
 	o := fleetOf(2)
 	o.Healthy, o.Members[1].Ready, o.Members[1].Mode = false, false, "Pull"
-	o.Components[6] = Component{Workload: Workload{o.Components[6].Name, 0, 1}, Restarts: 3}
-	o.Problems = []Problem{
-		{Text: o.Components[6].Name + ": it exits with \"unknown flag: --no-such-flag\" \x1b[2J\nCorrect its extra arguments.", Fix: []string{"install"}},
-		{Text: "member eu-2 is not ready: its agent is silent", Warning: true, Fix: []string{"join", "eu-2"}},
-		{Text: "the certificate admin expires on 2027-01-02", Warning: true, Fix: []string{"certs", "renew"}},
+	o.Components[6] = report.Component{Name: o.Components[6].Name, Ready: 0, Desired: 1, Restarts: 3}
+	o.Findings = []*report.Finding{
+		{Text: o.Components[6].Name + ": it exits with \"unknown flag: --no-such-flag\" \x1b[2J", Hint: "Correct its extra arguments.", Fix: []string{"install"}},
+		{Text: "member eu-2 is not ready: its agent is silent", IsWarning: true, Fix: []string{"join", "eu-2"}},
+		{Text: "the certificate admin expires on 2027-01-02", IsWarning: true, Fix: []string{"certs", "renew"}},
 	}
 	return o
 }
 
-func atHome(t *testing.T, overview Overview) *session {
+func atHome(t *testing.T, status report.Status) *session {
 	s := start(t, newFakeHost(), "production", contexts...)
 	s.now = golden.Time(0)
-	s.top().(*home).show(overview)
+	s.top().(*home).show(status, nil)
 	return s
 }
 
 func TestHomeFrames(t *testing.T) {
 	returned := atHome(t, fleetOf(2))
 	returned.top().(*home).outcome = event.Notice{Level: event.LevelInfo, Text: "eu-2 has joined in push mode, and is Ready."}
+	unreadable := atHome(t, report.Status{})
+	unreadable.top().(*home).show(report.Status{}, errors.New("cannot reach the cluster production"))
 	for name, s := range map[string]*session{
 		"home":            returned,
 		"home-first":      start(t, newFakeHost(), "unfinished", contexts...),
 		"home-problems":   atHome(t, troubled()),
-		"home-unreadable": atHome(t, Overview{Unreadable: "cannot reach the cluster production"}),
+		"home-unreadable": unreadable,
 		"home-large":      atHome(t, fleetOf(200)).press("pgdown", "pgdown", "pgdown"),
 		"home-filtered":   atHome(t, fleetOf(200)).press("/", "eu-19"),
 		"home-keys":       atHome(t, fleetOf(2)).press("?"),
@@ -105,7 +111,7 @@ func TestEachKeyOfTheHomeScreenDecidesOnItsCommand(t *testing.T) {
 
 func TestTheCursorStaysOnItsRowAsOthersAppear(t *testing.T) {
 	s := atHome(t, fleetOf(2)).press("down").shows("› ✓ karmada-apiserver")
-	s.top().(*home).show(troubled())
+	s.top().(*home).show(troubled(), nil)
 	s.shows("› ✓ karmada-apiserver")
 }
 

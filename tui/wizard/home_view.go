@@ -9,8 +9,10 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
+	"github.com/karmada-install/karmada-install/internal/report"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
@@ -34,26 +36,30 @@ func markOf(good bool) string {
 
 // rows are those that the filter lets through.
 func (h *home) rows() []row {
-	o, wanted := h.overview, strings.ToLower(h.filter.Value())
-	rows := slices.Concat(problemRows(o.Problems), componentRows(o.Components), memberRows(o.Members), certificateRows(o.Certificates))
+	o, wanted := h.status, strings.ToLower(h.filter.Value())
+	rows := slices.Concat(problemRows(o.Findings), componentRows(o.Components, o.Etcd), memberRows(o.Members), certificateRows(o.Certificates))
 	return slices.DeleteFunc(rows, func(r row) bool {
 		return wanted != "" && !strings.Contains(strings.ToLower(ansi.Strip(r.text)), wanted)
 	})
 }
 
-func problemRows(problems []Problem) (rows []row) {
-	for _, p := range problems {
-		r := row{id: p.Text, section: "Problems", mark: theme.MarkFailed, text: printable.Text(p.Text), wraps: true, fix: p.Fix}
-		if p.Warning {
+// problemRows has the warnings last.
+func problemRows(findings []*report.Finding) []row {
+	var problems, warnings []row
+	for _, f := range findings {
+		r := row{id: f.Text, section: "Problems", mark: theme.MarkFailed, text: printable.Text(strings.TrimSpace(f.Text + "\n" + f.Hint)), wraps: true, fix: f.Fix}
+		if f.IsWarning {
 			r.mark = theme.MarkWarning
+			warnings = append(warnings, r)
+		} else {
+			problems = append(problems, r)
 		}
-		rows = append(rows, r)
 	}
-	return rows
+	return append(problems, warnings...)
 }
 
-func componentRows(components []Component) (rows []row) {
-	names := theme.Widest(components, func(c Component) string { return text.Line(c.Name) })
+func componentRows(components []report.Component, etcd []report.EtcdMember) (rows []row) {
+	names := theme.Widest(components, func(c report.Component) string { return text.Line(c.Name) })
 	for _, c := range components {
 		r, restarts := row{id: "component " + c.Name, section: "Components", mark: markOf(c.Healthy), component: c.Name}, ""
 		if c.Held {
@@ -62,15 +68,19 @@ func componentRows(components []Component) (rows []row) {
 		if c.Restarts > 0 {
 			restarts = text.Count(c.Restarts, "restart")
 		}
-		r.text = theme.Left(text.Line(c.Name), names) + fmt.Sprintf("  %d/%d  ", c.Ready,
-			c.Desired) + theme.Muted.Render(text.Line(text.Join(theme.Dot, c.Version, restarts, c.Note)))
+		size := ""
+		if c.Name == string(config.NameEtcd) && len(etcd) > 0 {
+			size = etcd[0].DatabaseSize()
+		}
+		r.text = theme.Left(text.Line(c.Name), names) + fmt.Sprintf("  %d/%d  ", c.Ready, c.Desired) +
+			theme.Muted.Render(text.Line(text.Join(theme.Dot, c.Version, restarts, size)))
 		rows = append(rows, r)
 	}
 	return rows
 }
 
-func memberRows(members []Member) (rows []row) {
-	names, ready := theme.Widest(members, func(m Member) string { return text.Line(m.Name) }), 0
+func memberRows(members []report.Member) (rows []row) {
+	names, ready := theme.Widest(members, func(m report.Member) string { return text.Line(m.Name) }), 0
 	for _, m := range members {
 		if m.Ready {
 			ready++
@@ -90,7 +100,7 @@ func memberRows(members []Member) (rows []row) {
 }
 
 // certificateRows has one for all that expire on the same day.
-func certificateRows(certificates []Certificate) (rows []row) {
+func certificateRows(certificates []report.Certificate) (rows []row) {
 	for i, c := range certificates {
 		if i > 0 && c.DaysLeft == certificates[i-1].DaysLeft {
 			rows[len(rows)-1].text += ", " + text.Line(c.Name)
@@ -113,7 +123,7 @@ func (h *home) frame() theme.Frame {
 	}
 	keys := []theme.Key{{Press: "b", Does: "back up"}, {Press: "a", Does: "join"}}
 	switch selected := h.selected(); {
-	case h.overview.Unreadable != "":
+	case h.unreadable != nil:
 		return theme.Frame{Target: h.target(), Keys: []theme.Key{{Press: "esc", Does: "choose a cluster"}, {Press: "?", Does: "all keys"}, theme.KeyQuit}}
 	case selected.fix != nil:
 		keys = append(keys, theme.Key{Press: "enter", Does: "fix"})
@@ -164,9 +174,9 @@ func (h *home) body(room theme.Size) []string {
 }
 
 func (h *home) heading(width int) []string {
-	o := h.overview
-	if o.Unreadable != "" {
-		return theme.Wrap(theme.MarkFailed+" ", theme.Plain, printable.Text(o.Unreadable), width)
+	o := h.status
+	if h.unreadable != nil {
+		return theme.Wrap(theme.MarkFailed+" ", theme.Plain, printable.Text(h.unreadable.Error()), width)
 	}
 	name := "Karmada " + text.Line(o.Version)
 	if !h.live {
@@ -184,7 +194,7 @@ func (h *home) heading(width int) []string {
 	}
 	return []string{
 		mark + " " + theme.Bold.Render(name+state),
-		theme.Muted.Render("  " + text.Join(theme.Dot, text.Line(o.Address),
+		theme.Muted.Render("  " + text.Join(theme.Dot, text.Line(o.API.Address),
 			text.Count(len(o.Members), "member"), strings.Replace(backup, "backup now", "backup just now", 1))),
 	}
 }

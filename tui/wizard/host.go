@@ -5,6 +5,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 // Host gives the wizard access to clusters and files. Only Save changes anything.
@@ -107,4 +108,14 @@ type Decision struct {
 	Command []string
 	// FromHome is set if it was chosen on the home screen of an install. Quit is set if that choice was to leave.
 	FromHome, Quit bool
+}
+
+// Monitor gives the home screen access to an install that exists. It changes nothing.
+type Monitor interface {
+	// Follow calls show with the install's state, now and after each change, until ctx ends.
+	Follow(ctx context.Context, settings config.Config, show func(report.Status, error))
+	// Inspect reads the events and the log tail of a component.
+	Inspect(ctx context.Context, settings config.Config, component string) (event.Inspection, error)
+	// Contexts lists those of a kubeconfig. An empty path is the user's own.
+	Contexts(path string) ([]Context, error)
 }

@@ -96,7 +96,7 @@ func (h *home) repair() tea.Cmd {
 func (h *home) upgrade() tea.Cmd {
 	version := config.DefaultVersion
 	return h.ask("upgrade", func() []string { return append([]string{"upgrade"}, flag("karmada-version", version)...) }, &question{
-		title: "Upgrade from " + text.Line(h.overview.Version) + " to which version?", help: "The plan comes next.", value: &version, check: checkVersion,
+		title: "Upgrade from " + text.Line(h.status.Version) + " to which version?", help: "The plan comes next.", value: &version, check: checkVersion,
 	})
 }
 
@@ -133,7 +133,7 @@ func (h *home) resume() tea.Cmd {
 }
 
 func (h *home) rotate() tea.Cmd {
-	if h.overview.Rotating {
+	if h.status.RotationIsPrepared {
 		return h.run("certs", "rotate-ca", "--complete")
 	}
 	return h.run("certs", "rotate-ca")

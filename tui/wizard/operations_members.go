@@ -13,12 +13,13 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/report"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 )
 
 // brokenMember is the selected one, if that is not ready.
 func (h *home) brokenMember() string {
-	if selected := h.selected().member; slices.ContainsFunc(h.overview.Members, func(m Member) bool { return m.Name == selected && !m.Ready }) {
+	if selected := h.selected().member; slices.ContainsFunc(h.status.Members, func(m report.Member) bool { return m.Name == selected && !m.Ready }) {
 		return selected
 	}
 	return ""
@@ -34,14 +35,14 @@ type joining struct {
 // join asks only what matters for this member. again names one that has joined before, or is empty.
 func (h *home) join(again string) tea.Cmd {
 	j := &joining{home: h, name: again, mode: "push"}
-	for _, m := range h.overview.Members {
+	for _, m := range h.status.Members {
 		if m.Name == again {
 			j.mode = strings.ToLower(m.Mode)
 		}
 	}
 	isNew := func() bool { return again == "" }
 	// The scheduler has a choice to make only among several members.
-	schedules := func() bool { return isNew() && len(h.overview.Members) > 0 }
+	schedules := func() bool { return isNew() && len(h.status.Members) > 0 }
 	return h.ask("join", j.command,
 		&question{label: "Kubeconfig", title: "Which file is the member's kubeconfig?", help: "Leave it empty for your own kubeconfig.",
 			value: &j.kubeconfig, isPath: true, check: optional(checkFile), accept: j.readContexts},
@@ -109,7 +110,7 @@ func (j *joining) hasLocalServer() bool {
 // memberQuestion starts at the selected member.
 func (h *home) memberQuestion(title string, name *string) *question {
 	q := &question{label: "Member", title: title, value: name}
-	for _, m := range h.overview.Members {
+	for _, m := range h.status.Members {
 		q.options = append(q.options, option{m.Name, text.Line(m.Name), strings.ToLower(text.Line(m.Mode))})
 	}
 	*name = cmp.Or(h.selected().member, q.options[0].value)
@@ -117,10 +118,10 @@ func (h *home) memberQuestion(title string, name *string) *question {
 }
 
 func (h *home) lacksMembers() bool {
-	if len(h.overview.Members) == 0 {
+	if len(h.status.Members) == 0 {
 		h.outcome = event.Notice{Level: event.LevelInfo, Text: "No member is listed. Press a to join one."}
 	}
-	return len(h.overview.Members) == 0
+	return len(h.status.Members) == 0
 }
 
 func (h *home) unjoin() tea.Cmd {

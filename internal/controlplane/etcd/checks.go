@@ -14,6 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 // DataCheck finds a loss of data before the run changes anything, if the Karmada API answers. Otherwise a step finds it.
@@ -67,7 +68,7 @@ func refuseResize(in *controlplane.Installation, kind state.Operation) error {
 }
 
 // checkResize refuses to leave the data to members that are not healthy, or to add one to them.
-func checkResize(in *controlplane.Installation, members []etcdapi.Health) error {
+func checkResize(in *controlplane.Installation, members []report.EtcdMember) error {
 	resizes := in.Stored.ResizesEtcd(in.Config)
 	if err := checkRunning(in, members, preflight.EtcdChange{ChangesMembers: resizes}); err != nil || !resizes || in.Stored.EtcdPods > 0 {
 		return err
@@ -79,7 +80,7 @@ func checkResize(in *controlplane.Installation, members []etcdapi.Health) error 
 }
 
 // checkRunning refuses a change that the members would not survive, or whose writes they would refuse.
-func checkRunning(in *controlplane.Installation, members []etcdapi.Health, change preflight.EtcdChange) error {
+func checkRunning(in *controlplane.Installation, members []report.EtcdMember, change preflight.EtcdChange) error {
 	m := in.Manifests()
 	if m.EtcdMembers() == 0 {
 		return nil
@@ -99,11 +100,11 @@ func checkRunning(in *controlplane.Installation, members []etcdapi.Health, chang
 	}
 	// A higher quota helps, as does a run that sets it and was stopped.
 	before := manifests.Builder{Config: &in.Stored.Config}.EtcdQuota()
-	hasRoom := !slices.ContainsFunc(members, func(member etcdapi.Health) bool { return member.DatabaseBytes >= m.EtcdQuota() })
+	hasRoom := !slices.ContainsFunc(members, func(member report.EtcdMember) bool { return member.DatabaseBytes >= m.EtcdQuota() })
 	if hasRoom && (m.EtcdQuota() > before || in.Stored.Status == state.Unfinished) {
 		return nil
 	}
-	return fault.New("etcd has reached its quota, and refuses writes").Hintf("%s", members[full].SpaceHint(in.Config, in.Commands()))
+	return fault.New("etcd has reached its quota, and refuses writes").Hintf("%s", etcdapi.SpaceHint(members[full], in.Config, in.Commands()))
 }
 
-func hasNoSpace(member etcdapi.Health) bool { return member.NoSpace }
+func hasNoSpace(member report.EtcdMember) bool { return member.NoSpace }

@@ -8,15 +8,15 @@ import (
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/controlplanetest"
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 // health has a member for each letter: h is healthy, d is down, and f is full.
-func health(letters string) (members []etcdapi.Health) {
+func health(letters string) (members []report.EtcdMember) {
 	for i, letter := range letters {
-		member := etcdapi.Health{Name: manifests.EtcdMember(i), Healthy: letter == 'h', NoSpace: letter == 'f', Cause: "no answer"}
+		member := report.EtcdMember{Name: manifests.EtcdMember(i), Healthy: letter == 'h', NoSpace: letter == 'f', Cause: "no answer"}
 		if letter != 'd' {
 			member.Version = "3.6.15"
 		}

@@ -83,7 +83,7 @@ func AllowWrites(ctx context.Context, run *controlplane.Locked, _ *engine.Progre
 	for _, member := range etcdapi.CheckHealth(ctx, run.Host, m, m.EtcdMembers()) {
 		if member.Answers() && member.DatabaseBytes >= member.QuotaBytes {
 			return fault.New("the database of %s still has %s, and its quota is %s", member.Name, bytesText(member.DatabaseBytes), bytesText(member.QuotaBytes)).
-				WithCommand("Delete objects in Karmada and run etcd defrag, or raise the quota", member.RaiseQuotaCommand(run.Config, run.Commands()))
+				WithCommand("Delete objects in Karmada and run etcd defrag, or raise the quota", etcdapi.RaiseQuotaCommand(member, run.Config, run.Commands()))
 		}
 	}
 	return onMember(run, 0, func(client *etcdapi.Client) error { return client.ClearNoSpace(ctx) })

@@ -15,6 +15,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/retry"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 // This file holds the steps that a resize and a replacement share. Each asks etcd which members it has, so any can be repeated.
@@ -123,7 +124,7 @@ func Verify(ctx context.Context, run *controlplane.Locked, progress *engine.Prog
 	})
 }
 
-func firstUnhealthy(members []etcdapi.Health) error {
+func firstUnhealthy(members []report.EtcdMember) error {
 	for _, member := range members {
 		if !member.Healthy {
 			return fmt.Errorf("%s is not healthy: %s", member.Name, member.Cause)

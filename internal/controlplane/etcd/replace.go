@@ -14,6 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 // Replacement rebuilds one member from the others. It is a repair, so it leaves an unfinished install or upgrade as it is.
@@ -64,9 +65,9 @@ func refuseReplacement(in *controlplane.Installation, member int) error {
 }
 
 // checkQuorumWithout goes by what the members say themselves, since the replacement deletes this one's data.
-func checkQuorumWithout(in *controlplane.Installation, members []etcdapi.Health, member int) error {
+func checkQuorumWithout(in *controlplane.Installation, members []report.EtcdMember, member int) error {
 	others := slices.Delete(slices.Clone(members), member, member+1)
-	down := slices.DeleteFunc(slices.Clone(others), func(other etcdapi.Health) bool { return other.Healthy })
+	down := slices.DeleteFunc(slices.Clone(others), func(other report.EtcdMember) bool { return other.Healthy })
 	if len(others)-len(down) > len(members)/2 {
 		return nil
 	}

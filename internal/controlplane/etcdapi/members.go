@@ -11,6 +11,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 // Member is an entry in etcd's own list of its members.
@@ -73,37 +74,18 @@ func (c *Client) MoveLeader(ctx context.Context, to Member) error {
 	return err
 }
 
-// Health is how one member is doing. It is part of status -o json.
-type Health struct {
-	Name    string `json:"name"`
-	Healthy bool   `json:"healthy"`
-	Leader  bool   `json:"leader"`
-	// DatabaseBytes may grow up to QuotaBytes. Then etcd refuses all writes.
-	DatabaseBytes int64 `json:"databaseBytes"`
-	QuotaBytes    int64 `json:"quotaBytes"`
-	// InUseBytes is the part of the database that a defragmentation would keep.
-	InUseBytes int64 `json:"inUseBytes"`
-	// NoSpace is set while etcd refuses writes, because a member has reached its quota.
-	NoSpace bool   `json:"noSpace,omitempty"`
-	Version string `json:"version,omitempty"`
-	Cause   string `json:"cause,omitempty"`
-}
-
-// Answers reports whether the member could be asked.
-func (h Health) Answers() bool { return h.Version != "" }
-
 const healthTimeout = 5 * time.Second
 
 // CheckHealth asks the first count members of a local etcd, each by itself.
-func CheckHealth(ctx context.Context, host *kube.Cluster, m manifests.Builder, count int) []Health {
+func CheckHealth(ctx context.Context, host *kube.Cluster, m manifests.Builder, count int) []report.EtcdMember {
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
-	all := make([]Health, count)
+	all := make([]report.EtcdMember, count)
 	var asking sync.WaitGroup
 	for member := range all {
 		asking.Go(func() {
 			all[member].Name = manifests.EtcdMember(member)
-			if err := all[member].ask(ctx, host, m, member); err != nil {
+			if err := ask(ctx, &all[member], host, m, member); err != nil {
 				all[member].Cause = err.Error()
 			}
 		})
@@ -112,7 +94,7 @@ func CheckHealth(ctx context.Context, host *kube.Cluster, m manifests.Builder, c
 	return all
 }
 
-func (h *Health) ask(ctx context.Context, host *kube.Cluster, m manifests.Builder, member int) error {
+func ask(ctx context.Context, h *report.EtcdMember, host *kube.Cluster, m manifests.Builder, member int) error {
 	client, err := ConnectMember(host, m, member)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 // Defragment gives back the free space in the database of the member that answers. That member serves nothing meanwhile.
@@ -34,14 +35,14 @@ func (c *Client) ClearNoSpace(ctx context.Context) error {
 }
 
 // SpaceHint offers the two ways to more room.
-func (h Health) SpaceHint(c *config.Config, commands cmdline.Target) string {
+func SpaceHint(h report.EtcdMember, c *config.Config, commands cmdline.Target) string {
 	return fmt.Sprintf("%s of its %s are in use. To free the rest and what was deleted, run: %s; to raise the quota, run: %s",
 		humanize.IBytes(uint64(h.InUseBytes)), humanize.IBytes(uint64(h.DatabaseBytes)), commands.Installer("etcd", "defrag"),
-		h.RaiseQuotaCommand(c, commands))
+		RaiseQuotaCommand(h, c, commands))
 }
 
 // RaiseQuotaCommand doubles the room. It repeats etcd's other arguments, since the flag replaces them all.
-func (h Health) RaiseQuotaCommand(c *config.Config, commands cmdline.Target) string {
+func RaiseQuotaCommand(h report.EtcdMember, c *config.Config, commands cmdline.Target) string {
 	quota := config.Arg{Name: "quota-backend-bytes", Value: fmt.Sprint(2 * max(h.QuotaBytes, h.DatabaseBytes))}
 	words := []string{"--yes"}
 	for _, arg := range c.Etcd.Local.ExtraArgs {
@@ -50,13 +51,4 @@ func (h Health) RaiseQuotaCommand(c *config.Config, commands cmdline.Target) str
 		}
 	}
 	return commands.Installer("install", append(words, "--etcd-extra-args="+quota.String())...)
-}
-
-// DatabaseSize is empty for a member that does not answer.
-func (h Health) DatabaseSize() string {
-	if !h.Answers() {
-		return ""
-	}
-	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
-	return fmt.Sprintf("%s of %s, %s in use", size(h.DatabaseBytes), size(h.QuotaBytes), size(h.InUseBytes))
 }

@@ -1,3 +1,4 @@
+// Package status describes how an install is doing. It needs only the host, so it also works while Karmada is down.
 package status
 
 import (
@@ -21,6 +22,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 const (
@@ -41,28 +43,29 @@ func NewMonitor(ctx context.Context, host *kube.Cluster, namespace string) *Moni
 }
 
 // Report describes the install as it is now. It fails only if the host cannot say.
-func (m *Monitor) Report(parent context.Context) (Report, error) {
+func (m *Monitor) Report(parent context.Context) (report.Status, error) {
 	ctx, cancel := context.WithTimeout(parent, kube.RequestTimeout)
 	defer cancel()
 	stored, err := state.Require(ctx, m.host, m.namespace)
 	if err != nil {
-		return Report{}, kube.Unreachable(m.host, err)
+		return report.Status{}, kube.Unreachable(m.host, err)
 	}
 	p, err := stored.Manifests(ctx, m.host)
-	var components []Component
+	var components []report.Component
 	if err == nil {
 		components, err = m.Components(ctx, p.Config)
 	}
 	if err != nil {
-		return Report{}, kube.Unreachable(m.host, err)
+		return report.Status{}, kube.Unreachable(m.host, err)
 	}
 
-	r := Report{
+	r := report.Status{
 		Context: m.host.Context, Namespace: m.namespace, State: string(stored.Status),
 		Version: cmp.Or(stored.Verified.Karmada, p.Config.KarmadaVersion),
-		API:     API{Address: p.Endpoint()}, Certificates: certificates(p.Keys, time.Now()),
+		API:     report.API{Address: p.Endpoint()}, Certificates: certificates(p.Keys, time.Now()),
 		Problems: []string{}, Warnings: []string{}, Addons: []string{},
 		Held: stored.Restoring.Stage == state.Held, CARotation: string(stored.Rotation),
+		RotationIsPrepared: stored.Rotation == state.RotationPrepared || stored.Rotation == state.RotationCompleting,
 	}
 	for _, addon := range p.Config.Addons {
 		r.Addons = append(r.Addons, string(addon))
@@ -94,11 +97,11 @@ func (m *Monitor) Report(parent context.Context) (Report, error) {
 	if r.API.Serving && !found.dataLost {
 		// A component that is not ready is a problem already.
 		checks := slices.DeleteFunc(verify.Checks(p.Config), func(check verify.Check) bool {
-			return slices.ContainsFunc(r.Components, func(c Component) bool { return c.Name == string(check.Component) && !c.Healthy })
+			return slices.ContainsFunc(r.Components, func(c report.Component) bool { return c.Name == string(check.Component) && !c.Healthy })
 		})
 		found.failedChecks = failedChecks(parent, verify.Target{Host: m.host, Karmada: karmada, Observer: m.observer, Manifests: p}, checks)
 	}
-	r.judge(stored, found, cmdline.On(m.host, m.namespace))
+	judgement{&r}.judge(stored, found, cmdline.On(m.host, m.namespace))
 	return r, nil
 }
 
@@ -115,7 +118,7 @@ func reachable(ctx context.Context, p manifests.Builder) (bool, string) {
 }
 
 // Components describes those that a config enables, and asks only the host.
-func (m *Monitor) Components(ctx context.Context, c *config.Config) (components []Component, err error) {
+func (m *Monitor) Components(ctx context.Context, c *config.Config) (components []report.Component, err error) {
 	if err := m.observer.Synced(ctx); err != nil {
 		return nil, err
 	}
@@ -126,7 +129,7 @@ func (m *Monitor) Components(ctx context.Context, c *config.Config) (components 
 }
 
 // otherComponents are the Deployments that karmada-install made for members, such as estimators.
-func (m *Monitor) otherComponents(ctx context.Context, c *config.Config) (components []Component) {
+func (m *Monitor) otherComponents(ctx context.Context, c *config.Config) (components []report.Component) {
 	for _, d := range m.observer.Deployments.Items() {
 		if manifests.IsManaged(d) && !slices.Contains(c.Enabled(), config.Name(d.Name)) {
 			components = append(components, m.component(ctx, d.Name))
@@ -135,16 +138,16 @@ func (m *Monitor) otherComponents(ctx context.Context, c *config.Config) (compon
 	return components
 }
 
-func (m *Monitor) component(ctx context.Context, name string) Component {
+func (m *Monitor) component(ctx context.Context, name string) report.Component {
 	restore := "Run install again to restore it."
 	if !slices.Contains(config.ComponentNames, config.Name(name)) {
 		restore = "Join its member again to restore it."
 	}
 	w, found := m.observer.Workload(name)
 	if !found {
-		return Component{Name: name, Cause: "it does not exist", Hint: restore}
+		return report.Component{Name: name, Cause: "it does not exist", Hint: restore}
 	}
-	c := Component{Name: name, Healthy: w.Done && w.Desired > 0, Ready: w.Ready, Desired: w.Desired, Image: w.Template().Spec.Containers[0].Image}
+	c := report.Component{Name: name, Healthy: w.Done && w.Desired > 0, Ready: w.Ready, Desired: w.Desired, Image: w.Template().Spec.Containers[0].Image}
 	c.Version = config.TagOf(c.Image)
 	for _, pod := range slices.Concat(w.Current, w.Old) {
 		for _, container := range pod.Status.ContainerStatuses {
@@ -162,14 +165,14 @@ func (m *Monitor) component(ctx context.Context, name string) Component {
 }
 
 // certificates lists the soonest to expire first.
-func certificates(keys pki.Keys, now time.Time) []Certificate {
-	list := []Certificate{}
+func certificates(keys pki.Keys, now time.Time) []report.Certificate {
+	list := []report.Certificate{}
 	for _, name := range slices.Sorted(maps.Keys(keys)) {
 		if parsed, err := keys[name].Certificate(); err == nil {
 			days := int(math.Floor(parsed.NotAfter.Sub(now).Hours() / 24))
-			list = append(list, Certificate{Name: string(name), CA: parsed.IsCA, NotAfter: parsed.NotAfter, DaysLeft: days})
+			list = append(list, report.Certificate{Name: string(name), CA: parsed.IsCA, NotAfter: parsed.NotAfter, DaysLeft: days})
 		}
 	}
-	slices.SortStableFunc(list, func(a, b Certificate) int { return cmp.Compare(a.DaysLeft, b.DaysLeft) })
+	slices.SortStableFunc(list, func(a, b report.Certificate) int { return cmp.Compare(a.DaysLeft, b.DaysLeft) })
 	return list
 }

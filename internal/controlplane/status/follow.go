@@ -12,6 +12,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 )
 
 // Follow calls update now, and after each change to the install's workloads or to its members.
-func (m *Monitor) Follow(ctx context.Context, update func(Report, error)) error {
+func (m *Monitor) Follow(ctx context.Context, update func(report.Status, error)) error {
 	changed := make(chan struct{}, 1)
 	note := func() (bool, error) {
 		select {
@@ -40,8 +41,8 @@ func (m *Monitor) Follow(ctx context.Context, update func(Report, error)) error 
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		select {
 		case <-changed:
-			if report, err := m.Report(ctx); ctx.Err() == nil {
-				update(report, err)
+			if found, err := m.Report(ctx); ctx.Err() == nil {
+				update(found, err)
 			}
 		case <-ctx.Done():
 		}

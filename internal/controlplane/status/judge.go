@@ -14,6 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 const renewWithinDays = 30
@@ -27,31 +28,32 @@ type apiResults struct {
 	hidden map[string][]string
 }
 
-func (r *Report) problemf(format string, args ...any) *Finding {
-	r.Findings = append(r.Findings, &Finding{Text: fmt.Sprintf(format, args...)})
+// judgement adds the problems and the warnings to a status.
+type judgement struct{ *report.Status }
+
+func (r judgement) problemf(format string, args ...any) *report.Finding {
+	r.Findings = append(r.Findings, &report.Finding{Text: fmt.Sprintf(format, args...)})
 	r.Problems = append(r.Problems, fmt.Sprintf(format, args...))
 	return r.Findings[len(r.Findings)-1]
 }
 
-func (r *Report) warnf(format string, args ...any) *Finding {
-	r.Findings = append(r.Findings, &Finding{Text: fmt.Sprintf(format, args...), IsWarning: true})
+func (r judgement) warnf(format string, args ...any) *report.Finding {
+	r.Findings = append(r.Findings, &report.Finding{Text: fmt.Sprintf(format, args...), IsWarning: true})
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
 	return r.Findings[len(r.Findings)-1]
 }
 
-func (f *Finding) fixedBy(command ...string) { f.Fix = command }
-
 // judge counts only the control plane's own faults. A member that is down, or an address
 // that this one machine cannot reach, is a warning.
-func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.Target) {
+func (r judgement) judge(stored *state.State, found apiResults, commands cmdline.Target) {
 	if found.dataLost { // all else that is wrong follows from this
 		loss := stored.DataLoss(commands)
-		r.problemf("%s. %s", loss.Cause, loss.Hint).fixedBy("restore")
+		r.problemf("%s. %s", loss.Cause, loss.Hint).FixedBy("restore")
 		return
 	}
 	unfinished := stored.Blocks("", commands)
 	if unfinished != nil {
-		r.problemf("%s. %s", unfinished, fault.From(unfinished).Hint).fixedBy(stored.FinishingCommand()...)
+		r.problemf("%s. %s", unfinished, fault.From(unfinished).Hint).FixedBy(stored.FinishingCommand()...)
 	}
 	r.judgeCertificates(commands)
 	r.judgeEtcd(&stored.Config, commands)
@@ -70,16 +72,16 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 		r.problemf("%s", cause)
 	}
 	if stored.UpgradeUnfinished() {
-		r.problemf("the upgrade to %s has not finished; run upgrade again, with either version", stored.Config.KarmadaVersion).fixedBy("upgrade")
+		r.problemf("the upgrade to %s has not finished; run upgrade again, with either version", stored.Config.KarmadaVersion).FixedBy("upgrade")
 	} else if stored.Status != state.Verified && unfinished == nil {
-		r.problemf("the last run has not finished; if none is under way, run it again").fixedBy("install")
+		r.problemf("the last run has not finished; if none is under way, run it again").FixedBy("install")
 	}
 	switch stored.Rotation {
 	case state.RotationStarted:
-		r.warnf("a CA rotation has begun; to continue it, run: %s", commands.Installer("certs", "rotate-ca")).fixedBy("certs", "rotate-ca")
+		r.warnf("a CA rotation has begun; to continue it, run: %s", commands.Installer("certs", "rotate-ca")).FixedBy("certs", "rotate-ca")
 	case state.RotationPrepared, state.RotationCompleting:
 		r.warnf("a CA rotation is not complete; once the old credentials are no longer used, run: %s", commands.Installer("certs", "rotate-ca", "--complete")).
-			fixedBy("certs", "rotate-ca", "--complete")
+			FixedBy("certs", "rotate-ca", "--complete")
 	}
 
 	if names := found.hidden[karmadaapi.HiddenByPromotion]; len(names) > 0 {
@@ -97,15 +99,15 @@ func (r *Report) judge(stored *state.State, found apiResults, commands cmdline.T
 		case member.Mode == string(clusterv1alpha1.Pull) && stored.Restoring.Stage != "": // its agent is held too
 		case member.Mode == string(clusterv1alpha1.Pull):
 			r.warnf("member %s is not ready: %s; to repair its agent, run: %s", member.Name, member.Cause, RejoinCommand(member.Name, commands)).
-				fixedBy("join", member.Name)
+				FixedBy("join", member.Name)
 		default:
-			r.warnf("member %s is not ready: %s", member.Name, member.Cause).fixedBy("join", member.Name)
+			r.warnf("member %s is not ready: %s", member.Name, member.Cause).FixedBy("join", member.Name)
 		}
 	}
 	r.Healthy = len(r.Problems) == 0
 }
 
-func repairOf(c Component) []string {
+func repairOf(c report.Component) []string {
 	if member, found := strings.CutPrefix(c.Name, string(config.NameEstimator)+"-"); found {
 		return []string{"join", member}
 	}
@@ -115,9 +117,9 @@ func repairOf(c Component) []string {
 // nearQuota is the share of its quota from which etcd's size is a warning.
 const nearQuota = 0.8
 
-func (r *Report) judgeEtcd(c *config.Config, commands cmdline.Target) {
+func (r judgement) judgeEtcd(c *config.Config, commands cmdline.Target) {
 	healthy := 0
-	var full *etcdapi.Health // every member reports the alarm, and the largest has caused it
+	var full *report.EtcdMember // every member reports the alarm, and the largest has caused it
 	for _, member := range r.Etcd {
 		if member.Healthy || member.NoSpace {
 			healthy++
@@ -127,28 +129,28 @@ func (r *Report) judgeEtcd(c *config.Config, commands cmdline.Target) {
 		}
 	}
 	if full != nil {
-		r.problemf("the database of %s has reached its quota, and etcd refuses writes; %s", full.Name, full.SpaceHint(c, commands)).
-			fixedBy("etcd", "defrag")
+		r.problemf("the database of %s has reached its quota, and etcd refuses writes; %s", full.Name, etcdapi.SpaceHint(*full, c, commands)).
+			FixedBy("etcd", "defrag")
 	}
 	for _, member := range r.Etcd {
 		switch {
 		case member.Healthy && float64(member.DatabaseBytes) > nearQuota*float64(member.QuotaBytes):
 			share := 100 * member.DatabaseBytes / member.QuotaBytes
-			r.warnf("the database of %s has reached %d%% of its quota; %s", member.Name, share, member.SpaceHint(c, commands)).
-				fixedBy("etcd", "defrag")
+			r.warnf("the database of %s has reached %d%% of its quota; %s", member.Name, share, etcdapi.SpaceHint(member, c, commands)).
+				FixedBy("etcd", "defrag")
 		case member.Healthy || member.NoSpace:
 		case healthy > len(r.Etcd)/2:
 			r.problemf("%s is not healthy: %s; if its disk or node is gone, run: %s", member.Name, member.Cause, commands.Installer("etcd", "replace", member.Name)).
-				fixedBy("etcd", "replace", member.Name)
+				FixedBy("etcd", "replace", member.Name)
 		default:
 			r.problemf("%s is not healthy: %s; if etcd's data is gone, run: %s", member.Name, member.Cause, commands.Installer("restore", "FILE")).
-				fixedBy("restore")
+				FixedBy("restore")
 		}
 	}
 }
 
 // judgeCertificates names the first to expire of each kind, since each kind has its own fix.
-func (r *Report) judgeCertificates(commands cmdline.Target) {
+func (r judgement) judgeCertificates(commands cmdline.Target) {
 	renew := "run: " + commands.Installer("certs", "renew")
 	said := map[string]bool{}
 	for _, c := range r.Certificates {
@@ -171,15 +173,15 @@ func (r *Report) judgeCertificates(commands cmdline.Target) {
 		}
 		said[fix] = true
 		if c.DaysLeft < 0 {
-			r.problemf("the certificate %s has expired; %s", c.Name, fix).fixedBy(command...)
+			r.problemf("the certificate %s has expired; %s", c.Name, fix).FixedBy(command...)
 		} else {
-			r.warnf("the certificate %s expires on %s; %s", c.Name, c.NotAfter.Format(time.DateOnly), fix).fixedBy(command...)
+			r.warnf("the certificate %s expires on %s; %s", c.Name, c.NotAfter.Format(time.DateOnly), fix).FixedBy(command...)
 		}
 	}
 }
 
 // endsWithItsCA reports whether renewing a certificate would gain no time.
-func (r *Report) endsWithItsCA(leaf Certificate) bool {
+func (r judgement) endsWithItsCA(leaf report.Certificate) bool {
 	for _, c := range r.Certificates {
 		if pki.Name(c.Name).IsRoot() && !c.NotAfter.After(leaf.NotAfter) {
 			return true

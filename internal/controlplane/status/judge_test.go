@@ -6,15 +6,17 @@ import (
 	"testing"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
+
+type found = report.Status // state.State has a Status too
 
 func TestJudge(t *testing.T) {
 	type world struct {
-		Report
+		found
 		state.State
 		apiResults
 	}
@@ -23,11 +25,11 @@ func TestJudge(t *testing.T) {
 		problem, warning string
 	}{
 		"all is well":       {change: func(*world) {}},
-		"a member is down":  {func(w *world) { w.Members = []Member{{Name: "m", Cause: "timeout"}} }, "", "member m is not ready: timeout"},
+		"a member is down":  {func(w *world) { w.Members = []report.Member{{Name: "m", Cause: "timeout"}} }, "", "member m is not ready: timeout"},
 		"a closed port":     {func(w *world) { w.API.Reachable = false }, "", "this machine cannot reach"},
 		"expiry is near":    {func(w *world) { w.Certificates[0].DaysLeft = 29 }, "", "certs renew"},
 		"expiry is past":    {func(w *world) { w.Certificates[0].DaysLeft = -1 }, "has expired", ""},
-		"a component fails": {func(w *world) { w.Components = []Component{{Name: "etcd", Cause: "OOMKilled"}} }, "etcd: OOMKilled", ""},
+		"a component fails": {func(w *world) { w.Components = []report.Component{{Name: "etcd", Cause: "OOMKilled"}} }, "etcd: OOMKilled", ""},
 		"the API is down":   {func(w *world) { w.down, w.API.Reachable = errors.New("no pod"), false }, "does not answer: no pod", ""},
 		"half an install":   {func(w *world) { w.Status = state.Unfinished }, "last run has not finished", ""},
 		"half an upgrade":   {func(w *world) { w.Status, w.Verified.Karmada = state.Unfinished, "v1.18.0" }, "upgrade to " + config.DefaultVersion, ""},
@@ -35,25 +37,25 @@ func TestJudge(t *testing.T) {
 		"half a demotion":   {func(w *world) { w.hidden = map[string][]string{karmadaapi.HiddenByDemotion: {"secrets a/b"}} }, "", "secrets a/b; run that demote again"},
 		"etcd is full, and its other arguments stay": {func(w *world) {
 			w.Config.Etcd.Local.ExtraArgs = []config.Arg{{Name: "quota-backend-bytes", Value: "8"}, {Name: "log-level", Value: "warn"}}
-			w.Etcd = []etcdapi.Health{{NoSpace: true, DatabaseBytes: 7, QuotaBytes: 8}, {NoSpace: true, DatabaseBytes: 9, QuotaBytes: 8}}
+			w.Etcd = []report.EtcdMember{{NoSpace: true, DatabaseBytes: 7, QuotaBytes: 8}, {NoSpace: true, DatabaseBytes: 9, QuotaBytes: 8}}
 		}, "--etcd-extra-args=--log-level=warn --etcd-extra-args=--quota-backend-bytes=18", ""},
 		"the data is lost, and nothing else is blamed": {func(w *world) {
-			w.dataLost, w.down, w.Components = true, errors.New("not found"), []Component{{Name: "kube-controller-manager"}}
+			w.dataLost, w.down, w.Components = true, errors.New("not found"), []report.Component{{Name: "kube-controller-manager"}}
 		}, "--etcd-start-empty", ""},
 		"the CA expires, and its certificates with it": {func(w *world) {
-			w.Certificates = []Certificate{{Name: "admin", DaysLeft: 3}, {Name: "ca", CA: true, DaysLeft: 3}}
+			w.Certificates = []report.Certificate{{Name: "admin", DaysLeft: 3}, {Name: "ca", CA: true, DaysLeft: 3}}
 		}, "", "certs rotate-ca"},
 		"an external etcd's certificate has expired": {func(w *world) {
-			w.Certificates = []Certificate{{Name: "external-etcd-client", DaysLeft: -1}}
+			w.Certificates = []report.Certificate{{Name: "external-etcd-client", DaysLeft: -1}}
 		}, "--external-etcd-client-cert-path", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := world{
-				Report: Report{Version: config.DefaultVersion, API: API{Reachable: true}, Certificates: []Certificate{{Name: "admin", DaysLeft: 30}}},
-				State:  state.State{Status: state.Verified, Config: config.Default()},
+				found: report.Status{Version: config.DefaultVersion, API: report.API{Reachable: true}, Certificates: []report.Certificate{{Name: "admin", DaysLeft: 30}}},
+				State: state.State{Status: state.Verified, Config: config.Default()},
 			}
 			c.change(&w)
-			w.judge(&w.State, w.apiResults, cmdline.Target{})
+			judgement{&w.found}.judge(&w.State, w.apiResults, cmdline.Target{})
 			holds := func(lines []string, want string) bool {
 				return want == "" && len(lines) == 0 || want != "" && len(lines) == 1 && strings.Contains(lines[0], want)
 			}

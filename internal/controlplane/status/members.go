@@ -15,13 +15,14 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 const apiTimeout = 4 * time.Second
 
 // Members asks the Karmada API, through the host, for the joined clusters.
-func Members(ctx context.Context, host *kube.Cluster, p manifests.Builder) ([]Member, error) {
-	members := []Member{}
+func Members(ctx context.Context, host *kube.Cluster, p manifests.Builder) ([]report.Member, error) {
+	members := []report.Member{}
 	karmada, err := karmadaapi.Connect(host, p)
 	if err != nil {
 		return members, err
@@ -40,7 +41,7 @@ func Members(ctx context.Context, host *kube.Cluster, p manifests.Builder) ([]Me
 	}
 	silent, err := rollout.SilentAgents(ctx, karmada, clusters.Items...)
 	for _, cluster := range clusters.Items {
-		member := Member{Name: cluster.Name, Mode: string(cluster.Spec.SyncMode), Version: cluster.Status.KubernetesVersion}
+		member := report.Member{Name: cluster.Name, Mode: string(cluster.Spec.SyncMode), Version: cluster.Status.KubernetesVersion}
 		switch ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); {
 		case silent[cluster.Name] != "":
 			member.Cause = silent[cluster.Name]

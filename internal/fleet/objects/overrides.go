@@ -2,8 +2,6 @@ package objects
 
 import (
 	"encoding/json"
-	"fmt"
-	"reflect"
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -11,45 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 )
-
-// Change is one JSON patch operation of an override.
-type Change struct {
-	operator policyv1alpha1.OverriderOperator
-	Path     string
-	value    any // from an object of any kind
-}
-
-// ChangesBetween returns the operations that turn one value into another. Lists of different lengths are replaced whole.
-func ChangesBetween(path string, from, to any) (changes []Change) {
-	fromMap, fromIsMap := from.(map[string]any)
-	toMap, toIsMap := to.(map[string]any)
-	fromList, fromIsList := from.([]any)
-	toList, toIsList := to.([]any)
-	switch {
-	case fromIsMap && toIsMap:
-		for _, key := range sets.List(sets.KeySet(fromMap).Union(sets.KeySet(toMap))) {
-			inner := path + "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(key)
-			_, had := fromMap[key]
-			switch value, has := toMap[key]; {
-			case !has:
-				changes = append(changes, Change{policyv1alpha1.OverriderOpRemove, inner, nil})
-			case !had:
-				changes = append(changes, Change{policyv1alpha1.OverriderOpAdd, inner, value})
-			default:
-				changes = append(changes, ChangesBetween(inner, fromMap[key], value)...)
-			}
-		}
-	case fromIsList && toIsList && len(fromList) == len(toList):
-		for n := range fromList {
-			changes = append(changes, ChangesBetween(fmt.Sprintf("%s/%d", path, n), fromList[n], toList[n])...)
-		}
-	case !reflect.DeepEqual(from, to):
-		changes = []Change{{policyv1alpha1.OverriderOpReplace, path, to}}
-	}
-	return changes
-}
 
 // WithMetadataMaps is an object's content with labels and annotations, as Karmada's templates always have. Changes then name single keys.
 func WithMetadataMaps(object *unstructured.Unstructured) map[string]any {

@@ -31,7 +31,7 @@ func TestOverridesTurnAnyCopyIntoAnother(t *testing.T) {
 	for range 2000 {
 		from, to := objectstest.FromYAML(t, `{apiVersion: v1, kind: Thing, metadata: {name: x}}`), objectstest.FromYAML(t, `{apiVersion: v1, kind: Thing, metadata: {name: x, labels: {a/b: c}}}`)
 		from.Object["spec"], to.Object["spec"] = randomValue(random, 4), randomValue(random, 4)
-		got, err := Overridden(from, ChangesBetween("", WithMetadataMaps(from), WithMetadataMaps(to)))
+		got, err := Overridden(from, ChangesBetween(WithMetadataMaps(from), WithMetadataMaps(to)))
 		if err != nil || !reflect.DeepEqual(got.Object, WithMetadataMaps(to)) {
 			t.Fatalf("from %v to %v gives %v: %v", from, to, got, err)
 		}

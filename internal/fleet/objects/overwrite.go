@@ -31,7 +31,7 @@ func (in *Interpreter) Overwrite(manifest, live *unstructured.Unstructured) (Ove
 }
 
 // Paths names the fields that would change.
-func (o Overwrite) Paths() []string { return DifferingPaths("", o.Applied.Object, o.Current.Object) }
+func (o Overwrite) Paths() []string { return DifferingPaths(o.Applied.Object, o.Current.Object) }
 
 // ManagedPart leaves out the labels and annotations that belong to the member: those that Karmada has not set, and would not set.
 func ManagedPart(live, wanted *unstructured.Unstructured) *unstructured.Unstructured {
@@ -53,11 +53,11 @@ func ManagedPart(live, wanted *unstructured.Unstructured) *unstructured.Unstruct
 // ErasesStatus reports whether an update by Karmada would take away an object's status. A Work never has one,
 // and only a status subresource or a retention rule keeps the member's.
 func (in *Interpreter) ErasesStatus(on *Cluster, live *unstructured.Unstructured) bool {
-	if on.HasStatusSubresource(live.GroupVersionKind()) || len(DifferingPaths("", live.Object["status"], nil)) == 0 {
+	if on.HasStatusSubresource(live.GroupVersionKind()) || len(DifferingPaths(live.Object["status"], nil)) == 0 {
 		return false
 	}
 	applied, err := in.AsApplied(live, live)
-	return err != nil || len(DifferingPaths("", applied.Object["status"], live.Object["status"])) > 0
+	return err != nil || len(DifferingPaths(applied.Object["status"], live.Object["status"])) > 0
 }
 
 // IsManaged reports whether a member's object has the label with which Karmada updates it under any policy.

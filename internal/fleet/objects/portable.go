@@ -1,16 +1,13 @@
 package objects
 
 import (
-	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Portable copies an object without what belongs to the cluster it was read from. A test compares it with
@@ -64,39 +61,6 @@ func WithoutManagedKeys(entries map[string]string) map[string]string {
 		return nil
 	}
 	return entries
-}
-
-// Differences lists the fields in which two objects differ, metadata and status apart. Values may be secret, and are left out.
-func Differences(a, b *unstructured.Unstructured) []string {
-	left, right := Portable(a).Object, Portable(b).Object
-	delete(left, "metadata")
-	delete(right, "metadata")
-	return DifferingPaths("", left, right)
-}
-
-func DifferingPaths(path string, a, b any) []string {
-	left, leftIsMap := a.(map[string]any)
-	right, rightIsMap := b.(map[string]any)
-	if (leftIsMap || a == nil) && (rightIsMap || b == nil) {
-		var paths []string
-		for _, key := range sets.List(sets.KeySet(left).Union(sets.KeySet(right))) {
-			paths = append(paths, DifferingPaths(strings.TrimPrefix(path+"."+key, "."), left[key], right[key])...)
-		}
-		return paths
-	}
-	first, firstIsList := a.([]any)
-	second, secondIsList := b.([]any)
-	if (firstIsList || a == nil) && (secondIsList || b == nil) && len(first) == len(second) {
-		var paths []string
-		for n := range first {
-			paths = append(paths, DifferingPaths(fmt.Sprintf("%s[%d]", path, n), first[n], second[n])...)
-		}
-		return paths
-	}
-	if reflect.DeepEqual(a, b) {
-		return nil
-	}
-	return []string{path}
 }
 
 // Reusable takes out of a portable copy of live what would be wrong on any other member. Karmada leaves that as it is on this one.

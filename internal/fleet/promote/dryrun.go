@@ -130,7 +130,7 @@ func everyDifference(before, after *unstructured.Unstructured) []string {
 		object.SetAnnotations(annotations)
 		return object.Object
 	}
-	return objects.DifferingPaths("", content(before), content(after))
+	return objects.DifferingPaths(content(before), content(after))
 }
 
 func withoutStatus(object *unstructured.Unstructured) *unstructured.Unstructured {

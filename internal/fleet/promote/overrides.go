@@ -27,8 +27,8 @@ func (p *Plan) overridesFor(i *item, template, live *unstructured.Unstructured) 
 			util.MergeLabel(wanted, key, value)
 		}
 	}
-	remaining := objects.ChangesBetween("", objects.WithMetadataMaps(applied), objects.WithMetadataMaps(wanted))
-	return slices.DeleteFunc(objects.ChangesBetween("", objects.WithMetadataMaps(template), objects.WithMetadataMaps(wanted)), func(c objects.Change) bool {
+	remaining := objects.ChangesBetween(objects.WithMetadataMaps(applied), objects.WithMetadataMaps(wanted))
+	return slices.DeleteFunc(objects.ChangesBetween(objects.WithMetadataMaps(template), objects.WithMetadataMaps(wanted)), func(c objects.Change) bool {
 		return !slices.ContainsFunc(remaining, c.Overlaps)
 	}), nil
 }

@@ -208,5 +208,5 @@ func (p pair) effect(failed bool) (effect, []string) {
 func (p pair) changes() []objects.Change { return changesBetween(p.Applied, p.Current) }
 
 func changesBetween(from, to *unstructured.Unstructured) []objects.Change {
-	return objects.ChangesBetween("", objects.WithMetadataMaps(from), objects.WithMetadataMaps(to))
+	return objects.ChangesBetween(objects.WithMetadataMaps(from), objects.WithMetadataMaps(to))
 }

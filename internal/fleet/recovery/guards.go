@@ -23,6 +23,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/users"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 // checkEtcdNodes refuses to stop a working etcd that has a member on a node which has just gone. That pod could be neither
@@ -49,8 +50,8 @@ func checkEtcdNodes(ctx context.Context, in *controlplane.Installation) error {
 	return nil
 }
 
-func hasLeader(members []etcdapi.Health) bool {
-	return slices.ContainsFunc(members, func(member etcdapi.Health) bool { return member.Leader })
+func hasLeader(members []report.EtcdMember) bool {
+	return slices.ContainsFunc(members, func(member report.EtcdMember) bool { return member.Leader })
 }
 
 // saveCurrentData backs up what an in-place restore replaces, and returns the record of that, with the users that it has.

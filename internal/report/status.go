@@ -1,14 +1,16 @@
-// Package status describes how an install is doing. It needs only the host, so it also works while Karmada is down.
-package status
+// Package report has what the commands that only read have found, as data. The text, the JSON and the home screen are made from it.
+// JSON fields may be added, never renamed.
+package report
 
 import (
+	"fmt"
 	"time"
 
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
+	"github.com/dustin/go-humanize"
 )
 
-// Report is the output of status -o json. Fields may be added, never renamed.
-type Report struct {
+// Status is how an install is doing.
+type Status struct {
 	Healthy bool `json:"healthy"`
 	// Problems says why it is not healthy.
 	Problems []string `json:"problems"`
@@ -24,13 +26,15 @@ type Report struct {
 	Certificates []Certificate `json:"certificates"`
 	Members      []Member      `json:"members"`
 	// Etcd is empty for an external etcd.
-	Etcd []etcdapi.Health `json:"etcd"`
+	Etcd []EtcdMember `json:"etcd"`
 	// LastBackup is the latest that any run has taken, automatic ones included.
 	LastBackup time.Time `json:"lastBackup,omitzero"`
 	// Held is set while a restored control plane writes to no member.
 	Held bool `json:"held"`
 	// CARotation is started, prepared or completing while one is under way.
 	CARotation string `json:"caRotation,omitempty"`
+	// RotationIsPrepared is set once that rotation waits to be completed.
+	RotationIsPrepared bool `json:"-"`
 	// Findings are the problems and the warnings again, each with its fix.
 	Findings []*Finding `json:"-"`
 }
@@ -42,6 +46,9 @@ type Finding struct {
 	// Fix is the command that helps, if there is one.
 	Fix []string
 }
+
+// FixedBy names the command that helps.
+func (f *Finding) FixedBy(command ...string) { f.Fix = command }
 
 // API says whether the Karmada API works, and apart from that whether its address does.
 type API struct {
@@ -83,4 +90,32 @@ type Member struct {
 	Ready   bool   `json:"ready"`
 	Version string `json:"version,omitempty"`
 	Cause   string `json:"cause,omitempty"`
+}
+
+// EtcdMember is how one member of etcd is doing.
+type EtcdMember struct {
+	Name    string `json:"name"`
+	Healthy bool   `json:"healthy"`
+	Leader  bool   `json:"leader"`
+	// DatabaseBytes may grow up to QuotaBytes. Then etcd refuses all writes.
+	DatabaseBytes int64 `json:"databaseBytes"`
+	QuotaBytes    int64 `json:"quotaBytes"`
+	// InUseBytes is the part of the database that a defragmentation would keep.
+	InUseBytes int64 `json:"inUseBytes"`
+	// NoSpace is set while etcd refuses writes, because a member has reached its quota.
+	NoSpace bool   `json:"noSpace,omitempty"`
+	Version string `json:"version,omitempty"`
+	Cause   string `json:"cause,omitempty"`
+}
+
+// Answers reports whether the member could be asked.
+func (h EtcdMember) Answers() bool { return h.Version != "" }
+
+// DatabaseSize is empty for a member that does not answer.
+func (h EtcdMember) DatabaseSize() string {
+	if !h.Answers() {
+		return ""
+	}
+	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+	return fmt.Sprintf("%s of %s, %s in use", size(h.DatabaseBytes), size(h.QuotaBytes), size(h.InUseBytes))
 }
