@@ -104,7 +104,8 @@ func (c Cluster) over(client *http.Client) (*Cluster, error) {
 func (c *Cluster) ConnectionHint(err error, other string) string {
 	_, onTheWay := errors.AsType[*url.Error](err)
 	if proxy := c.Proxy(); onTheWay && proxy != nil {
-		return fmt.Sprintf("The request went through the proxy %s. Allow the cluster's address there, or add it to NO_PROXY; a proxy-url in the kubeconfig ignores NO_PROXY.", proxy.Host)
+		return fmt.Sprintf("The request went through the proxy %s. "+
+			"Allow the cluster's address there, or add it to NO_PROXY; a proxy-url in the kubeconfig ignores NO_PROXY.", proxy.Host)
 	}
 	return other
 }

@@ -58,7 +58,8 @@ func difference(before, after *unstructured.Unstructured) (Difference, error) {
 	objects := []*unstructured.Unstructured{before, after}
 	for _, object := range objects {
 		// The server and the controllers write these, also between the two requests.
-		for _, field := range [][]string{{"status"}, {"metadata", "managedFields"}, {"metadata", "resourceVersion"}, {"metadata", "generation"}, {"metadata", "annotations", "deployment.kubernetes.io/revision"}} {
+		for _, field := range [][]string{{"status"}, {"metadata", "managedFields"}, {"metadata", "resourceVersion"}, {"metadata", "generation"},
+			{"metadata", "annotations", "deployment.kubernetes.io/revision"}} {
 			unstructured.RemoveNestedField(object.Object, field...)
 		}
 	}

@@ -46,7 +46,8 @@ func (h *home) follow() tea.Cmd {
 	h.status, h.live, h.cursor, h.at = report.Status{Version: install.Version}, false, 0, ""
 	h.unreadable = nil
 	for _, workload := range install.Workloads {
-		h.status.Components = append(h.status.Components, report.Component{Name: workload.Name, Ready: workload.Ready, Desired: workload.Desired, Healthy: !notReady(workload)})
+		h.status.Components = append(h.status.Components,
+			report.Component{Name: workload.Name, Ready: workload.Ready, Desired: workload.Desired, Healthy: !notReady(workload)})
 	}
 	if h.monitor == nil {
 		return nil

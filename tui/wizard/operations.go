@@ -110,7 +110,8 @@ func (h *home) backUp() tea.Cmd {
 		&question{label: "Encryption", title: "How is it encrypted?", help: "It holds the keys, and every member's token.", value: &encryption, options: []option{
 			{"passphrase", "Passphrase", "You type it next"}, {"recipient", "Public key", "One from age-keygen"}, {"none", "Not at all", "Only you can read the file"},
 		}},
-		&question{label: "Public key", title: "Which public key?", help: "It starts with age1.", value: &recipient, check: checkGiven, when: func() bool { return encryption == "recipient" }})
+		&question{label: "Public key", title: "Which public key?", help: "It starts with age1.", value: &recipient, check: checkGiven,
+			when: func() bool { return encryption == "recipient" }})
 }
 
 func (h *home) restore() tea.Cmd {

@@ -53,7 +53,8 @@ func (h *home) join(again string) tea.Cmd {
 		}},
 		&question{label: "Endpoint", title: "At which address does Karmada reach the member?", value: &j.endpoint, when: j.hasLocalServer,
 			help: "The kubeconfig's works only on this machine. Leave it empty to use the address that the member itself reports."},
-		&question{label: "Region", title: "Which region is it in?", help: "Policies can spread workloads by region. It may stay empty.", value: &j.region, when: schedules},
+		&question{label: "Region", title: "Which region is it in?", help: "Policies can spread workloads by region. It may stay empty.",
+			value: &j.region, when: schedules},
 		&question{label: "Estimator", title: "Should the scheduler know what fits on its nodes?", value: &j.estimator,
 			when: func() bool {
 				return schedules() || isNew() && slices.Contains(h.install().Settings.Addons, config.Descheduler)

@@ -13,10 +13,12 @@ const checkNetwork = "Check the registry's name and the network's proxy settings
 	"--private-image-registry and --kube-image-mirror-country choose another registry, and --bundle needs none."
 
 var hints = map[pullerror.Class]string{
-	pullerror.Missing: "Check --karmada-version and the image flags. With a private registry, copy into it every image that the command `images list` prints for the same settings.",
+	pullerror.Missing: "Check --karmada-version and the image flags. " +
+		"With a private registry, copy into it every image that the command `images list` prints for the same settings.",
 	pullerror.Refused: "Check the image's name, then the credentials: name a Secret of this namespace with --image-pull-secrets, " +
 		"or run `docker login` on this machine and give a --relay-image that needs no credentials.",
-	pullerror.Certificate: "Make the machine that pulls trust the registry's CA, or mark the registry as plain HTTP. For containerd, that is hosts.toml under /etc/containerd/certs.d.",
+	pullerror.Certificate: "Make the machine that pulls trust the registry's CA, or mark the registry as plain HTTP. " +
+		"For containerd, that is hosts.toml under /etc/containerd/certs.d.",
 	pullerror.Platform:    "Use an image built for this architecture, or keep the component off such nodes with a node selector. For a bundle, check --platform.",
 	pullerror.DiskFull:    "Free some disk space, then run the same command again.",
 	pullerror.Unreachable: checkNetwork,

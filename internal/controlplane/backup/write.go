@@ -51,7 +51,8 @@ func write(ctx context.Context, in *controlplane.Installation, source Source, pa
 		return 0, err
 	}
 	defer done()
-	install := backupfile.Install{Header: backupfile.Header{Format: backupfile.Format, Taken: time.Now().UTC().Truncate(time.Second), Source: in.Target()}, State: record, Keys: m.Keys}
+	install := backupfile.Install{Header: backupfile.Header{Format: backupfile.Format, Taken: time.Now().UTC().Truncate(time.Second),
+		Source: in.Target()}, State: record, Keys: m.Keys}
 	var reading errgroup.Group
 	reading.Go(func() error { return readHost(ctx, in, &install) })
 	reading.Go(func() (err error) {

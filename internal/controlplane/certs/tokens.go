@@ -32,7 +32,8 @@ func RenewTokens(ctx context.Context, run *controlplane.Locked, karmada *kube.Cl
 		}
 	}
 	// The API server makes it again. While it exists, CAs are only ever added to it.
-	if err := karmada.Delete(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "extension-apiserver-authentication"}}); err != nil {
+	if err := karmada.Delete(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem,
+		Name: "extension-apiserver-authentication"}}); err != nil {
 		return err
 	}
 	keyID, err := run.Manifests().Keys[pki.ServiceAccount].KeyID()

@@ -46,11 +46,13 @@ func lastFailure(pod *corev1.Pod, status corev1.ContainerStatus) *corev1.Contain
 }
 
 var (
-	badArgument = regexp.MustCompile(`(?i)unknown (shorthand )?flag|unknown command|flag provided but not defined|flag needs an argument|invalid argument "|invalid (boolean )?value|does not take any arguments|unrecognized feature gate`)
-	noDNS       = regexp.MustCompile(`lookup \S+.*(i/o timeout|no such host|server misbehaving|connection refused)`)
-	noPeer      = regexp.MustCompile(`(?i)connection refused|i/o timeout|context deadline exceeded|no route to host|connection reset|leader ?election lost|unable to handle the request|failed to wait for apiserver being healthy`)
-	badTLS      = regexp.MustCompile(`x509: |tls: `)
-	noAccess    = regexp.MustCompile(`(?i)permission denied|read-only file system`)
+	badArgument = regexp.MustCompile(`(?i)unknown (shorthand )?flag|unknown command|flag provided but not defined|flag needs an argument|` +
+		`invalid argument "|invalid (boolean )?value|does not take any arguments|unrecognized feature gate`)
+	noDNS  = regexp.MustCompile(`lookup \S+.*(i/o timeout|no such host|server misbehaving|connection refused)`)
+	noPeer = regexp.MustCompile(`(?i)connection refused|i/o timeout|context deadline exceeded|no route to host|connection reset|` +
+		`leader ?election lost|unable to handle the request|failed to wait for apiserver being healthy`)
+	badTLS   = regexp.MustCompile(`x509: |tls: `)
+	noAccess = regexp.MustCompile(`(?i)permission denied|read-only file system`)
 )
 
 func (e Evidence) crash(status corev1.ContainerStatus) fault.Finding {

@@ -69,7 +69,8 @@ func Refusal(message string) fault.Finding {
 	case strings.Contains(message, "PriorityClass"):
 		finding.Hint = PriorityClassHint
 	case strings.Contains(message, "quota"):
-		finding.Hint = "Raise the namespace's ResourceQuota, or set the components' resources in the config file to fit it. If it is for a priority class, choose another with --priority-class."
+		finding.Hint = "Raise the namespace's ResourceQuota, or set the components' resources in the config file to fit it. " +
+			"If it is for a priority class, choose another with --priority-class."
 	case strings.Contains(message, " is invalid: "):
 		finding.Severity, finding.Hint = fault.Fatal, "Fix that setting of the component."
 	}

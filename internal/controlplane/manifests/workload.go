@@ -172,7 +172,8 @@ func (b Builder) Budgets() []kube.Object {
 		}
 		budgets = append(budgets, patched(b, &policyv1.PodDisruptionBudget{
 			ObjectMeta: b.meta(string(name), name),
-			Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: limit.MinAvailable, MaxUnavailable: limit.MaxUnavailable, Selector: &metav1.LabelSelector{MatchLabels: selector(name)}},
+			Spec: policyv1.PodDisruptionBudgetSpec{MinAvailable: limit.MinAvailable, MaxUnavailable: limit.MaxUnavailable,
+				Selector: &metav1.LabelSelector{MatchLabels: selector(name)}},
 		}))
 	}
 	return budgets

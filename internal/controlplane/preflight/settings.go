@@ -29,7 +29,8 @@ func (s Subject) files(context.Context) (findings []fault.Finding) {
 				continue
 			}
 			hint := "Mount it with extraVolumes and extraVolumeMounts."
-			if key, ok := map[string]string{"audit-policy-file": "audit.policyFile", "oidc-ca-file": "oidc.caFile", "encryption-provider-config": "encryptSecrets"}[arg.Name]; ok && name == config.NameAPIServer {
+			if key, ok := map[string]string{"audit-policy-file": "audit.policyFile", "oidc-ca-file": "oidc.caFile",
+				"encryption-provider-config": "encryptSecrets"}[arg.Name]; ok && name == config.NameAPIServer {
 				hint = "Use components.karmadaAPIServer." + key + " in the config file instead."
 			}
 			findings = append(findings, blocker("%s gets %s, and none of its volumes holds that file",

@@ -75,7 +75,8 @@ func makePlan(ctx context.Context, target karmada.Target, selection graph.Select
 		if err != nil {
 			return nil, err
 		}
-		p := &Plan{Set: graph.Set[*item]{Graph: g}, selection: selection, everyMember: sets.New[string](), reduced: map[objects.PolicyID][]policyv1alpha1.ResourceSelector{}}
+		p := &Plan{Set: graph.Set[*item]{Graph: g}, selection: selection, everyMember: sets.New[string](),
+			reduced: map[objects.PolicyID][]policyv1alpha1.ResourceSelector{}}
 		for _, stage := range []func(context.Context) error{p.explore, p.findHolders, p.findOthersInside, p.decide, p.checkNamed} {
 			if err := stage(ctx); err != nil {
 				return nil, err

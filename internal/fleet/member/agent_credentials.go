@@ -175,7 +175,8 @@ func requestCertificate(ctx context.Context, plane *karmada.ControlPlane, member
 	if _, err := requests.UpdateApproval(ctx, pending.Name, pending, metav1.UpdateOptions{}); err != nil {
 		return nil, fmt.Errorf("cannot approve the agent's certificate: %w", err)
 	}
-	progress.Report(engine.Status{Detail: "waiting for Karmada to sign the agent's certificate", Hint: "Its kube-controller-manager must run the csrsigning controller, with the CA's key."})
+	progress.Report(engine.Status{Detail: "waiting for Karmada to sign the agent's certificate",
+		Hint: "Its kube-controller-manager must run the csrsigning controller, with the CA's key."})
 	user := &clientcmdapi.AuthInfo{ClientKeyData: keyPEM}
 	watched := kube.Watch[*certificatesv1.CertificateSigningRequest](ctx, requests, kube.Named(pending.Name))
 	return user, kube.Until(ctx, func() (bool, error) {

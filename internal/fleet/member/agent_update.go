@@ -33,7 +33,8 @@ const agentCAAnnotation = "install.karmada.io/agent-ca"
 const agentTimeout = 90 * time.Second
 
 // EachAgent does some work for every pull member, and returns by name why it failed for any.
-func EachAgent(ctx context.Context, plane *karmada.ControlPlane, work func(context.Context, *clusterv1alpha1.Cluster, *clientcmdapi.Cluster) error) (count int, failures map[string]error, err error) {
+func EachAgent(ctx context.Context, plane *karmada.ControlPlane,
+	work func(context.Context, *clusterv1alpha1.Cluster, *clientcmdapi.Cluster) error) (count int, failures map[string]error, err error) {
 	members, err := plane.Members(ctx)
 	if err != nil {
 		return 0, nil, err
@@ -132,7 +133,8 @@ func moveAddress(ctx context.Context, plane *karmada.ControlPlane, member *kube.
 	return nil
 }
 
-func updateAgent(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster, agent *Agent, server *clientcmdapi.Cluster, restart bool) (err error) {
+func updateAgent(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster, agent *Agent, server *clientcmdapi.Cluster,
+	restart bool) (err error) {
 	user, text := agent.stored.user, agent.stored.text
 	if !agent.stored.signedBy(server.CertificateAuthorityData) {
 		// Another user may have other permissions than a join gives an agent.

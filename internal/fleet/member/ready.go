@@ -21,7 +21,8 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-const unreachableHint = "Give an address that pods on the host can reach, and that the member's certificate covers, with --cluster-endpoint. If there is none, unjoin the member and join it with --mode pull."
+const unreachableHint = "Give an address that pods on the host can reach, and that the member's certificate covers, with --cluster-endpoint. " +
+	"If there is none, unjoin the member and join it with --mode pull."
 
 const tokenRejected = "the server there does not accept the member's token"
 

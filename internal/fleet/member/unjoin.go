@@ -108,7 +108,8 @@ func (u *Unjoin) reach(ctx context.Context) (err error) {
 	if kept := u.kept(); len(kept) > 0 {
 		cause += "; Karmada still has Works there for " + fault.FirstFew(kept)
 	}
-	return fault.Refusef("%s", cause).Hintf("Give --cluster-kubeconfig to reach it directly. If the cluster no longer exists, --force removes it from Karmada and lists what is left on it.")
+	return fault.Refusef("%s", cause).Hintf("Give --cluster-kubeconfig to reach it directly. " +
+		"If the cluster no longer exists, --force removes it from Karmada and lists what is left on it.")
 }
 
 func (u *Unjoin) findAgent(ctx context.Context) error {

@@ -50,7 +50,8 @@ func MoveEstimators(parent context.Context, plane *karmada.ControlPlane, estimat
 		ctx, cancel := context.WithTimeout(ctx, estimatorTimeout)
 		defer cancel()
 		if observer.Patch(ctx, estimator.Name, patch, progress) != nil && parent.Err() == nil {
-			progress.Emit(event.Notice{Level: event.LevelWarning, Text: estimator.Name + " is not ready with " + image + ".", Hint: plane.StatusHint("Its member may be down")})
+			progress.Emit(event.Notice{Level: event.LevelWarning, Text: estimator.Name + " is not ready with " + image + ".",
+				Hint: plane.StatusHint("Its member may be down")})
 		}
 		return nil
 	})

@@ -117,7 +117,8 @@ func (c *Cluster) EachIn(ctx context.Context, namespace, selector string, see fu
 	return c.EachOfKinds(ctx, func(namespaced bool) bool { return namespaced == (namespace != "") }, namespace, selector, see)
 }
 
-func (c *Cluster) EachOfKinds(ctx context.Context, inScope func(namespaced bool) bool, namespace, selector string, see func(*unstructured.Unstructured) error) (silent []string, err error) {
+func (c *Cluster) EachOfKinds(ctx context.Context, inScope func(namespaced bool) bool, namespace, selector string,
+	see func(*unstructured.Unstructured) error) (silent []string, err error) {
 	lists, err := c.kinds.ServerPreferredResources()
 	failed, partly := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partly {
@@ -137,11 +138,12 @@ func (c *Cluster) EachOfKinds(ctx context.Context, inScope func(namespaced bool)
 	var mu sync.Mutex
 	ctx = kube.OnWarning(ctx, func(string) {}) // they name deprecated kinds, which the user has not asked for
 	return silent, kube.Parallel(ctx, slices.Collect(maps.Keys(resources)), func(ctx context.Context, resource schema.GroupVersionResource) error {
-		err := kube.Each(ctx, c.Dynamic.Resource(resource).Namespace(namespace), metav1.ListOptions{LabelSelector: selector}, func(object *unstructured.Unstructured) error {
-			mu.Lock()
-			defer mu.Unlock()
-			return see(object)
-		})
+		err := kube.Each(ctx, c.Dynamic.Resource(resource).Namespace(namespace), metav1.ListOptions{LabelSelector: selector},
+			func(object *unstructured.Unstructured) error {
+				mu.Lock()
+				defer mu.Unlock()
+				return see(object)
+			})
 		if _, explained := errors.AsType[*fault.Fault](err); explained || err == nil || apierrors.IsNotFound(err) {
 			return IgnoreNotFound(err)
 		}

@@ -41,7 +41,8 @@ func Overridden(template *unstructured.Unstructured, changes []Change) (*unstruc
 	}
 	var patch jsonpatch.Patch
 	for _, c := range changes {
-		patch = append(patch, jsonpatch.Operation{"op": new(json.RawMessage(AsJSON(c.operator))), "path": new(json.RawMessage(AsJSON(c.Path))), "value": new(json.RawMessage(AsJSON(c.value)))})
+		patch = append(patch, jsonpatch.Operation{"op": new(json.RawMessage(AsJSON(c.operator))), "path": new(json.RawMessage(AsJSON(c.Path))),
+			"value": new(json.RawMessage(AsJSON(c.value)))})
 	}
 	patched, err := patch.Apply(AsJSON(WithMetadataMaps(template)))
 	if err != nil {

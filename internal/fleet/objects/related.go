@@ -58,7 +58,8 @@ func (r *Related) BindingOf(ref Ref) *workv1alpha2.ResourceBinding {
 func (r *Related) AttachedTo(ref Ref) (references []configv1alpha1.DependentObjectReference) {
 	for _, binding := range r.attached[ref.BindingName()] {
 		bound := binding.Spec.Resource
-		references = append(references, configv1alpha1.DependentObjectReference{APIVersion: bound.APIVersion, Kind: bound.Kind, Namespace: bound.Namespace, Name: bound.Name})
+		references = append(references,
+			configv1alpha1.DependentObjectReference{APIVersion: bound.APIVersion, Kind: bound.Kind, Namespace: bound.Namespace, Name: bound.Name})
 	}
 	return references
 }

@@ -64,7 +64,8 @@ func (w *webhooks) first(kind schema.GroupVersionKind) *configv1alpha1.ResourceI
 	return nil
 }
 
-func (w *webhooks) dependencies(ctx context.Context, hook *configv1alpha1.ResourceInterpreterWebhook, object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
+func (w *webhooks) dependencies(ctx context.Context, hook *configv1alpha1.ResourceInterpreterWebhook,
+	object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(ptr.Deref(hook.TimeoutSeconds, 10))*time.Second)
 	defer cancel()
 	uid, payload, err := request.CreateResourceInterpreterContext(hook.InterpreterContextVersions, &request.Attributes{Operation: interpretDependency, Object: object})

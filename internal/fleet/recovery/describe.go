@@ -28,7 +28,8 @@ func (c *comparison) count() string {
 
 // change leaves out the values, which may be secret.
 func (d *difference) change() event.Change {
-	change := event.Change{Effect: event.EffectOverwrite, Cluster: event.OnMember(d.member), Object: d.String(), Detail: d.effect.String(), Checksum: string(d.checksum[:])}
+	change := event.Change{Effect: event.EffectOverwrite, Cluster: event.OnMember(d.member), Object: d.String(), Detail: d.effect.String(),
+		Checksum: string(d.checksum[:])}
 	switch {
 	case d.effect == leftUnmanaged:
 		change.Effect = event.EffectKeep

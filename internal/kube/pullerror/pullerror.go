@@ -47,12 +47,14 @@ var patterns = []struct {
 	{Platform, regexp.MustCompile(`no match for platform|no image found in (manifest list|image index)|no matching manifest`)},
 	{RateLimited, regexp.MustCompile(`too ?many ?requests|(status|code)\b.*\s429([\s,]|$)`)},
 	{Busy, regexp.MustCompile(`qps exceeded|(status|code)\b.*\s(408|5\d\d)([\s,]|$)|internal server error|bad gateway|service unavailable|gateway time-?out`)},
-	{Refused, regexp.MustCompile(`unauthorized|forbidden|\bdenied\b|statuscode: 40[13]|unable to retrieve auth token|authorization failed|authentication required|no basic auth credentials`)},
+	{Refused, regexp.MustCompile(`unauthorized|forbidden|\bdenied\b|statuscode: 40[13]|unable to retrieve auth token|authorization failed|` +
+		`authentication required|no basic auth credentials`)},
 	// containerd lost some of its own data, which says nothing about the image.
 	{Unknown, regexp.MustCompile(`content digest \S+ not found|(lease|snapshot \S*) does not exist`)},
 	{Missing, regexp.MustCompile(`not found|(manifest|name|blob)[ _]unknown|statuscode: 404`)},
 	{Unreachable, regexp.MustCompile(`no such host|connection refused|no route to host|is unreachable|server misbehaving|registry ?(is )?unavailable|dial (tcp|udp)`)},
-	{Dropped, regexp.MustCompile(`connection (reset|lost|timed out)|\beof\b|timeout|broken pipe|goaway|stream error|short read|context canceled|deadline exceeded|unexpected commit size|no progress`)},
+	{Dropped, regexp.MustCompile(`connection (reset|lost|timed out)|\beof\b|timeout|broken pipe|goaway|stream error|short read|context canceled|` +
+		`deadline exceeded|unexpected commit size|no progress`)},
 }
 
 var (

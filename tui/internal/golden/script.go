@@ -63,7 +63,8 @@ func Pulling(nodes int, sized bool) Script {
 				}
 				if sized {
 					pull.Route, pull.Total = "cri", int64(20+3*i)*megabyte
-					pull.Bytes = map[event.PullState]int64{event.PullUnpacking: pull.Total, event.PullDownloading: (int64(i)*3 + node%4 + second*2) * megabyte}[pull.State]
+					pull.Bytes = map[event.PullState]int64{event.PullUnpacking: pull.Total,
+						event.PullDownloading: (int64(i)*3 + node%4 + second*2) * megabyte}[pull.State]
 				}
 				script = script.At(float64(8+second), pull)
 			}
@@ -96,7 +97,8 @@ func Installed() Script {
 		At(54.5, event.Step{ID: "verify", State: event.StepDone, ElapsedSeconds: 1}, event.Result{
 			OK: true, PullSeconds: 40, InstallSeconds: 13.5, Summary: "Karmada v1.18.2 is installed and verified.",
 			Outputs: map[string]string{"kubeconfig": "/home/user/.karmada/staging/karmada-system/karmada-apiserver.config", "server": "https://192.0.2.10:32443"},
-			Next:    []string{"export KUBECONFIG=/home/user/.karmada/staging/karmada-system/karmada-apiserver.config", "karmada-install join member1 --cluster-kubeconfig FILE"},
+			Next: []string{"export KUBECONFIG=/home/user/.karmada/staging/karmada-system/karmada-apiserver.config",
+				"karmada-install join member1 --cluster-kubeconfig FILE"},
 		})
 }
 

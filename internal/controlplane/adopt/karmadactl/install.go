@@ -158,7 +158,8 @@ func (in *Install) readKeys(ctx context.Context, host *kube.Cluster) (pki.Pair, 
 // readNames keeps every name and address that a client outside the host may use.
 func (in *Install) readNames(serving *x509.Certificate) {
 	c := &in.Record.Config
-	builtIn := []string{"", "localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc", "karmada-apiserver", "karmada-webhook", "karmada-aggregated-apiserver"}
+	builtIn := []string{"", "localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc", "karmada-apiserver", "karmada-webhook",
+		"karmada-aggregated-apiserver"}
 	for _, name := range serving.DNSNames {
 		if _, domain, inHost := strings.Cut(name, "."+c.Namespace()+".svc"); inHost {
 			in.Record.Facts.Domain = cmp.Or(in.Record.Facts.Domain, strings.TrimPrefix(domain, "."))
