@@ -93,7 +93,9 @@ func (e *env) worksIn(member, namespace string) (found []string) {
 func (e *env) policiesFor(kinds, namespace string) (found []string) {
 	e.t.Helper()
 	for line := range strings.Lines(e.listing(karmada, kinds, "/", `made={.metadata.annotations.install\.karmada\.io/promotion} {.spec.resourceSelectors}`)) {
-		if fields := strings.Fields(line); fields[2] != "made=" && strings.Contains(line, strconv.Quote(namespace)) {
+		// Another case's policy may select an object that has this namespace's name.
+		selects := strings.Contains(line, `"namespace":`+strconv.Quote(namespace)) || strings.Contains(line, `"kind":"Namespace","name":`+strconv.Quote(namespace))
+		if fields := strings.Fields(line); fields[2] != "made=" && selects {
 			found = append(found, fields[0]+" "+strings.TrimPrefix(fields[1], "/"))
 		}
 	}
