@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 
 INSTALLER := bin/karmada-install
 LINTER ?= bin/tools/bin/golangci-lint
-E2E := KARMADA_INSTALL_BIN=$(CURDIR)/$(INSTALLER) go test -tags e2e -count=1 -v
+E2E := KARMADA_INSTALL_BIN=$(CURDIR)/$(INSTALLER) go test -tags e2e -count=1 -v -parallel $$(($$(getconf _NPROCESSORS_ONLN) + 1))
 
 .PHONY: help build lab test test-unit test-api test-full lint try bench demo
 
@@ -23,7 +23,7 @@ test-api: build ## Run the tests on API servers with no nodes (these need root o
 	$(E2E) -timeout 1h -run '^TestAPI' ./test/e2e
 
 test: build test-unit ## Run the unit, API and core cluster tests
-	$(E2E) -timeout 1h -parallel $$(($$(getconf _NPROCESSORS_ONLN) + 1)) -run '^Test(API|Core)' ./test/e2e
+	$(E2E) -timeout 1h -run '^Test(API|Core)' ./test/e2e
 
 test-full: build test-unit ## Run every test; RUN=pattern selects cluster tests
 	$(E2E) -timeout 6h -run '$(RUN)' ./test/e2e

@@ -51,7 +51,7 @@ func newLab(t *testing.T, options lab.Options) *env {
 	if err := lab.Usable(); err != nil {
 		skip(t, err.Error())
 	}
-	// A small lab mostly waits, so each core can hold one. A large one has the machine to itself.
+	// A small lab mostly waits, so several run side by side. A large one has the machine to itself.
 	if !options.Kind && options.Nodes < 2 && os.Getenv("E2E_LAB") == "" {
 		t.Parallel()
 	}
