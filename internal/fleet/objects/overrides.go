@@ -2,6 +2,7 @@ package objects
 
 import (
 	"encoding/json"
+	"reflect"
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -90,4 +91,9 @@ func (r Ref) OwnOverrideRefs() []Ref { return []Ref{r.OverrideRef(), r.RestoredO
 // Overlaps reports whether two changes are to the same field, or one is to a part of the other's.
 func (c Change) Overlaps(other Change) bool {
 	return strings.HasPrefix(other.Path+"/", c.Path+"/") || strings.HasPrefix(c.Path, other.Path+"/")
+}
+
+// HasSameResult reports whether two changes do the same to a field, whatever value it had.
+func (c Change) HasSameResult(other Change) bool {
+	return c.Path == other.Path && c.operator == other.operator && reflect.DeepEqual(c.value, other.value)
 }

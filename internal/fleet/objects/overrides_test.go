@@ -37,3 +37,12 @@ func TestOverridesTurnAnyCopyIntoAnother(t *testing.T) {
 		}
 	}
 }
+
+func TestChangesToOneValueHaveTheSameResult(t *testing.T) {
+	change := func(from, to string) Change {
+		return ChangesBetween(map[string]any{"key": from}, map[string]any{"key": to})[0]
+	}
+	if !change("a", "c").HasSameResult(change("b", "c")) || change("a", "b").HasSameResult(change("a", "c")) {
+		t.Error("only the new value should count")
+	}
+}

@@ -18,7 +18,8 @@ func TestOverridesLeaveOutWhatTheMemberKeeps(t *testing.T) {
 		i := &item{Item: &graph.Item{Ref: objects.RefOf(east), Live: east}}
 		template := p.templateFor(i)
 		changes, err := p.overridesFor(i, template, west)
-		if err != nil || objects.HasField(template, "spec", "volumeName") != (bound == "by: hand") || fmt.Sprint(changes) != "[{replace /spec/storageClassName west}]" {
+		const want = `[{"path":"/spec/storageClassName","operator":"replace","value":"west"}]`
+		if err != nil || objects.HasField(template, "spec", "volumeName") != (bound == "by: hand") || string(objects.AsJSON(objects.Plaintext(changes))) != want {
 			t.Errorf("%s: the template is %v, and the changes are %v: %v", bound, template, changes, err)
 		}
 	}

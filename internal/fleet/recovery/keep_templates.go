@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -51,7 +50,7 @@ func commonChanges(template *unstructured.Unstructured, pairs []pair) (common []
 			common = own
 		}
 		common = slices.DeleteFunc(common, func(change objects.Change) bool {
-			isOwn := slices.ContainsFunc(own, func(other objects.Change) bool { return reflect.DeepEqual(change, other) })
+			isOwn := slices.ContainsFunc(own, change.HasSameResult)
 			return !isOwn || slices.ContainsFunc(overridden, change.Overlaps)
 		})
 	}
