@@ -26,7 +26,7 @@ func isNeverPropagated(kind schema.GroupVersionKind) bool {
 
 // localKinds describe one cluster's machines, addresses or requests. In the control plane they would be false, or be acted on.
 var localKinds = sets.New(
-	"Node", "CSINode.storage.k8s.io", "VolumeAttachment.storage.k8s.io", "CSIStorageCapacity.storage.k8s.io", "ResourceSlice.Resource.k8s.io",
+	"Node", "CSINode.storage.k8s.io", "VolumeAttachment.storage.k8s.io", "CSIStorageCapacity.storage.k8s.io", "ResourceSlice.resource.k8s.io",
 	"IPAddress.networking.k8s.io", "ServiceCIDR.networking.k8s.io", "CertificateSigningRequest.certificates.k8s.io",
 )
 

@@ -28,6 +28,7 @@ func TestWhatAnObjectsMetadataShows(t *testing.T) {
 		{whyLeftOut, `apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, secrets: [{name: default-token-abcde}]`, "every cluster"},
 		{whyLeftOut, `apiVersion: v1, kind: Endpoints, metadata: {name: database}`, ""},
 		{whyLeftOut, `apiVersion: storage.k8s.io/v1, kind: CSIStorageCapacity`, "this member only"},
+		{WhyNotPromotable, `apiVersion: resource.k8s.io/v1, kind: ResourceSlice`, "one cluster only"},
 		{whyLeftOut, `apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: "True"}]}`, "finished"},
 		{whyLeftOut, `apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Suspended, status: "True"}]}`, ""},
 		{whyLeftOut, `apiVersion: v1, kind: Pod, metadata: {ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]}`, "kept up to date"},
