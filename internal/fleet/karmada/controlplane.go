@@ -11,6 +11,7 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/generated/clientset/versioned"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/engine/retry"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
@@ -101,7 +103,12 @@ func (p *ControlPlane) JoinCommand() string {
 func (p *ControlPlane) Members(ctx context.Context) ([]clusterv1alpha1.Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, ResponseTimeout)
 	defer cancel()
-	list, err := p.Karmada.ClusterV1alpha1().Clusters().List(ctx, metav1.ListOptions{})
+	var list *clusterv1alpha1.ClusterList
+	// A check of the APIService that began before its backend was up may end after that, and turns it off for a second or so.
+	err := retry.Do(ctx, 100*time.Millisecond, time.Second, func(attempt int) (again bool, err error) {
+		list, err = p.Karmada.ClusterV1alpha1().Clusters().List(ctx, metav1.ListOptions{})
+		return apierrors.IsServiceUnavailable(err) && attempt < 8, err
+	})
 	if err != nil {
 		return nil, fault.Refusef("cannot list Karmada's members: %s", fault.Reason(err)).Hintf("%s", p.StatusHint("The control plane may be unhealthy"))
 	}
