@@ -86,7 +86,7 @@ func (m *memberFlags) memberNames(a *app) cobra.CompletionFunc {
 		if err != nil {
 			return nil
 		}
-		plane, err := target.Connect(ctx)
+		plane, err := target.ConnectToRead(ctx)
 		if err != nil {
 			return nil
 		}

@@ -132,6 +132,8 @@ func (a *app) root() *cobra.Command {
 		a.configCommand(),
 		a.imagesCommand(),
 		a.statusCommand(),
+		a.appsCommand(),
+		a.traceCommand(),
 		a.kubeconfigCommand(),
 		a.upgradeCommand(),
 		a.adoptCommand(),

@@ -1,87 +1,73 @@
 package cli
 
 import (
-	"context"
-	"encoding/json"
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
-	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
+	"github.com/karmada-install/karmada-install/internal/fleet/apps"
+	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/report"
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var output string
-	var watch bool
+	var output outputFlags
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show components, etcd, the API address, certificates and members",
-		Long:  "Show components, etcd, the API address, certificates and members. It exits 1 unless the install is healthy.",
-		Args:  cobra.NoArgs,
+		Long: "Show components, etcd, the API address, certificates and members. It exits 1 unless the control plane is healthy.\n" +
+			"A member that is down, or an application in trouble, is a warning.",
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			render, known := map[string]func(report.Status) string{"text": statusText, "json": statusJSON}[output]
-			if !known {
-				return fault.Usagef("--output: %q is not one of text, json", output)
+			if err := output.check(); err != nil {
+				return err
 			}
 			host, namespace, err := a.host(command)
 			if err != nil {
 				return asUnhealthy(err)
 			}
-			monitor := status.NewMonitor(command.Context(), host, namespace)
-			found, err := monitor.Report(command.Context())
+			if output.watch {
+				return a.watchStatus(command, host, namespace, output)
+			}
+			found, err := apps.Status(command.Context(), host, namespace)
 			if err != nil {
 				return asUnhealthy(err)
 			}
-			if watch && output == "text" && interactive() {
-				return a.wizard(command)
+			if output.isJSON() {
+				err = printJSON(a.stdout, found)
+			} else {
+				_, err = fmt.Fprint(a.stdout, statusText(found))
 			}
-			if watch {
-				return a.watchStatus(command.Context(), monitor, output == "json")
-			}
-			if _, err := fmt.Fprint(a.stdout, render(found)); err != nil || found.Healthy {
-				return err
-			}
-			return shown{fault.New("unhealthy")}
+			return cmp.Or(err, exitIf(!found.Healthy))
 		},
 	}
-	command.Flags().StringVarP(&output, "output", "o", "text", "text or json")
-	command.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing it as it changes: on a terminal as the home screen; with json, one object a line")
+	output.bind(command)
+	output.bindWatch(command, "on a terminal as the home screen; with json, one object a line")
 	return command
 }
 
-// asUnhealthy keeps status to its two answers: an install that cannot be seen is not a healthy one.
-func asUnhealthy(err error) error {
-	if failure := fault.From(err); failure.Kind == fault.Refused {
-		return failure.WithKind(fault.Failed)
+func (a *app) watchStatus(command *cobra.Command, host *kube.Cluster, namespace string, output outputFlags) error {
+	ctx := command.Context()
+	if _, err := status.NewMonitor(ctx, host, namespace).Report(ctx); err != nil {
+		return asUnhealthy(err)
 	}
-	return err
-}
-
-func statusJSON(found report.Status) string {
-	text, _ := json.MarshalIndent(found, "", "  ") // a Status holds nothing that JSON cannot
-	return string(text) + "\n"
-}
-
-// watchStatus prints the report whenever it differs from the last.
-func (a *app) watchStatus(ctx context.Context, monitor *status.Monitor, asJSON bool) error {
-	last := ""
-	return monitor.Follow(ctx, func(found report.Status, err error) {
-		if err != nil {
-			found.Problems = []string{err.Error()}
-		}
-		text := statusText(found)
-		if asJSON {
-			line, _ := json.Marshal(found)
-			text = string(line)
-		} else if err != nil {
-			text = printable.Text(err.Error()) + "\n"
-		}
-		if text != last {
-			last = text
-			fmt.Fprintln(a.stdout, text)
+	if !output.isJSON() && interactive() {
+		return a.wizard(command)
+	}
+	printIfNew := printingChanges(a.stdout)
+	return apps.FollowStatus(ctx, host, namespace, func(found report.Status, err error) {
+		switch {
+		case output.isJSON() && err != nil:
+			printIfNew(jsonLine(report.Status{Problems: []string{err.Error()}}))
+		case output.isJSON():
+			printIfNew(jsonLine(found))
+		case err != nil:
+			printIfNew(printable.Text(err.Error()) + "\n")
+		default:
+			printIfNew(statusText(found))
 		}
 	})
 }

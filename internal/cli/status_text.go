@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/report"
 )
@@ -38,6 +39,10 @@ func statusText(r report.Status) string {
 	row("API:", r.API.Address+either(r.API.Reachable, " (reachable from here)", " (not reachable from here)"))
 	row("Addons:", cmp.Or(strings.Join(r.Addons, ", "), "none"))
 	row("Last backup:", either(r.LastBackup.IsZero(), "none", r.LastBackup.Format(time.RFC3339)))
+	if counts := r.Applications; counts != nil && counts.Workloads+counts.Findings > 0 {
+		row("Applications:", fmt.Sprintf("%s, %d in progress, %d unknown; %s", fault.Counted(counts.Workloads, "workload"), counts.Progressing, counts.Unknown,
+			fault.Counted(counts.Findings, "problem")))
+	}
 	if len(r.Members) == 0 {
 		row("Members:", either(r.API.Serving, "none", "unknown"))
 	}

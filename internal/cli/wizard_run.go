@@ -67,10 +67,8 @@ func (a *app) parseChosen(from *cobra.Command, decision wizard.Decision) (*cobra
 	to.SetContext(from.Context())
 	// Its plan and questions follow the output of the operation before.
 	fmt.Fprintf(a.stderr, "\n\n==> %s\n", to.CommandPath())
-	if to.Flags().Lookup("karmada-namespace") == nil { // promote and demote print theirs once the objects are picked
-		a.printCommand(cmdline.Target{Source: a.source(&decision.Settings), Namespace: decision.Settings.Namespace()}.Installer(decision.Command[0],
-			decision.Command[1:]...))
-	}
+	install := cmdline.Target{Source: a.source(&decision.Settings), Namespace: decision.Settings.Namespace()}
+	a.printCommand(install.Installer(decision.Command[0], decision.Command[1:]...))
 	return to, root.PersistentPreRunE(to, nil)
 }
 

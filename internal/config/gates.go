@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/karmada-io/karmada/pkg/features"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // HasKarmadaGates reports whether a component takes Karmada's feature gates.
@@ -57,7 +59,7 @@ func checkKarmadaGate(gate string, minor uint) error {
 		known = append(known, string(name))
 	}
 	slices.Sort(known)
-	nearest, found := nearestKey(strings.ToLower(gate), known)
+	nearest, found := fault.Nearest(gate, known)
 	switch {
 	case minor < laterGates[gate]:
 		return fmt.Errorf("the feature gate %s needs Karmada v1.%d or later", gate, laterGates[gate])

@@ -11,12 +11,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agext/levenshtein"
 	yamltree "go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
+
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 )
 
 // spellings are the other names that Karmada's published examples use for a key.
@@ -273,19 +274,8 @@ func field(block reflect.Type, key, path string) (string, reflect.Type, error) {
 			valid = append(valid, name)
 		}
 	}
-	if nearest, ok := nearestKey(fmt.Sprintf("%.64s", wanted), valid); ok {
+	if nearest, ok := fault.Nearest(fmt.Sprintf("%.64s", wanted), valid); ok {
 		return "", nil, fmt.Errorf("unknown key %.200s; the nearest valid key is %s", join(path, key), join(path, nearest))
 	}
 	return "", nil, fmt.Errorf("unknown key %.200s; the valid keys here are %s", join(path, key), strings.Join(valid, ", "))
-}
-
-// nearestKey finds a valid key that differs from the typed one by a typing mistake, or that contains it.
-func nearestKey(typed string, valid []string) (string, bool) {
-	distance := func(name string) int { return levenshtein.Distance(typed, strings.ToLower(name), nil) }
-	for _, name := range slices.SortedStableFunc(slices.Values(valid), func(a, b string) int { return distance(a) - distance(b) }) {
-		if distance(name) <= min(3, (len(typed)+3)/3) || len(typed) >= 4 && strings.Contains(strings.ToLower(name), typed) {
-			return name, true
-		}
-	}
-	return "", false
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -86,6 +87,14 @@ func New(restConfig *rest.Config) (*Cluster, error) {
 		return nil, err
 	}
 	return (&Cluster{REST: restConfig}).over(&http.Client{Transport: bufferResponses(transport), Timeout: restConfig.Timeout})
+}
+
+// Under returns clients for an API that is served under a path of this one. They share its connections.
+func (c Cluster) Under(path string) (*Cluster, error) {
+	c.REST = rest.CopyConfig(c.REST)
+	c.REST.Host = strings.TrimSuffix(c.REST.Host, "/") + path
+	c.Context, c.Source = "", Source{}
+	return c.over(c.HTTP)
 }
 
 func (c Cluster) over(client *http.Client) (*Cluster, error) {

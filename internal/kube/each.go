@@ -42,12 +42,17 @@ func Parallel[T any](ctx context.Context, values []T, work func(context.Context,
 
 // EachMetadata is Each for the metadata of a resource's objects in all namespaces.
 func (c *Cluster) EachMetadata(ctx context.Context, resource schema.GroupVersionResource, labels string, see func(*metav1.PartialObjectMetadata)) error {
+	return c.EachMetadataIn(ctx, resource, metav1.NamespaceAll, labels, see)
+}
+
+// EachMetadataIn is EachMetadata for one namespace.
+func (c *Cluster) EachMetadataIn(ctx context.Context, resource schema.GroupVersionResource, namespace, labels string, see func(*metav1.PartialObjectMetadata)) error {
 	client, err := metadata.NewForConfigAndClient(c.REST, c.HTTP)
 	if err != nil {
 		return err
 	}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return client.Resource(resource).List(ctx, options)
+		return client.Resource(resource).Namespace(namespace).List(ctx, options)
 	})
 	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: labels}, func(object runtime.Object) error {
 		see(object.(*metav1.PartialObjectMetadata))

@@ -5,12 +5,15 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 )
 
 // Lister is the part of a typed or dynamic client that a WatchCache needs.
@@ -32,6 +35,7 @@ type WatchCache[T Object] struct {
 
 	mu        sync.Mutex
 	objects   map[cache.ObjectName]T
+	written   map[cache.ObjectName]time.Time
 	started   bool
 	synced    bool
 	refusal   error
@@ -47,7 +51,7 @@ func Watch[T Object, L runtime.Object](ctx context.Context, client Lister[L], se
 
 // WatchOnDemand is Watch for objects that may never be needed. The cache is empty, and holds up no Until, until Load is called.
 func WatchOnDemand[T Object, L runtime.Object](ctx context.Context, client Lister[L], selector Selector) *WatchCache[T] {
-	m := &WatchCache[T]{objects: map[cache.ObjectName]T{}, listeners: map[chan<- struct{}]bool{}}
+	m := newWatchCache[T]()
 	narrowed := func(options metav1.ListOptions) metav1.ListOptions {
 		options.LabelSelector, options.FieldSelector = selector.Labels, selector.Fields
 		return options
@@ -58,6 +62,9 @@ func WatchOnDemand[T Object, L runtime.Object](ctx context.Context, client Liste
 			options.ResourceVersion = ""
 			list, err := client.List(ctx, narrowed(options))
 			m.noteRefusal(err)
+			if err == nil {
+				err = meta.EachListItem(list, dropFieldSets)
+			}
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -66,6 +73,52 @@ func WatchOnDemand[T Object, L runtime.Object](ctx context.Context, client Liste
 	}}
 	m.run = func() { cache.NewReflector(source, nil, cacheStore[T]{m}, 0).RunWithContext(ctx) }
 	return m
+}
+
+// ReadOnce fills a cache from one list, and starts no watch.
+func ReadOnce[T Object, L runtime.Object](ctx context.Context, client Lister[L], selector Selector) (*WatchCache[T], error) {
+	m := newWatchCache[T]()
+	m.started, m.synced = true, true
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.List(ctx, options)
+	})
+	pages.PageBufferSize = 1
+	return m, pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector.Labels, FieldSelector: selector.Fields}, func(item runtime.Object) error {
+		return cacheStore[T]{m}.Add(item)
+	})
+}
+
+func newWatchCache[T Object]() *WatchCache[T] {
+	return &WatchCache[T]{objects: map[cache.ObjectName]T{}, written: map[cache.ObjectName]time.Time{}, listeners: map[chan<- struct{}]bool{}}
+}
+
+// dropFieldSets frees the largest part of an object while the other pages of its list are still being read.
+func dropFieldSets(item runtime.Object) error {
+	if object, typed := item.(metav1.ObjectMetaAccessor); typed {
+		entries := object.GetObjectMeta().GetManagedFields()
+		for i := range entries {
+			entries[i].FieldsV1 = nil
+		}
+	}
+	return nil
+}
+
+// LastWritten is when an object or its status last changed, by the API server's clock.
+func LastWritten(object metav1.Object) time.Time {
+	last := object.GetCreationTimestamp().Time
+	for _, entry := range object.GetManagedFields() {
+		if entry.Time != nil && entry.Time.After(last) {
+			last = entry.Time.Time
+		}
+	}
+	return last
+}
+
+// LastWritten is that of a cached object, which has lost its managed fields.
+func (m *WatchCache[T]) LastWritten(object T) time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.written[cache.MetaObjectToName(object)]
 }
 
 func (m *WatchCache[T]) start() {
@@ -156,6 +209,7 @@ type cacheStore[T Object] struct{ m *WatchCache[T] }
 
 func (s cacheStore[T]) put(item any) {
 	if object, ok := item.(T); ok {
+		s.m.written[cache.MetaObjectToName(object)] = LastWritten(object)
 		object.SetManagedFields(nil)
 		s.m.objects[cache.MetaObjectToName(object)] = object
 	}
@@ -169,6 +223,7 @@ func (s cacheStore[T]) Delete(item any) error {
 	return s.m.change(func() {
 		if object, ok := item.(T); ok {
 			delete(s.m.objects, cache.MetaObjectToName(object))
+			delete(s.m.written, cache.MetaObjectToName(object))
 		}
 	})
 }
@@ -176,6 +231,7 @@ func (s cacheStore[T]) Delete(item any) error {
 func (s cacheStore[T]) Replace(items []any, _ string) error {
 	return s.m.change(func() {
 		clear(s.m.objects)
+		clear(s.m.written)
 		for _, item := range items {
 			s.put(item)
 		}

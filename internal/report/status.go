@@ -33,6 +33,10 @@ type Status struct {
 	Held bool `json:"held"`
 	// CARotation is started, prepared or completing while one is under way.
 	CARotation string `json:"caRotation,omitempty"`
+	// Applications is set once they have been read.
+	Applications *Summary `json:"applications,omitempty"`
+	// Apps has all that Applications counts.
+	Apps *Apps `json:"-"`
 	// RotationIsPrepared is set once that rotation waits to be completed.
 	RotationIsPrepared bool `json:"-"`
 	// Findings are the problems and the warnings again, each with its fix.
@@ -45,6 +49,8 @@ type Finding struct {
 	IsWarning  bool
 	// Fix is the command that helps, if there is one.
 	Fix []string
+	// Member is set if the finding is that a member is not ready.
+	Member string
 }
 
 // FixedBy names the command that helps.
@@ -83,13 +89,29 @@ type Certificate struct {
 	DaysLeft int       `json:"daysLeft"`
 }
 
-// Member is a joined cluster.
+// Member is a joined cluster, as it has last reported itself.
 type Member struct {
 	Name    string `json:"name"`
 	Mode    string `json:"mode"`
 	Ready   bool   `json:"ready"`
 	Version string `json:"version,omitempty"`
 	Cause   string `json:"cause,omitempty"`
+	// Since is when it last became ready or not ready.
+	Since      time.Time `json:"since,omitzero"`
+	Provider   string    `json:"provider,omitempty"`
+	Region     string    `json:"region,omitempty"`
+	Zones      []string  `json:"zones,omitempty"`
+	Taints     []string  `json:"taints,omitempty"`
+	Nodes      int       `json:"nodes"`
+	ReadyNodes int       `json:"readyNodes"`
+	// Capacity changes with every pod, so it is left out of the JSON, which --watch prints after each change.
+	Capacity []Capacity `json:"-"`
+}
+
+// Capacity is how much of one resource a member's pods request, and how much its nodes have for them. CPU is in cores, and memory in bytes.
+type Capacity struct {
+	Resource               string
+	Requested, Allocatable float64
 }
 
 // EtcdMember is how one member of etcd is doing.

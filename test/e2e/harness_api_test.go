@@ -81,9 +81,10 @@ func (e *env) behindProxy(cluster string, wrap func(api http.Handler) http.Handl
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	proxy.Transport, err = rest.TransportFor(admin)
 	must(e.t, err)
-	server := e.serveTLS(wrap(proxy))
+	server, trusted := e.serveTLS(wrap(proxy)), e.restConfig(host)
 	return e.editedKubeconfigOf(cluster, func(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) {
 		cluster.Server, *user = server, clientcmdapi.AuthInfo{Token: proxyToken}
+		cluster.CertificateAuthority, cluster.CertificateAuthorityData = trusted.CAFile, trusted.CAData
 	})
 }
 

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,16 +39,9 @@ func (e *env) wantRolled(before map[string]string, want ...config.Name) {
 	}
 }
 
-// status runs "status -o json", whose exit code must agree with the report.
 func (e *env) status() report.Status {
 	e.t.Helper()
-	out := e.try("status", "-o", "json", "--progress=plain")
-	var found report.Status
-	if err := json.Unmarshal([]byte(out.stdout), &found); err != nil {
-		e.t.Fatalf("%v\n%s", err, out)
-	}
-	out.wantCode(map[bool]int{true: 0, false: 1}[found.Healthy])
-	return found
+	return reportOf(e, func(s report.Status) bool { return !s.Healthy }, "status")
 }
 
 func (e *env) wantHealthy() report.Status {

@@ -26,11 +26,16 @@ func TestHomeScreen(t *testing.T) {
 	finish()
 	term.sees("member1 has joined", "Members (1 of 1 ready)")
 
-	term.press("p").sees("Which member has").press(keyEnter).sees("Look in which namespaces?", "shop").press(keyEnd, keyUp).sees("› [ ] shop").press(" ", keyEnter)
-	term.sees("the whole namespace").press(" ", keyEnter).sees("promote --all -n shop -C member1", "Keep it on").press(keyEnter).sees("Yes", "No").press("y")
+	term.press("p").sees("Which member has").press(keyEnter).sees("Look in which namespace?", "shop").press("sho").sees("› shop").press(keyEnter)
+	term.sees("the whole namespace", "deployment.apps/web", "space mark").press(keyEnter).sees("promote --all -n shop -C member1", "Keep it on").press(keyEnter).sees("Yes", "No").press("y")
 	finish()
 	e.wantManaged("shop", "deployment/web")
 	e.wantSame("the member's pods", pods, e.runningPods("shop", "web"))
+
+	term.sees("is healthy", "shop deployment/web", "1/1").press(keyEnter).sees("ClusterPropagationPolicy shop", "member1: 1/1 ready", "Nothing needs attention").press("q")
+	term.sees("all keys").press(keyDown).sees("enter details").press(keyEnter).sees("member1 is ready", "1 of 1 ready", "Memory", "Workloads (1)").press("q").sees("all keys")
+	term.press("d").sees("Look in which namespace?", "shop").press("shop").sees("› shop").press(keyEnter).sees("deployment.apps/web").press("deploy").sees("› [ ] deployment")
+	term.press(keyEnter).sees("demote deployment.apps/web -d -n shop", "Demote them?").press("n").sees("cancelled", "all keys")
 
 	term.press("b").sees("Which file").press("\x15", "home.backup", keyEnter).sees("How is it encrypted?").press(keyEnter)
 	term.sees("backup home.backup", "Passphrase for").press("correct horse", keyEnter).sees("The same again").press("correct horse", keyEnter).sees("Back up?").press("y")
@@ -40,7 +45,7 @@ func TestHomeScreen(t *testing.T) {
 
 	// A fault appears with no key pressed, and offers its fix.
 	e.kubectl(host, "-n", installNamespace, "scale", "deployment/karmada-scheduler", "--replicas=0")
-	term.sees("is not healthy", "it is scaled to zero").sees("Enter: run install again").press(keyEnter).sees("Enter: Apply").press(keyEnter)
+	term.sees("is not healthy", "it is scaled to zero").press(keyHome).sees("enter run install again").press(keyEnter).sees("Enter: Apply").press(keyEnter)
 	finish()
 	term.sees("is healthy").press("/").sees("keep the filter").press("scheduler", keyEnter, keyEnter).sees("Events", "Log", "leaderelection.go").press("q").sees("all keys").press("q").exits(0)
 

@@ -60,6 +60,8 @@ func joinAndLeave(e *env, mode string) {
 
 	e.propagate(member1, namespace)
 	pods := e.runningPods(namespace, "web")
+	e.awaitFigures(namespace+"/web ok member1=1/1", "-n", namespace)
+	e.wantLinks(e.trace(namespace, "deployment/web"), "ready on node member1-node")
 	e.apply(member1, configMapYAML(namespace, "local", "mine"))
 
 	e.apply(member1, namespaceYAML(namespace+"-own")+configMapYAML(namespace+"-own", "settings", "one")+deploymentYAML(namespace+"-own", "own", 1, "settings"))

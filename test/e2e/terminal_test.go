@@ -21,6 +21,7 @@ const (
 	keyEnter = "\r"
 	keyUp    = "\x1b[A"
 	keyDown  = "\x1b[B"
+	keyHome  = "\x1b[H"
 	keyEnd   = "\x1b[F"
 	keyCtrlC = "\x03"
 )

@@ -114,7 +114,7 @@ func (s *session) press(keys ...string) *session {
 	for _, key := range keys {
 		cmd := s.Update(golden.Key(key))
 		switch s.top().(type) {
-		case *review, *clusters, *inspection:
+		case *review, *clusters, *inspection, *tracePage, *picker:
 			s.finish(cmd)
 		}
 	}

@@ -44,7 +44,8 @@ func (k *keyList) body(room theme.Size) (lines []string) {
 	}
 	lines = append(lines, "")
 	for _, key := range [][2]string{
-		{"↑↓ j k", "Select; also Page Up, Page Down, Home and End"}, {"enter", "Fix a problem, or show a component's events and log"},
+		{"↑↓ j k", "Select; also Page Up, Page Down, Home and End"}, {"← →", "Go to the section before, or to the next"},
+		{"enter", "Fix a problem, trace a workload, or show a member or a component"},
 		{"/", "Filter the rows"}, {"tab", "Show the next install on this cluster"}, {"esc", "Go back, or choose another cluster"},
 	} {
 		lines = append(lines, "  "+theme.Bold.Render(theme.Left(key[0], 8))+theme.Muted.Render(key[1]))
@@ -60,12 +61,7 @@ type inspection struct {
 }
 
 func (i *inspection) update(msg tea.Msg) tea.Cmd {
-	name := "r"
-	if key, pressed := msg.(tea.KeyMsg); pressed {
-		name = key.String()
-	} else if msg != (opened{}) {
-		return nil
-	}
+	name := keyOrRefresh(msg)
 	switch {
 	case name == "esc" || name == "q" || name == "l":
 		return i.home.back()

@@ -116,6 +116,12 @@ type Monitor interface {
 	Follow(ctx context.Context, settings config.Config, show func(report.Status, error))
 	// Inspect reads the events and the log tail of a component.
 	Inspect(ctx context.Context, settings config.Config, component string) (event.Inspection, error)
+	// Trace follows one object to its members.
+	Trace(ctx context.Context, settings config.Config, object report.Object) (*report.Trace, error)
+	// Namespaces lists those to promote from on a member, or with no member those to demote from.
+	Namespaces(ctx context.Context, settings config.Config, member string) ([]string, error)
+	// Objects lists what is left to promote or demote there, as KIND/NAME. With no namespace it lists the cluster-scoped ones.
+	Objects(ctx context.Context, settings config.Config, member, namespace string) ([]string, error)
 	// Contexts lists those of a kubeconfig. An empty path is the user's own.
 	Contexts(path string) ([]Context, error)
 }

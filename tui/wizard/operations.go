@@ -23,7 +23,7 @@ var operations = []operation{
 	{"a", "Join a member", "Add a cluster, or repair the selected member", func(h *home) tea.Cmd { return h.join(h.brokenMember()) }},
 	{"x", "Unjoin a member", "Remove a cluster from Karmada", (*home).unjoin},
 	{"p", "Promote", "Move a member's workloads into Karmada", (*home).promote},
-	{"d", "Demote", "Hand workloads back to their members", func(h *home) tea.Cmd { return h.run("demote") }},
+	{"d", "Demote", "Hand workloads back to their members", func(h *home) tea.Cmd { return h.pickObjects("demote", "") }},
 	{"s", "Change settings", "Replicas, API access, images, addons", func(h *home) tea.Cmd { return h.open(h.cluster.setup(h.wizard, h.install())) }},
 	{"r", "Repair", "Apply the stored settings again, and verify", (*home).repair},
 	{"u", "Upgrade", "Move to another Karmada version", (*home).upgrade},

@@ -15,6 +15,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/report"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
+	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
 
 // brokenMember is the selected one, if that is not ready.
@@ -142,5 +143,9 @@ func (h *home) promote() tea.Cmd {
 		return nil
 	}
 	var name string
-	return h.ask("promote", func() []string { return []string{"promote", "-C", name} }, h.memberQuestion("Which member has the workloads?", &name))
+	return h.open(&form{
+		wizard: h.wizard, header: theme.Frame{Title: "promote", Target: h.target()},
+		questions: []*question{h.memberQuestion("Which member has the workloads?", &name)},
+		finish:    func() tea.Cmd { return h.pickObjects("promote", name) },
+	})
 }

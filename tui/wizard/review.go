@@ -128,7 +128,7 @@ const sectionWidth = len("Command  ")
 // body keeps the cluster at the top and the status line at the bottom, and scrolls the rest between them.
 func (r *review) body(room theme.Size) []string {
 	target, statusLine := r.target(room.Width), r.statusLine()
-	sections := [][]string{section("Checks", r.findings(room.Width-sectionWidth))}
+	sections := [][]string{reviewSection("Checks", r.findings(room.Width-sectionWidth))}
 	if r.found != nil {
 		sections = append(sections, r.plan(room.Width-sectionWidth)...)
 	}
@@ -154,7 +154,7 @@ func (r *review) target(width int) []string {
 		}
 		about = text.Join(theme.Dot, "Kubernetes "+text.Line(c.facts.Version), text.Count(c.facts.Nodes, "node"), about)
 	}
-	return section("Cluster", append(lines, about))
+	return reviewSection("Cluster", append(lines, about))
 }
 
 func (r *review) findings(width int) []string {
@@ -192,8 +192,8 @@ func (r *review) plan(width int) [][]string {
 	}
 	karmada := "Karmada " + r.settings.KarmadaVersion + ": " + strings.Join(components, ", ")
 	sections := [][]string{
-		section("Creates", append(wrap(theme.Plain, karmada), wrap(theme.Muted, strings.Join(r.found.Creates, ", "))...)),
-		section("Pull", append(wrap(theme.Plain, r.found.Pull), wrap(theme.Muted, strings.Join(r.found.Route, " "))...)),
+		reviewSection("Creates", append(wrap(theme.Plain, karmada), wrap(theme.Muted, strings.Join(r.found.Creates, ", "))...)),
+		reviewSection("Pull", append(wrap(theme.Plain, r.found.Pull), wrap(theme.Muted, strings.Join(r.found.Route, " "))...)),
 		commandSection(text.Line(r.found.Command), width),
 	}
 	return slices.DeleteFunc(sections, func(lines []string) bool { return len(lines) == 0 })
@@ -217,7 +217,7 @@ func (r *review) statusLine() string {
 	}
 }
 
-func section(label string, lines []string) []string {
+func reviewSection(label string, lines []string) []string {
 	labelled := make([]string, len(lines))
 	for i, line := range lines {
 		labelled[i], label = theme.Bold.Render(theme.Left(label, sectionWidth))+line, ""

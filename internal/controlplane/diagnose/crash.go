@@ -84,7 +84,7 @@ func (e Evidence) exit(status corev1.ContainerStatus) fault.Finding {
 	switch {
 	case failure.Reason == "StartError":
 		finding.Severity, finding.Hint = fault.Fatal, "Check that the image is the right one for this component."
-		finding.Cause = fmt.Sprintf("pod %s cannot start: %s", e.Pod.Name, shorten(failure.Message))
+		finding.Cause = fmt.Sprintf("pod %s cannot start: %s", e.Pod.Name, Shorten(failure.Message))
 	case badArgument.MatchString(line):
 		finding.Severity, finding.Hint = fault.Fatal, argumentHint(config.Name(status.Name), line)
 	case noAccess.MatchString(line):
@@ -178,5 +178,5 @@ func cleanLine(line string) string {
 	if _, reason, found := strings.Cut(line, " Err: "); found { // gRPC puts a dump of the address first
 		line = reason
 	}
-	return shorten(line)
+	return Shorten(line)
 }

@@ -27,7 +27,7 @@ func Claim(claim *corev1.PersistentVolumeClaim, events []*corev1.Event) fault.Fi
 	if relevant.Reason == "WaitForFirstConsumer" { // the pod's own events then have the reason
 		finding.Severity = fault.Info
 	}
-	finding.Cause += fmt.Sprintf(": %s: %s", relevant.Reason, shorten(relevant.Message))
+	finding.Cause += fmt.Sprintf(": %s: %s", relevant.Reason, Shorten(relevant.Message))
 	return finding
 }
 
@@ -55,7 +55,7 @@ func Refusal(message string) fault.Finding {
 	if !found {
 		reason = message
 	}
-	finding := fault.Warning.Findingf("its pods are refused: %s", shorten(reason)).
+	finding := fault.Warning.Findingf("its pods are refused: %s", Shorten(reason)).
 		WithHint("An admission policy or webhook of the host refuses them; ask its administrator.")
 	switch {
 	case strings.Contains(message, "violates PodSecurity"):

@@ -42,7 +42,7 @@ func Pod(e Evidence) fault.Finding {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
 			reason, _, _ := strings.Cut(condition.Message, " preemption:")
 			reason, _, _ = strings.Cut(reason, " no new claims")
-			return fault.Warning.Findingf("pod %s is unschedulable: %s", pod.Name, strings.TrimSuffix(shorten(reason), ".")).
+			return fault.Warning.Findingf("pod %s is unschedulable: %s", pod.Name, strings.TrimSuffix(Shorten(reason), ".")).
 				WithHint("Free or add a node, or relax the component's resources, nodeSelector, tolerations or affinity.")
 		}
 	}
@@ -63,7 +63,7 @@ func (e Evidence) container(status corev1.ContainerStatus) fault.Finding {
 	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull":
 		return e.pullFailure(status.Image, waiting)
 	case "CreateContainerConfigError", "CreateContainerError":
-		return fault.Warning.Findingf("pod %s cannot create its container: %s", e.Pod.Name, shorten(waiting.Message)).WithHint(e.describeHint())
+		return fault.Warning.Findingf("pod %s cannot create its container: %s", e.Pod.Name, Shorten(waiting.Message)).WithHint(e.describeHint())
 	}
 	switch {
 	case status.Ready:
@@ -90,11 +90,11 @@ func (e Evidence) creating(image string) fault.Finding {
 	}
 	if sandbox := e.latest("FailedCreatePodSandBox", "NetworkNotReady"); sandbox != nil {
 		return fault.Warning.Findingf("the sandbox of pod %s cannot start on node %s: %s", e.Pod.Name, e.Pod.Spec.NodeName,
-			shorten(strings.TrimPrefix(pullerror.Clean(sandbox.Message), "Failed to create pod sandbox: "))).
+			Shorten(strings.TrimPrefix(pullerror.Clean(sandbox.Message), "Failed to create pod sandbox: "))).
 			WithHint("Check the node's network plugin and pause image, and that the pod's memory limit is not tiny.")
 	}
 	if volume := e.latest("FailedMount", "FailedAttachVolume"); volume != nil {
-		return fault.Warning.Findingf("pod %s cannot mount a volume: %s", e.Pod.Name, shorten(volume.Message)).WithHint(e.describeHint())
+		return fault.Warning.Findingf("pod %s cannot mount a volume: %s", e.Pod.Name, Shorten(volume.Message)).WithHint(e.describeHint())
 	}
 	return fault.Finding{}
 }
@@ -122,7 +122,7 @@ func (e Evidence) pullFailure(image string, waiting *corev1.ContainerStateWaitin
 			message = event.Message
 		}
 	}
-	finding := fault.Warning.Findingf("node %s cannot pull %s: %s", e.Pod.Spec.NodeName, image, shorten(strings.Replace(pullerror.Clean(message), image+": ", "", 1))).
+	finding := fault.Warning.Findingf("node %s cannot pull %s: %s", e.Pod.Spec.NodeName, image, Shorten(strings.Replace(pullerror.Clean(message), image+": ", "", 1))).
 		WithHint("Check the image's name and tag, that the node reaches its registry, and --image-pull-secrets.")
 	if pullerror.OfMessage(message).Permanent() || waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" {
 		finding.Severity = fault.Fatal
@@ -151,11 +151,11 @@ func probeReason(message string) string {
 	if strings.Contains(message, "connection refused") {
 		return "it does not listen yet"
 	}
-	return shorten(message)
+	return Shorten(message)
 }
 
-// shorten keeps a quotation to one line of bounded length, with no credential in it.
-func shorten(text string) string {
+// Shorten keeps a quotation to one line of bounded length, with no credential in it.
+func Shorten(text string) string {
 	const limit = 400
 	runes := []rune(strings.Join(strings.Fields(Redact(text)), " "))
 	if len(runes) > limit {

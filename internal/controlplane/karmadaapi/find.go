@@ -5,6 +5,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -24,18 +25,43 @@ type Connection struct {
 
 // Find connects to Karmada from a kubeconfig that names either the Karmada API, or a host with an install in namespace.
 func Find(ctx context.Context, source kube.Source, namespace string) (Connection, error) {
+	c, err := find(ctx, source, namespace)
+	if err != nil || c.Host != nil {
+		return c, err
+	}
+	if held, err := isHeld(ctx, c.API); err != nil {
+		return c, fault.Refusef("cannot tell whether the control plane is held after a restore: %s", fault.Reason(err)).
+			Hintf("Use the admin kubeconfig of Karmada, or the host's.")
+	} else if held {
+		return c, errHeld
+	}
+	settings, found, err := publishedSettings(ctx, c.API)
+	settings.Components.APIServer.Networking.Namespace = namespace
+	c.Install.Config, c.SettingsUnknown = &settings, !found
+	return c, err
+}
+
+// FindToRead is Find for a command that changes nothing, and whose user need not be an admin.
+func FindToRead(ctx context.Context, source kube.Source, namespace string) (Connection, error) {
+	c, err := find(ctx, source, namespace)
+	if err == nil && c.Host == nil {
+		if held, _ := isHeld(ctx, c.API); held {
+			err = errHeld
+		}
+	}
+	return c, err
+}
+
+func find(ctx context.Context, source kube.Source, namespace string) (Connection, error) {
 	given, err := kube.Connect(source)
 	if err != nil {
 		return Connection{}, err
 	}
 	switch err := given.Discovery().RESTClient().Get().AbsPath("/apis/policy.karmada.io").Do(ctx).Error(); {
 	case err == nil:
-		if err := checkNotHeld(ctx, given); err != nil {
-			return Connection{}, err
-		}
-		settings, found, err := publishedSettings(ctx, given)
+		settings := config.Default()
 		settings.Components.APIServer.Networking.Namespace = namespace
-		return Connection{API: given, Install: manifests.Builder{Config: &settings}, SettingsUnknown: !found}, err
+		return Connection{API: given, Install: manifests.Builder{Config: &settings}, SettingsUnknown: true}, nil
 	case !apierrors.IsNotFound(err):
 		return Connection{}, fault.Refusef("cannot use %s: %s", given.REST.Host, fault.Reason(err)).
 			Hintf("%s", given.ConnectionHint(err, "Check --kubeconfig and --context."))

@@ -38,16 +38,14 @@ func HoldMarker() *corev1.ConfigMap {
 	}
 }
 
-func checkNotHeld(ctx context.Context, karmada *kube.Cluster) error {
+var errHeld = fault.Refusef("the control plane is held after a restore, and writes to no member").
+	Hintf("To see what it would change, and to continue, run resume with the host's kubeconfig.")
+
+func isHeld(ctx context.Context, karmada *kube.Cluster) (bool, error) {
 	marker := HoldMarker()
 	_, err := karmada.CoreV1().ConfigMaps(marker.Namespace).Get(ctx, marker.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil
+		return false, nil
 	}
-	if err != nil {
-		return fault.Refusef("cannot tell whether the control plane is held after a restore: %s", fault.Reason(err)).
-			Hintf("Use the admin kubeconfig of Karmada, or the host's.")
-	}
-	return fault.Refusef("the control plane is held after a restore, and writes to no member").
-		Hintf("To see what it would change, and to continue, run resume with the host's kubeconfig.")
+	return err == nil, err
 }

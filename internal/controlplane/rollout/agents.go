@@ -39,7 +39,8 @@ func SilentAgents(ctx context.Context, karmada *kube.Cluster, clusters ...cluste
 	for _, cluster := range clusters {
 		last, seconds := cluster.CreationTimestamp.Time, int32(agentLeaseSeconds)
 		if i := slices.IndexFunc(leases.Items, func(lease coordinationv1.Lease) bool { return lease.Name == cluster.Name }); i >= 0 {
-			last, seconds = lastWritten(&leases.Items[i]), ptr.Deref(leases.Items[i].Spec.LeaseDurationSeconds, seconds)
+			// Its renewTime is by the member's clock, which may differ.
+			last, seconds = kube.LastWritten(&leases.Items[i]), ptr.Deref(leases.Items[i].Spec.LeaseDurationSeconds, seconds)
 		} else if ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); ready != nil {
 			last = ready.LastTransitionTime.Time // the first Lease comes with the first status
 		}
@@ -48,15 +49,4 @@ func SilentAgents(ctx context.Context, karmada *kube.Cluster, clusters ...cluste
 		}
 	}
 	return silent, nil
-}
-
-// lastWritten is by the API server's clock. A Lease's renewTime is by the member's, which may differ.
-func lastWritten(lease *coordinationv1.Lease) time.Time {
-	last := lease.CreationTimestamp.Time
-	for _, entry := range lease.ManagedFields {
-		if entry.Time != nil && entry.Time.After(last) {
-			last = entry.Time.Time
-		}
-	}
-	return last
 }

@@ -54,7 +54,7 @@ func (o *Observer) logLines(ctx context.Context, pod *corev1.Pod) []string {
 func eventLines(events []*corev1.Event) []string {
 	var lines []string
 	for _, e := range events {
-		lines = append(lines, fmt.Sprintf("%s %s %s %s/%s: %s", lastSeen(e).UTC().Format(time.TimeOnly), e.Type, e.Reason,
+		lines = append(lines, fmt.Sprintf("%s %s %s %s/%s: %s", kube.LastSeen(e).UTC().Format(time.TimeOnly), e.Type, e.Reason,
 			e.InvolvedObject.Kind, e.InvolvedObject.Name, diagnose.Redact(strings.TrimSpace(e.Message))))
 	}
 	return lines

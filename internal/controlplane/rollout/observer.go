@@ -1,13 +1,11 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -181,21 +179,7 @@ func (o *Observer) allEvents(ctx context.Context) []*corev1.Event {
 
 // eventsOf returns the events of some objects, oldest first.
 func (o *Observer) eventsOf(ctx context.Context, uids ...types.UID) []*corev1.Event {
-	return oldestFirst(slices.DeleteFunc(o.allEvents(ctx), func(e *corev1.Event) bool { return !slices.Contains(uids, e.InvolvedObject.UID) }))
-}
-
-func oldestFirst(events []*corev1.Event) []*corev1.Event {
-	slices.SortStableFunc(events, func(a, b *corev1.Event) int {
-		return cmp.Compare(lastSeen(a).UnixNano(), lastSeen(b).UnixNano())
-	})
-	return events
-}
-
-func lastSeen(e *corev1.Event) time.Time {
-	if e.LastTimestamp.IsZero() {
-		return e.CreationTimestamp.Time
-	}
-	return e.LastTimestamp.Time
+	return kube.OldestFirst(slices.DeleteFunc(o.allEvents(ctx), func(e *corev1.Event) bool { return !slices.Contains(uids, e.InvolvedObject.UID) }))
 }
 
 // Template is what the workload makes its pods from.

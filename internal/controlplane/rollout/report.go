@@ -44,7 +44,7 @@ func (o *Observer) WriteReport(ctx context.Context, w io.Writer) {
 		states = append(states, fmt.Sprintf("claim %s: %s", claim.Name, claim.Status.Phase))
 	}
 	section("States", states)
-	section("Events", eventLines(oldestFirst(o.allEvents(ctx))))
+	section("Events", eventLines(kube.OldestFirst(o.allEvents(ctx))))
 	for _, pod := range unreadyFirst(pods) {
 		section("Log of "+pod.Name, o.logLines(ctx, pod))
 	}

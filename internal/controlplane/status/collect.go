@@ -35,6 +35,8 @@ type Monitor struct {
 	host      *kube.Cluster
 	namespace string
 	observer  *rollout.Observer
+	// nothingHiddenAt is when a search of all templates last found none hidden.
+	nothingHiddenAt time.Time
 }
 
 // NewMonitor watches an install until ctx ends.
@@ -76,7 +78,13 @@ func (m *Monitor) Report(parent context.Context) (report.Status, error) {
 	karmada, err := karmadaapi.Connect(m.host, p)
 	if err == nil {
 		defer karmada.HTTP.CloseIdleConnections()
-		group.Go(func() { found.hidden = hiddenTemplates(ctx, karmada) })
+		if time.Since(m.nothingHiddenAt) > hiddenInterval {
+			group.Go(func() {
+				if found.hidden = hiddenTemplates(ctx, karmada); len(found.hidden) == 0 {
+					m.nothingHiddenAt = time.Now()
+				}
+			})
+		}
 		group.Go(func() {
 			asking, cancel := context.WithTimeout(ctx, apiTimeout)
 			defer cancel()

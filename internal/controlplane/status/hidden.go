@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,6 +17,9 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
+
+// hiddenInterval is long, because the search has the API server go through all its objects.
+const hiddenInterval = 10 * time.Minute
 
 // hiddenTemplates finds the templates that a promotion or a demotion has left half done. They may be of any kind.
 // It leaves out what cannot be read: other checks report an API that does not answer.

@@ -94,15 +94,15 @@ func (r judgement) judge(stored *state.State, found apiResults, commands cmdline
 		r.warnf("this machine cannot reach %s: %s", r.API.Address, r.API.Detail)
 	}
 	for _, member := range r.Members {
-		switch {
-		case member.Ready:
-		case member.Mode == string(clusterv1alpha1.Pull) && stored.Restoring.Stage != "": // its agent is held too
-		case member.Mode == string(clusterv1alpha1.Pull):
-			r.warnf("member %s is not ready: %s; to repair its agent, run: %s", member.Name, member.Cause, RejoinCommand(member.Name, commands)).
-				FixedBy("join", member.Name)
-		default:
-			r.warnf("member %s is not ready: %s", member.Name, member.Cause).FixedBy("join", member.Name)
+		isPull := member.Mode == string(clusterv1alpha1.Pull)
+		if member.Ready || isPull && stored.Restoring.Stage != "" { // a restore holds the agents too
+			continue
 		}
+		repair := ""
+		if isPull {
+			repair = "; to repair its agent, run: " + RejoinCommand(member.Name, commands)
+		}
+		r.warnf("member %s is not ready: %s%s", member.Name, member.Cause, repair).Member = member.Name
 	}
 	r.Healthy = len(r.Problems) == 0
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -41,18 +42,42 @@ func Members(ctx context.Context, host *kube.Cluster, p manifests.Builder) ([]re
 	}
 	silent, err := rollout.SilentAgents(ctx, karmada, clusters.Items...)
 	for _, cluster := range clusters.Items {
-		member := report.Member{Name: cluster.Name, Mode: string(cluster.Spec.SyncMode), Version: cluster.Status.KubernetesVersion}
-		switch ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); {
-		case silent[cluster.Name] != "":
-			member.Cause = silent[cluster.Name]
-		case ready == nil:
-			member.Cause = "it has not reported yet"
-		case ready.Status != metav1.ConditionTrue:
-			member.Cause = ready.Message
-		default:
-			member.Ready = true
-		}
-		members = append(members, member)
+		members = append(members, MemberOf(&cluster, silent[cluster.Name]))
 	}
 	return members, err
+}
+
+// MemberOf describes a Cluster. silence is what rollout.SilentAgents says of it.
+func MemberOf(cluster *clusterv1alpha1.Cluster, silence string) report.Member {
+	member := report.Member{
+		Name: cluster.Name, Mode: string(cluster.Spec.SyncMode), Version: cluster.Status.KubernetesVersion,
+		Provider: cluster.Spec.Provider, Region: cluster.Spec.Region, Zones: cluster.Spec.Zones,
+	}
+	switch ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); {
+	case silence != "":
+		member.Cause = silence
+	case ready == nil:
+		member.Cause = "it has not reported yet"
+	case ready.Status != metav1.ConditionTrue:
+		member.Cause, member.Since = ready.Message, ready.LastTransitionTime.Time
+	default:
+		member.Ready, member.Since = true, ready.LastTransitionTime.Time
+	}
+	for _, taint := range cluster.Spec.Taints {
+		member.Taints = append(member.Taints, taint.ToString())
+	}
+	if nodes := cluster.Status.NodeSummary; nodes != nil {
+		member.Nodes, member.ReadyNodes = int(nodes.TotalNum), int(nodes.ReadyNum)
+	}
+	if summary := cluster.Status.ResourceSummary; summary != nil {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods} {
+			if allocatable, found := summary.Allocatable[name]; found {
+				requested := summary.Allocated[name]
+				member.Capacity = append(member.Capacity, report.Capacity{
+					Resource: string(name), Requested: requested.AsApproximateFloat64(), Allocatable: allocatable.AsApproximateFloat64(),
+				})
+			}
+		}
+	}
+	return member
 }

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
+
+	"github.com/agext/levenshtein"
 )
 
 // PlainWords replaces Go's words for a request that ran out of time, which read as if a step's timeout were the cause.
@@ -28,4 +31,16 @@ func FirstFew(names []string) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+// Nearest finds a name that differs from the typed one by a typing mistake, or that contains it.
+func Nearest(typed string, names []string) (string, bool) {
+	typed = strings.ToLower(typed)
+	distance := func(name string) int { return levenshtein.Distance(typed, strings.ToLower(name), nil) }
+	for _, name := range slices.SortedStableFunc(slices.Values(names), func(a, b string) int { return distance(a) - distance(b) }) {
+		if distance(name) <= min(3, (len(typed)+3)/3) || len(typed) >= 4 && strings.Contains(strings.ToLower(name), typed) {
+			return name, true
+		}
+	}
+	return "", false
 }

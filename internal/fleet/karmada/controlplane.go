@@ -46,9 +46,18 @@ type Target struct {
 
 // Connect finds out which of the two the cluster is, and reaches Karmada from there.
 func (t Target) Connect(ctx context.Context) (*ControlPlane, error) {
+	return t.connect(ctx, karmadaapi.Find)
+}
+
+// ConnectToRead is Connect for a command that changes nothing.
+func (t Target) ConnectToRead(ctx context.Context) (*ControlPlane, error) {
+	return t.connect(ctx, karmadaapi.FindToRead)
+}
+
+func (t Target) connect(ctx context.Context, find func(context.Context, kube.Source, string) (karmadaapi.Connection, error)) (*ControlPlane, error) {
 	ctx, cancel := context.WithTimeout(ctx, ResponseTimeout)
 	defer cancel()
-	found, err := karmadaapi.Find(ctx, t.Source, t.Namespace)
+	found, err := find(ctx, t.Source, t.Namespace)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
@@ -76,9 +75,7 @@ func (e *WrongClusterError) Unwrap() error { return e.Fault }
 
 // ProxyTo is a member behind the cluster proxy. Unlike Reach, it sends no request.
 func (p *ControlPlane) ProxyTo(name string) (*kube.Cluster, error) {
-	proxied := rest.CopyConfig(p.API.REST)
-	proxied.Host = fmt.Sprintf("%s/apis/%s/clusters/%s/proxy", strings.TrimSuffix(proxied.Host, "/"), clusterv1alpha1.GroupVersion, name)
-	return kube.New(proxied)
+	return p.API.Under(fmt.Sprintf("/apis/%s/clusters/%s/proxy", clusterv1alpha1.GroupVersion, name))
 }
 
 // AsKarmada connects to a member the way the control plane does: at its endpoint, with the token stored for it.

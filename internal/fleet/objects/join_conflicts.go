@@ -43,14 +43,14 @@ func JoinConflicts(ctx context.Context, plane *karmada.ControlPlane, record *clu
 	if err != nil || len(arrivals) == 0 {
 		return nil, err
 	}
-	j := joining{karmada: &Cluster{Cluster: plane.API}, member: &Cluster{Cluster: connection, Record: record, Name: record.Name}}
+	j := joining{karmada: &Cluster{Cluster: plane.API}, member: &Cluster{Cluster: connection, Record: record, Name: record.Name}, overrider: &Overrider{}}
 	if err := errors.Join(j.karmada.Discover(ctx), j.member.Discover(ctx)); err != nil {
 		return nil, err
 	}
 	if j.interpreter, err = LoadInterpreter(ctx, plane); err != nil {
 		return nil, err
 	}
-	if j.overrider, err = loadOverrider(ctx, plane, record); err != nil {
+	if err := VisitBothScopes(ctx, plane.API.Dynamic, OverridePolicies, j.overrider.Add); err != nil {
 		return nil, err
 	}
 	if j.present, err = presentOn(ctx, j.member, arrivals); err != nil {
@@ -135,7 +135,7 @@ func presentOn(ctx context.Context, on *Cluster, arrivals []*arrival) (sets.Set[
 type joining struct {
 	karmada, member *Cluster
 	interpreter     *Interpreter
-	overrider       *overrider
+	overrider       *Overrider
 	present         sets.Set[Ref]
 }
 
@@ -160,7 +160,7 @@ func (j joining) conflictOf(ctx context.Context, a *arrival) (string, error) {
 	if !overwrites && !IsManaged(live) {
 		return "", nil
 	}
-	if err := j.overrider.apply(template); err != nil {
+	if _, err := j.overrider.Apply(template, j.member.Record); err != nil {
 		return "", fmt.Errorf("cannot apply the override policies of %s: %w", a.Ref, err)
 	}
 	paths, err := j.changedPaths(a, template, live)

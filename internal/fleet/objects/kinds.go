@@ -28,6 +28,7 @@ var (
 	PodKind         = schema.GroupKind{Kind: "Pod"}
 	DeploymentKind  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	StatefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	DaemonSetKind   = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
 	JobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
 	ClusterRoleKind = schema.GroupKind{Group: rbacv1.GroupName, Kind: "ClusterRole"}
 

@@ -64,3 +64,8 @@ func (in *Interpreter) ErasesStatus(on *Cluster, live *unstructured.Unstructured
 func IsManaged(live metav1.Object) bool {
 	return live.GetLabels()[util.ManagedByKarmadaLabel] == util.ManagedByKarmadaLabelValue
 }
+
+// WasPreserved reports whether Karmada has left a member's object behind. It then removes its label, but not this annotation.
+func WasPreserved(live metav1.Object) bool {
+	return !IsManaged(live) && live.GetAnnotations()[workv1alpha2.ResourceConflictResolutionAnnotation] != ""
+}
