@@ -68,11 +68,12 @@ linters:
             - {pkg: "github.com/karmada-install/karmada-install/internal/controlplane$", desc: &below operations build on this package}
             - {pkg: github.com/karmada-install/karmada-install/internal/controlplane/reconcile, desc: *below}
         fleet-operations:
-          files: ["${base-path}/internal/fleet/{karmada,objects,graph,apps,member,promote,demote,recovery}/**", "!$test"]
+          files: ["${base-path}/internal/fleet/{karmada,objects,graph,apps,member,promote,demote,placement,recovery}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: github.com/karmada-install/karmada-install/internal/fleet/promote, desc: &apart what operations share belongs in objects or graph}
             - {pkg: github.com/karmada-install/karmada-install/internal/fleet/demote, desc: *apart}
+            - {pkg: github.com/karmada-install/karmada-install/internal/fleet/placement, desc: *apart}
             - {pkg: github.com/karmada-install/karmada-install/internal/fleet/recovery, desc: *apart}
         steps:
           files: ["${base-path}/steps/**", "!$test"]

@@ -8,12 +8,14 @@ import _ "embed"
 //go:embed demo.jsonl
 var DemoRecording []byte
 
-// DemoJoin and DemoPromotion are what followed on that cluster.
+// DemoJoin, DemoPromotion and DemoMove are what followed on that cluster.
 var (
 	//go:embed demo-join.jsonl
 	DemoJoin []byte
 	//go:embed demo-promote.jsonl
 	DemoPromotion []byte
+	//go:embed demo-place.jsonl
+	DemoMove []byte
 )
 
 // DemoHost is what that cluster told the wizard.

@@ -104,6 +104,9 @@ func (g components) steps() []controlplane.Step {
 			step("guests", "Estimators and other addons", reconcile.RestartCertificateConsumers).After(stepData).DuringHold(),
 			karmadaStep("users", "Users' roles", reconcile.UpdateUsers).After(stepAccess, stepClusterAPI).DuringHold())
 	}
+	if g.stored != nil || g.config.Failover.Enabled {
+		steps = append(steps, karmadaStep("failover", "Failover", reconcile.ApplyFailover).After(stepCRDs, stepAdmission, stepClusterAPI))
+	}
 	for _, name := range g.config.Enabled() {
 		if addon, ok := name.Addon(); ok {
 			s := workloadStep(name, "Addon "+string(addon), reconcile.RollOutAddon).After(stepCRDs, stepClusterAPI)

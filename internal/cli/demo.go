@@ -24,7 +24,7 @@ func (a *app) demoCommand() *cobra.Command {
 	speed, captureTo := 1.0, ""
 	command := &cobra.Command{
 		Use:     "demo",
-		Short:   "Walk through the wizard and play a recorded install, join and migration; needs no cluster",
+		Short:   "Walk through the wizard and play a recorded install, join, migration and move; needs no cluster",
 		Args:    cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error { return checkSpeed(speed) },
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -56,7 +56,7 @@ func (a *app) demo(ctx context.Context, speed float64) error {
 	for _, part := range []struct {
 		events []byte
 		next   string
-	}{{assets.DemoRecording, "a join"}, {assets.DemoJoin, "a migration"}, {assets.DemoPromotion, ""}} {
+	}{{assets.DemoRecording, "a join"}, {assets.DemoJoin, "a migration"}, {assets.DemoPromotion, "a move"}, {assets.DemoMove, ""}} {
 		recording, err := event.OpenRecording(bytes.NewReader(part.events))
 		if err == nil {
 			err = a.play(ctx, recording, speed, part.next)

@@ -24,6 +24,11 @@ func (m *memberFlags) bind(a *app, command *cobra.Command, kubeconfigUsage strin
 	flags.StringVar(&m.cluster.Kubeconfig, "cluster-kubeconfig", "", kubeconfigUsage)
 	flags.StringVar(&m.cluster.Context, "cluster-context", "", "context of the member (default: the one with its name, or else the current one)")
 	_ = command.RegisterFlagCompletionFunc("cluster-context", completing(func(context.Context, *cobra.Command) []string { return contextNames(m.source(a)) }))
+	m.bindTimeout(command)
+}
+
+func (m *memberFlags) bindTimeout(command *cobra.Command) {
+	flags := command.Flags()
 	m.timeout = config.Default().Timeout
 	flags.Var(&m.timeout, "timeout", "time limit of each step, in seconds or as a duration; 0 waits forever")
 	// karmadactl's spellings, and the install's, are accepted too.

@@ -14,7 +14,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// selectionFlags are how promote and demote name their objects and members.
+// selectionFlags are how promote, demote and place name their objects and members.
 type selectionFlags struct {
 	*app
 	memberFlags
@@ -26,13 +26,17 @@ type selectionFlags struct {
 
 func (s *selectionFlags) bind(command *cobra.Command, membersUsage string) {
 	s.memberFlags.bind(s.app, command, "kubeconfig of the member, or with a context named after each (default: reach them through Karmada)")
+	command.Flags().BoolVarP(&s.selection.Dependencies, "dependencies", "d", false, "also what the objects depend on, their Namespace and their CRDs; --deps is the same")
+	s.bindObjects(command, membersUsage)
+}
+
+func (s *selectionFlags) bindObjects(command *cobra.Command, membersUsage string) {
 	flags := command.Flags()
 	flags.StringSliceVarP(&s.selection.Members, "cluster", "C", nil, membersUsage)
 	flags.StringVarP(&s.namespace, "namespace", "n", "", "namespace of the objects (default: the namespace of the kubeconfig's context)")
 	flags.String("karmada-namespace", config.DefaultNamespace, "namespace of the install")
 	flags.BoolVar(&s.all, "all", false, "every object in the namespace given with -n, with its dependencies")
 	flags.StringVarP(&s.selection.Labels, "selector", "l", "", "with --all, only the objects with these labels")
-	flags.BoolVarP(&s.selection.Dependencies, "dependencies", "d", false, "also what the objects depend on, their Namespace and their CRDs; --deps is the same")
 	_ = command.RegisterFlagCompletionFunc("cluster", s.memberNames(s.app))
 	_ = command.RegisterFlagCompletionFunc("namespace", completing(s.namespaces))
 }

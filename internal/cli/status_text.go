@@ -63,7 +63,7 @@ func statusText(r report.Status) string {
 		row()
 		row("MEMBER", "MODE", "VERSION", "STATE")
 		for _, m := range r.Members {
-			row(m.Name, m.Mode, cmp.Or(m.Version, "-"), either(m.Ready, "ready", "NOT READY"))
+			row(m.Name, m.Mode, cmp.Or(m.Version, "-"), either(m.Ready, "ready", "NOT READY")+either(m.Drained, ", drained", ""))
 		}
 	}
 

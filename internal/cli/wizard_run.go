@@ -77,4 +77,4 @@ func (a *app) printCommand(commands ...string) {
 }
 
 // notPassedOn are the flags that mean something else to another command.
-var notPassedOn = []string{"namespace", "output"}
+var notPassedOn = []string{"namespace", "output", "failover"}

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,7 @@ type Config struct {
 	HostCluster    HostCluster  `json:"hostCluster,omitzero"`
 	Images         Images       `json:"images,omitzero"`
 	Components     Components   `json:"components,omitzero"`
+	Failover       Failover     `json:"failover,omitzero"`
 	// FeatureGates are set in every Karmada component that has feature gates.
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 	// Patches change the objects on the host, after all other settings.
@@ -32,6 +34,16 @@ type Config struct {
 	// IgnoreChecks names preflight checks whose findings only warn. It applies to one run.
 	IgnoreChecks []string `json:"ignoreChecks,omitempty"`
 }
+
+// Failover lets Karmada move workloads off a member that is down.
+type Failover struct {
+	Enabled bool `json:"enabled,omitempty"`
+	// After is how long a member may be down before its workloads move. Zero means five minutes.
+	After Lifetime `json:"after,omitzero"`
+}
+
+// Wait is After, or its default.
+func (f Failover) Wait() time.Duration { return cmp.Or(f.After.Duration, 5*time.Minute) }
 
 // Certificates sets up the PKI.
 type Certificates struct {

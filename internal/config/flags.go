@@ -17,6 +17,8 @@ func (c *Config) Flags() *pflag.FlagSet {
 	b.text(&c.KarmadaVersion, "karmada-version", "Karmada release tag, used exactly as given")
 	flags.Var(list(&c.Addons), "addons", "optional components: descheduler, search, metrics-adapter")
 	flags.Var(gates(&c.FeatureGates), "feature-gates", "Karmada's feature gates, for every component that has them, as Name=true")
+	flags.BoolVar(&c.Failover.Enabled, "failover", c.Failover.Enabled, "let workloads move off a member that is down")
+	flags.Var(&c.Failover.After, "failover-after", "how long a member may be down before its workloads move (default 5m)")
 	c.HostCluster.bindKind(b)
 	b.text(&c.CRDs, "crds", "URL or file of crds.tar.gz (default: that of the release)")
 	flags.StringVarP(&c.DataPath, "karmada-data", "d", c.DataPath, "directory for the admin kubeconfig (default ~/.karmada/<context>/<namespace>)")

@@ -20,6 +20,9 @@ func (n Name) HasKarmadaGates() bool {
 // Gates are the feature gates that the settings give a component.
 func (c *Config) Gates(name Name) map[string]bool {
 	gates := map[string]bool{}
+	if name == NameControllerManager && c.Failover.Enabled {
+		gates[string(features.Failover)] = true
+	}
 	if name.HasKarmadaGates() {
 		maps.Copy(gates, c.FeatureGates)
 	}

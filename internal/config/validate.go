@@ -9,8 +9,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/distribution/reference"
+	"github.com/karmada-io/karmada/pkg/features"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -53,6 +55,12 @@ func (c *Config) problems() problems {
 	slices.Sort(c.Addons)
 	c.Addons = slices.Compact(c.Addons)
 
+	if after := c.Failover.After.Duration; after != 0 && (after < time.Second || after > 365*day) {
+		p.addf(named("failover.after", "--failover-after"), "it must be from a second to a year")
+	}
+	if c.Failover.Enabled && !c.Gates(NameControllerManager)[string(features.Failover)] {
+		p.addf(named("failover.enabled", "--failover"), "it needs the feature gate Failover, which the settings turn off")
+	}
 	c.HostCluster.validateKind(&p)
 	c.Images.validate(&p)
 	c.Certificates.validate(&p)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,9 +38,10 @@ type Progress struct {
 
 	step Step
 
-	mu     sync.Mutex
-	clock  clock
-	status Status
+	mu       sync.Mutex
+	clock    clock
+	status   Status
+	replicas []event.Replicas
 	// waited runs while the step waits for one thing.
 	waited clock
 	// problem is that of the step's own requests, and outage that of the run's.
@@ -79,6 +81,15 @@ func (p *Progress) Report(status Status) {
 		p.waited.setRunning(!status.Paused)
 		p.status = status
 		p.clock.setRunning(!status.Paused)
+		return changed
+	})
+}
+
+// ShowReplicas replaces the step's counts for each member. Unchanged counts send nothing.
+func (p *Progress) ShowReplicas(replicas []event.Replicas) {
+	p.change(func() bool {
+		changed := !slices.Equal(p.replicas, replicas)
+		p.replicas = replicas
 		return changed
 	})
 }
@@ -123,7 +134,7 @@ func (p *Progress) change(update func() bool) {
 func (p *Progress) event(state event.StepState, detail string) event.Step {
 	e := event.Step{
 		ID: p.step.ID, State: state, ElapsedSeconds: seconds(p.clock.elapsed()),
-		Ready: p.status.Ready, Desired: p.status.Desired, Detail: fault.PlainWords(detail),
+		Ready: p.status.Ready, Desired: p.status.Desired, Detail: fault.PlainWords(detail), Replicas: p.replicas,
 	}
 	if p.clock.limit != p.step.Timeout {
 		e.TimeoutSeconds = seconds(p.clock.limit)

@@ -49,6 +49,7 @@ const (
 	TooFewResources    Reason = "TooFewResources"
 	NotScheduled       Reason = "NotScheduled"
 	Evicted            Reason = "Evicted"
+	MoveUnfinished     Reason = "MoveUnfinished"
 	WaitingForKarmada  Reason = "WaitingForKarmada"
 	MemberDown         Reason = "MemberDown"
 	OverrideFailed     Reason = "OverrideFailed"
@@ -57,6 +58,7 @@ const (
 	NotApplied         Reason = "NotApplied"
 	PodsRefused        Reason = "PodsRefused"
 	PodUnschedulable   Reason = "PodUnschedulable"
+	Pulling            Reason = "Pulling"
 	ImagePullFailed    Reason = "ImagePullFailed"
 	PodCrashed         Reason = "PodCrashed"
 	JobFailed          Reason = "JobFailed"
@@ -130,6 +132,8 @@ type AppFinding struct {
 	// Member is where the cause is, if that is one member.
 	Member string `json:"member,omitempty"`
 	Verdict
+	// Command has the words of the one that fixes it, if the home screen can run that.
+	Command []string `json:"-"`
 }
 
 // Workload is a template with its copies. Its verdict is the worst of its own and theirs.

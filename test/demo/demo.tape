@@ -24,6 +24,9 @@ Enter
 Wait+Screen /play a migration/
 Sleep 3s
 Enter
+Wait+Screen /play a move/
+Sleep 3s
+Enter
 Wait+Screen /finish/
 Sleep 5s
 Hide

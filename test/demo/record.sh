@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Records a real install, join and migration on a lab cluster with a slowed link, for the demo command to play.
+# Records a real install, join, migration and move on a lab cluster with a slowed link, for the demo command to play.
 # Run from the repository's root, as root on Linux, after make build lab.
 set -euo pipefail
 
@@ -8,12 +8,12 @@ rate=${RATE:-60mbit}
 taken=$(mktemp -d)
 trap 'rm -rf "$taken"' EXIT
 
-bin/lab up --nodes 2 --members 1 --member-nodes 1
+bin/lab up --nodes 2 --members 2 --member-nodes 2
 trap 'bin/lab down; rm -rf "$taken"' EXIT
 bin/lab throttle "$rate"
 
 # The install runs in a home directory of its own, on a private mount, so that no path in it is this machine's.
-cp bin/karmada-install "$(bin/lab kubeconfig host)" "$(bin/lab kubeconfig member1)" test/demo/shop.yaml "$taken"
+cp bin/karmada-install "$(bin/lab kubeconfig host)" "$(bin/lab kubeconfig member1)" "$(bin/lab kubeconfig member2)" test/demo/shop.yaml "$taken"
 bin/lab run unshare --mount bash -euc '
 	cd "$1"
 	mount -t tmpfs home /home
@@ -27,6 +27,8 @@ bin/lab run unshare --mount bash -euc '
 	kubectl --kubeconfig member1.config -n shop rollout status deployment/web
 	./karmada-install join eu-1 --cluster-kubeconfig member1.config --record demo-join.jsonl --progress plain
 	./karmada-install promote --all -n shop -C eu-1 --yes --record demo-promote.jsonl --progress plain
+	./karmada-install join us-1 --cluster-kubeconfig member2.config --progress plain
+	./karmada-install place --all -n shop -C us-1 --yes --record demo-place.jsonl --progress plain
 ' record "$taken" $(bin/lab flags | sed -E 's/--crds [^ ]+//') # without --crds, they come from the release's URL
 
 for path in "$PWD" "$HOME/" "$taken" "$(dirname "$(bin/lab kubeconfig host)")"; do

@@ -35,7 +35,7 @@ func TestCoreDemoNeedsNoCluster(t *testing.T) {
 	term := newTerminal(t, cmd).sees("RECORDING", "Which cluster").press(keyDown, keyUp, keyEnter)
 	term.sees("What is this Karmada for?").press(strings.Repeat(keyEnter, 6)).sees("Enter: Play").press(keyEnter)
 	term.sees("RECORDING", "running and verified", "longest of").resize(120, 50).sees("Certificates", "Controllers have a leader")
-	term.press(keyEnter).sees("eu-1 has joined", "play a migration").press(keyEnter).sees("promote", "finish")
+	term.press(keyEnter).sees("eu-1 has joined", "play a migration").press(keyEnter).sees("promote", "play a move").press(keyEnter).sees("on us-1", "finish")
 	term.press(keyEnter).exits(0).sees("That was a recording")
 	if written, _ := os.ReadDir(cmd.Dir); len(written) > 0 {
 		t.Errorf("the demo wrote %v", written)

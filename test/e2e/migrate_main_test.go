@@ -18,7 +18,6 @@ func TestMigration(t *testing.T) {
 		promoteCase{"suspended", demoteSuspended},
 		promoteCase{"killed-on-two", killWithTwoMembers},
 		promoteCase{"dual-stack", spreadDualStackService},
-		promoteCase{"moved", moveToAnotherMember},
 		promoteCase{"custom", migrateCustomKind},
 		promoteCase{"foreseen", refuseInThePlan},
 		promoteCase{"late", showKarmadasOwnFailure},
@@ -29,23 +28,23 @@ const shopPods = 5
 
 func migrateShop(e *env, namespace string) {
 	e.apply(member1, e.shopYAML(namespace, 30080)+"---\n"+shopVolumeYAML(namespace))
-	e.apply(member2, shopVolumeYAML(namespace))
 	pods, content, marks := e.podsOf(member1, namespace, shopPods), e.contentOf(member1, namespace), e.marksOf(member1, namespace)
 
 	e.run("promote", "namespace", namespace, "-C", member1, "--dry-run", "--progress=plain").wantText("none of the objects in it", "promote --all -n "+namespace)
-	promoted := e.run(promoteAllArgs(namespace, member1)...).wantText("Karmada now manages 21 objects of namespace "+namespace, "running there, unmanaged",
+	promoted := e.run(promoteAllArgs(namespace, member1)...).wantText("Karmada now manages 21 objects of namespace "+namespace, "use place",
 		"Helm release shop has 17 objects on member member1", "Secret (1): Helm's record", "PersistentVolumeClaim (1): made from a StatefulSet's templates", "Pod (5)")
-	e.wantSame("the policies", "ClusterPropagationPolicy "+namespace, strings.Join(e.policiesFor(propagationKinds+","+overrideKinds, namespace), ", "))
+	e.wantSame("the policies", fmt.Sprintf("%[1]s, %[1]s-kept, %[1]s-pinned", "ClusterPropagationPolicy "+namespace),
+		strings.Join(e.policiesFor(propagationKinds+","+overrideKinds, namespace), ", "))
 	e.wantManaged(namespace, "pdb/web", "hpa/web", "cronjob/report", "configmap/features", "rolebinding/api", "namespace/"+namespace)
 	e.wantSame("the derived objects in the control plane", "", e.kubectl(karmada, "-n", namespace, "get", "pods,replicasets,pvc,endpointslices", "-o", "name"))
 	e.run(promoteAllArgs(namespace, member1)...).wantText("already promoted")
 	e.wantSame("the objects after the promotion", content, e.contentOf(member1, namespace))
 
-	e.paste(strings.Replace(promoted.result().Next[0], "MEMBER", member2, 1)).wantCode(0)
+	e.paste(strings.Replace(promoted.result().Next[0], "MEMBER", member2, 1) + " --yes").wantCode(0)
 	e.awaitField(member2, "", "namespace/"+namespace, "{.metadata.name}", namespace)
-	spreadPods := e.podsOf(member2, namespace, shopPods)
-	e.eventually("every object is on "+member2, func() error {
-		if applied := e.kubectl(karmada, "-n", namespace, "get", "resourcebindings", "-o", "jsonpath={.items[*].status.aggregatedStatus[*].applied}"); strings.Count(applied, "true") != 2*20 {
+	spreadPods := e.podsOf(member2, namespace, shopPods-1) // the StatefulSet stays with its data
+	e.eventually("every object but that and the CronJob is on "+member2, func() error {
+		if applied := e.kubectl(karmada, "-n", namespace, "get", "resourcebindings", "-o", "jsonpath={.items[*].status.aggregatedStatus[*].applied}"); strings.Count(applied, "true") != 20+18 {
 			return fmt.Errorf("applied are %s", applied)
 		}
 		return nil
@@ -65,7 +64,7 @@ func migrateShop(e *env, namespace string) {
 	e.wantNoMarks(member2, namespace)
 	e.wantSame("the labels and annotations", marks, e.marksOf(member1, namespace))
 	e.wantSame("the objects", content+spreadContent, e.contentOf(member1, namespace)+e.contentOf(member2, namespace))
-	e.wantSame("the pods", pods+spreadPods, e.podsOf(member1, namespace, shopPods)+e.podsOf(member2, namespace, shopPods))
+	e.wantSame("the pods", pods+spreadPods, e.podsOf(member1, namespace, shopPods)+e.podsOf(member2, namespace, shopPods-1))
 }
 
 func migrateFromTwoMembers(e *env, namespace string) {
@@ -92,7 +91,7 @@ func migrateFromTwoMembers(e *env, namespace string) {
 	e.run(promote...)
 	e.run(promote...).wantText("already promoted")
 	e.wantSame("the members after the promotion", before, state())
-	e.wantSame("the policies", fmt.Sprintf("ClusterPropagationPolicy %[1]s, ClusterPropagationPolicy %[1]s-only-on-member1, ClusterPropagationPolicy %[1]s-only-on-member2", namespace),
+	e.wantSame("the policies", fmt.Sprintf("%[1]s, %[1]s-kept, %[1]s-kept-only-on-member1, %[1]s-kept-only-on-member2, %[1]s-pinned", "ClusterPropagationPolicy "+namespace),
 		strings.Join(e.policiesFor(propagationKinds, namespace), ", "))
 
 	e.kubectl(karmada, "-n", namespace, "annotate", "configmap", "settings", "edited=yes")
@@ -121,7 +120,7 @@ func migrateByNameAndLabel(e *env, namespace string) {
 	e.wantSame("the control plane", "", e.inKarmada(namespace))
 	e.run("promote", "deploy", "web", "api", "-n", namespace, "-C", member1, "-d", "--preserve-resources-on-deletion=false", noTimeout)
 	e.run("promote", "deploy/api", "deployments.apps/web", "-n", namespace, "-C", member1, "-d", "--preserve-resources-on-deletion=false", noTimeout).wantText("-api-web: reuse")
-	e.run(promoteAllArgs(namespace, member1, "-l", "tier=cache")...).wantText("ClusterPropagationPolicy " + namespace + "-cache: create")
+	e.run(promoteAllArgs(namespace, member1, "-l", "tier=cache")...).wantText("ClusterPropagationPolicy " + namespace + "-cache-kept: create")
 	e.wantSame("the templates", "common labelled own api web", inKarmada())
 
 	e.try(demoteArgs(namespace, "cm", "common")...).wantCode(3).wantText("has Karmada send ConfigMap " + namespace + "/common")
@@ -146,25 +145,9 @@ func spreadDualStackService(e *env, namespace string) {
 	e.apply(member1, namespaceYAML(namespace)+fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {namespace: %s, name: web}, spec: {ipFamilyPolicy: PreferDualStack, selector: {app: web}, ports: [{port: 80}]}}", namespace))
 	before := e.contentOf(member1, namespace)
 	promoted := e.run(promoteArgs("service", "web", namespace, "-d")...)
-	e.paste(strings.Replace(promoted.result().Next[0], "MEMBER", member2, 1)).wantCode(0)
+	e.paste(strings.Replace(promoted.result().Next[0], "MEMBER", member2, 1) + " --yes").wantCode(0)
 	e.awaitField(member2, namespace, "service/web", "{.spec.ipFamilies}", `["IPv4"]`)
 	e.wantSame("the first member's objects", before, e.contentOf(member1, namespace))
-}
-
-// The commands are those of the manual.
-func moveToAnotherMember(e *env, namespace string) {
-	e.apply(member1, namespaceYAML(namespace)+configMapYAML(namespace, "settings", "one")+deploymentYAML(namespace, "web", 0, "settings"))
-	e.paste(strings.Replace(e.run(promoteAllArgs(namespace, member1)...).result().Next[0], "MEMBER", member2, 1)).wantCode(0)
-	e.awaitField(member2, namespace, "deployment/web", "{.metadata.name}", "web")
-
-	e.kubectl(karmada, "patch", "clusterpropagationpolicy/"+namespace, "--type=merge", "-p", `{"spec":{"preserveResourcesOnDeletion":false}}`)
-	for _, work := range e.worksIn(member1, namespace) {
-		_, name, _ := strings.Cut(strings.Fields(work)[1], "/")
-		e.awaitField(karmada, "karmada-es-"+member1, "work/"+name, "{.spec.preserveResourcesOnDeletion}", "false")
-	}
-	e.kubectl(karmada, "patch", "clusterpropagationpolicy/"+namespace, "--type=merge", "-p", `{"spec":{"placement":{"clusterAffinity":{"clusterNames":["member2"]}}}}`)
-	e.awaitGone(member1, "", "namespace/"+namespace)
-	e.wantAlive(member2, namespace, "deployment/web", "configmap/settings")
 }
 
 func migrateCustomKind(e *env, namespace string) {

@@ -36,7 +36,7 @@ const historyCount, actionsPerHistory = 50, 6
 // restoreHistories lets many applications change at random, each in its own namespace. One backup catches each at another point.
 func restoreHistories(t *testing.T, seed uint64) {
 	e := newFleet(t, lab.Options{})
-	members, pods := e.recordMembers(), e.onMembers("fleet", 1)
+	members := e.recordMembers()
 	histories := make([]*history, historyCount)
 	for n := range histories {
 		histories[n] = newHistory(e, fmt.Sprintf("h%02d", n), rand.New(rand.NewPCG(seed, uint64(n))))
@@ -58,14 +58,24 @@ func restoreHistories(t *testing.T, seed uint64) {
 		members.awaitQuiet()
 	}
 	each((*history).begin)
-	for n := range actionsPerHistory {
-		each(func(h *history) { h.actIf(n < h.backupAt) })
-	}
-	file := e.backUp("histories.backup")
-	for n := range actionsPerHistory {
-		each(func(h *history) { h.actIf(n >= h.backupAt) })
+	// A drain concerns every history at once. The backup catches it, if the seed is odd.
+	whole := newHistory(e, "fleet", rand.New(rand.NewPCG(seed, historyCount)))
+	drained, drainAt := whole.oneOf(member1, member2), actionsPerHistory+1-2*int(seed%2)
+	var file string
+	for round := range 2 * actionsPerHistory {
+		switch round {
+		case actionsPerHistory:
+			file = e.backUp("histories.backup")
+		case drainAt:
+			whole.wantMoved("drain", drained)
+		case drainAt + 3:
+			whole.wantMoved("uncordon", drained, "--rebalance")
+		}
+		isBefore := round < actionsPerHistory
+		each(func(h *history) { h.actIf(round%actionsPerHistory < h.backupAt == isBefore) })
 	}
 	wantEveryAction(t, histories)
+	pods := e.onMembers("fleet", 1)
 
 	// The disaster: from here on nothing may reach a member.
 	e.kubectl(host, "-n", installNamespace, "scale", "deployment/karmada-controller-manager", "--replicas=0")

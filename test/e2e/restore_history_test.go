@@ -122,6 +122,20 @@ func (h *history) installer(args ...string) bool {
 	return out.code == 0
 }
 
+// move reports whether it has got as far as changing anything.
+func (h *history) move(args ...string) bool {
+	out := h.try(append(args, "--yes", "--timeout=3s")...)
+	h.log = append(h.log, fmt.Sprint(args, out.code))
+	return out.code == 0 || out.code == 1
+}
+
+// wantMoved accepts every conflict, so that the command gets as far as changing the member's taint.
+func (h *history) wantMoved(args ...string) {
+	if !h.move(append(args, "--overwrite")...) {
+		h.t.Fatalf("%v was refused: %v", args, h.log)
+	}
+}
+
 func (h *history) begin() {
 	all := h.policySpec() + ", propagateDeps: " + h.oneOf("true", "true", "false")
 	own := h.policySpec()
@@ -204,6 +218,12 @@ var historyActions = []struct {
 			h.create(member, strings.Replace(pausedDeploymentYAML(h.namespace, name, ""), "image: none", "image: "+h.oneOf("one", "two"), 1))
 		}
 		return h.installer("promote", "deployment", name, "-C", from, "--preserve-resources-on-deletion="+preserve)
+	}},
+	// No pod runs here, so a move that starts a copy is left unfinished.
+	{"place", func(h *history) bool {
+		h.create(member1, pausedDeploymentYAML(h.namespace, "local", ""))
+		return h.installer("promote", "deployment", "local", "-C", member1) &&
+			h.move(append([]string{"place", "deployment/local", "-n", h.namespace, "-C", h.members()}, strings.Fields(h.oneOf("", "--split"))...)...)
 	}},
 	{"demote", func(h *history) bool {
 		object := h.oneOf("deployment/a", "deployment/b", "deployment/local", "configmap/extra")

@@ -19,7 +19,7 @@ type answers struct {
 	access, url                       string
 	source, registry, bundle          string
 	route, timeout                    string
-	kindMembers                       string
+	kindMembers, failover             string
 	addons                            []string
 }
 
@@ -52,6 +52,7 @@ func answersOf(c config.Config) answers {
 		source: sourcePublic, registry: c.Images.PrivateRegistry.Registry, bundle: c.Images.Bundle,
 		route: string(c.Images.PullVia), timeout: c.Timeout.String(), kindMembers: strconv.Itoa(int(c.HostCluster.KindMembers)),
 	}
+	a.failover = strconv.FormatBool(c.Failover.Enabled)
 	switch {
 	case c.Etcd.IsExternal():
 		a.storage = storageExternal
@@ -105,6 +106,7 @@ func (a answers) applyTo(base config.Config) config.Config {
 	if members, err := strconv.ParseInt(a.kindMembers, 10, 32); err == nil {
 		c.HostCluster.KindMembers = int32(members)
 	}
+	c.Failover.Enabled = a.failover == "true"
 	a.applyReplicas(&c, was)
 	a.applyStorage(&c, was)
 	a.applyAccess(&c, was)

@@ -120,6 +120,9 @@ const factWidth = 8
 
 func (p *memberPage) heading(m report.Member, width int) []string {
 	about := theme.Muted.Render("  " + text.Line(text.Join(theme.Dot, strings.ToLower(m.Mode), m.Version)))
+	if m.Ready && m.Drained {
+		return []string{theme.MarkPaused + " " + theme.Bold.Render(text.Line(m.Name)+" is drained") + about}
+	}
 	if m.Ready {
 		return []string{theme.MarkDone + " " + theme.Bold.Render(text.Line(m.Name)+" is ready") + about}
 	}

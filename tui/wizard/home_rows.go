@@ -148,6 +148,8 @@ func (h *home) problemRows(s report.Status) []*row {
 		r := &row{id: f.Object.String() + f.Member, mark: fleetview.Mark(f.State), text: fleetview.FindingText(f), wraps: true}
 		if f.IsKarmadas() {
 			r.id, r.hint = r.id+string(f.Reason), printable.Text(f.Fix)
+		} else if f.Command != nil {
+			r.id, r.does, r.open = r.id+string(f.Reason), "go on", func() tea.Cmd { return h.run(f.Command...) }
 		} else {
 			r.does, r.open = "trace", func() tea.Cmd { return h.trace(f.Object) }
 		}
@@ -195,9 +197,15 @@ func (h *home) memberRows(members []report.Member) (rows []*row) {
 		if m.Ready {
 			state = text.Count(m.ReadyNodes, "node")
 		}
+		mark := markOf(m.Ready)
+		if m.Drained {
+			if state += theme.Dot + "drained"; m.Ready {
+				mark = theme.MarkPaused
+			}
+		}
 		details := theme.Muted.Render(text.Line(text.Join(theme.Dot, strings.ToLower(m.Mode), m.Version, m.Region, state)))
 		rows = append(rows, &row{
-			id: "member " + m.Name, mark: markOf(m.Ready), text: theme.Left(text.Line(m.Name), names) + "  " + details, member: m.Name,
+			id: "member " + m.Name, mark: mark, text: theme.Left(text.Line(m.Name), names) + "  " + details, member: m.Name,
 			does: "details", open: func() tea.Cmd { return h.open(&memberPage{home: h, name: m.Name}) },
 		})
 	}

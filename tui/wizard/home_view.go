@@ -27,7 +27,10 @@ func (h *home) frame() theme.Frame {
 	}
 	keys, selected := []theme.Key{{Press: "b", Does: "back up"}, {Press: "a", Does: "join"}}, h.selected()
 	if selected.member != "" {
-		keys = append(keys, theme.Key{Press: "x", Does: "unjoin"}, theme.Key{Press: "p", Does: "promote"})
+		keys = append(keys, theme.Key{Press: "x", Does: "unjoin"}, theme.Key{Press: "D", Does: "drain"}, theme.Key{Press: "p", Does: "promote"})
+	}
+	if selected.workload != nil {
+		keys = append(keys, theme.Key{Press: "m", Does: "place"})
 	}
 	if selected.open != nil {
 		keys = append(keys, theme.Key{Press: "enter", Does: text.Line(selected.does)})

@@ -205,6 +205,11 @@ func (s *setup) otherQuestions() []*question {
 			{string(config.MetricsAdapter), "metrics-adapter", "Provides member metrics to FederatedHPA"},
 		},
 	}, {
+		label: "Failover", title: "Should workloads move off a member that is down?", value: &s.failover,
+		help:    "It applies to your own policies, and to what you place with failover. What holds data never moves.",
+		when:    func() bool { return s.preset != presetTry || s.existing.HoldsData },
+		options: []option{{"false", "No", "They wait until it is back"}, {"true", "Yes", "They start on the other members"}},
+	}, {
 		label: "Timeout", title: "How long may each step take?", help: "Seconds, or a duration such as 5m. 0 means no timeout. Image pulls never time out.",
 		value: &s.timeout, when: s.isCustom, check: func(typed string) error { return new(config.Timeout).Set(typed) },
 	}}

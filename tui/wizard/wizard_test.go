@@ -85,12 +85,13 @@ func TestAnswersReachTheSettings(t *testing.T) {
 	host := newFakeHost()
 	got := start(t, host, "staging", "staging").
 		press("enter", "down", "enter", "ctrl+u", "v1.19.0-rc.0", "enter", "up", "enter", "down", "enter").
-		press("down", "down", "enter", "registry.example.com/k", "enter", " ", "enter", "enter").decided().Settings
+		press("down", "down", "enter", "registry.example.com/k", "enter", " ", "enter", "down", "enter", "enter").decided().Settings
 
 	want := host.settings
 	for _, name := range want.Enabled() {
 		want.Component(name).Replicas = 3
 	}
+	want.Failover.Enabled = true
 	want.KarmadaVersion, want.Etcd.Local.StorageClass, want.Addons = "v1.19.0-rc.0", "fast", []config.Addon{config.Descheduler}
 	want.Components.APIServer.ServiceType, want.Images.PrivateRegistry.Registry = corev1.ServiceTypeLoadBalancer, "registry.example.com/k"
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -2,8 +2,10 @@ package karmadaapi
 
 import (
 	"context"
+	"slices"
 	"strings"
 
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util"
 	"github.com/karmada-io/karmada/pkg/util/names"
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +38,22 @@ func HoldMarker() *corev1.ConfigMap {
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "karmada-install-held"},
 	}
+}
+
+// ClassAnnotation says which class of objects a policy of karmada-install's holds. One from an earlier release lacks it, and holds all.
+const ClassAnnotation = "install.karmada.io/class"
+
+// The taints that karmada-install puts on members.
+const (
+	// DrainedTaint closes a member to new work, and evicts nothing.
+	DrainedTaint = "install.karmada.io/drained"
+	// DownTaint evicts from a member that is not ready, if failover is on.
+	DownTaint = "install.karmada.io/down"
+)
+
+// IsDrained reports whether a member has the DrainedTaint.
+func IsDrained(member *clusterv1alpha1.Cluster) bool {
+	return slices.ContainsFunc(member.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == DrainedTaint })
 }
 
 var errHeld = fault.Refusef("the control plane is held after a restore, and writes to no member").

@@ -136,7 +136,15 @@ func (b Builder) kubeControllerFlags() []string {
 }
 
 func (b Builder) controllerFlags() []string {
-	return slices.Concat(b.leaderFlags(), []string{"--health-probe-bind-address=:10357", "--cluster-status-update-frequency=10s"}, since(b, 1, RequestLimits, nil))
+	return slices.Concat(b.leaderFlags(), []string{"--health-probe-bind-address=:10357", "--cluster-status-update-frequency=10s"}, since(b, 1, RequestLimits, nil),
+		b.withFailover("--enable-no-execute-taint-eviction=true"))
+}
+
+func (b Builder) withFailover(flags ...string) []string {
+	if !b.Config.Failover.Enabled {
+		return nil
+	}
+	return flags
 }
 
 func (b Builder) estimatorClientFlags() []string {
@@ -152,6 +160,6 @@ func (b Builder) schedulerFlags() []string {
 	return slices.Concat(b.estimatorClientFlags(), []string{"--enable-scheduler-estimator=true"}, since(b, 1, RequestLimits, nil))
 }
 
-func (Builder) webhookFlags() []string {
-	return []string{fmt.Sprint("--secure-port=", securePort), "--cert-dir=" + pkiDir}
+func (b Builder) webhookFlags() []string {
+	return append([]string{fmt.Sprint("--secure-port=", securePort), "--cert-dir=" + pkiDir}, b.withFailover("--allow-no-execute-taint-policy=true")...)
 }

@@ -43,7 +43,7 @@ func Install(ctx context.Context, in *controlplane.Installation) (controlplane.O
 			record.Operation = state.Install
 		}
 	}
-	return op, nil
+	return withFailover(ctx, op), nil
 }
 
 // PlanInstall has the objects that an install would apply as its document, without keys. It reads none of the user's key files,

@@ -35,6 +35,7 @@ func Upgrade(force bool) controlplane.Decide {
 			// Wrong versions are refused here too, so that the user is not asked first.
 			MorePlan: func(ctx context.Context) (engine.Plan, error) { return planDroppedValues(ctx, in), checkVersions(ctx) },
 		}
+		op = withFailover(ctx, op)
 		if !upgradeChangesAnything(in) {
 			return op, nil
 		}

@@ -51,7 +51,7 @@ func Members(ctx context.Context, host *kube.Cluster, p manifests.Builder) ([]re
 func MemberOf(cluster *clusterv1alpha1.Cluster, silence string) report.Member {
 	member := report.Member{
 		Name: cluster.Name, Mode: string(cluster.Spec.SyncMode), Version: cluster.Status.KubernetesVersion,
-		Provider: cluster.Spec.Provider, Region: cluster.Spec.Region, Zones: cluster.Spec.Zones,
+		Provider: cluster.Spec.Provider, Region: cluster.Spec.Region, Zones: cluster.Spec.Zones, Drained: karmadaapi.IsDrained(cluster),
 	}
 	switch ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); {
 	case silence != "":

@@ -112,6 +112,16 @@ type Step struct {
 	TimeoutSeconds float64 `json:"timeoutSeconds,omitempty"`
 	// Overdue is set while a step is past its timeout and continues until Controls decide.
 	Overdue *Error `json:"overdue,omitempty"`
+	// Replicas is set while a step moves workloads between members.
+	Replicas []Replicas `json:"replicas,omitempty"`
+}
+
+// Replicas adds up those of the moving workloads on one member: before the move, after it, and ready now.
+type Replicas struct {
+	Member string `json:"member"`
+	From   int    `json:"from"`
+	To     int    `json:"to"`
+	Ready  int    `json:"ready"`
 }
 
 // Level is the severity of a notice.

@@ -6,6 +6,8 @@ package apps
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -148,9 +150,34 @@ func (r *reader) report(f *fleet) *report.Apps {
 			found.Findings = append(found.Findings, report.AppFinding{Object: s.Object, Member: s.blamed, Verdict: s.Verdict})
 		}
 	}
-	found.Findings = slices.Concat(found.Findings, f.policyFindings, r.leftovers(f))
+	found.Findings = slices.Concat(found.Findings, f.unfinishedMoves(), f.policyFindings, r.leftovers(f))
 	found.NeedsAttention = len(found.Findings) > 0
 	return found
+}
+
+// unfinishedMoves has one finding for each command. A move in which something has just changed is under way.
+func (f *fleet) unfinishedMoves() (findings []report.AppFinding) {
+	moving := map[string][]*subject{}
+	for _, s := range f.subjects {
+		if words := objects.UnfinishedMove(s.binding); len(words) > 0 {
+			command := f.commands.Installer(words[0], words[1:]...)
+			moving[command] = append(moving[command], s)
+		}
+	}
+	for _, command := range slices.Sorted(maps.Keys(moving)) {
+		all := moving[command]
+		if slices.ContainsFunc(all, func(s *subject) bool { return s.idle < settleTime }) {
+			continue
+		}
+		verdict := report.Problem.Because(report.MoveUnfinished, "its move has not finished")
+		if len(all) > 1 {
+			verdict.Cause = fmt.Sprintf("its move, with %s, has not finished", fault.Counted(len(all)-1, "other workload"))
+		}
+		findings = append(findings, report.AppFinding{
+			Object: all[0].Object, Verdict: verdict.WithFix(fault.CommandHint("If none is under way, run", command)), Command: objects.UnfinishedMove(all[0].binding),
+		})
+	}
+	return findings
 }
 
 func (f *fleet) usesMember(name string) bool {

@@ -198,6 +198,8 @@ func podVerdict(e diagnose.Evidence, member string, now time.Time) report.Verdic
 		if pod.Status.Message != "" {
 			verdict.Cause = diagnose.Shorten(pod.Status.Message)
 		}
+	case finding.Severity == fault.Pulling:
+		verdict.Reason = report.Pulling
 	case finding.Severity >= fault.Warning && age >= settleTime:
 		verdict.State = report.Problem
 		verdict.Reason, verdict.Fix = podFault(e, member)
@@ -206,7 +208,7 @@ func podVerdict(e diagnose.Evidence, member string, now time.Time) report.Verdic
 			verdict.Cause = fmt.Sprintf("pod %s on node %s is no longer ready", pod.Name, pod.Spec.NodeName)
 		}
 		fallthrough
-	case !wasReady && age >= startTime && finding.Severity != fault.Pulling:
+	case !wasReady && age >= startTime:
 		verdict.State, verdict.Fix = report.Problem, "Check its readiness probe, its log and its node on "+member+"."
 	}
 	return verdict

@@ -148,6 +148,9 @@ func (f *fleet) delivery(s *subject, member string, item workv1alpha2.Aggregated
 			return report.Progressing.Because(report.Evicted, "it is being moved away (%s)", task.Reason)
 		}
 	}
+	if isLeaving(s.binding, member) {
+		return report.Progressing.Because(report.Evicted, "it stops once the new copies are ready")
+	}
 	if suspension := spec.Suspension; suspension != nil {
 		if on := suspension.DispatchingOnClusters; ptr.Deref(suspension.Dispatching, false) || on != nil && slices.Contains(on.ClusterNames, member) {
 			return report.Problem.Because(report.Suspended, "dispatching is suspended, so the member gets no changes").
@@ -168,6 +171,11 @@ func (f *fleet) delivery(s *subject, member string, item workv1alpha2.Aggregated
 		return f.waiting(s, "Karmada to send the template's last change", "karmada-controller-manager, or the member's agent,")
 	}
 	return fine
+}
+
+// isLeaving reports whether a member has a copy only because a move retains it.
+func isLeaving(b *workv1alpha2.ResourceBinding, member string) bool {
+	return objects.UnfinishedMove(b) != nil && objects.Retained(b).Has(member) && !b.Spec.TargetContains(member)
 }
 
 var failedManifests = regexp.MustCompile(`^Failed to apply all manifests \(\d+/\d+\): `)
@@ -211,6 +219,9 @@ func (f *fleet) replicasOn(s *subject, item workv1alpha2.AggregatedStatusItem, r
 		return nil, nil
 	}
 	count := spec.AssignedReplicasForCluster(member)
+	if !spec.TargetContains(member) {
+		count = objects.Retained(s.binding)[member]
+	}
 	for _, task := range spec.GracefulEvictionTasks {
 		if task.FromCluster == member {
 			count = ptr.Deref(task.Replicas, reported.Replicas)

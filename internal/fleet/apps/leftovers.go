@@ -3,6 +3,7 @@ package apps
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/failover"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -116,6 +118,9 @@ func (r *reader) leftBehind(ctx context.Context, f *fleet, object report.Object,
 		return report.Progressing.Because("", "Karmada is still changing its copy there")
 	}
 	fix := fault.CommandHint("If it is not wanted, delete it on "+member+". To have Karmada manage it again", f.promoteCommand(object, member))
+	if s := f.byRef[objects.Ref{GroupKind: schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind(), Namespace: object.Namespace, Name: object.Name}]; s != nil {
+		fix = cmp.Or(f.placeHint(s, member), fix)
+	}
 	if objects.IsManaged(live) {
 		return report.Problem.Because(report.Orphaned, "a copy is left there with no Work, so Karmada neither updates nor deletes it").WithFix(fix)
 	}
@@ -136,4 +141,30 @@ func (r *reader) leftovers(f *fleet) (all []report.AppFinding) {
 	}
 	slices.SortStableFunc(all, func(a, b report.AppFinding) int { return strings.Compare(a.Object.String(), b.Object.String()) })
 	return all
+}
+
+// placeHint is for the copy that a failover has left. It is empty unless karmada-install has made the workload's policy.
+func (f *fleet) placeHint(s *subject, member string) string {
+	policy := f.claimant(s)
+	if policy == nil || !objects.IsPromotion(policy) || s.Namespace == "" {
+		return ""
+	}
+	placement := policy.Spec.Placement.DeepCopy()
+	affinities, words := objects.AffinitiesOf(placement), []string{s.Argument(), "-n", s.Namespace}
+	current := strings.Join(objects.CountsOf(s.binding.Spec.Clusters).Members(), ",")
+	if !slices.Contains(affinities[0].ClusterNames, member) || !failover.IsOn(*placement) {
+		return fault.CommandHint("To stop it there", f.commands.Installer("place", append(words, "-C", current)...))
+	}
+	words = append(words, "-C", strings.Join(affinities[0].ClusterNames, ","), "--failover")
+	if len(affinities) > 1 {
+		words = append(words, "--standby", strings.Join(affinities[1].ClusterNames, ","))
+	}
+	if strategy := placement.ReplicaScheduling; strategy != nil && strategy.WeightPreference != nil {
+		var weights []string
+		for _, rule := range strategy.WeightPreference.StaticWeightList {
+			weights = append(weights, fmt.Sprintf("%s=%d", strings.Join(rule.TargetCluster.ClusterNames, ""), rule.Weight))
+		}
+		words = append(words, "--weights", strings.Join(weights, ","))
+	}
+	return fault.CommandHint("To stop it, place the workload on "+current+" alone. To take it back", f.commands.Installer("place", words...))
 }

@@ -1,7 +1,6 @@
 package apps
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
@@ -89,16 +87,11 @@ func (r *reader) checkPolicies(ctx context.Context, f *fleet) (findings []report
 	return findings
 }
 
-// selectedRef is the object that a selector names, or with no name its kind and namespace.
-func selectedRef(p anyPolicy, selector policyv1alpha1.ResourceSelector) objects.Ref {
-	kind := schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind).GroupKind()
-	return objects.Ref{GroupKind: kind, Namespace: cmp.Or(p.GetNamespace(), selector.Namespace), Name: selector.Name}
-}
-
 // isKnownToSelect spares the request for nearly every policy.
 func (f *fleet) isKnownToSelect(p anyPolicy) bool {
-	return p.inUse || len(p.selectors) == 0 || slices.ContainsFunc(p.selectors, func(selector policyv1alpha1.ResourceSelector) bool {
-		named := f.byRef[selectedRef(p, selector)]
+	waitsForLaterObjects := objects.IsPromotion(p) && slices.ContainsFunc(p.selectors, func(selector policyv1alpha1.ResourceSelector) bool { return selector.Name == "" })
+	return p.inUse || waitsForLaterObjects || len(p.selectors) == 0 || slices.ContainsFunc(p.selectors, func(selector policyv1alpha1.ResourceSelector) bool {
+		named := f.byRef[objects.SelectedRef(p, selector)]
 		return named != nil && named.APIVersion == selector.APIVersion
 	})
 }
@@ -106,7 +99,7 @@ func (f *fleet) isKnownToSelect(p anyPolicy) bool {
 // selectsAnything asks the API server. What cannot be read counts as selected.
 func (r *reader) selectsAnything(ctx context.Context, p anyPolicy) bool {
 	return slices.ContainsFunc(p.selectors, func(selector policyv1alpha1.ResourceSelector) bool {
-		ref, options := selectedRef(p, selector), metav1.ListOptions{Limit: 1}
+		ref, options := objects.SelectedRef(p, selector), metav1.ListOptions{Limit: 1}
 		mapping, err := r.karmada.Mapping(ref.GroupKind, selector.APIVersion)
 		if mapping == nil {
 			return err != nil
@@ -124,7 +117,7 @@ func (r *reader) selectsAnything(ctx context.Context, p anyPolicy) bool {
 // whyNothing describes the first selector.
 func (r *reader) whyNothing(f *fleet, p anyPolicy) string {
 	selector := p.selectors[0]
-	ref := selectedRef(p, selector)
+	ref := objects.SelectedRef(p, selector)
 	if mapping, _ := r.karmada.Mapping(ref.GroupKind, selector.APIVersion); mapping == nil {
 		return fmt.Sprintf("Karmada has no kind %s in %s", selector.Kind, selector.APIVersion)
 	}

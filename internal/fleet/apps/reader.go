@@ -12,7 +12,6 @@ import (
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
 	"github.com/karmada-io/karmada/pkg/events"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -34,7 +33,7 @@ import (
 // builtInWorkloads are shown even if no policy selects them. Any other kind counts as a workload once a binding gives it replicas.
 var builtInWorkloads = []schema.GroupVersionKind{
 	objects.DeploymentKind.WithVersion("v1"), objects.StatefulSetKind.WithVersion("v1"), objects.DaemonSetKind.WithVersion("v1"),
-	objects.JobKind.WithVersion("v1"), batchv1.SchemeGroupVersion.WithKind("CronJob"),
+	objects.JobKind.WithVersion("v1"), objects.CronJobKind.WithVersion("v1"),
 }
 
 // reader has copies of the control plane's objects, and remembers what it has seen on members.

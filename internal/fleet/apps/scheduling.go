@@ -44,7 +44,7 @@ func (f *fleet) scheduling(s *subject) report.Verdict {
 		return report.OK.Because("", "it is scaled to zero")
 	}
 	for _, name := range promisedMembers(b) {
-		if m, exists := f.members[name]; exists && m.Ready && !b.Spec.TargetContains(name) {
+		if m, exists := f.members[name]; exists && m.Ready && !m.Drained && !b.Spec.TargetContains(name) {
 			if rejected := f.filter(s, m); rejected.Reason == report.Tainted || rejected.Reason == report.MissingAPI {
 				return report.Problem.Because(rejected.Reason, "%s is named, but %s", name, rejected.Cause).WithFix(rejected.Fix)
 			}
@@ -145,6 +145,9 @@ func (f *fleet) filter(s *subject, m member) report.Verdict {
 		case report.Tainted:
 			if !m.Ready {
 				return report.Unused.Because(report.Tainted, "it is not ready").WithFix(f.down(m).Fix)
+			}
+			if m.Drained {
+				return report.Unused.Because(reason, "it is drained").WithFix(fault.CommandHint("To open it again", f.commands.Installer("uncordon", m.Name)))
 			}
 			return report.Unused.Because(reason, "it has the taint %s, which the policy does not tolerate", strings.Trim(afterLast(said, " "), "{}")).
 				WithFix(f.policyHint("Remove the taint from the member, or add it to the policy's clusterTolerations", s))

@@ -1,6 +1,7 @@
 package apps
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -139,10 +140,10 @@ func (t *tracer) addPolicies() {
 		verdict := s.Verdict
 		if s.binding != nil && len(s.binding.Spec.RequiredBy) > 0 {
 			var parents []string
-			for _, by := range s.binding.Spec.RequiredBy {
+			for _, by := range objects.Parents(s.binding) {
 				parents = append(parents, by.Name)
 			}
-			verdict = report.OK.Because("", "none; it is sent along with %s", fault.FirstFew(parents))
+			verdict = report.OK.Because("", "none; it is sent along with %s", cmp.Or(fault.FirstFew(parents), "a workload that has moved away"))
 		}
 		t.root.Add(report.PolicyLink, "Policy", verdict)
 		return

@@ -1,7 +1,6 @@
 package demote
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
@@ -96,7 +94,7 @@ func (p *Plan) leavingFor(i *item) sets.Set[string] {
 	}
 	// Karmada takes a dependency off a member when the last workload that brought it has left.
 	for name := range objects.TargetsOf(binding) {
-		if !binding.Spec.TargetContains(name) && len(p.senders(i, name)) == 0 {
+		if !binding.Spec.TargetContains(name) && !objects.Retained(binding).Has(name) && len(p.senders(i, name)) == 0 {
 			leaving.Insert(name)
 		}
 	}
@@ -131,7 +129,7 @@ func (p *Plan) senders(i *item, member string) (refs []objects.Ref) {
 	if binding == nil {
 		return nil
 	}
-	for _, by := range binding.Spec.RequiredBy {
+	for _, by := range objects.Parents(binding) {
 		sender := p.Related.Bindings[cache.NewObjectName(by.Namespace, by.Name)]
 		if sender == nil || !util.ConvertToClusterNames(by.Clusters).Has(member) {
 			continue
@@ -206,18 +204,16 @@ func (p *Plan) isDeletedPolicy(ref objects.Ref) bool {
 
 // itemOf returns the item that a selector names, or nil.
 func (p *Plan) itemOf(policy metav1.Object, selector policyv1alpha1.ResourceSelector) *item {
-	return p.Known[selectedRef(policy, selector)]
-}
-
-func selectedRef(policy metav1.Object, selector policyv1alpha1.ResourceSelector) objects.Ref {
-	return objects.Ref{GroupKind: schema.FromAPIVersionAndKind(selector.APIVersion,
-		selector.Kind).GroupKind(), Namespace: cmp.Or(selector.Namespace, policy.GetNamespace()), Name: selector.Name}
+	return p.Known[objects.SelectedRef(policy, selector)]
 }
 
 // reducePolicies takes the deleted templates out of karmada-install's policies. One that then selects nothing that exists is deleted.
 func (p *Plan) reducePolicies(ctx context.Context) error {
 	for _, policy := range p.Related.Policies {
 		kept := slices.DeleteFunc(slices.Clone(policy.Spec.ResourceSelectors), func(selector policyv1alpha1.ResourceSelector) bool {
+			if selector.Name == "" {
+				return p.givesUp(policy, objects.SelectedRef(policy, selector).Namespace)
+			}
 			i := p.itemOf(policy, selector)
 			return i != nil && (i.removed || i.Named && i.Existing == nil)
 		})
@@ -237,10 +233,27 @@ func (p *Plan) reducePolicies(ctx context.Context) error {
 	return nil
 }
 
+// givesUp reports whether a policy no longer places the objects that are created later in a namespace.
+func (p *Plan) givesUp(policy *policyv1alpha1.PropagationPolicy, namespace string) bool {
+	if i := p.Known[objects.Ref{GroupKind: objects.NamespaceKind, Name: namespace}]; i != nil && i.removed {
+		return true
+	}
+	members := sets.New[string]()
+	for _, affinity := range objects.AffinitiesOf(policy.Spec.Placement.DeepCopy()) {
+		members.Insert(affinity.ClusterNames...)
+	}
+	keepsOthers := slices.ContainsFunc(p.claimedBy(policy), func(i *item) bool { return !i.removed })
+	return p.selection.IsWhole(namespace) && p.chosenOf(members).Equal(members) && !keepsOthers
+}
+
+func (p *Plan) claimedBy(policy *policyv1alpha1.PropagationPolicy) []*item {
+	return p.Where(func(i *item) bool { return i.Existing != nil && objects.ClaimOf(i.Existing) == objects.IDOf(policy) })
+}
+
 func (p *Plan) selectsNothing(ctx context.Context, policy metav1.Object, selectors []policyv1alpha1.ResourceSelector) (bool, error) {
 	var unknown []*graph.Item
 	for _, selector := range selectors {
-		ref := selectedRef(policy, selector)
+		ref := objects.SelectedRef(policy, selector)
 		if i := p.Known[ref]; selector.Name == "" || i != nil && i.Existing != nil {
 			return false, nil
 		}

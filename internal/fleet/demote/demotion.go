@@ -74,7 +74,7 @@ func (d *Demotion) Begin(ctx context.Context, emit event.Sink) error {
 	for _, i := range d.Items {
 		namespaces.Insert(i.Namespace)
 	}
-	d.works, d.bindings = objects.WatchWorks(ctx, d.Plane, d.Members), objects.WatchBindings(ctx, d.Plane, sets.List(namespaces.Delete("")))
+	d.works, d.bindings = objects.WatchWorks(ctx, d.Plane, d.MemberNames()), objects.WatchBindings(ctx, d.Plane, sets.List(namespaces.Delete("")))
 	return nil
 }
 

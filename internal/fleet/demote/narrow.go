@@ -55,12 +55,9 @@ func (p *Plan) planNarrowings() {
 		i.narrowed = p.narrowings[n]
 		i.narrowed.items = append(i.narrowed.items, i)
 	}
+	p.narrowForLaterObjects()
 	for _, n := range p.narrowings {
-		n.PolicyID = objects.IDOf(n.source)
-		if !objects.IsPromotion(n.source) || slices.ContainsFunc(n.source.Spec.ResourceSelectors, func(selector policyv1alpha1.ResourceSelector) bool {
-			i := p.itemOf(n.source, selector)
-			return i == nil || i.narrowed != n && !i.removed
-		}) {
+		if n.PolicyID = objects.IDOf(n.source); !p.coversPolicy(n) {
 			n.Name += "-without-" + strings.Join(n.members, "-")
 		}
 		existing := p.Related.Policy(n.PolicyID)
@@ -72,6 +69,30 @@ func (p *Plan) planNarrowings() {
 			len(placement.SpreadConstraints)+len(placement.ClusterAffinities) > 0 {
 			p.Report(fault.Warning, "", "%s lets Karmada choose, so it may start on other members what it no longer runs on %s",
 				objects.IDOf(n.source), fault.Listed(n.members))
+		}
+	}
+}
+
+// coversPolicy reports whether a narrowing is right for all that its policy selects, so that the policy itself can be edited.
+func (p *Plan) coversPolicy(n *narrowing) bool {
+	staysAsItIs := func(i *item) bool { return i == nil || i.narrowed != n && !i.removed }
+	return objects.IsPromotion(n.source) && !slices.ContainsFunc(p.claimedBy(n.source), staysAsItIs) &&
+		!slices.ContainsFunc(n.source.Spec.ResourceSelectors, func(selector policyv1alpha1.ResourceSelector) bool {
+			if selector.Name == "" {
+				return !p.selection.IsWhole(objects.SelectedRef(n.source, selector).Namespace)
+			}
+			return staysAsItIs(p.itemOf(n.source, selector))
+		})
+}
+
+// narrowForLaterObjects covers the policies of a whole namespace that have no object to narrow yet.
+func (p *Plan) narrowForLaterObjects() {
+	for _, policy := range p.Related.Policies {
+		kept, isReduced := p.reduced[objects.IDOf(policy)]
+		n := &narrowing{source: policy, members: slices.Sorted(slices.Values(p.selection.Members))}
+		selectsLater := slices.ContainsFunc(policy.Spec.ResourceSelectors, func(selector policyv1alpha1.ResourceSelector) bool { return selector.Name == "" })
+		if selectsLater && (!isReduced || len(kept) > 0) && p.coversPolicy(n) && p.allowsAny(policy.Spec.Placement, sets.New(n.members...)) {
+			p.narrowings = append(p.narrowings, n)
 		}
 	}
 }

@@ -166,13 +166,7 @@ func (p *Plan) findHolders(ctx context.Context) error {
 	return nil
 }
 
-// binding returns nil if the item has none of its own.
-func (p *Plan) binding(i *item) *workv1alpha2.ResourceBinding {
-	if binding := p.Related.BindingOf(i.Ref); binding != nil && objects.BoundRef(binding) == i.Ref {
-		return binding
-	}
-	return nil
-}
+func (p *Plan) binding(i *item) *workv1alpha2.ResourceBinding { return p.Related.OwnBinding(i.Ref) }
 
 // findOthersInside reads the other objects in the items' Namespaces and CRDs, and what they need and own.
 func (p *Plan) findOthersInside(ctx context.Context) error {

@@ -51,6 +51,9 @@ func (p *Plan) checkRisks() {
 		if !i.moves() {
 			continue
 		}
+		if move := objects.UnfinishedMove(p.binding(i)); len(move) > 0 {
+			p.Report(fault.Fatal, fault.CommandHint("Finish it first", p.Plane.Commands.Installer(move[0], move[1:]...)), "the move of %s has not finished", i.Ref)
+		}
 		switch hiddenBy := i.Existing.GetLabels()[karmadaapi.HiddenLabel]; {
 		case hiddenBy != "" && hiddenBy != karmadaapi.HiddenByPromotion && hiddenBy != karmadaapi.HiddenByDemotion:
 			p.Report(fault.Fatal, "Release it from that controller first.", "%s is claimed by %s", i.Ref, hiddenBy)

@@ -6,11 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -25,66 +21,38 @@ import (
 // The steps here make both true before anything is deleted. Without the finalizer, Karmada also does not
 // write the template over the member's object once more, or wait for an object that the member lacks.
 
-// pending is what an item still waits for. If the installer can bring that about, write does, and only to this version of the object.
+// pending is what an item still waits for. If the installer can bring that about, write does.
 type pending struct {
-	detail  string
-	version metav1.Object
-	write   func(context.Context) error
-	err     error
+	detail string
+	write  *objects.Write
+	err    error
 }
-
-// maxWritesPerRound keeps the versions that the writes name recent, and the count on the step moving.
-const maxWritesPerRound = 64
 
 // converge writes and waits until nothing is pending for any of the items at the same time. followers only count as progress.
 func (d *Demotion) converge(ctx context.Context, progress *engine.Progress, items []*item, check func(*item) *pending, followers ...*item) error {
-	tried := sets.New[string]()
-	for {
-		var writes []*pending
-		err := kube.Until(ctx, func() (bool, error) {
-			status, open := engine.Status{Ready: len(items), Desired: len(items)}, false
-			for _, i := range items {
-				next := check(i)
-				if next == nil {
-					continue
-				}
-				if next.err != nil {
-					return false, next.err
-				}
-				status.Ready, open = status.Ready-1, true
-				status.Detail = cmp.Or(status.Detail, next.detail)
-				status.Hint = "Nothing is deleted on any member. Check karmada-controller-manager and the events of the object's binding, and run the same command again."
-				if next.write == nil || len(writes) == maxWritesPerRound {
-					continue
-				}
-				if version := string(next.version.GetUID()) + next.version.GetResourceVersion(); !tried.Has(version) {
-					writes = append(writes, next)
-					tried.Insert(version)
-				}
+	return objects.Converge(ctx, func() (done bool, writes []*objects.Write, err error) {
+		status := engine.Status{Ready: len(items), Desired: len(items) + len(followers)}
+		for _, i := range items {
+			next := check(i)
+			if next == nil {
+				continue
 			}
-			// Karmada lets go of a workload only after each of its dependencies, which may take minutes.
-			for _, i := range followers {
-				if binding := d.bindings.Of(i.Ref); binding == nil || len(binding.Spec.RequiredBy) == 0 {
-					status.Ready++
-				}
+			if next.err != nil {
+				return false, nil, next.err
 			}
-			status.Desired += len(followers)
-			progress.Report(status)
-			return !open || len(writes) > 0, nil
-		}, append(d.works.Signals(), d.bindings.Signals()...)...)
-		if err != nil || len(writes) == 0 {
-			return err
+			writes, status.Ready, status.Detail = append(writes, next.write), status.Ready-1, cmp.Or(status.Detail, next.detail)
+			status.Hint = "Nothing is deleted on any member. Check karmada-controller-manager and the events of the object's binding, and run the same command again."
 		}
-		if err := kube.Parallel(ctx, writes, func(ctx context.Context, next *pending) error {
-			// After a conflict, the watch brings the newer version.
-			if err := objects.IgnoreNotFound(next.write(ctx)); err != nil && !apierrors.IsConflict(err) {
-				return fmt.Errorf("cannot change %s/%s in the control plane: %w", next.version.GetNamespace(), next.version.GetName(), err)
+		done = status.Ready == len(items)
+		// Karmada lets go of a workload only after each of its dependencies, which may take minutes.
+		for _, i := range followers {
+			if binding := d.bindings.Of(i.Ref); binding == nil || len(objects.Parents(binding)) == 0 {
+				status.Ready++
 			}
-			return nil
-		}); err != nil {
-			return err
 		}
-	}
+		progress.Report(status)
+		return done, writes, nil
+	}, append(d.works.Signals(), d.bindings.Signals()...)...)
 }
 
 // inOrder converges the workloads and then everything, because Karmada writes a dependency's binding from its workloads'.
@@ -121,44 +89,25 @@ func (d *Demotion) untilPreserved(i *item) *pending {
 		work := d.works.Get(name, i.Work)
 		switch {
 		case targets.Has(name) && !preserves(binding.Spec.PreserveResourcesOnDeletion):
-			return d.patchBinding(i, binding, waiting(), bindingPatch{Preserve: true})
+			return d.preserving(binding, waiting(), objects.BindingPatch{})
 		case work == nil:
 		case targets.Has(name) && !preserves(work.Spec.PreserveResourcesOnDeletion) && work.DeletionTimestamp == nil:
 			// Karmada must write this itself: that shows that no earlier write of its own is still under way.
 			if hidden := d.hiddenVersions[i]; binding.Spec.Resource.ResourceVersion != hidden && i.GroupKind == objects.NamespaceKind {
 				// The namespace controller has written this Work last. Any change to the binding has it written again.
-				return d.patchBinding(i, binding, waiting(), bindingPatch{Preserve: true, Resource: &versionPatch{hidden}})
+				return d.preserving(binding, waiting(), objects.BindingPatch{Resource: &objects.ResourcePatch{ResourceVersion: hidden}})
 			}
 			return &pending{detail: waiting()}
 		case len(work.Finalizers) > 0 || !preserves(work.Spec.PreserveResourcesOnDeletion):
-			patch := kube.Patch(kube.Metadata{ResourceVersion: work.ResourceVersion, Finalizers: &[]string{}}, bindingPatch{Preserve: true})
-			return &pending{detail: waiting(), version: work, write: func(ctx context.Context) error {
-				_, err := d.Plane.Karmada.WorkV1alpha1().Works(work.Namespace).Patch(ctx, work.Name, types.MergePatchType, patch, objects.PatchOptions)
-				return err
-			}}
+			return &pending{detail: waiting(), write: objects.PatchWork(d.Plane, work, kube.Metadata{Finalizers: &[]string{}}, true)}
 		}
 	}
 	return nil
 }
 
-// bindingPatch has the fields of a binding that a demotion changes. A Work has the first one too.
-type bindingPatch struct {
-	Preserve  bool                          `json:"preserveResourcesOnDeletion"`
-	Resource  *versionPatch                 `json:"resource,omitempty"`
-	Placement *policyv1alpha1.Placement     `json:"placement,omitempty"`
-	Clusters  *[]workv1alpha2.TargetCluster `json:"clusters,omitempty"`
-}
-
-type versionPatch struct {
-	ResourceVersion string `json:"resourceVersion"`
-}
-
-func (d *Demotion) patchBinding(i *item, binding *workv1alpha2.ResourceBinding, detail string, spec bindingPatch) *pending {
-	return &pending{detail: detail, version: binding, write: func(ctx context.Context) error {
-		patch := kube.Patch(kube.Metadata{ResourceVersion: binding.ResourceVersion}, spec)
-		_, err := objects.ResourceBindings.In(d.Karmada.Dynamic, i.Namespace).Patch(ctx, binding.Name, types.MergePatchType, patch, objects.PatchOptions)
-		return err
-	}}
+func (d *Demotion) preserving(binding *workv1alpha2.ResourceBinding, detail string, spec objects.BindingPatch) *pending {
+	spec.Preserve = new(true)
+	return &pending{detail: detail, write: objects.PatchBinding(d.Plane, binding, kube.Metadata{}, spec)}
 }
 
 // RemoveWorks deletes each binding, or takes the members out of it, and waits until their Works are gone.
@@ -184,22 +133,24 @@ func (d *Demotion) untilWorksGone(i *item) *pending {
 			}
 		}
 		if i.removed {
-			return &pending{detail: waiting(), version: binding, write: func(ctx context.Context) error {
+			return &pending{detail: waiting(), write: &objects.Write{Version: binding, Do: func(ctx context.Context) error {
 				return objects.ResourceBindings.In(d.Karmada.Dynamic, i.Namespace).Delete(ctx, binding.Name, objects.OnlyThisVersion(binding))
-			}}
+			}}}
 		}
-		clusters := slices.DeleteFunc(append([]workv1alpha2.TargetCluster{}, binding.Spec.Clusters...),
-			func(c workv1alpha2.TargetCluster) bool { return i.leaving.Has(c.Name) })
-		return d.patchBinding(i, binding, waiting(), bindingPatch{Preserve: true, Placement: without(*binding.Spec.Placement, sets.List(i.leaving)), Clusters: &clusters})
+		clusters := objects.CountsOf(binding.Spec.Clusters).Without(i.leaving.Has).Targets()
+		return d.preserving(binding, waiting(), objects.BindingPatch{Placement: without(*binding.Spec.Placement, sets.List(i.leaving)), Clusters: &clusters})
+	}
+	if retained := objects.Retained(binding); !i.removed && i.leaving.HasAny(retained.Members()...) {
+		return d.preserving(binding, waiting(), objects.BindingPatch{RequiredBy: objects.Retaining(binding, retained.Without(i.leaving.Has))})
 	}
 	if binding != nil && (i.removed || len(objects.TargetsOf(binding).Intersection(i.leaving)) > 0) {
 		return &pending{detail: waiting()}
 	}
 	for name := range i.leaving {
 		if work := d.works.Get(name, i.Work); work != nil { // a Namespace's Work may have no binding that would delete it
-			return &pending{detail: waiting(), version: work, write: func(ctx context.Context) error {
+			return &pending{detail: waiting(), write: &objects.Write{Version: work, Do: func(ctx context.Context) error {
 				return d.Plane.Karmada.WorkV1alpha1().Works(work.Namespace).Delete(ctx, work.Name, objects.OnlyThisVersion(work))
-			}}
+			}}}
 		}
 	}
 	return nil

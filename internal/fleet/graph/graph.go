@@ -76,6 +76,14 @@ func (g *Graph) Reach(ctx context.Context, selection Selection, members []string
 	return nil
 }
 
+// MemberNames lists those that have been reached.
+func (g *Graph) MemberNames() (names []string) {
+	for _, c := range g.Members {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
 // Member returns nil for one that has not been reached.
 func (g *Graph) Member(name string) *objects.Cluster {
 	if n := slices.IndexFunc(g.Members, func(c *objects.Cluster) bool { return c.Name == name }); n >= 0 {

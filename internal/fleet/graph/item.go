@@ -59,14 +59,17 @@ func (i *Item) On(c *objects.Cluster) dynamic.ResourceInterface {
 	return c.Dynamic.Resource(i.Resource).Namespace(i.Namespace)
 }
 
+// Selector names the object in a policy.
+func (i *Item) Selector() policyv1alpha1.ResourceSelector {
+	return policyv1alpha1.ResourceSelector{APIVersion: i.Resource.GroupVersion().String(), Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}
+}
+
 // WithSelectors adds a selector for each item that has none yet.
 func WithSelectors[T Extended](selectors []policyv1alpha1.ResourceSelector, items []T) []policyv1alpha1.ResourceSelector {
 	selectors = slices.Clone(selectors)
 	known := sets.New(selectors...)
 	for _, extended := range items {
-		i := extended.item()
-		selector := policyv1alpha1.ResourceSelector{APIVersion: i.Resource.GroupVersion().String(), Kind: i.Kind, Namespace: i.Namespace, Name: i.Name}
-		if !known.Has(selector) {
+		if selector := extended.item().Selector(); !known.Has(selector) {
 			selectors = append(selectors, selector)
 		}
 	}

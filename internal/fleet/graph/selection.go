@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -75,6 +76,33 @@ func (s Selection) Validate() error {
 
 // IsSingle reports whether the user named exactly one object.
 func (s Selection) IsSingle() bool { return len(s.Objects) == 1 && len(s.Namespaces) == 0 }
+
+// IsWhole reports whether all of a namespace is selected.
+func (s Selection) IsWhole(namespace string) bool {
+	return s.Labels == "" && slices.Contains(s.Namespaces, namespace)
+}
+
+// Arguments select the same objects again. They are nil if one command cannot, since the objects are in several namespaces.
+func (s Selection) Arguments() (words []string) {
+	namespaces := sets.New(s.Namespaces...)
+	for _, object := range s.Objects {
+		words = append(words, object.Kind+"/"+object.Name)
+		namespaces.Insert(object.Namespace)
+	}
+	if namespaces.Delete(""); len(namespaces) > 1 || len(s.Namespaces) > 0 && len(words) > 0 {
+		return nil
+	}
+	if len(s.Namespaces) > 0 {
+		words = []string{"--all"}
+	}
+	if s.Labels != "" {
+		words = append(words, "-l", s.Labels)
+	}
+	for namespace := range namespaces {
+		words = append(words, "-n", namespace)
+	}
+	return words
+}
 
 func (s Selection) String() string {
 	var parts []string

@@ -30,6 +30,8 @@ var (
 	StatefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 	DaemonSetKind   = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
 	JobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
+	CronJobKind     = schema.GroupKind{Group: "batch", Kind: "CronJob"}
+	VolumeKind      = schema.GroupKind{Kind: "PersistentVolume"}
 	ClusterRoleKind = schema.GroupKind{Group: rbacv1.GroupName, Kind: "ClusterRole"}
 
 	NamespaceResource = corev1.SchemeGroupVersion.WithResource("namespaces")

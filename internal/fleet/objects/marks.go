@@ -6,7 +6,6 @@ import (
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
 	"github.com/karmada-io/karmada/pkg/util"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
@@ -99,18 +98,16 @@ func Unhide(template metav1.Object, policy metav1.Object) []byte {
 
 var PatchOptions = metav1.PatchOptions{FieldManager: kube.FieldManager}
 
-// NewPolicy keeps objects on members that run them already. It selects none yet.
+// NewPolicy preserves objects on some members, and lets no taint evict them. It selects none yet, and overwrites none: see TakeOver.
 func NewPolicy(id PolicyID, members []string) *policyv1alpha1.PropagationPolicy {
 	return &policyv1alpha1.PropagationPolicy{
 		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: id.Kind()},
 		ObjectMeta: metav1.ObjectMeta{Namespace: id.Namespace, Name: id.Name},
 		Spec: policyv1alpha1.PropagationSpec{
 			Placement: policyv1alpha1.Placement{
-				ClusterAffinity: &policyv1alpha1.ClusterAffinity{ClusterNames: members},
-				// The objects are there already and have no other member, so no taint may block or evict them.
-				ClusterTolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+				ClusterAffinity: &policyv1alpha1.ClusterAffinity{ClusterNames: members}, ClusterTolerations: Kept.Tolerations(),
 			},
-			ConflictResolution: policyv1alpha1.ConflictOverwrite,
+			ConflictResolution: policyv1alpha1.ConflictAbort, PreserveResourcesOnDeletion: new(true),
 		},
 	}
 }

@@ -85,6 +85,13 @@ func (r Ref) RestoredOverrideRef() Ref {
 	return ref
 }
 
+// MoveOverrideRef names the policy that keeps an object's members at their replicas during a move. It comes after all others.
+func (r Ref) MoveOverrideRef() Ref {
+	ref := r.OverrideRef()
+	ref.Name = "zzz-move-" + r.BindingName().Name
+	return ref
+}
+
 // OwnOverrideRefs names all the override policies that karmada-install may have made for an object.
 func (r Ref) OwnOverrideRefs() []Ref { return []Ref{r.OverrideRef(), r.RestoredOverrideRef()} }
 

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // Overwrite is what Karmada would do to an object that a member has.
@@ -68,4 +73,11 @@ func IsManaged(live metav1.Object) bool {
 // WasPreserved reports whether Karmada has left a member's object behind. It then removes its label, but not this annotation.
 func WasPreserved(live metav1.Object) bool {
 	return !IsManaged(live) && live.GetAnnotations()[workv1alpha2.ResourceConflictResolutionAnnotation] != ""
+}
+
+// TakeOver gives one object on a member the label with which Karmada updates it. No policy then needs to overwrite whatever has that name.
+func TakeOver(ctx context.Context, client dynamic.ResourceInterface, live metav1.Object) error {
+	patch := kube.Metadata{UID: live.GetUID(), Labels: map[string]*string{util.ManagedByKarmadaLabel: new(util.ManagedByKarmadaLabelValue)}}
+	_, err := client.Patch(ctx, live.GetName(), types.MergePatchType, patch.Patch(), PatchOptions)
+	return IgnoreNotFound(err)
 }

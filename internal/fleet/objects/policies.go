@@ -21,3 +21,6 @@ type PolicyPatch struct {
 	PropagateDeps     *bool                             `json:"propagateDeps,omitempty"`
 	Placement         *policyv1alpha1.Placement         `json:"placement,omitempty"`
 }
+
+// PreservesDependenciesSince is the minor version of Karmada from which propagateDeps leaves a dependency's preserveResourcesOnDeletion alone.
+const PreservesDependenciesSince = 16

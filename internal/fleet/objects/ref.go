@@ -7,7 +7,9 @@ import (
 	"strings"
 	"unicode"
 
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util/names"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
@@ -40,3 +42,8 @@ func (r Ref) BindingName() cache.ObjectName {
 }
 
 func (r Ref) WorkName() string { return names.GenerateWorkName(r.Kind, r.Name, r.Namespace) }
+
+// SelectedRef is the object that a policy's selector names, or with no name its kind and namespace.
+func SelectedRef(policy metav1.Object, selector policyv1alpha1.ResourceSelector) Ref {
+	return Ref{schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind).GroupKind(), cmp.Or(policy.GetNamespace(), selector.Namespace), selector.Name}
+}

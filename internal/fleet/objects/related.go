@@ -40,7 +40,7 @@ func ListRelated(ctx context.Context, client dynamic.Interface) (*Related, error
 	group.Go(func() error {
 		return VisitBothScopes(ctx, client, ResourceBindings, func(binding *workv1alpha2.ResourceBinding) {
 			related.Bindings[cache.MetaObjectToName(binding)] = binding
-			for _, by := range binding.Spec.RequiredBy {
+			for _, by := range Parents(binding) {
 				parent := cache.NewObjectName(by.Namespace, by.Name)
 				related.attached[parent] = append(related.attached[parent], binding)
 			}
@@ -52,6 +52,14 @@ func ListRelated(ctx context.Context, client dynamic.Interface) (*Related, error
 // BindingOf returns the binding that has the name of an object's, or nil. It may be that of another object.
 func (r *Related) BindingOf(ref Ref) *workv1alpha2.ResourceBinding {
 	return r.Bindings[ref.BindingName()]
+}
+
+// OwnBinding returns nil if the object has none of its own.
+func (r *Related) OwnBinding(ref Ref) *workv1alpha2.ResourceBinding {
+	if binding := r.BindingOf(ref); binding != nil && BoundRef(binding) == ref {
+		return binding
+	}
+	return nil
 }
 
 // AttachedTo names the objects that Karmada sends along with an object.

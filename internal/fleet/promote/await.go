@@ -33,7 +33,7 @@ func (p *Promotion) AwaitApplied(ctx context.Context, progress *engine.Progress)
 	if total == 0 {
 		return engine.Skip("no policy is created")
 	}
-	works := objects.WatchWorks(ctx, p.Plane, p.Members)
+	works := objects.WatchWorks(ctx, p.Plane, p.MemberNames())
 	warnings := kube.Watch[*corev1.Event](ctx, p.Karmada.CoreV1().Events(""), kube.Selector{Fields: "type=" + corev1.EventTypeWarning})
 	return kube.Until(ctx, func() (bool, error) {
 		var refusal string

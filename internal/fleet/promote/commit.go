@@ -23,6 +23,9 @@ func (p *Promotion) Commit(ctx context.Context, progress *engine.Progress) error
 		return err
 	}
 	p.committing.Store(true)
+	if err := p.takeOver(ctx); err != nil {
+		return err
+	}
 	var committed atomic.Int32
 	total := len(p.Where((*item).taken))
 	completed := map[*policy]metav1.Object{}
@@ -30,7 +33,7 @@ func (p *Promotion) Commit(ctx context.Context, progress *engine.Progress) error
 		items := p.Where(func(i *item) bool { return i.Role == part && i.action != skip })
 		for _, i := range items {
 			if completed[i.policy] == nil && i.policy != nil {
-				policy, err := p.completePolicy(ctx, i.policy)
+				policy, err := p.completePolicy(ctx, i.policy, nil)
 				if err != nil {
 					return err
 				}
@@ -48,15 +51,35 @@ func (p *Promotion) Commit(ctx context.Context, progress *engine.Progress) error
 			return err
 		}
 	}
+	// Only now, since a selector for a whole kind could have claimed a template of another class.
+	for _, planned := range p.policies {
+		if len(planned.later) > 0 {
+			if _, err := p.completePolicy(ctx, planned, planned.later); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 
-// completePolicy makes a policy select all of its items, with this run's choices.
-func (p *Promotion) completePolicy(ctx context.Context, planned *policy) (metav1.Object, error) {
+// takeOver lets Karmada update exactly the objects that the plan has compared.
+func (p *Promotion) takeOver(ctx context.Context) error {
+	taken := p.Where(func(i *item) bool { return (i.taken() || i.attached) && !p.request.NoPolicy })
+	return kube.Parallel(ctx, placements(taken), func(ctx context.Context, on placement) error {
+		if err := objects.TakeOver(ctx, on.On(p.Member(on.member)), on.Copies[on.member]); err != nil {
+			return fmt.Errorf("cannot give Karmada's label to %s on member %s: %w", on.Ref, on.member, err)
+		}
+		return nil
+	})
+}
+
+// completePolicy makes a policy select all of its items and some more, with this run's choices.
+func (p *Promotion) completePolicy(ctx context.Context, planned *policy, more []policyv1alpha1.ResourceSelector) (metav1.Object, error) {
 	client := objects.PropagationPolicies.In(p.Karmada.Dynamic, planned.Namespace)
 	object, err := objects.Find(ctx, client, planned.Name)
 	if err == nil && object == nil {
-		object, err = p.createPolicy(ctx, planned, planned.items)
+		object, err = p.createPolicy(ctx, planned, graph.WithSelectors(more, planned.items))
+		more = nil
 	}
 	if err != nil {
 		return nil, err
@@ -66,7 +89,7 @@ func (p *Promotion) completePolicy(ctx context.Context, planned *policy) (metav1
 		return nil, err
 	}
 	wanted := current.DeepCopy()
-	wanted.Spec.ResourceSelectors = graph.WithSelectors(current.Spec.ResourceSelectors, planned.items)
+	wanted.Spec.ResourceSelectors = append(graph.WithSelectors(current.Spec.ResourceSelectors, planned.items), more...)
 	wanted.Spec.Priority = new(max(current.ExplicitPriority(), planned.priority))
 	wanted.Spec.PreserveResourcesOnDeletion = &planned.preserve
 	if p.request.Dependencies || !slices.ContainsFunc(planned.items, func(i *item) bool { return i.action == promoted }) {

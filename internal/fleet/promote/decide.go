@@ -20,6 +20,7 @@ import (
 func (p *Plan) decide(needs []graph.Need) {
 	p.nameApplication()
 	for _, i := range p.Items {
+		i.class = p.classOf(i)
 		switch reason, hint := p.whyStays(i); {
 		case i.Live == nil:
 			i.action, i.reason = skip, "optional, and not on the member"
@@ -87,7 +88,6 @@ func (p *Plan) decideNew(i *item, binding *workv1alpha2.ResourceBinding) {
 func (p *Plan) decideExisting(i *item, binding *workv1alpha2.ResourceBinding) {
 	const edit = "Edit its policy in the control plane to place it on this member."
 	hiddenBy, claimant := i.Existing.GetLabels()[karmadaapi.HiddenLabel], objects.ClaimantOf(i.Existing)
-	claiming := p.Related.Policy(objects.ClaimOf(i.Existing))
 	switch {
 	case i.Existing.GetDeletionTimestamp() != nil:
 		i.action, i.reason = skip, "being deleted in the control plane"
@@ -101,11 +101,11 @@ func (p *Plan) decideExisting(i *item, binding *workv1alpha2.ResourceBinding) {
 	case hiddenBy == karmadaapi.HiddenByDemotion && (i.Role != graph.Prerequisite || i.Selected):
 		i.action, i.reason = skip, "being demoted"
 		p.Report(fault.Fatal, "Run that demotion again to finish it.", "%s belongs to an unfinished demotion", i.Ref)
-	case claimant == p.policyID(i).String():
+	case claimant == p.policyID(i.part()).String():
 		i.action = promoted
 	case i.Role == graph.Prerequisite && !i.Selected:
 		p.skipItem(i, "already in the control plane", edit)
-	case hiddenBy == "" && claiming != nil && objects.IsPromotion(claiming) && objects.TargetsOf(binding).HasAll(i.MemberNames()...):
+	case hiddenBy == "" && p.isUnderOwnPolicy(i) && objects.TargetsOf(binding).HasAll(i.MemberNames()...):
 		i.action, i.reason = skip, "already promoted, under "+claimant
 	case i.GroupKind == objects.NamespaceKind:
 		p.skipItem(i, "already in the control plane", edit)
@@ -118,7 +118,6 @@ func (p *Plan) decideExisting(i *item, binding *workv1alpha2.ResourceBinding) {
 	default:
 		i.action = adopt
 		p.compare(i, binding)
-		p.guardOtherMembers(i, binding)
 	}
 }
 
@@ -139,14 +138,15 @@ func (p *Plan) compare(i *item, binding *workv1alpha2.ResourceBinding) {
 	}
 }
 
-// guardOtherMembers refuses to adopt a template that another member refuses, since the new policy overwrites.
-func (p *Plan) guardOtherMembers(i *item, binding *workv1alpha2.ResourceBinding) {
-	for _, other := range sets.List(objects.TargetsOf(binding)) {
-		if i.Copies[other] == nil && !objects.AppliedOn(binding, other) {
-			p.Report(fault.Fatal, "Fix that first: see the status of ResourceBinding "+i.BindingName().String()+".",
-				"%s is also scheduled to member %s, is not applied there, and could overwrite that member's own copy", i.Ref, other)
+// classOf pins an object if any of its copies is pinned.
+func (p *Plan) classOf(i *item) objects.Class {
+	class := objects.Kept
+	for _, name := range i.MemberNames() {
+		if class, _ = p.Interpreter.ClassOf(i.Copies[name]); class == objects.Pinned {
+			break
 		}
 	}
+	return class
 }
 
 // decidePropagateDeps lets dependencies follow the workloads of a policy, unless Karmada would then put one at risk.
@@ -155,8 +155,8 @@ func (p *Plan) decidePropagateDeps() {
 		return
 	}
 	for _, planned := range p.policies {
-		parents := slices.DeleteFunc(slices.Clone(planned.items), func(i *item) bool { return !i.Selected && !p.isOnePolicy() })
-		planned.propagateDeps = len(parents) > 0
+		parents := slices.DeleteFunc(slices.Clone(planned.items), func(i *item) bool { return !i.Selected && !p.isClusterWide() })
+		planned.propagateDeps = len(parents) > 0 || len(planned.later) > 0
 		// Turning it off in an existing policy would itself clear the setting.
 		if risk := p.versionRisk(); risk != "" && planned.propagateDeps && (planned.existing == nil || !planned.existing.Spec.PropagateDeps) {
 			planned.propagateDeps = false
@@ -191,12 +191,11 @@ const dependenciesHint = "Dependencies that you add later need a policy of their
 
 // versionRisk says why the control plane cannot be trusted with propagateDeps, or returns "".
 func (p *Plan) versionRisk() string {
-	const fixedIn = 16
 	const harm = "v1.15 then clears a dependency's preserveResourcesOnDeletion, and deletes the member's object with its template"
 	switch {
 	case p.Plane.SettingsUnknown:
 		return "Karmada's version is unknown; " + harm
-	case p.Plane.Install.Config.Minor(config.NameControllerManager) < fixedIn:
+	case p.Plane.Install.Config.Minor(config.NameControllerManager) < objects.PreservesDependenciesSince:
 		return "Karmada " + harm
 	}
 	return ""
@@ -235,12 +234,17 @@ func (p *Plan) dependencyRisk(parent, i *item) string {
 		return ""
 	case binding == nil || stays != "":
 		return "would be overwritten"
-	case binding.Spec.ConflictResolution != policyv1alpha1.ConflictOverwrite:
+	case binding.Spec.ConflictResolution != policyv1alpha1.ConflictOverwrite && !p.isUnderOwnPolicy(i):
 		return fmt.Sprintf("is under %s, which does not take over existing objects", objects.ClaimantOf(i.Existing))
 	case !ptr.Deref(binding.Spec.PreserveResourcesOnDeletion, false):
 		return fmt.Sprintf("is under %s, which would delete it along with the workload", objects.ClaimantOf(i.Existing))
 	}
 	return ""
+}
+
+func (p *Plan) isUnderOwnPolicy(i *item) bool {
+	claiming := p.Related.Policy(objects.ClaimOf(i.Existing))
+	return claiming != nil && objects.IsPromotion(claiming)
 }
 
 // whyStays is whyNotPromotable for all copies of an item, with the rule that needs their member.

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
@@ -39,7 +38,11 @@ func (p *Plan) DescribePolicies() engine.Section {
 		if policy.existing != nil {
 			effect, verb = event.EffectUpdate, "reuse"
 		}
-		lines = append(lines, graph.InKarmada(effect, policy, "%s, for %s only", verb, fault.Listed(policy.members)))
+		later := ""
+		if len(policy.later) > 0 {
+			later = ", and those created later"
+		}
+		lines = append(lines, graph.InKarmada(effect, policy, "%s, for %s only; it has the %s objects%s", verb, fault.Listed(policy.members), policy.class, later))
 	}
 	return engine.Section{Title: "Policies", Layout: engine.Tree, Changes: lines}
 }
@@ -85,8 +88,10 @@ func (p *Plan) Manifests() ([]*unstructured.Unstructured, error) {
 			}
 		}
 		for _, planned := range p.policies {
-			if (planned.Namespace == "") == clusterScoped {
-				created = append(created, p.manifest(planned, planned.items))
+			if (planned.Namespace == "") == clusterScoped && len(planned.items) > 0 {
+				manifest := p.manifest(planned, graph.WithSelectors(nil, planned.items))
+				manifest.Spec.ConflictResolution = policyv1alpha1.ConflictOverwrite // nothing labels the members' objects
+				created = append(created, manifest)
 			}
 		}
 		for _, i := range staged {
@@ -101,31 +106,4 @@ func (p *Plan) Manifests() ([]*unstructured.Unstructured, error) {
 		}
 	}
 	return manifests, nil
-}
-
-// spreadCommand adds MEMBER to the placement of all that the application needs. It is empty if one command cannot.
-func (p *Plan) spreadCommand() string {
-	resources, namespaces := sets.New[string](), sets.New[string]()
-	for _, i := range p.Items {
-		var id objects.PolicyID
-		if i.policy != nil {
-			id = i.policy.PolicyID
-		} else if i.Existing != nil {
-			if claiming := p.Related.Policy(objects.ClaimOf(i.Existing)); claiming != nil && objects.IsPromotion(claiming) {
-				id = objects.IDOf(claiming)
-			}
-		}
-		if id.Name != "" && len(i.Copies) == len(p.Members) {
-			resources.Insert(strings.ToLower(id.Kind()) + "/" + id.Name)
-			namespaces.Insert(id.Namespace)
-		}
-	}
-	namespaces.Delete("")
-	if len(resources) == 0 || len(namespaces) > 1 {
-		return ""
-	}
-	commands := p.Plane.KarmadaCommands()
-	commands.Namespace, _ = namespaces.PopAny()
-	return commands.Kubectl(slices.Concat([]string{"patch"}, sets.List(resources),
-		[]string{"--type=json", "-p", `[{"op":"add","path":"/spec/placement/clusterAffinity/clusterNames/-","value":"MEMBER"}]`})...)
 }

@@ -32,7 +32,7 @@ func (p *Plan) nameApplication() {
 		taken := false
 		for _, policy := range p.Related.Policies {
 			base, _, _ := strings.Cut(policy.Name, onlyOn)
-			if base != name && base != name+dependenciesSuffix ||
+			if base = objects.WithoutClass(base); base != objects.WithoutClass(name) && base != name+dependenciesSuffix ||
 				policy.Namespace != "" && p.Known[objects.Ref{GroupKind: objects.NamespaceKind, Name: policy.Namespace}] == nil {
 				continue
 			}
@@ -96,23 +96,33 @@ const (
 	onlyOn             = "-only-on-"
 )
 
-// isOnePolicy reports whether a single ClusterPropagationPolicy holds the whole application. Otherwise the
+// isClusterWide reports whether ClusterPropagationPolicies hold the whole application. Otherwise the
 // selected objects are apart from the rest, so that deleting them on the members can be turned on for them alone.
-func (p *Plan) isOnePolicy() bool { return p.request.Preserve && !p.request.IsSingle() }
+func (p *Plan) isClusterWide() bool { return p.request.Preserve && !p.request.IsSingle() }
 
-// policyID names the policy of an item. Objects that only some of the members have need one of their own.
-func (p *Plan) policyID(i *item) objects.PolicyID {
-	id := objects.PolicyID{Namespace: i.Namespace, Name: p.name}
+// part is what the objects of one policy have in common.
+type part struct {
+	namespace string
+	selected  bool
+	class     objects.Class
+	members   []string
+}
+
+func (i *item) part() part { return part{i.Namespace, i.Selected, i.class, i.MemberNames()} }
+
+// policyID names the policy of a part. Objects that only some of the members have need one of their own.
+func (p *Plan) policyID(of part) objects.PolicyID {
+	id := objects.PolicyID{Namespace: of.namespace, Name: p.name + of.class.NameSuffix()}
 	switch {
-	case p.isOnePolicy():
+	case p.isClusterWide():
 		id.Namespace = ""
-	case !i.Selected:
-		id.Name += dependenciesSuffix
-	case p.request.PolicyName != "":
-		id.Name = p.request.PolicyName
+	case !of.selected:
+		id.Name = p.name + dependenciesSuffix + map[objects.Class]string{objects.Pinned: "-pinned", objects.Movable: "-movable"}[of.class]
+	case p.request.IsSingle():
+		id.Name = cmp.Or(p.request.PolicyName, p.name)
 	}
-	if len(i.Copies) < len(p.Members) {
-		id.Name += onlyOn + strings.Join(i.MemberNames(), "-")
+	if len(of.members) < len(p.Members) {
+		id.Name += onlyOn + strings.Join(of.members, "-")
 	}
 	return id
 }

@@ -93,15 +93,12 @@ func (p *Plan) takes(ref objects.Ref) bool { return p.Known[ref] != nil && p.Kno
 
 // accountIn names a subject of a binding that belongs to the promoted application, or returns "".
 func (p *Plan) accountIn(binding *rbacv1.RoleBinding) string {
-	isWhole := func(namespace string) bool {
-		return p.request.Labels == "" && slices.Contains(p.request.Namespaces, namespace)
-	}
 	for _, subject := range binding.Subjects {
 		account := objects.Ref{GroupKind: objects.AccountKind, Namespace: cmp.Or(subject.Namespace, binding.Namespace), Name: subject.Name}
-		if subject.Kind == rbacv1.ServiceAccountKind && (p.takes(account) || isWhole(account.Namespace)) {
+		if subject.Kind == rbacv1.ServiceAccountKind && (p.takes(account) || p.request.IsWhole(account.Namespace)) {
 			return account.String()
 		}
-		if namespace, found := strings.CutPrefix(subject.Name, "system:serviceaccounts:"); found && subject.Kind == rbacv1.GroupKind && isWhole(namespace) {
+		if namespace, found := strings.CutPrefix(subject.Name, "system:serviceaccounts:"); found && subject.Kind == rbacv1.GroupKind && p.request.IsWhole(namespace) {
 			return "the accounts of namespace " + namespace
 		}
 	}

@@ -67,6 +67,7 @@ type item struct {
 	// reason says why it is skipped.
 	reason   string
 	action   action
+	class    objects.Class
 	template *unstructured.Unstructured // what the control plane is to hold
 	policy   *policy
 	// overrides turn the template into the copy of each member that differs from it.

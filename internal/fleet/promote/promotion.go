@@ -17,6 +17,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
 // Promotion applies a plan, once. Begin comes first; then its steps, which steps.Promote puts in order.
@@ -108,21 +109,23 @@ func (p *Promotion) summarize(result *event.Result) {
 		result.Summary = "Nothing was left to promote."
 		return
 	}
-	effect, narrowing := "deletes", ""
+	effect := "deletes"
 	if p.request.Preserve {
-		effect, narrowing = "keeps", fmt.Sprintf(" Taking a member out of the placement leaves %s running there, unmanaged.", them)
+		effect = "keeps"
 	}
 	deleted := them
 	if !p.request.Preserve && them == "them" && len(managed) < len(p.promoted()) { // their dependencies always stay
 		deleted = "the selected ones"
 	}
-	result.Summary = fmt.Sprintf("Karmada now manages %s. Deleting %s in the control plane %s %s on %s.%s",
-		p.Subject(), deleted, effect, them, fault.Listed(p.request.Members), narrowing)
-	result.Outputs["policy"] = slices.MaxFunc(managed, func(a, b *item) int { return cmp.Compare(len(a.Copies), len(b.Copies)) }).policy.String()
+	result.Summary = fmt.Sprintf("Karmada now manages %s. Deleting %s in the control plane %s %s on %s.",
+		p.Subject(), deleted, effect, them, fault.Listed(p.request.Members))
+	result.Outputs["policy"] = slices.MaxFunc(managed, func(a, b *item) int {
+		return cmp.Or(cmp.Compare(len(a.Copies), len(b.Copies)), slices.Index(objects.Classes, b.class)-slices.Index(objects.Classes, a.class))
+	}).policy.String()
 	result.Outputs["preserveResourcesOnDeletion"] = strconv.FormatBool(p.request.Preserve)
-	if spread := p.spreadCommand(); spread != "" {
-		result.Summary += fmt.Sprintf(" Adding a member spreads %s there.", them)
-		result.Next = []string{spread}
+	if selection := p.request.Arguments(); selection != nil {
+		result.Summary += fmt.Sprintf(" To spread or move %s, use place.", them)
+		result.Next = []string{p.Plane.Commands.Installer("place", append(selection, "-C", p.request.from()+",MEMBER")...)}
 	}
 }
 

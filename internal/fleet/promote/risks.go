@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/graph"
@@ -27,6 +28,8 @@ func (p *Plan) checkRisks(ctx context.Context) {
 	for _, c := range p.Members {
 		if !util.IsClusterReady(&c.Record.Status) {
 			p.Report(fault.Fatal, p.Plane.StatusHint("Try again when it is Ready"), "%s is not Ready", c)
+		} else if karmadaapi.IsDrained(c.Record) {
+			p.Report(fault.Fatal, fault.CommandHint("Open it first", p.Plane.Commands.Installer("uncordon", c.Name)), "%s is drained", c)
 		} else if silent, _ := rollout.SilentAgents(ctx, p.Plane.API, *c.Record); len(silent) > 0 {
 			p.Report(fault.Fatal, p.Plane.StatusHint("Try again when it is Ready"), "%s is not Ready: %s", c, silent[c.Name])
 		}

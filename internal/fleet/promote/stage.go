@@ -140,7 +140,7 @@ func (p *Promotion) CreatePolicies(ctx context.Context, progress *engine.Progres
 		if planned.existing != nil {
 			return p.setSelectors(ctx, p.Karmada.Dynamic, planned, graph.WithSelectors(planned.existing.Spec.ResourceSelectors, hidden))
 		}
-		_, err := p.createPolicy(ctx, planned, hidden)
+		_, err := p.createPolicy(ctx, planned, graph.WithSelectors(nil, hidden))
 		return err
 	})
 }
@@ -155,8 +155,8 @@ func (p *Promotion) setSelectors(ctx context.Context, client dynamic.Interface, 
 	return nil
 }
 
-func (p *Promotion) createPolicy(ctx context.Context, planned *policy, items []*item) (*unstructured.Unstructured, error) {
-	manifest, err := kube.Manifest(p.manifest(planned, items))
+func (p *Promotion) createPolicy(ctx context.Context, planned *policy, selectors []policyv1alpha1.ResourceSelector) (*unstructured.Unstructured, error) {
+	manifest, err := kube.Manifest(p.manifest(planned, selectors))
 	if err != nil {
 		return nil, err
 	}

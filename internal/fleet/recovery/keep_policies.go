@@ -182,7 +182,7 @@ func (k *keeper) writePolicy(ctx context.Context, id objects.PolicyID, group []s
 	}
 	policy := objects.NewPolicy(id, group[0].holders)
 	policy.Annotations, policy.Spec.ResourceSelectors = keptAnnotation, earlier.Spec.ResourceSelectors
-	policy.Spec.Priority, policy.Spec.PreserveResourcesOnDeletion = &priority, new(true)
+	policy.Spec.Priority = &priority
 	var named []string
 	for _, s := range group {
 		named = append(named, s.Ref.String())

@@ -99,7 +99,7 @@ func (s *snapshot) addBinding(from *workv1alpha2.ResourceBinding) {
 	b := &binding{
 		Ref: objects.BoundRef(from), name: cache.MetaObjectToName(from), apiVersion: spec.Resource.APIVersion, template: spec.Resource.UID,
 		deleting: from.DeletionTimestamp != nil, evicting: len(spec.GracefulEvictionTasks) > 0, placed: spec.Placement != nil,
-		clusters: spec.Clusters, targets: objects.TargetsOf(from), requiredBy: spec.RequiredBy, suspension: spec.Suspension,
+		clusters: spec.Clusters, targets: objects.TargetsOf(from), requiredBy: objects.Parents(from), suspension: spec.Suspension,
 	}
 	b.divided = b.placed && spec.Replicas > 0 && spec.Placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDivided
 	claimed := from.Labels[policyv1alpha1.PropagationPolicyPermanentIDLabel]+from.Labels[policyv1alpha1.ClusterPropagationPolicyPermanentIDLabel] != ""

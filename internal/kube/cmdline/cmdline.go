@@ -59,7 +59,7 @@ func (t Target) Installer(command string, args ...string) string {
 		words = withFlag(words, "--config", source.ConfigFile, "")
 	}
 	namespaceFlag := "--namespace"
-	if slices.Contains([]string{"promote", "demote", "apps", "trace"}, command) {
+	if slices.Contains([]string{"promote", "demote", "place", "apps", "trace"}, command) {
 		namespaceFlag = "--karmada-namespace"
 	}
 	return quote(runtime.GOOS, withFlag(words, namespaceFlag, t.Namespace, config.DefaultNamespace))

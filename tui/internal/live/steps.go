@@ -65,7 +65,8 @@ func (p *page) stepsView(room theme.Size) []string {
 		heading = append(heading, "")
 	}
 	const reserve = 3
-	return p.stack(room, heading, list, append(p.reasons(steps, room.Width), p.recentNotices(room.Width)...), reserve)
+	replicas := replicaBars(steps, room.Width)
+	return p.stack(room, heading, list, slices.Concat(replicas, p.reasons(steps, room.Width), p.recentNotices(room.Width)), reserve+len(replicas))
 }
 
 func (p *page) stepsHeading(steps []*model.Step, width int) string {

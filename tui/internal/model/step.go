@@ -18,6 +18,7 @@ type Step struct {
 	Ready, Desired   int
 	Detail, Hint     string
 	Overdue          *event.Error
+	Replicas         []event.Replicas
 	// Began and Ended are zero until they happen.
 	Began, Ended time.Time
 
@@ -52,6 +53,7 @@ func (s *Step) Stopped() bool {
 func (s *Step) apply(at time.Time, e event.Step) {
 	s.State, s.Ready, s.Desired = event.StepState(text.Line(string(e.State))), e.Ready, e.Desired
 	s.Detail, s.Hint, s.Overdue = text.Line(e.Detail), printable.Text(e.Hint), escapeError(e.Overdue)
+	s.Replicas = e.Replicas
 	s.Timeout = cmp.Or(text.Seconds(e.TimeoutSeconds), s.Timeout)
 	s.clock, s.reported = text.Seconds(e.ElapsedSeconds), at
 	if s.State == event.StepWaiting {
