@@ -62,7 +62,7 @@ linters:
           allow: [&fleet github.com/karmada-install/karmada-install/internal/fleet, *controlplane, *imagepull, *kind, *kube, *report, *config, *engine, *assets]
         # Inside those two, an operation's package is never imported by what it builds on.
         below-operations:
-          files: ["${base-path}/internal/controlplane/{crds,diagnose,dropped,etcdapi,karmadaapi,manifests,pki,preflight,rollout,state,status,users,verify}/**", "!$test"]
+          files: ["${base-path}/internal/controlplane/{crds,diagnose,discover,dropped,etcdapi,karmadaapi,manifests,pki,preflight,rollout,state,status,users,verify}/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: "github.com/karmada-install/karmada-install/internal/controlplane$", desc: &below operations build on this package}

@@ -29,8 +29,16 @@ func verifyEtcdStep() controlplane.Step {
 	return step("verify-etcd", "Every etcd member is healthy", etcd.Verify).WithLogsOf(stepEtcd)
 }
 
-func addMemberStep(member int) controlplane.Step {
-	return step(fmt.Sprint("etcd-add-", member), "Add "+manifests.EtcdMember(member), etcd.AddMember(member)).WithLogsOf(stepEtcd)
+// etcdPod is for a step's title.
+func etcdPod(request controlplane.Request, member int) string {
+	if request.Stored == nil {
+		return manifests.Builder{}.EtcdMember(member)
+	}
+	return manifests.Builder{Facts: request.Stored.Facts}.EtcdMember(member)
+}
+
+func addMemberStep(request controlplane.Request, member int) controlplane.Step {
+	return step(fmt.Sprint("etcd-add-", member), "Add "+etcdPod(request, member), etcd.AddMember(member)).WithLogsOf(stepEtcd)
 }
 
 // changingEtcd runs changes to etcd's members one at a time.
@@ -47,7 +55,7 @@ func resizeSteps(request controlplane.Request) []controlplane.Step {
 	}
 	// A change that was stopped may have removed any member but the first.
 	for member := 1; member < members; member++ {
-		changes = append(changes, addMemberStep(member))
+		changes = append(changes, addMemberStep(request, member))
 	}
 	return changingEtcd(changes...)
 }
@@ -55,8 +63,8 @@ func resizeSteps(request controlplane.Request) []controlplane.Step {
 // ReplaceEtcdMember rebuilds one member from the others.
 func ReplaceEtcdMember(request controlplane.Request, member int) engine.Operation {
 	steps := changingEtcd(
-		step(stepEtcdRemove, "Remove the old "+manifests.EtcdMember(member), etcd.RemoveOldMember(member)).WithLogsOf(stepEtcd),
-		addMemberStep(member),
+		step(stepEtcdRemove, "Remove the old "+etcdPod(request, member), etcd.RemoveOldMember(member)).WithLogsOf(stepEtcd),
+		addMemberStep(request, member),
 	)
 	return reconcile.Apply("etcd replace", request, etcd.Replacement(member),
 		phase(event.PhaseInstall, slices.Insert(steps, 0, step(stepCertificates, "Certificates", reconcile.IssueCertificates))...),
@@ -68,7 +76,7 @@ func ReplaceEtcdMember(request controlplane.Request, member int) engine.Operatio
 func DefragmentEtcd(request controlplane.Request) engine.Operation {
 	steps := []controlplane.Step{step("etcd-compact", "Drop old revisions", etcd.Compact)}
 	for _, member := range (manifests.Builder{Config: &request.Config}).AllEtcdMembers() {
-		steps = append(steps, step(fmt.Sprint("etcd-defrag-", member), "Defragment "+manifests.EtcdMember(member), etcd.DefragmentMember(member)))
+		steps = append(steps, step(fmt.Sprint("etcd-defrag-", member), "Defragment "+etcdPod(request, member), etcd.DefragmentMember(member)))
 	}
 	steps = append(steps, step("etcd-alarm", "Allow writes", etcd.AllowWrites))
 	return reconcile.Maintain("etcd defrag", request, etcd.Defragmentation,

@@ -7,7 +7,6 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
-	"github.com/karmada-install/karmada-install/internal/controlplane/adopt/karmadactl"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
@@ -128,6 +127,9 @@ func someRequest(random *rand.Rand) controlplane.Request {
 	}
 	if random.IntN(4) > 0 {
 		request.Stored = &state.State{Config: c.Clone(), HoldsData: either(), EtcdPods: 5 * random.IntN(2)}
+		if either() {
+			request.Stored.Operation, request.Stored.Adopting.Undoing = state.Adopt, either()
+		}
 	}
 	return request
 }
@@ -139,7 +141,7 @@ func TestEveryOperationHasAValidGraph(t *testing.T) {
 		onKind := request
 		onKind.Config.HostCluster = onKind.Config.HostCluster.OnKind()
 		for _, op := range []engine.Operation{
-			Install(request), Install(onKind), Check(request), Upgrade(request, false), Adopt(request, &karmadactl.Install{}), PullImages(request),
+			Install(request), Install(onKind), Check(request), Upgrade(request, false), Adopt(request, nil, recovery.Choice{}), UndoAdoption(request, recovery.Choice{}), PullImages(request),
 			RenewCertificates(request), RotateCA(request, nil), CompleteRotation(request, nil), ReplaceEtcdMember(request, 1), DefragmentEtcd(request),
 			Backup(request, "file"), Restore(request, &backupfile.File{}, recovery.Choice{}), Resume(request, recovery.Choice{}), Uninstall(request), Purge(request),
 			Join(target, member.JoinRequest{Mode: member.Pull, Estimator: true}), Unjoin(target, member.UnjoinRequest{}),

@@ -22,13 +22,19 @@ const (
 func Restore(request controlplane.Request, file *backupfile.File, choice recovery.Choice) engine.Operation {
 	r := &recovery.Restore{File: file, Resume: &recovery.Resume{Choice: choice}}
 	stop := step(stepStop, "Stop the control plane", recovery.Stop)
-	load := step("load", "Load the backup", r.Load).TimedByProgress()
+	load := step("load", "Load the backup", recovery.Load(r.ReadBackup)).TimedByProgress()
 	g := componentsOf(request)
 	g.storage = []controlplane.Step{stop, load.After(stepStop, stepCertificates)}
 	if !g.config.Etcd.IsExternal() {
 		g.storage = inSequence(nil, stop, etcdDataStep(etcd.PrepareEmptyStorage), etcdStep().After(stepCertificates), load)
 	}
-	op := reconcile.Apply("restore", request, r.Decide, heldPhases(g, r.Resume, r.Resume.CompareOrHold)...)
+	phases := heldPhases(g, r.Resume, r.Resume.CompareOrHold)
+	if request.Stored.IsBeingAdopted() { // the backup stands in for an old etcd that has lost its data
+		g.first = []string{"old-" + stepStop}
+		phases = endingAdoption(heldPhases(g, r.Resume, r.Resume.CompareOrHold))
+		phases[0].Steps = append(withPrefix("old-", stopOldSteps()), phases[0].Steps...)
+	}
+	op := reconcile.Apply("restore", request, r.Decide, phases...)
 	if request.Unavailable != nil { // the file can still be checked and described
 		op.Plan = func(context.Context) (engine.Plan, error) {
 			return recovery.DescribeBackup(file).Join(engine.Plan{Offline: request.Unavailable}), nil
@@ -40,7 +46,11 @@ func Restore(request controlplane.Request, file *backupfile.File, choice recover
 // Resume ends the hold after a restore.
 func Resume(request controlplane.Request, choice recovery.Choice) engine.Operation {
 	r := &recovery.Resume{Choice: choice}
-	return reconcile.Apply("resume", request, r.Decide, heldPhases(componentsOf(request), r, r.CompareAgain)...)
+	phases := heldPhases(componentsOf(request), r, r.CompareAgain)
+	if request.Stored.IsBeingAdopted() {
+		phases = endingAdoption(phases)
+	}
+	return reconcile.Apply("resume", request, r.Decide, phases...)
 }
 
 // heldPhases start the controllers only after the agents are held. They apply no Work until the last step of the first phase.

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
@@ -35,7 +36,7 @@ func (a *app) configCommand() *cobra.Command {
 				return kube.Unreachable(host, err)
 			}
 			if stored == nil {
-				return state.NotInstalled(ctx, host, namespace, nil)
+				return discover.NotInstalled(ctx, host, namespace, nil)
 			}
 			if stored.HoldsData && stored.Status != state.Uninstalled {
 				a.addJoinedMembers(command.Context(), host, stored)

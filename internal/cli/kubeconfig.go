@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
-	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -33,14 +33,11 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			}
 			ctx, cancel := context.WithTimeout(command.Context(), kube.RequestTimeout)
 			defer cancel()
-			stored, err := state.Require(ctx, host, namespace)
+			found, err := discover.Find(ctx, host, namespace)
 			if err != nil {
 				return kube.Unreachable(host, err)
 			}
-			p, err := stored.Manifests(ctx, host)
-			if err != nil {
-				return kube.Unreachable(host, err)
-			}
+			p := found.Manifests
 			if p.Keys[pki.Admin].Cert == nil {
 				return karmadaapi.NoCertificates(host, namespace)
 			}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
@@ -91,6 +93,11 @@ func (a *app) manageUsers(ctx context.Context, host *kube.Cluster, m manifests.B
 		fmt.Fprintf(a.stderr, "%s would get the role %s in %s, and a token for %s.\n", f.Name, f.Role, f.Scope(), &f.ttl)
 		return nil
 	}
+	if m.Foreign != nil { // the users' accounts are in a namespace that only an install makes
+		if _, err := karmada.CoreV1().Namespaces().Create(ctx, m.KarmadaNamespace(), metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
 	issued, err := f.Issue(ctx, karmada, f.ttl.Duration)
 	if err != nil {
 		return err
@@ -100,7 +107,9 @@ func (a *app) manageUsers(ctx context.Context, host *kube.Cluster, m manifests.B
 		return err
 	}
 	fmt.Fprintf(a.stderr, "%s has the role %s in %s. This token expires at %s.\n", f.Name, f.Role, f.Scope(), issued.ExpirationTimestamp.UTC().Format(time.RFC3339))
-	if f.CoversNewNamespaces() {
+	if f.CoversNewNamespaces() && m.Foreign != nil {
+		fmt.Fprintln(a.stderr, "A namespace that is created later is added when you next issue a token.")
+	} else if f.CoversNewNamespaces() {
 		install := cmdline.On(host, f.InstallNamespace).Installer("install", "--yes")
 		fmt.Fprintln(a.stderr, fault.CommandHint("A namespace that is created later is added by the next install or upgrade, with no new token", install))
 	}

@@ -26,6 +26,6 @@ func (a *app) request(command *cobra.Command, settings controlplane.Settings) (c
 	if _, err := a.hostSettings(command); err != nil { // it reads the file, and may discover a kind cluster
 		return controlplane.Request{}, err
 	}
-	settings.Flags, settings.File, settings.ConfigPath = a.typedFlags(command), a.loaded, a.configPath
+	settings.Flags, settings.File, settings.ConfigPath, settings.Instance = a.typedFlags(command), a.loaded, a.configPath, a.instance
 	return controlplane.NewRequest(command.Context(), settings, key)
 }

@@ -28,6 +28,7 @@ type app struct {
 	stdout, stderr io.Writer
 
 	kubeconfig, context, namespace string
+	instance                       string
 	yes, dryRun                    bool
 	progress, record, configPath   string
 
@@ -154,6 +155,11 @@ func (a *app) root() *cobra.Command {
 		a.replayCommand(),
 		a.versionCommand(),
 	)
+	for _, command := range root.Commands() {
+		if cmdline.WorksOnAnyKarmada(command.Name()) {
+			command.Flags().StringVar(&a.instance, "instance", "", "the Helm release or Karmada resource, if the namespace has several")
+		}
+	}
 	a.addCompletions(root)
 	return root
 }

@@ -36,9 +36,12 @@ func statusText(r report.Status) string {
 		row("  Warning: " + warning)
 	}
 	row()
+	if r.OwnedBy != "" {
+		row("Owner:", r.OwnedBy+"; adopt takes it over")
+	}
 	row("API:", r.API.Address+either(r.API.Reachable, " (reachable from here)", " (not reachable from here)"))
 	row("Addons:", cmp.Or(strings.Join(r.Addons, ", "), "none"))
-	row("Last backup:", either(r.LastBackup.IsZero(), "none", r.LastBackup.Format(time.RFC3339)))
+	row("Last backup:", either(r.LastBackup.IsZero(), either(r.OwnedBy == "", "none", "not recorded"), r.LastBackup.Format(time.RFC3339)))
 	if counts := r.Applications; counts != nil && counts.Workloads+counts.Findings > 0 {
 		row("Applications:", fmt.Sprintf("%s, %d in progress, %d unknown; %s", fault.Counted(counts.Workloads, "workload"), counts.Progressing, counts.Unknown,
 			fault.Counted(counts.Findings, "problem")))

@@ -46,7 +46,9 @@ func (a *app) target(command *cobra.Command) (cmdline.Target, error) {
 	if err == nil {
 		a.source(&c).RunCredentialPlugin(command.Context())
 	}
-	return cmdline.Target{Source: a.source(&c), Namespace: c.Namespace()}, err
+	target := cmdline.Target{Source: a.source(&c), Namespace: c.Namespace()}
+	target.Source.Instance = a.instance
+	return target, err
 }
 
 // host connects to that target.

@@ -12,6 +12,7 @@ import (
 	"github.com/karmada-install/karmada-install/imagepull"
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
@@ -181,7 +182,7 @@ func (in *Installation) MustExist(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
-	return state.NotInstalled(ctx, in.Host, in.Config.Namespace(), in.Stored)
+	return discover.NotInstalled(ctx, in.Host, in.Config.Namespace(), in.Stored)
 }
 
 // MayRun refuses an operation on an install that does not exist, or that another operation has left unfinished.

@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,9 +35,11 @@ type Request struct {
 // Settings are where a request's config comes from.
 type Settings struct {
 	config.Sources
-	// Restored is the backup of a restore, and Adopted the record of an install that karmadactl made.
+	// Restored is the backup of a restore, and Adopted the settings of another tool's install.
 	Restored *backupfile.File
-	Adopted  *state.State
+	Adopted  *config.Config
+	// Instance chooses one of several that other tools have made in the namespace.
+	Instance string
 }
 
 // NewRequest resolves the config against what its host has stored. Only bad usage is an error.
@@ -53,6 +54,7 @@ func NewRequest(ctx context.Context, settings Settings, key backupfile.Key) (Req
 	}
 	r.Host, r.Unavailable = Connect(ctx, &r.Config, settings.ConfigPath)
 	if r.Unavailable == nil {
+		r.Host.Source.Instance = settings.Instance
 		if settings.Chosen == nil { // the wizard has signed in, and may still have the terminal
 			r.Host.Source.RunCredentialPlugin(ctx)
 		}
@@ -90,7 +92,7 @@ func (r Request) Target() string {
 // Resolve returns the config for a host with a state, which may be nil.
 func (s Settings) Resolve(stored *state.State) (config.Config, error) {
 	s.Flags.BundleVersions, s.Flags.CheckIgnorable = imagepull.BundleVersions, preflight.CheckIgnorable
-	stored = cmp.Or(s.Adopted, stored)
+	s.Backup = s.Adopted
 	if stored != nil {
 		s.Stored = &config.Stored{Config: stored.Config, BeforeUpgrade: stored.BeforeUpgrade, HoldsData: stored.HoldsData}
 	}

@@ -40,6 +40,8 @@ type Source struct {
 	Server     string
 	// KindName and ConfigFile say where the fields above came from, for printed commands.
 	KindName, ConfigFile string
+	// Instance chooses one of several Karmadas that other tools have made in a namespace of that cluster.
+	Instance string
 }
 
 // Loader reads the kubeconfig.

@@ -25,6 +25,11 @@ type Status struct {
 	Addons       []string      `json:"addons"`
 	Certificates []Certificate `json:"certificates"`
 	Members      []Member      `json:"members"`
+	// Owner is karmada-install, karmadactl, helm, operator or manifests. OwnerName is the Helm release, or the operator's Karmada resource.
+	Owner     string `json:"owner"`
+	OwnerName string `json:"ownerName,omitempty"`
+	// OwnedBy says both in words. It is empty for an install by karmada-install.
+	OwnedBy string `json:"-"`
 	// Etcd is empty for an external etcd.
 	Etcd []EtcdMember `json:"etcd"`
 	// LastBackup is the latest that any run has taken, automatic ones included.

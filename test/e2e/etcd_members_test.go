@@ -108,16 +108,16 @@ func TestEtcdGrowsToFiveOnClaims(t *testing.T) {
 
 func (e *env) nodeOfEtcd(member int) string {
 	e.t.Helper()
-	return e.fieldOf(host, installNamespace, "pod/"+manifests.EtcdMember(member), "{.spec.nodeName}")
+	return e.fieldOf(host, installNamespace, "pod/"+manifests.Builder{}.EtcdMember(member), "{.spec.nodeName}")
 }
 
 // loseEtcdDisk leaves only a damaged log in a member's directory, and restarts its pod. With an empty one, a former leader may rejoin by itself.
 func (e *env) loseEtcdDisk(member int) {
 	e.t.Helper()
 	e.onNode(e.nodeOfEtcd(member), "sh", "-c", `cd "$0" && find . -type f -delete && echo damaged >member/wal/0000000000000000-0000000000000000.wal`, etcdDirectory)
-	e.kubectl(host, "-n", installNamespace, "delete", "pod/"+manifests.EtcdMember(member), "--grace-period=1")
+	e.kubectl(host, "-n", installNamespace, "delete", "pod/"+manifests.Builder{}.EtcdMember(member), "--grace-period=1")
 	e.eventually("the member fails", func() error {
-		if restarts := e.fieldOf(host, installNamespace, "pod/"+manifests.EtcdMember(member), "{.status.containerStatuses[0].restartCount}"); restarts == "" || restarts == "0" {
+		if restarts := e.fieldOf(host, installNamespace, "pod/"+manifests.Builder{}.EtcdMember(member), "{.status.containerStatuses[0].restartCount}"); restarts == "" || restarts == "0" {
 			return errors.New("it has not restarted")
 		}
 		return nil

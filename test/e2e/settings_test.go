@@ -76,7 +76,7 @@ func (e *env) storedValue(key string) string {
 	e.t.Helper()
 	cluster, err := kube.New(e.restConfig(host))
 	must(e.t, err)
-	stored, err := state.Require(e.t.Context(), cluster, installNamespace)
+	stored, err := state.Load(e.t.Context(), cluster, installNamespace)
 	must(e.t, err)
 	m, err := stored.Manifests(e.t.Context(), cluster)
 	must(e.t, err)

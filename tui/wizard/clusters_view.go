@@ -3,7 +3,6 @@ package wizard
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
@@ -67,12 +66,12 @@ func (v *clusters) describe(c *cluster) (mark, columns string) {
 	switch installs := c.facts.Installs; {
 	case len(installs) > 1:
 		karmada = theme.Accent.Render(text.Count(len(installs), "install"))
+	case len(installs) == 1 && installs[0].Owner != "":
+		karmada = theme.Accent.Render(text.Line(installs[0].Version)) + theme.Muted.Render(", another tool's")
 	case len(installs) == 1 && installs[0].Verified:
 		karmada = theme.Accent.Render(text.Line(installs[0].Version))
 	case len(installs) == 1:
 		karmada = theme.Warn.Render(text.Line(installs[0].Version) + ", unfinished")
-	case len(c.facts.Foreign) > 0:
-		karmada = theme.Warn.Render("by another tool")
 	}
 	return theme.MarkDone, version + theme.Right(fmt.Sprint(c.facts.Nodes), nodesWidth) + "  " + karmada
 }
@@ -90,9 +89,11 @@ func (v *clusters) about(c *cluster, width int) []string {
 		lines = append(lines, theme.Muted.Render("  Press Enter to try again."))
 	case c.facts.Login != "":
 		lines = append(lines, theme.Muted.Render("  Press Enter to sign in with "+text.Line(c.facts.Login)+"."))
-	case len(c.facts.Foreign) > 0:
-		lines = append(lines, theme.Wrap("  ", theme.Muted, "Another tool installed Karmada in "+text.Line(strings.Join(c.facts.Foreign,
-			", "))+". If that was karmadactl, the adopt command takes it over. To use another namespace, choose the Custom preset.", width)...)
+	}
+	for _, install := range c.facts.Installs {
+		if install.Owner != "" {
+			lines = append(lines, theme.Wrap("  ", theme.Muted, text.Line("The Karmada in "+install.Namespace+" belongs to "+install.Owner+"."), width)...)
+		}
 	}
 	return lines
 }

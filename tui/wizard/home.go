@@ -169,6 +169,7 @@ func (h *home) press(key tea.KeyMsg) tea.Cmd {
 	case name == "q":
 		return h.decide(Decision{Quit: true})
 	default:
+		operations := h.operations()
 		if i := slices.IndexFunc(operations, func(o operation) bool { return o.key == name }); i >= 0 {
 			return operations[i].start(h)
 		}

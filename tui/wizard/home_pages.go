@@ -21,13 +21,13 @@ func (k *keyList) update(msg tea.Msg) tea.Cmd {
 	}
 	switch name := key.String(); {
 	case theme.RowsForKey(name) != 0:
-		k.cursor = theme.Clamp(k.cursor+theme.RowsForKey(name), len(operations))
+		k.cursor = theme.Clamp(k.cursor+theme.RowsForKey(name), len(k.home.operations()))
 		return nil
 	case name == "esc" || name == "?" || name == "q":
 		return k.home.back()
 	case name == "enter":
 		k.home.back()
-		return operations[k.cursor].start(k.home)
+		return k.home.operations()[k.cursor].start(k.home)
 	}
 	k.home.back()
 	return k.home.press(key)
@@ -38,8 +38,8 @@ func (k *keyList) frame() theme.Frame {
 }
 
 func (k *keyList) body(room theme.Size) (lines []string) {
-	titles := theme.Widest(operations, func(o operation) string { return o.title })
-	for i, o := range operations {
+	titles := theme.Widest(k.home.operations(), func(o operation) string { return o.title })
+	for i, o := range k.home.operations() {
 		lines = append(lines, theme.Cursor(i == k.cursor)+theme.Strong.Render(o.key)+"  "+theme.Left(o.title, titles+2)+theme.Muted.Render(o.note))
 	}
 	lines = append(lines, "")

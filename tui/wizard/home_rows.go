@@ -239,7 +239,7 @@ func (h *home) componentRows(components []report.Component, etcd []report.EtcdMe
 		if c.Restarts > 0 {
 			restarts = text.Count(c.Restarts, "restart")
 		}
-		if c.Name == string(config.NameEtcd) && len(etcd) > 0 {
+		if strings.HasSuffix(c.Name, string(config.NameEtcd)) && len(etcd) > 0 {
 			size = etcd[0].DatabaseSize()
 		}
 		r.text = theme.Left(text.Line(c.Name), names) + fmt.Sprintf("  %d/%d  ", c.Ready, c.Desired) +

@@ -56,8 +56,6 @@ type Facts struct {
 	// LoadBalancers is set if any Service has a load balancer.
 	LoadBalancers bool      `json:"loadBalancers,omitempty"`
 	Installs      []Install `json:"-"`
-	// Foreign lists the namespaces with a Karmada that another tool installed.
-	Foreign []string `json:"foreign,omitempty"`
 	// Settings are those of a new install: the defaults for this cluster, overridden by the user's file and flags.
 	Settings config.Config `json:"-"`
 }
@@ -73,6 +71,8 @@ type StorageClass struct {
 type Install struct {
 	Namespace string
 	Version   string
+	// Owner is set if another tool has made it.
+	Owner string
 	// Verified is false for an install that never finished.
 	Verified bool
 	// HoldsData is set once the storage can no longer be changed.

@@ -19,7 +19,16 @@ type operation struct {
 	start            func(*home) tea.Cmd
 }
 
-var operations = []operation{
+// operations are those that the install allows.
+func (h *home) operations() []operation {
+	if h.install().Owner == "" {
+		return allOperations
+	}
+	onAnyKarmada := slices.DeleteFunc(slices.Clone(allOperations), func(o operation) bool { return !strings.Contains("axpdmDUbn", o.key) })
+	return append(onAnyKarmada, operation{"A", "Adopt", "Take it over from its tool", func(h *home) tea.Cmd { return h.run("adopt") }})
+}
+
+var allOperations = []operation{
 	{"a", "Join a member", "Add a cluster, or repair the selected member", func(h *home) tea.Cmd { return h.join(h.brokenMember()) }},
 	{"x", "Unjoin a member", "Remove a cluster from Karmada", (*home).unjoin},
 	{"p", "Promote", "Move a member's workloads into Karmada", (*home).promote},

@@ -7,10 +7,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
@@ -78,33 +81,33 @@ func hasLoadBalancers(ctx context.Context, cluster *kube.Cluster) bool {
 }
 
 func (h *Host) findInstalls(ctx context.Context, cluster *kube.Cluster, facts *wizard.Facts) error {
-	named := func(name string) metav1.ListOptions {
-		return metav1.ListOptions{FieldSelector: "metadata.name=" + name}
-	}
-	namespaces := []string{h.given.Namespace()}
-	if records, err := cluster.CoreV1().ConfigMaps("").List(ctx, named(state.Name)); err == nil {
-		for _, record := range records.Items {
-			namespaces = append(namespaces, record.Namespace)
-		}
-	}
-	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
+	for _, namespace := range sets.List(sets.New(discover.Namespaces(ctx, cluster)...).Insert(h.given.Namespace())) {
 		if err := h.addInstall(ctx, cluster, namespace, facts); err != nil && namespace == h.given.Namespace() {
 			return err
-		}
-	}
-	if servers, err := cluster.AppsV1().Deployments("").List(ctx, named(string(config.NameAPIServer))); err == nil {
-		for _, server := range servers.Items {
-			if !slices.ContainsFunc(facts.Installs, func(i wizard.Install) bool { return i.Namespace == server.Namespace }) {
-				facts.Foreign = append(facts.Foreign, server.Namespace)
-			}
 		}
 	}
 	return nil
 }
 
+// addForeign leaves out a Karmada that cannot be read, or that shares its namespace with another.
+func addForeign(ctx context.Context, cluster *kube.Cluster, namespace string, facts *wizard.Facts) {
+	if !discover.HasForeign(ctx, cluster, namespace) {
+		return
+	}
+	if found, err := discover.Find(ctx, cluster, namespace); err == nil {
+		settings := facts.Settings.Clone()
+		settings.Components.APIServer.Networking.Namespace = namespace
+		facts.Installs = append(facts.Installs, wizard.Install{
+			Namespace: namespace, Version: config.TagOf(found.Record.Config.Image(config.NameControllerManager)), Owner: found.Owner.String(),
+			Settings: settings, Verified: true, HoldsData: true, Workloads: workloadsOf(ctx, cluster, found.Manifests),
+		})
+	}
+}
+
 func (h *Host) addInstall(ctx context.Context, cluster *kube.Cluster, namespace string, facts *wizard.Facts) error {
 	stored, err := controlplane.LoadState(ctx, cluster, namespace)
 	if stored == nil {
+		addForeign(ctx, cluster, namespace, facts)
 		return err
 	}
 	settings, err := h.resolve(stored, nil)
@@ -121,13 +124,13 @@ func (h *Host) addInstall(ctx context.Context, cluster *kube.Cluster, namespace 
 	}
 	facts.Installs = append(facts.Installs, wizard.Install{
 		Namespace: namespace, Version: stored.Config.KarmadaVersion, Settings: settings,
-		Verified: stored.Status == state.Verified, HoldsData: stored.HoldsData, Workloads: workloadsOf(ctx, cluster, &stored.Config),
+		Verified: stored.Status == state.Verified, HoldsData: stored.HoldsData, Workloads: workloadsOf(ctx, cluster, discover.Own(stored, nil).Manifests),
 	})
 	return nil
 }
 
-func workloadsOf(ctx context.Context, cluster *kube.Cluster, c *config.Config) (workloads []wizard.Workload) {
-	components, _ := status.NewMonitor(ctx, cluster, c.Namespace()).Components(ctx, c)
+func workloadsOf(ctx context.Context, cluster *kube.Cluster, m manifests.Builder) (workloads []wizard.Workload) {
+	components, _ := status.NewMonitor(ctx, cluster, m.Config.Namespace()).Components(ctx, m)
 	for _, component := range components {
 		workloads = append(workloads, wizard.Workload{Name: component.Name, Ready: component.Ready, Desired: max(component.Desired, 1)})
 	}

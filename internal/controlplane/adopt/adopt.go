@@ -1,4 +1,7 @@
-// Package adopt takes over a control plane that karmadactl init made. Once its pods have stopped, the rest is an install.
+// Package adopt takes over a control plane that another tool has made.
+//
+// It is a restore whose data comes from the old etcd. That one keeps running beside the new until the result is
+// verified, so any machine can copy it again, or go back to it.
 package adopt
 
 import (
@@ -6,14 +9,16 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
-	"github.com/karmada-install/karmada-install/internal/controlplane/adopt/karmadactl"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
-	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/reconcile"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
@@ -21,91 +26,141 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
+	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
-// Adoption treats what was found as the stored install, so that every check guards its data. found is nil if an earlier run has stored it.
-func Adoption(found *karmadactl.Install) controlplane.Decide {
-	return func(ctx context.Context, in *controlplane.Installation) (controlplane.Operation, error) {
-		op := controlplane.Operation{Kind: state.Adopt, ReportsChanges: true, Summarize: summarize}
-		if found == nil {
-			op.From = in.WithHostFacts(ctx)
-			op.Plan.Summary = fmt.Sprintf("The adoption of Karmada on %s will be finished.", in.Target())
-		} else {
-			op.From, op.Prepare = startingFrom(ctx, in, found).WithHostFacts(ctx), backUp
-			op.Plan = plan(op.From, found)
-		}
-		op.Checks = reconcile.SameVersionsChecks(op.From, state.Adopt)
-		return op, nil
-	}
+// Adoption is the first run of one, or with no Old a rerun.
+type Adoption struct {
+	Old *discover.Karmada
+	// SummarizeHold is the result of a run that may leave the control plane held.
+	SummarizeHold func(context.Context, *controlplane.Locked, event.Sink, *event.Result)
 }
 
-// startingFrom makes the decisions of a first install, except where karmadactl has made them.
-func startingFrom(ctx context.Context, in *controlplane.Installation, found *karmadactl.Install) *controlplane.Installation {
-	record, theirs := found.Record, found.Record.Facts
-	facts := in.Survey.Facts(ctx, in.Host, in.Config, nil)
-	facts.DataID, facts.EtcdNodes, facts.NodePort, facts.Domain = theirs.DataID, theirs.EtcdNodes, theirs.NodePort, cmp.Or(theirs.Domain, facts.Domain)
+// Settings are those that an adoption starts from. The copy of an external etcd's data needs a prefix of its own.
+func Settings(ctx context.Context, host *kube.Cluster, old *discover.Karmada) (config.Config, error) {
+	c := old.Record.Config.Clone()
+	if c.Etcd.IsExternal() {
+		c.Etcd.External.KeyPrefix = strings.TrimSuffix(old.Manifests.EtcdPrefix(), "/") + "-adopted"
+	} else if c.Etcd.Local.StorageMode == config.HostPath {
+		return c, preflight.ChooseStorage(ctx, host, &c)
+	}
+	return c, nil
+}
+
+// Decide refuses an install that would lose anything.
+func (a Adoption) Decide(ctx context.Context, in *controlplane.Installation) (op controlplane.Operation, err error) {
+	op = controlplane.Operation{Kind: state.Adopt, ReportsChanges: true, Summarize: a.summarize}
+	if a.Old == nil {
+		op.From = in.WithHostFacts(ctx)
+		op.Plan.Summary = fmt.Sprintf("The adoption of Karmada on %s will be finished.", in.Target())
+		op.Checks = reconcile.SameVersionsChecks(op.From, state.Adopt)
+		return op, in.Stored.Blocks(state.Adopt, in.Commands())
+	}
+	if op.From, err = startingFrom(ctx, in, a.Old); err != nil {
+		return op, err
+	}
+	findings, err := check(ctx, op.From, a.Old)
+	op.Plan, op.Prepare = plan(op.From, a.Old), a.prepare
+	op.Plan.Findings = findings
+	return op, err
+}
+
+// startingFrom makes the decisions of a first install, except where the other tool has made them.
+func startingFrom(ctx context.Context, in *controlplane.Installation, old *discover.Karmada) (*controlplane.Installation, error) {
+	keys, err := old.LastingKeys()
+	if err != nil {
+		return nil, err
+	}
+	theirs, facts := old.Record.Facts, in.Survey.Facts(ctx, in.Host, in.Config, nil)
+	facts.NodePort, facts.LoadBalancer, facts.APIService, facts.Domain = theirs.NodePort, theirs.LoadBalancer, theirs.APIService, cmp.Or(theirs.Domain, facts.Domain)
 	more := slices.DeleteFunc(facts.NodeAddresses, func(address string) bool { return slices.Contains(theirs.NodeAddresses, address) })
 	facts.NodeAddresses = slices.Concat(theirs.NodeAddresses, more)
-	record.Facts = facts
-	return in.With(func(start *controlplane.Start) { start.Stored, start.Record, start.Keys = &record, record, found.Keys })
+	if facts.EtcdName, err = freeEtcdName(ctx, in); err != nil {
+		return nil, kube.Unreachable(in.Host, err)
+	}
+	if facts.EtcdSeed, err = etcd.Seed(in.Config, 0); err != nil {
+		return nil, err
+	}
+	record := state.State{
+		Status: state.Unfinished, Operation: state.Adopt, Config: in.Config.Lasting(), Facts: facts, Verified: state.VersionsOf(in.Config),
+		Adopting: state.Adopting{DataID: theirs.DataID}, Restoring: state.Restoring{Stage: state.Loading, Taken: time.Now().UTC().Truncate(time.Second)},
+	}
+	return in.With(func(start *controlplane.Start) { start.Stored, start.Record, start.Keys = &record, record, keys }), nil
 }
 
-func plan(in *controlplane.Installation, found *karmadactl.Install) engine.Plan {
-	plan := engine.Plan{Findings: found.Findings, Summary: fmt.Sprintf(
-		"Karmada %s on %s will be adopted, after a backup. Its API pauses for about a minute; workloads on members keep running.", in.Config.KarmadaVersion, in.Target())}
+// freeEtcdName is empty if the usual name is free.
+func freeEtcdName(ctx context.Context, in *controlplane.Installation) (string, error) {
+	taken, err := in.Host.Inventory(ctx, in.Config.Namespace(), kube.Selector{}, kube.StatefulSets)
+	for _, name := range []string{"", "karmada-etcd"} {
+		if !slices.ContainsFunc(taken, func(set *metav1.PartialObjectMetadata) bool { return set.Name == cmp.Or(name, string(config.NameEtcd)) }) {
+			return name, err
+		}
+	}
+	return "karmada-install-etcd", err
+}
+
+func plan(in *controlplane.Installation, old *discover.Karmada) engine.Plan {
+	plan := engine.Plan{Summary: fmt.Sprintf("Karmada %s on %s will be taken over from %s, after a backup. "+
+		"Its API pauses for about a minute. Workloads on members keep running.", in.Config.KarmadaVersion, in.Target(), old.Owner)}
 	var carried, workloads []string
 	for _, change := range config.Diff(config.Default(), in.Stored.Config) {
 		carried = append(carried, change.String())
 	}
-	for _, name := range in.Config.Enabled() {
-		workloads = append(workloads, string(name))
+	for _, name := range config.ComponentNames {
+		if deployment := old.Objects.Deployments[name]; deployment != nil {
+			workloads = append(workloads, deployment.Name)
+		}
 	}
-	plan.Explain("What stays", "the data: "+preflight.Storage(in.Config), "the address: "+in.Manifests().Endpoint(), "the CAs, and so every kubeconfig, token and member")
-	plan.Explain("Settings read from the install (default -> found)", carried...)
+	plan.Explain("What stays", "the address: "+in.Manifests().Endpoint(), "the CA and the key of the tokens, and so every kubeconfig, token and member")
+	plan.Explain("The data", "It is copied to "+preflight.Storage(in.Config)+".", "The old etcd stays until the result is verified. Until then, adopt undo goes back to it.",
+		"No member is written to while it differs from its Works. The control plane is then held, until resume.")
+	plan.Explain("Settings (default -> adopted)", carried...)
 	plan.Add("Workloads that are replaced, with the same images and without root", engine.Each(event.EffectRestart, event.OnHost, workloads...)...)
-	plan.Explain("Also replaced", "karmadactl's Secrets: each component gets a certificate of its own")
+	if detail := ownerOf(in.Host, old).describe(); detail != "" {
+		plan.Add("The old owner", event.Change{Effect: event.EffectDelete, Cluster: event.OnHost, Object: old.Owner.String(), Detail: detail})
+	}
 	return plan
 }
 
-// backUp also gives a local etcd's one member the peer address that a later resize needs.
-func backUp(ctx context.Context, run *controlplane.Locked, emit event.Sink) (func(*state.State), error) {
+// prepare takes the backup, and stores the old objects before any of them changes.
+func (a Adoption) prepare(ctx context.Context, run *controlplane.Locked, emit event.Sink) (func(*state.State), error) {
 	if err := run.SaveCRDs(ctx, emit); err != nil { // a backup takes them from the host
 		return nil, err
 	}
-	if err := backup.Take(ctx, run, backup.Source{Record: run.Stored, Connect: connect}, "adoption", emit); err != nil {
-		if !slices.Contains(run.Config.IgnoreChecks, preflight.BackupCheck) || ctx.Err() != nil {
-			return nil, fault.Refusef("the backup before the adoption failed: %v", err).
-				Hintf("Karmada runs as before. Fix that, or pass --ignore-checks %s to continue without one.", preflight.BackupCheck)
-		}
-		emit.Warnf("Continuing without a backup: %v", err)
+	if err := backup.Require(ctx, run.Installation, emit, backup.Take(ctx, run, a.Old, "adoption", emit)); err != nil {
+		return nil, err
 	}
-	if run.Config.Etcd.IsExternal() {
-		return nil, nil
+	if err := checkPrefixIsFree(ctx, run); err != nil {
+		return nil, err
 	}
-	client, done, err := connect(ctx, run.Host, run.Manifests())
-	if err == nil {
-		defer done()
-		err = client.SetPeerURL(ctx, run.Manifests().EtcdPeerURL(0))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot update etcd's member: %w", err)
-	}
-	return nil, nil
+	return nil, save(ctx, run, a.Old.Objects)
 }
 
-// connect reaches karmadactl's local etcd, which serves without TLS.
-func connect(ctx context.Context, host *kube.Cluster, m manifests.Builder) (client *etcdapi.Client, done func(), err error) {
-	if m.Config.Etcd.IsExternal() {
-		return etcd.Connect(ctx, host, m)
+// summarize adds the advice to replace the keys that the other tool has spread.
+func (a Adoption) summarize(ctx context.Context, run *controlplane.Locked, emit event.Sink, result *event.Result) {
+	a.SummarizeHold(ctx, run, emit, result)
+	if run.State().Adopting != (state.Adopting{}) {
+		result.Next = append(result.Next, run.Commands().Installer("adopt", "undo"))
+		return
 	}
-	client, err = etcdapi.ConnectPlain(host, m.Config.Namespace())
-	return client, func() { client.Close() }, err
-}
-
-// summarize adds the advice to replace the keys that karmadactl has spread.
-func summarize(ctx context.Context, run *controlplane.Locked, emit event.Sink, result *event.Result) {
-	reconcile.Summarize(ctx, run, emit, result)
-	emit.Infof("karmadactl's admin kubeconfig still works, and its key also signs tokens. To end that, replace the keys: %s",
+	emit.Infof("The old admin kubeconfig still works, and its key also signs tokens. To end that, replace the keys: %s",
 		run.Commands().Installer("certs", "rotate-ca"))
-	result.Next = []string{run.Commands().Installer("status"), run.Commands().Installer("config", "export")}
+	result.Next = append(result.Next, run.Commands().Installer("status"), run.Commands().Installer("config", "export"))
+}
+
+// WithWayBack has a run that fails or is interrupted say how to go back.
+func WithWayBack(op engine.Operation, request controlplane.Request) engine.Operation {
+	finish := op.Finish
+	op.Finish = func(ctx context.Context, emit event.Sink, result *event.Result) {
+		finish(ctx, emit, result)
+		if result.OK || request.Host == nil {
+			return
+		}
+		if stored, _ := controlplane.LoadState(ctx, request.Host, request.Config.Namespace()); stored.CanUndoAdoption() && !stored.Adopting.Undoing {
+			undo := cmdline.On(request.Host, request.Config.Namespace()).Installer("adopt", "undo")
+			emit(fault.Warning.Findingf("The adoption has not finished, and the old etcd still has the data.").
+				WithHint(fault.CommandHint("Run the same command again to go on. To go back", undo)).Notice())
+		}
+	}
+	return op
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
@@ -31,7 +32,7 @@ func BeforeChange(ctx context.Context, run *controlplane.Locked, wanted controlp
 	if wanted.Before == "" {
 		return nil
 	}
-	err := Take(ctx, run, Of(run.Stored), wanted.Before, emit)
+	err := Take(ctx, run, discover.Own(run.Stored, run.Keys()), wanted.Before, emit)
 	required := wanted.Required && run.Stored.Status == state.Verified
 	switch {
 	case err == nil && required: // the reruns of a failed change must not displace the backup from before it
@@ -46,7 +47,7 @@ func BeforeChange(ctx context.Context, run *controlplane.Locked, wanted controlp
 }
 
 // Take writes an automatic backup into the data directory. before names the operation.
-func Take(ctx context.Context, run *controlplane.Locked, source Source, before string, emit event.Sink) error {
+func Take(ctx context.Context, run *controlplane.Locked, source *discover.Karmada, before string, emit event.Sink) error {
 	if !source.Record.HoldsData || source.Record.Status == state.Uninstalled {
 		return errors.New("etcd is not running")
 	}

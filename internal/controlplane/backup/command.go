@@ -10,12 +10,14 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // Command writes an install to one file. It takes no lock, and stops nothing.
@@ -24,14 +26,16 @@ type Command struct {
 	Path    string
 
 	in      *controlplane.Installation
+	source  *discover.Karmada
 	summary string
 }
 
 // Plan reads only.
 func (c *Command) Plan(ctx context.Context) (plan engine.Plan, err error) {
-	if _, err := c.open(ctx); err != nil {
+	if err := c.open(ctx); err != nil {
 		return plan, err
 	}
+	plan.Findings = c.notHeld()
 	plan.Summary = fmt.Sprintf("The data, keys, settings and CRDs of Karmada on %s will be written to %s. Nothing stops.", c.Request.Target(), c.Path)
 	if _, err := os.Stat(c.Path); err == nil {
 		plan.Findings = append(plan.Findings, fault.Warning.Findingf("%s exists, and will be replaced.", c.Path))
@@ -40,39 +44,53 @@ func (c *Command) Plan(ctx context.Context) (plan engine.Plan, err error) {
 }
 
 // Check is the first phase.
-func (c *Command) Check(ctx context.Context, _ event.Sink) (err error) {
-	c.in, err = c.open(ctx)
-	return err
+func (c *Command) Check(ctx context.Context, emit event.Sink) error {
+	if err := c.open(ctx); err != nil {
+		return err
+	}
+	engine.Plan{Findings: c.notHeld()}.Emit(emit)
+	return nil
+}
+
+// notHeld names the settings of another tool's install that a restore would lack.
+func (c *Command) notHeld() (findings []fault.Finding) {
+	for _, finding := range c.source.Findings {
+		findings = append(findings, fault.Warning.Findingf("A restore will differ from this install: %s.", finding.Cause))
+	}
+	return findings
 }
 
 // open refuses an install that has nothing to back up, and a path that no file can take.
-func (c *Command) open(ctx context.Context) (*controlplane.Installation, error) {
-	in, err := controlplane.Open(ctx, "backup", c.Request)
-	if err == nil {
-		err = in.MustExist(ctx)
+func (c *Command) open(ctx context.Context) (err error) {
+	if c.in, err = controlplane.Open(ctx, "backup", c.Request); err != nil {
+		return err
 	}
-	if err != nil {
-		return nil, err
+	in := c.in
+	if in.KeysHidden {
+		return preflight.KeysHidden.Err().WithKind(fault.Refused)
+	}
+	finding, cancel := context.WithTimeout(ctx, 2*kube.RequestTimeout)
+	defer cancel()
+	if c.source, err = discover.Find(finding, in.Host, in.Config.Namespace()); err != nil {
+		return kube.Unreachable(in.Host, err)
 	}
 	switch info, err := os.Stat(c.Path); {
 	case err == nil && !info.Mode().IsRegular():
-		return nil, fault.Refusef("%s exists, and is not a regular file", c.Path).Hintf("Give the name of the file to write.")
-	case in.KeysHidden:
-		return nil, preflight.KeysHidden.Err().WithKind(fault.Refused)
-	case in.Stored.Restoring.Stage == state.Loading:
-		return nil, in.Stored.Blocks(state.Install, in.Commands())
-	case !in.HoldsData() || in.Keys()[pki.CA].Key == nil:
-		return nil, fault.Refusef("the install has no data or no keys to back up").WithCommand("See", in.Commands().Installer("status"))
+		return fault.Refusef("%s exists, and is not a regular file", c.Path).Hintf("Give the name of the file to write.")
+	case c.source.Record.Restoring.Stage == state.Loading:
+		return c.source.Record.Blocks(state.Install, in.Commands())
+	case !c.source.Record.HoldsData || !c.source.IsForeign() && in.Keys()[pki.CA].Key == nil:
+		return fault.Refusef("the install has no data or no keys to back up").WithCommand("See", in.Commands().Installer("status"))
 	}
 	if err := preflight.Writable(filepath.Dir(c.Path)); err != nil {
-		return nil, fault.Refusef("cannot write to %s: %v", filepath.Dir(c.Path), err)
+		return fault.Refusef("cannot write to %s: %v", filepath.Dir(c.Path), err)
 	}
-	return in, nil
+	return nil
 }
 
 // Write is the one step.
 func (c *Command) Write(ctx context.Context, progress *engine.Progress) error {
-	objects, err := write(ctx, c.in, Of(c.in.Stored), c.Path, progress.Emit, progress)
+	objects, err := write(ctx, c.in, c.source, c.Path, progress.Emit, progress)
 	if err != nil {
 		return err
 	}

@@ -11,9 +11,9 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
-	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
@@ -29,34 +29,27 @@ func describeEncryption(in *controlplane.Installation) string {
 	return "It is not encrypted, and holds the keys and every member's token. Like the admin kubeconfig, only you can read it."
 }
 
-// Source is the data that a backup is taken of.
-type Source struct {
-	Record *state.State
-	// Connect is etcd.Connect, unless karmada-install has not started that etcd.
-	Connect func(context.Context, *kube.Cluster, manifests.Builder) (client *etcdapi.Client, done func(), err error)
-}
-
-// Of is the install that a record describes.
-func Of(record *state.State) Source { return Source{Record: record, Connect: etcd.Connect} }
-
 // write returns the number of objects in the file.
-func write(ctx context.Context, in *controlplane.Installation, source Source, path string, emit event.Sink, progress rollout.Reporter) (objects int, err error) {
-	record := source.Record
-	m := manifests.Builder{Config: &record.Config, Facts: record.Facts, Keys: in.Keys()}
+func write(ctx context.Context, in *controlplane.Installation, source *discover.Karmada, path string, emit event.Sink, progress rollout.Reporter) (objects int, err error) {
+	m := source.Manifests
+	keys, err := source.LastingKeys()
+	if err != nil {
+		return 0, err
+	}
 	if err := m.CheckOnePrefix(); err != nil {
 		return 0, err
 	}
-	client, done, err := source.Connect(ctx, in.Host, m)
+	client, done, err := etcd.Connect(ctx, in.Host, m)
 	if err != nil {
 		return 0, err
 	}
 	defer done()
 	install := backupfile.Install{Header: backupfile.Header{Format: backupfile.Format, Taken: time.Now().UTC().Truncate(time.Second),
-		Source: in.Target()}, State: record, Keys: m.Keys}
+		Source: in.Target()}, State: source.Record, Keys: keys}
 	var reading errgroup.Group
 	reading.Go(func() error { return readHost(ctx, in, &install) })
 	reading.Go(func() (err error) {
-		install.Revision, err = CurrentRevision(ctx, in, client, record, m.EtcdPrefix())
+		install.Revision, err = CurrentRevision(ctx, in, client, source.Record, m.EtcdPrefix())
 		return err
 	})
 	if err := reading.Wait(); err != nil {
@@ -67,6 +60,9 @@ func write(ctx context.Context, in *controlplane.Installation, source Source, pa
 		return client.Read(ctx, m.EtcdPrefix(), install.Revision, func(page []*etcdapi.Entry, left int) error {
 			read += len(page)
 			progress.Report(engine.Status{Ready: read, Desired: read + left})
+			if err := source.Decrypt(ctx, page); err != nil {
+				return err
+			}
 			page = backupfile.Lasting(page, m.EtcdPrefix())
 			objects += len(page)
 			return add(page)
@@ -74,6 +70,9 @@ func write(ctx context.Context, in *controlplane.Installation, source Source, pa
 	})
 	if err != nil {
 		return 0, fmt.Errorf("cannot write the backup %s: %w", path, err)
+	}
+	if source.IsForeign() {
+		return objects, nil
 	}
 	if err := state.RecordBackup(ctx, in.Host, in.Config.Namespace(), install.Taken); err != nil && !apierrors.IsNotFound(err) {
 		emit.Warnf("status will not show this backup: %v", err)

@@ -16,7 +16,7 @@ import (
 // health has a member for each letter: h is healthy, d is down, and f is full.
 func health(letters string) (members []report.EtcdMember) {
 	for i, letter := range letters {
-		member := report.EtcdMember{Name: manifests.EtcdMember(i), Healthy: letter == 'h', NoSpace: letter == 'f', Cause: "no answer"}
+		member := report.EtcdMember{Name: manifests.Builder{}.EtcdMember(i), Healthy: letter == 'h', NoSpace: letter == 'f', Cause: "no answer"}
 		if letter != 'd' {
 			member.Version = "3.6.15"
 		}

@@ -2,12 +2,16 @@ package etcd
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine"
 )
 
@@ -45,4 +49,15 @@ func storageIsGone(ctx context.Context, run *controlplane.Locked, member int) bo
 	wanted := m.EtcdStorage(member)[0].(*corev1.PersistentVolume)
 	volume, err := run.Client.CoreV1().PersistentVolumes().Get(ctx, wanted.Name, metav1.GetOptions{})
 	return err == nil && (volume.Status.Phase == corev1.VolumeReleased || !equality.Semantic.DeepEqual(volume.Spec.NodeAffinity, wanted.Spec.NodeAffinity))
+}
+
+// Seed has a revision above any that a client may have seen, so that old watches get 410 and list again.
+// The clock makes it higher than that of an earlier load of the same data, unless etcd had over 10,000 writes a second.
+func Seed(c *config.Config, revision int64) (seed manifests.EtcdSeed, err error) {
+	if c.Etcd.IsExternal() {
+		return seed, nil
+	}
+	const writesSinceBackup = 1_000_000_000 // as etcd's recovery guide suggests
+	seed.Database, err = etcdapi.SeedDatabase(max(revision+writesSinceBackup, time.Now().UnixMilli()*10))
+	return seed.WithImageOf(c), err
 }

@@ -30,7 +30,7 @@ func AllowPeers(ctx context.Context, run *controlplane.Locked, progress *engine.
 	if _, err := run.Client.Apply(ctx, m.EtcdMembership(pods == 1, members)); err != nil {
 		return err
 	}
-	first, runs := run.Observer.Pods.Get(run.Config.Namespace(), manifests.EtcdMember(0))
+	first, runs := run.Observer.Pods.Get(run.Config.Namespace(), m.EtcdMember(0))
 	if pods == 1 && (!runs || !manifests.CanHavePeers(first)) {
 		// On a hostPath it gets a claim for its directory, and a StatefulSet's claims cannot be edited.
 		if err := bindClaims(ctx, run, progress, 0); err != nil {
@@ -41,7 +41,7 @@ func AllowPeers(ctx context.Context, run *controlplane.Locked, progress *engine.
 		}
 		return run.Observer.Rollout(ctx, m.ChangingEtcd(pods), progress)
 	}
-	if _, found := run.Observer.Workload(string(config.NameEtcd)); !found && run.Exists() {
+	if _, found := run.Observer.Workload(m.NameOf(config.NameEtcd)); !found && run.Exists() {
 		return engine.Skip("an earlier run did this") // that run deleted the StatefulSet, and a later step applies it again
 	}
 	_, err := run.Client.Apply(ctx, m.ChangingEtcd(pods))
@@ -51,7 +51,7 @@ func AllowPeers(ctx context.Context, run *controlplane.Locked, progress *engine.
 // AddMember returns the step that adds one member. It has no vote until it has caught up, so the quorum never depends on its start.
 func AddMember(member int) controlplane.Work {
 	return func(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
-		m, name := run.Manifests(), manifests.EtcdMember(member)
+		m, name := run.Manifests(), run.Manifests().EtcdMember(member)
 		cluster, err := openMembership(run, progress)
 		if err != nil {
 			return err
@@ -139,6 +139,7 @@ type membership struct {
 	// members is that list, as it was just before the latest attempt.
 	members  map[int]etcdapi.Member
 	observer *rollout.Observer
+	workload string
 	progress *engine.Progress
 	// explainWithPods is set while the wait is for a pod.
 	explainWithPods bool
@@ -146,7 +147,7 @@ type membership struct {
 
 func openMembership(run *controlplane.Locked, progress *engine.Progress) (*membership, error) {
 	client, err := etcdapi.Connect(run.Client, run.Manifests())
-	return &membership{Client: client, observer: run.Observer, progress: progress}, err
+	return &membership{Client: client, observer: run.Observer, workload: run.Manifests().NameOf(config.NameEtcd), progress: progress}, err
 }
 
 // change repeats an attempt until it finds its work done. etcd refuses a change for some seconds after each other, and has no watch for that.
@@ -162,7 +163,7 @@ func (c *membership) change(ctx context.Context, goal string, attempt func() (do
 		waiting := engine.Status{Detail: "waiting for etcd " + goal, Problem: fmt.Sprintf("etcd is not able %s: %v", goal, err)}
 		if !c.explainWithPods {
 			c.progress.Report(waiting)
-		} else if err := c.observer.ReportWith(ctx, string(config.NameEtcd), waiting, c.progress); err != nil {
+		} else if err := c.observer.ReportWith(ctx, c.workload, waiting, c.progress); err != nil {
 			return false, err
 		}
 		return true, err
@@ -175,7 +176,7 @@ func (c *membership) list(ctx context.Context) error {
 
 // remove takes a member out, unless it is gone already. A leader first hands over, which saves an election.
 func (c *membership) remove(ctx context.Context, run *controlplane.Locked, member int, id uint64) error {
-	return c.change(ctx, "to remove "+manifests.EtcdMember(member), func() (bool, error) {
+	return c.change(ctx, "to remove "+run.Manifests().EtcdMember(member), func() (bool, error) {
 		if c.members[member].ID != id || id == 0 {
 			return true, nil
 		}

@@ -31,7 +31,7 @@ func rollOutPods(ctx context.Context, run *controlplane.Locked, progress *engine
 	loading := record.Restoring.Stage == state.Loading
 	if _, exists := run.Observer.Workload(string(config.NameAPIServer)); !exists && m.EtcdMembers() == 1 && !loading {
 		defer engine.InBackground(ctx, func(ctx context.Context) {
-			if run.Observer.AwaitImage(ctx, string(config.NameEtcd)) == nil {
+			if run.Observer.AwaitImage(ctx, m.NameOf(config.NameEtcd)) == nil {
 				_, _ = run.Client.Apply(ctx, m.Workload(config.NameAPIServer)) // the API server's step applies it again, and reports any error
 			}
 		})()
@@ -62,7 +62,7 @@ func Stop(ctx context.Context, run *controlplane.Locked, progress *engine.Progre
 		return err
 	}
 	// A change of members that was stopped may have left them without an owner.
-	selected := metav1.ListOptions{LabelSelector: manifests.PodsOf(config.NameEtcd)}
+	selected := metav1.ListOptions{LabelSelector: run.Manifests().PodsOf(config.NameEtcd)}
 	pods, err := run.Client.CoreV1().Pods(run.Config.Namespace()).List(ctx, selected)
 	if err != nil {
 		return err
@@ -78,9 +78,9 @@ func Stop(ctx context.Context, run *controlplane.Locked, progress *engine.Progre
 // stopRemovedMembers deletes the pods of members that etcd no longer has. A StatefulSet would make them again,
 // and cannot leave one out, so it is deleted without its pods. It takes them back when it is applied.
 func stopRemovedMembers(ctx context.Context, run *controlplane.Locked, progress *engine.Progress, members ...int) error {
-	namespace := run.Config.Namespace()
+	m, namespace := run.Manifests(), run.Config.Namespace()
 	statefulSets := run.Client.Dynamic.Resource(kube.StatefulSets.GroupVersionResource).Namespace(namespace)
-	set, err := run.Client.AppsV1().StatefulSets(namespace).Get(ctx, string(config.NameEtcd), metav1.GetOptions{})
+	set, err := run.Client.AppsV1().StatefulSets(namespace).Get(ctx, m.NameOf(config.NameEtcd), metav1.GetOptions{})
 	if err == nil && int(*set.Spec.Replicas) > slices.Min(members) {
 		if err = statefulSets.Delete(ctx, set.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)}); err == nil {
 			err = kube.AwaitGone(ctx, statefulSets, set)
@@ -91,13 +91,13 @@ func stopRemovedMembers(ctx context.Context, run *controlplane.Locked, progress 
 	}
 	var names []string
 	for _, member := range members {
-		names = append(names, manifests.EtcdMember(member))
+		names = append(names, m.EtcdMember(member))
 		options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}
 		// No kubelet will confirm the end of a pod on a dead node. If it does still run, etcd no longer listens to it.
-		if pod, found := run.Observer.Pods.Get(namespace, manifests.EtcdMember(member)); found && run.Survey.IsDown(pod.Spec.NodeName) {
+		if pod, found := run.Observer.Pods.Get(namespace, m.EtcdMember(member)); found && run.Survey.IsDown(pod.Spec.NodeName) {
 			options.GracePeriodSeconds = new(int64(0))
 		}
-		if err := run.Client.CoreV1().Pods(namespace).Delete(ctx, manifests.EtcdMember(member), options); err != nil && !apierrors.IsNotFound(err) {
+		if err := run.Client.CoreV1().Pods(namespace).Delete(ctx, m.EtcdMember(member), options); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}

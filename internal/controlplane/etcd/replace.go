@@ -8,7 +8,6 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
-	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
@@ -46,14 +45,14 @@ func withNodeFor(in *controlplane.Installation, member int) *controlplane.Instal
 }
 
 func refuseReplacement(in *controlplane.Installation, member int) error {
-	m, pod := in.Manifests(), manifests.EtcdMember(member)
+	m, pod := in.Manifests(), in.Manifests().EtcdMember(member)
 	switch count := m.EtcdMembers(); {
 	case in.Stored.Replacing.Pod != "" && in.Stored.Replacing.Pod != pod:
 		return in.Stored.UnfinishedReplacement(in.Commands())
 	case count == 0:
 		return fault.Refusef("this install uses an external etcd, whose members karmada-install does not manage")
 	case member >= count:
-		return fault.Refusef("there is no %s: the last member is %s", pod, manifests.EtcdMember(count-1))
+		return fault.Refusef("there is no %s: the last member is %s", pod, m.EtcdMember(count-1))
 	case count == 1 || m.EtcdOnEmptyDir():
 		return fault.Refusef("etcd has %s, and a member is replaced only where several have a disk each", preflight.Storage(in.Config)).
 			WithCommand("If its data is lost", in.Commands().Installer("restore", "FILE"))
@@ -71,12 +70,12 @@ func checkQuorumWithout(in *controlplane.Installation, members []report.EtcdMemb
 	if len(others)-len(down) > len(members)/2 {
 		return nil
 	}
-	return fault.Refusef("without %s etcd has no quorum, because %v", manifests.EtcdMember(member), firstUnhealthy(down)).
+	return fault.Refusef("without %s etcd has no quorum, because %v", members[member].Name, firstUnhealthy(down)).
 		WithCommand("Repair or replace that member instead. If most members have lost their data", in.Commands().Installer("restore", "FILE"))
 }
 
 func replacement(in *controlplane.Installation, member int) controlplane.Operation {
-	m, pod := in.Manifests(), manifests.EtcdMember(member)
+	m, pod := in.Manifests(), in.Manifests().EtcdMember(member)
 	moves := !slices.Equal(in.Stored.Facts.EtcdNodes, m.Facts.EtcdNodes)
 	storage := event.Change{Effect: event.EffectDelete, Cluster: event.OnHost, Object: pod}
 	switch {

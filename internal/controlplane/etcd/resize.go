@@ -7,7 +7,6 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
-	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
@@ -29,7 +28,7 @@ func PlanResize(in *controlplane.Installation) (plan engine.Plan) {
 	plan.Findings = []fault.Finding{fault.Info.Findingf("%s", text)}
 	var leaving []event.Change
 	for member := to; member < from; member++ {
-		leaving = append(leaving, event.Change{Effect: event.EffectDelete, Cluster: event.OnHost, Object: manifests.EtcdMember(member), Detail: "its volume is deleted"})
+		leaving = append(leaving, event.Change{Effect: event.EffectDelete, Cluster: event.OnHost, Object: in.Manifests().EtcdMember(member), Detail: "its volume is deleted"})
 	}
 	plan.Add("Members that leave etcd", leaving...)
 	return plan
@@ -86,7 +85,7 @@ func deleteMemberData(ctx context.Context, run *controlplane.Locked, progress *e
 		}
 	}
 	if left != "" {
-		progress.Emit.Warnf("The data of %s, which holds every member's token, is not deleted from %s.", manifests.EtcdMember(member), left)
+		progress.Emit.Warnf("The data of %s, which holds every member's token, is not deleted from %s.", run.Manifests().EtcdMember(member), left)
 	}
 	return releaseStorage(ctx, run, progress, member)
 }

@@ -57,7 +57,7 @@ func DiscardUnusedStorage(ctx context.Context, run *controlplane.Locked) (func(*
 // PrepareStorage binds etcd's claims, and has a Job check and prepare each directory on a node.
 func PrepareStorage(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
 	m := run.Manifests()
-	set, found := run.Observer.StatefulSets.Get(run.Config.Namespace(), string(config.NameEtcd))
+	set, found := run.Observer.StatefulSets.Get(run.Config.Namespace(), m.NameOf(config.NameEtcd))
 	if found && set.Status.ReadyReplicas > 0 && run.HoldsData() && !run.Config.Etcd.StartEmpty {
 		return engine.Skip("already in use")
 	}

@@ -42,25 +42,18 @@ type Client struct {
 
 // Connect leads to any ready member of a local etcd.
 func Connect(host *kube.Cluster, m manifests.Builder) (*Client, error) {
-	return connectLocal(m, host.PodDialer(m.Config.Namespace(), manifests.PodsOf(config.NameEtcd), manifests.EtcdClientPort))
+	return connectLocal(m, host.PodDialer(m.Config.Namespace(), m.PodsOf(config.NameEtcd), manifests.EtcdClientPort))
 }
 
 // ConnectMember leads to one member of a local etcd, ready or not.
 func ConnectMember(host *kube.Cluster, m manifests.Builder, member int) (*Client, error) {
 	return connectLocal(m, func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return host.DialPod(ctx, m.Config.Namespace(), manifests.EtcdMember(member), manifests.EtcdClientPort)
+		return host.DialPod(ctx, m.Config.Namespace(), m.EtcdMember(member), manifests.EtcdClientPort)
 	})
 }
 
-// ConnectPlain leads to the first member of an etcd that answers on its pod's loopback address without TLS, as karmadactl's does.
-func ConnectPlain(host *kube.Cluster, namespace string) (*Client, error) {
-	return connect(func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return host.DialPod(ctx, namespace, manifests.EtcdMember(0), manifests.EtcdClientPort)
-	}, &url.URL{Scheme: "http"}, nil, pki.Pair{})
-}
-
 func connectLocal(m manifests.Builder, dial kube.Dialer) (*Client, error) {
-	return connect(dial, &url.URL{Scheme: "https", Host: "localhost"}, m.Keys.Bundle(pki.EtcdCA), m.Keys[manifests.EtcdClient])
+	return connect(dial, m.EtcdServer(), m.Keys.Bundle(pki.EtcdCA), m.Keys[manifests.EtcdClient])
 }
 
 // ConnectExternal leads to the first endpoint of an external etcd that answers, through a pod of manifests.EtcdRelayJob.

@@ -40,16 +40,6 @@ func (c *Client) Members(ctx context.Context) (map[int]Member, error) {
 	return members, nil
 }
 
-// SetPeerURL changes the address at which other members would reach the member that answers.
-func (c *Client) SetPeerURL(ctx context.Context, peerURL string) error {
-	cluster := pb.NewClusterClient(c.conn)
-	answer, err := cluster.MemberList(ctx, &pb.MemberListRequest{})
-	if err == nil {
-		_, err = cluster.MemberUpdate(ctx, &pb.MemberUpdateRequest{ID: answer.Header.MemberId, PeerURLs: []string{peerURL}})
-	}
-	return err
-}
-
 // AddLearner adds a member that has no vote, so that the quorum does not wait for it.
 func (c *Client) AddLearner(ctx context.Context, peerURL string) error {
 	_, err := pb.NewClusterClient(c.conn).MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{peerURL}, IsLearner: true})
@@ -84,7 +74,7 @@ func CheckHealth(ctx context.Context, host *kube.Cluster, m manifests.Builder, c
 	var asking sync.WaitGroup
 	for member := range all {
 		asking.Go(func() {
-			all[member].Name = manifests.EtcdMember(member)
+			all[member].Name = m.EtcdMember(member)
 			if err := ask(ctx, &all[member], host, m, member); err != nil {
 				all[member].Cause = err.Error()
 			}

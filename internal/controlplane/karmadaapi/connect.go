@@ -21,17 +21,12 @@ import (
 // Connect connects to the Karmada API as its admin, through a port-forward on the host. So it works
 // wherever the host's API can be reached. TLS is verified against the Service's name. It sends no request.
 func Connect(host *kube.Cluster, p manifests.Builder) (*kube.Cluster, error) {
-	return ConnectTo(host, p, manifests.PodsOf(config.NameAPIServer))
-}
-
-// ConnectTo is Connect for an API server whose pods have another selector.
-func ConnectTo(host *kube.Cluster, p manifests.Builder, pods string) (*kube.Cluster, error) {
-	return connect(host, p, host.PodDialer(p.Config.Namespace(), pods, manifests.APIPort))
+	return connect(host, p, host.PodDialer(p.Config.Namespace(), p.PodsOf(config.NameAPIServer), manifests.APIPort))
 }
 
 // ConnectBeforeReady is Connect for an API server that is still starting.
 func ConnectBeforeReady(host *kube.Cluster, p manifests.Builder) (*kube.Cluster, error) {
-	return connect(host, p, host.RunningPodDialer(p.Config.Namespace(), manifests.PodsOf(config.NameAPIServer), manifests.APIPort))
+	return connect(host, p, host.RunningPodDialer(p.Config.Namespace(), p.PodsOf(config.NameAPIServer), manifests.APIPort))
 }
 
 func connect(host *kube.Cluster, p manifests.Builder, dial kube.Dialer) (*kube.Cluster, error) {
@@ -41,7 +36,7 @@ func connect(host *kube.Cluster, p manifests.Builder, dial kube.Dialer) (*kube.C
 	}
 	karmada, err := kube.New(&rest.Config{
 		Host:            p.InternalEndpoint(),
-		TLSClientConfig: rest.TLSClientConfig{CAData: p.Keys.Bundle(pki.CA), CertData: admin.Cert, KeyData: admin.Key},
+		TLSClientConfig: rest.TLSClientConfig{ServerName: p.TLSName(p.InternalEndpoint()), CAData: p.Keys.Bundle(pki.CA), CertData: admin.Cert, KeyData: admin.Key},
 		Dial:            dial,
 		// Its warnings are about the formats in Karmada's own CRDs, which users can do nothing about.
 		WarningHandler: rest.NoWarnings{},

@@ -56,10 +56,12 @@ func IsDrained(member *clusterv1alpha1.Cluster) bool {
 	return slices.ContainsFunc(member.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == DrainedTaint })
 }
 
-var errHeld = fault.Refusef("the control plane is held after a restore, and writes to no member").
+// ErrHeld refuses a command that has only the kubeconfig of a held control plane.
+var ErrHeld = fault.Refusef("the control plane is held after a restore, and writes to no member").
 	Hintf("To see what it would change, and to continue, run resume with the host's kubeconfig.")
 
-func isHeld(ctx context.Context, karmada *kube.Cluster) (bool, error) {
+// IsHeld looks for the HoldMarker.
+func IsHeld(ctx context.Context, karmada *kube.Cluster) (bool, error) {
 	marker := HoldMarker()
 	_, err := karmada.CoreV1().ConfigMaps(marker.Namespace).Get(ctx, marker.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

@@ -27,8 +27,8 @@ func PublishSettings(ctx context.Context, karmada *kube.Cluster, c *config.Confi
 	return err
 }
 
-// publishedSettings returns the defaults for a Karmada that has none, such as one that another tool has installed.
-func publishedSettings(ctx context.Context, karmada *kube.Cluster) (settings config.Config, found bool, err error) {
+// PublishedSettings returns the defaults for a Karmada that has none, such as one that another tool has installed.
+func PublishedSettings(ctx context.Context, karmada *kube.Cluster) (settings config.Config, found bool, err error) {
 	settings = config.Default()
 	published, err := karmada.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, settingsName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

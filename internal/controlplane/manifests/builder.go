@@ -41,6 +41,7 @@ type Facts struct {
 	HostPathSELinuxType string `json:"hostPathSELinuxType,omitempty"`
 
 	History
+	Names
 }
 
 // History is what earlier runs have done to the install, where that changes its objects. It is stored among the Facts.
@@ -87,6 +88,8 @@ type Builder struct {
 	Keys   pki.Keys
 	// Held is set after a restore, while the controller manager must apply no Work.
 	Held bool
+	// Foreign is set for an install that another tool has made. It is only read, and no object is built for it.
+	Foreign *Foreign
 
 	// onPatch, if set, is told of each object that patches are applied to, with any error.
 	onPatch func(kind, name string, err error)
@@ -117,11 +120,6 @@ func IsManaged(object metav1.Object) bool {
 // MadeByKarmadactl reports whether a Deployment is one of karmadactl init's.
 func MadeByKarmadactl(object metav1.Object) bool {
 	return object.GetLabels()[bootstrapLabel] != "" && object.GetLabels()[managedByLabel] == ""
-}
-
-// PodsOf selects a component's pods.
-func PodsOf(name config.Name) string {
-	return ManagedSelector + "," + ComponentLabel + "=" + string(name)
 }
 
 func selector(name config.Name) map[string]string {
@@ -175,7 +173,7 @@ func httpsURL(host string, port int32) string {
 
 // InternalEndpoint is the Karmada API's address for pods of the host.
 func (b Builder) InternalEndpoint() string {
-	return httpsURL(ServiceHost(config.NameAPIServer, b.Config.Namespace()), APIPort)
+	return httpsURL(ServiceHost(b.ServiceOf(config.NameAPIServer), b.Config.Namespace()), APIPort)
 }
 
 // Endpoint is the Karmada API's address for users and members.

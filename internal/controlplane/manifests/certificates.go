@@ -45,12 +45,12 @@ func (b Builder) Leaves() []pki.Leaf {
 	if b.Config.Etcd.IsExternal() {
 		return leaves
 	}
-	hosts := slices.Concat(b.serviceHosts("*.etcd"), []string{"localhost", "127.0.0.1", "::1"}, b.Config.Etcd.Local.CertSANs)
+	hosts := slices.Concat(b.serviceHosts("*."+b.NameOf(config.NameEtcd)), []string{"localhost", "127.0.0.1", "::1"}, b.Config.Etcd.Local.CertSANs)
 	if b.Facts.EtcdResized {
 		hosts = append(hosts, b.serviceHosts("*")...)
 	} else {
 		for member := range b.EtcdMembers() {
-			hosts = append(hosts, b.serviceHosts(EtcdMember(member))...)
+			hosts = append(hosts, b.serviceHosts(b.EtcdMember(member))...)
 		}
 	}
 	return append(leaves,
@@ -64,8 +64,8 @@ func (b Builder) Leaves() []pki.Leaf {
 func (b Builder) apiServerHosts() []string {
 	certificates := b.Config.Certificates
 	hosts := slices.Concat(
-		b.serviceHosts(string(config.NameAPIServer)), certificates.ExternalDNS, certificates.ExternalIP, b.Config.Components.APIServer.CertSANs,
-		[]string{string(config.NameAPIServer), "localhost", "127.0.0.1", "::1"},
+		b.serviceHosts(b.ServiceOf(config.NameAPIServer)), certificates.ExternalDNS, certificates.ExternalIP, b.Config.Components.APIServer.CertSANs,
+		[]string{b.ServiceOf(config.NameAPIServer), "localhost", "127.0.0.1", "::1"},
 	)
 	switch b.Config.Components.APIServer.ServiceType {
 	case corev1.ServiceTypeNodePort:

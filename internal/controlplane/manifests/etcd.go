@@ -28,9 +28,6 @@ func (b Builder) EtcdMembers() int {
 
 func (b Builder) etcdMayHavePeers() bool { return b.EtcdMembers() > 1 || b.Facts.EtcdResized }
 
-// EtcdMember names a member's pod, and the Service that selects only that pod.
-func EtcdMember(member int) string { return fmt.Sprintf("%s-%d", config.NameEtcd, member) }
-
 func (b Builder) etcdURL(member string, port int32) string {
 	return httpsURL(ServiceHost(member, b.Config.Namespace()), port)
 }
@@ -38,7 +35,7 @@ func (b Builder) etcdURL(member string, port int32) string {
 func (b Builder) etcdEndpoints() []string {
 	endpoints := b.Config.Etcd.External.Endpoints
 	for member := range b.EtcdMembers() {
-		endpoints = append(endpoints, b.etcdURL(EtcdMember(member), EtcdClientPort))
+		endpoints = append(endpoints, b.etcdURL(b.EtcdMember(member), EtcdClientPort))
 	}
 	return endpoints
 }
@@ -57,12 +54,12 @@ func (b Builder) etcdServices() []kube.Object {
 			},
 		}
 	}
-	headless := service(string(config.NameEtcd))
+	headless := service(b.NameOf(config.NameEtcd))
 	headless.Spec.ClusterIP = corev1.ClusterIPNone
 	services := []kube.Object{patched(b, headless)}
 	for member := range b.EtcdMembers() {
-		own := service(EtcdMember(member))
-		own.Spec.Selector[appsv1.StatefulSetPodNameLabel] = EtcdMember(member)
+		own := service(b.EtcdMember(member))
+		own.Spec.Selector[appsv1.StatefulSetPodNameLabel] = b.EtcdMember(member)
 		services = append(services, patched(b, own))
 	}
 	return services
@@ -109,10 +106,10 @@ func (b Builder) etcdFlags() []string {
 
 func (b Builder) etcdStatefulSet() *appsv1.StatefulSet {
 	set := &appsv1.StatefulSet{
-		ObjectMeta: b.meta(string(config.NameEtcd), config.NameEtcd),
+		ObjectMeta: b.meta(b.NameOf(config.NameEtcd), config.NameEtcd),
 		Spec: appsv1.StatefulSetSpec{
 			Replicas:    new(b.Config.Etcd.Local.Replicas),
-			ServiceName: string(config.NameEtcd),
+			ServiceName: b.NameOf(config.NameEtcd),
 			Selector:    &metav1.LabelSelector{MatchLabels: selector(config.NameEtcd)},
 			Template:    b.unpatchedPod(config.NameEtcd),
 			// One member alone has no quorum, so it would never let the next one start.

@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,13 +21,15 @@ const (
 	peersVariable, stateVariable = "INITIAL_CLUSTER", "INITIAL_CLUSTER_STATE"
 )
 
+var etcdPod = regexp.MustCompile(`^(?:[a-z-]+-)?etcd-(0|[1-9]\d{0,5})$`)
+
 // ParseEtcdMember is the reverse of EtcdMember.
 func ParseEtcdMember(pod string) (int, error) {
-	member, err := strconv.Atoi(strings.TrimPrefix(pod, string(config.NameEtcd)+"-"))
-	if err != nil || member < 0 || EtcdMember(member) != pod {
-		return 0, fmt.Errorf("%q is not the name of an etcd pod, such as %s", pod, EtcdMember(1))
+	match := etcdPod.FindStringSubmatch(pod)
+	if match == nil {
+		return 0, fmt.Errorf("%q is not the name of an etcd pod, such as etcd-1", pod)
 	}
-	return member, nil
+	return strconv.Atoi(match[1])
 }
 
 // AllEtcdMembers lists the numbers of the local members.
@@ -38,12 +41,12 @@ func (b Builder) AllEtcdMembers() (members []int) {
 }
 
 // EtcdPeerURL is where the other members reach one.
-func (b Builder) EtcdPeerURL(member int) string { return b.etcdURL(EtcdMember(member), etcdPeerPort) }
+func (b Builder) EtcdPeerURL(member int) string { return b.etcdURL(b.EtcdMember(member), etcdPeerPort) }
 
 func (b Builder) etcdPeers(members []int) string {
 	var peers []string
 	for _, member := range members {
-		peers = append(peers, EtcdMember(member)+"="+b.EtcdPeerURL(member))
+		peers = append(peers, b.EtcdMember(member)+"="+b.EtcdPeerURL(member))
 	}
 	return strings.Join(peers, ",")
 }

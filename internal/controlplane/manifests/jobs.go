@@ -98,7 +98,7 @@ func (b Builder) jobAsEtcd(verb, script string, member int) *batchv1.Job {
 
 // DNSProbeJob fails if a pod gets no answer from cluster DNS.
 func (b Builder) DNSProbeJob() *batchv1.Job {
-	name := b.serviceHosts(string(config.NameAPIServer))[1]
+	name := b.serviceHosts(b.ServiceOf(config.NameAPIServer))[1]
 	return patched(b, b.job("dns-probe", config.NameWebhook, dnsScript, corev1.EnvVar{Name: "NAME", Value: name + "."}))
 }
 

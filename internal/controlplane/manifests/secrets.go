@@ -36,7 +36,8 @@ const signer = "signer"
 
 var serviceAccountKey = file{"service-account.key", pki.ServiceAccount}
 
-func certSecretName(name config.Name) string   { return string(name) + "-cert" }
+func (b Builder) certSecretName(name config.Name) string { return b.NameOf(name) + "-cert" }
+
 func configSecretName(name config.Name) string { return string(name) + "-config" }
 
 // files lists what a component mounts: no more than it needs.
@@ -137,7 +138,7 @@ func (b Builder) SharedChecksum() string { return b.checksum(b.sharedFiles()...)
 func (b Builder) Secrets() []kube.Object {
 	secrets := []kube.Object{b.SharedCertificate()}
 	for _, name := range b.Config.Enabled() {
-		secrets = append(secrets, b.secret(certSecretName(name), name, b.files(name)))
+		secrets = append(secrets, b.secret(b.certSecretName(name), name, b.files(name)))
 	}
 	for _, name := range config.ComponentNames {
 		if isClient(name) {
@@ -167,7 +168,7 @@ func (b Builder) kubeconfig(server string, user pki.Name) []byte {
 	const name = string(config.NameAPIServer) // the context that Karmada's docs use
 	authInfo := "karmada-" + strings.TrimPrefix(string(user), "karmada-")
 	return mustWrite(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: b.Keys.Bundle(pki.CA)}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, TLSServerName: b.TLSName(server), CertificateAuthorityData: b.Keys.Bundle(pki.CA)}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{authInfo: {ClientCertificateData: b.Keys[user].Cert, ClientKeyData: b.Keys[user].Key}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: authInfo}},
 		CurrentContext: name,

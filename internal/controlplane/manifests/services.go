@@ -26,7 +26,7 @@ func (b Builder) Services() []kube.Object {
 func (b Builder) Service(name config.Name) *corev1.Service {
 	c := components[name]
 	service := &corev1.Service{
-		ObjectMeta: b.meta(string(name), name),
+		ObjectMeta: b.meta(b.ServiceOf(name), name),
 		Spec: corev1.ServiceSpec{
 			Type:     corev1.ServiceTypeClusterIP,
 			Selector: selector(name),

@@ -51,7 +51,7 @@ func (b Builder) etcdPodVolumes() []corev1.Volume {
 // EtcdClaim is the claim that the StatefulSet would make for a member.
 func (b Builder) EtcdClaim(member int) *corev1.PersistentVolumeClaim {
 	claim := b.etcdClaimTemplate()
-	claim.ObjectMeta = b.meta(claim.Name+"-"+EtcdMember(member), config.NameEtcd)
+	claim.ObjectMeta = b.meta(claim.Name+"-"+b.EtcdMember(member), config.NameEtcd)
 	return patched(b, &claim)
 }
 

@@ -67,7 +67,7 @@ func (b Builder) Pod(name config.Name) corev1.PodTemplateSpec { return *template
 func (b Builder) unpatchedPod(name config.Name) corev1.PodTemplateSpec {
 	spec := b.basePod(name)
 	spec.Containers = []corev1.Container{b.container(name)}
-	spec.Volumes = []corev1.Volume{secretVolume("pki", certSecretName(name))}
+	spec.Volumes = []corev1.Volume{secretVolume("pki", b.certSecretName(name))}
 	if isClient(name) {
 		spec.Volumes = append(spec.Volumes, secretVolume("config", configSecretName(name)))
 	}
@@ -84,7 +84,7 @@ func (b Builder) unpatchedPod(name config.Name) corev1.PodTemplateSpec {
 	}
 
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: selector(name)}, Spec: spec}
-	template.Labels["app"] = string(name) // as Karmada's own docs select them
+	template.Labels["app"] = b.NameOf(name) // as Karmada's own docs select them
 	losesData := name == config.NameEtcd && b.EtcdOnEmptyDir()
 	switch {
 	case b.Keys == nil || losesData:
@@ -171,7 +171,7 @@ func (b Builder) Budgets() []kube.Object {
 			limit.MaxUnavailable = new(intstr.FromInt32(1))
 		}
 		budgets = append(budgets, patched(b, &policyv1.PodDisruptionBudget{
-			ObjectMeta: b.meta(string(name), name),
+			ObjectMeta: b.meta(b.NameOf(name), name),
 			Spec: policyv1.PodDisruptionBudgetSpec{MinAvailable: limit.MinAvailable, MaxUnavailable: limit.MaxUnavailable,
 				Selector: &metav1.LabelSelector{MatchLabels: selector(name)}},
 		}))

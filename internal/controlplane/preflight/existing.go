@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
@@ -40,10 +41,8 @@ func (s Subject) namespace(ctx context.Context) []fault.Finding {
 	if _, addon := config.Name(foreign.Name).Addon(); addon && s.Stored != nil {
 		return blocker("%s %s was made by another tool", foreign.Kind, foreign.Name).hint("Remove it first: karmadactl addons disable %s", foreign.Name)
 	}
-	if slices.ContainsFunc(foreignObjects, func(o *metav1.PartialObjectMetadata) bool {
-		return o.Kind == kube.Deployments.Name && o.Name == string(config.NameAPIServer) && manifests.MadeByKarmadactl(o)
-	}) {
-		return blocker("namespace %s holds another tool's Karmada: karmadactl init made it", name).
+	if s.Stored == nil && discover.HasForeign(ctx, s.Cluster, name) {
+		return blocker("namespace %s holds another tool's Karmada", name).
 			hint("%s", fault.CommandHint("Choose another --namespace, or take that install over with its data and members", s.commands().Installer("adopt")))
 	}
 	return blocker("namespace %s holds another tool's Karmada, or parts of one: %s %s was not made by karmada-install", name, foreign.Kind, foreign.Name).
@@ -106,7 +105,7 @@ func (s Subject) oldData(ctx context.Context) []fault.Finding {
 	if s.KeysHidden || s.Manifests.Keys[pki.CA].Cert != nil || s.Host.Namespace == nil || s.Manifests.EtcdMembers() == 0 {
 		return nil
 	}
-	etcd, err := s.Cluster.AppsV1().StatefulSets(s.Host.Namespace.Name).Get(ctx, string(config.NameEtcd), metav1.GetOptions{})
+	etcd, err := s.Cluster.AppsV1().StatefulSets(s.Host.Namespace.Name).Get(ctx, s.Manifests.NameOf(config.NameEtcd), metav1.GetOptions{})
 	if err == nil && manifests.IsManaged(etcd) {
 		return blocker("etcd is running, but the Secret %s with its keys is gone", state.RootsSecret).
 			hint("Restore the Secret. Or run uninstall, which keeps the data, and install with --etcd-orphaned-data=reuse.")

@@ -34,7 +34,7 @@ func (s Subject) nodePort(ctx context.Context) []fault.Finding {
 			if p.NodePort != port {
 				continue
 			}
-			own := service.Namespace == s.Manifests.Config.Namespace() && service.Name == string(config.NameAPIServer)
+			own := service.Namespace == s.Manifests.Config.Namespace() && service.Name == s.Manifests.ServiceOf(config.NameAPIServer)
 			// Beside another install by karmada-install, any free port is taken.
 			if own || chosen == 0 && manifests.IsManaged(&service) {
 				return nil

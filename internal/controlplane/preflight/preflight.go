@@ -98,8 +98,13 @@ var checks = []check{
 	{name: "production", run: Subject.production},
 }
 
-// BackupCheck names the automatic backup, which --ignore-checks lets fail.
-const BackupCheck = "backup"
+// More names that --ignore-checks takes.
+const (
+	// BackupCheck lets the automatic backup fail.
+	BackupCheck = "backup"
+	// SettingsCheck lets an adoption drop the settings that it cannot carry over, and OwnerCheck lets it leave an owner that it cannot detach.
+	SettingsCheck, OwnerCheck = "settings", "owner"
+)
 
 // CheckIgnorable refuses names that --ignore-checks cannot take.
 func CheckIgnorable(names []string) error {
@@ -109,7 +114,7 @@ func CheckIgnorable(names []string) error {
 			ignorable = append(ignorable, c.name)
 		}
 	}
-	ignorable = append(ignorable, BackupCheck)
+	ignorable = append(ignorable, BackupCheck, SettingsCheck, OwnerCheck)
 	for _, name := range names {
 		if !slices.Contains(ignorable, name) {
 			return fault.Usagef("--ignore-checks: %q is not one of %s", name, strings.Join(ignorable, ", "))

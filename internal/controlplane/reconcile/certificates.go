@@ -84,7 +84,7 @@ func noteOutdatedConsumers(ctx context.Context, run *controlplane.Locked, wanted
 
 // refreshEtcdFiles annotates etcd's pods, which makes their kubelets update the mounted Secret now and not within a minute or two.
 func refreshEtcdFiles(ctx context.Context, run *controlplane.Locked, fingerprint string) error {
-	etcd, _ := run.Observer.Workload(string(config.NameEtcd))
+	etcd, _ := run.Observer.Workload(run.Manifests().NameOf(config.NameEtcd))
 	patch := kube.Annotated(manifests.SecretsAnnotation, fingerprint).Patch()
 	for _, pod := range slices.Concat(etcd.Current, etcd.Old) {
 		_, err := run.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})

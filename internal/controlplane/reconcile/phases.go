@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/engine"
@@ -111,7 +112,11 @@ func (s *sequence) bindStep(step controlplane.Step) engine.Step {
 		bound.Inspect = func(ctx context.Context) (event.Inspection, error) {
 			ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 			defer cancel()
-			inspection, err := rollout.Inspect(ctx, host, s.request.Config.Namespace(), step.LogsOf)
+			workload := step.LogsOf
+			if s.checked.From != nil {
+				workload = s.checked.From.Manifests().NameOf(config.Name(workload))
+			}
+			inspection, err := rollout.Inspect(ctx, host, s.request.Config.Namespace(), workload)
 			return inspection, kube.Unreachable(host, err)
 		}
 	}

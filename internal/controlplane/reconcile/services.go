@@ -20,7 +20,7 @@ import (
 // ApplyServices also learns the API's address, which its certificate must name.
 func ApplyServices(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
 	m := run.Manifests()
-	others := slices.DeleteFunc(m.Services(), func(service kube.Object) bool { return service.GetName() == string(config.NameAPIServer) })
+	others := slices.DeleteFunc(m.Services(), func(service kube.Object) bool { return service.GetName() == m.ServiceOf(config.NameAPIServer) })
 	if err := run.Client.ApplyAll(ctx, append(others, m.Budgets()...)...); err != nil {
 		return err
 	}

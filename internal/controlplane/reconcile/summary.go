@@ -29,7 +29,7 @@ func Summarize(_ context.Context, run *controlplane.Locked, emit event.Sink, res
 			Text:  fmt.Sprintf("This machine cannot reach %s: %v", m.Endpoint(), run.Unreachable),
 			Hint:  "Open that port, or run again with --karmada-apiserver-advertise-url and an address that works. The commands of karmada-install do not need it.",
 		})
-		result.Next = append(result.Next, run.Commands().Kubectl("port-forward", "service/"+string(config.NameAPIServer), fmt.Sprint(manifests.APIPort)))
+		result.Next = append(result.Next, run.Commands().Kubectl("port-forward", "service/"+m.ServiceOf(config.NameAPIServer), fmt.Sprint(manifests.APIPort)))
 	} else if api := run.Config.Components.APIServer; api.ServiceType == corev1.ServiceTypeNodePort && api.AdvertiseAddress+api.AdvertiseURL == "" {
 		emit.Infof("The address %s is that of one node. For production, use --karmada-apiserver-service-type LoadBalancer.", m.Endpoint())
 	}

@@ -54,8 +54,7 @@ const (
 	Resume    Operation = "resume"
 	Replace   Operation = "etcd replace"
 	Rotate    Operation = "certs rotate-ca"
-	// Adopt lasts until karmadactl's pods have stopped. The rest of an adoption is an Install.
-	Adopt Operation = "adopt"
+	Adopt     Operation = "adopt"
 )
 
 // State is the record of an install.
@@ -83,6 +82,8 @@ type State struct {
 	Replacing Replacing `json:"replacing,omitzero"`
 	Rotation  Rotation  `json:"rotation,omitempty"`
 
+	// Adopting is set until what another tool has made is removed, or runs again.
+	Adopting Adopting `json:"adopting,omitzero"`
 	// EarlierFormat is set if an earlier release wrote the record. It may have made other objects of the same settings.
 	EarlierFormat bool `json:"-"`
 }

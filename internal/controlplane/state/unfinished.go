@@ -42,6 +42,14 @@ const (
 	Resuming RestoreStage = "resuming"
 )
 
+// Adopting is an adoption that has not ended.
+type Adopting struct {
+	// DataID is the identity of the data in the old etcd.
+	DataID types.UID `json:"dataID"`
+	// Undoing is set once the user has chosen to go back.
+	Undoing bool `json:"undoing,omitempty"`
+}
+
 // Replacing is an etcd member that is being replaced.
 type Replacing struct {
 	Pod string `json:"pod"`
@@ -65,8 +73,8 @@ const (
 // A restore may start from anything that karmada-install runs.
 func (s *State) Blocks(operation Operation, commands cmdline.Target) error {
 	switch {
-	case s.IsBeingAdopted() && operation != Adopt:
-		return fault.Refusef("the adoption of this install has not finished").WithCommand("To finish it", commands.Installer("adopt"))
+	case s.IsBeingAdopted():
+		return s.blocksDuringAdoption(operation, commands)
 	case s == nil || operation == Restore:
 		return nil
 	case s.Restoring.Stage == Loading || s.Restoring.Stage != "" && s.Status == Uninstalled:
@@ -86,9 +94,31 @@ func (s *State) Blocks(operation Operation, commands cmdline.Target) error {
 	return nil
 }
 
+func (s *State) blocksDuringAdoption(operation Operation, commands cmdline.Target) error {
+	switch {
+	case s.Adopting.Undoing:
+		return fault.Refusef("the adoption of this install is not yet undone").WithCommand("To finish that", commands.Installer("adopt", "undo"))
+	case operation == Adopt, operation == Restore && !s.IsBeingAdoptedInPlace(), operation == Resume && (s.Restoring.Stage == Held || s.Restoring.Stage == Resuming):
+		return nil
+	}
+	hint := fault.CommandHint("To finish it", commands.Installer(s.FinishingCommand()[0]))
+	if s.CanUndoAdoption() {
+		hint += "\n" + fault.CommandHint("To go back", commands.Installer("adopt", "undo"))
+	}
+	return fault.Refusef("the adoption of this install has not finished").Hintf("%s", hint)
+}
+
 // FinishingCommand names the command that Blocks asks for.
 func (s *State) FinishingCommand() []string {
-	for _, operation := range []Operation{Install, Resume, Adopt} {
+	switch {
+	case s.Adopting.Undoing:
+		return []string{string(Adopt), "undo"}
+	case s.IsBeingAdopted() && s.Restoring.Stage != Held:
+		return []string{string(Adopt)}
+	case s.IsBeingAdopted():
+		return []string{string(Resume)}
+	}
+	for _, operation := range []Operation{Install, Resume} {
 		if s.Blocks(operation, cmdline.Target{}) == nil {
 			return []string{string(operation)}
 		}
@@ -99,8 +129,18 @@ func (s *State) FinishingCommand() []string {
 	return []string{string(Restore)}
 }
 
-// IsBeingAdopted reports whether karmadactl's pods may still run on the data. s may be nil.
-func (s *State) IsBeingAdopted() bool { return s != nil && s.Operation == Adopt }
+// IsBeingAdopted reports whether another tool's pods may still run. s may be nil.
+func (s *State) IsBeingAdopted() bool {
+	return s != nil && (s.Operation == Adopt || s.Adopting != Adopting{})
+}
+
+// IsBeingAdoptedInPlace is true of a record in format 2 or earlier, whose adoption gave karmadactl's own volume to a new etcd.
+func (s *State) IsBeingAdoptedInPlace() bool { return s.IsBeingAdopted() && s.Adopting == Adopting{} }
+
+// CanUndoAdoption reports whether the old etcd is still there to go back to. s may be nil.
+func (s *State) CanUndoAdoption() bool {
+	return s != nil && s.Adopting != Adopting{} && s.Status != Verified
+}
 
 // UnfinishedReplacement refuses anything but the end of the replacement that has begun.
 func (s *State) UnfinishedReplacement(commands cmdline.Target) error {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
@@ -48,26 +49,26 @@ func NewMonitor(ctx context.Context, host *kube.Cluster, namespace string) *Moni
 func (m *Monitor) Report(parent context.Context) (report.Status, error) {
 	ctx, cancel := context.WithTimeout(parent, kube.RequestTimeout)
 	defer cancel()
-	stored, err := state.Require(ctx, m.host, m.namespace)
+	install, err := discover.Find(ctx, m.host, m.namespace)
 	if err != nil {
 		return report.Status{}, kube.Unreachable(m.host, err)
 	}
-	p, err := stored.Manifests(ctx, m.host)
-	var components []report.Component
-	if err == nil {
-		components, err = m.Components(ctx, p.Config)
-	}
+	stored, p := install.Record, install.Manifests
+	components, err := m.Components(ctx, p)
 	if err != nil {
 		return report.Status{}, kube.Unreachable(m.host, err)
 	}
-
 	r := report.Status{
-		Context: m.host.Context, Namespace: m.namespace, State: string(stored.Status),
+		Context: m.host.Context, Namespace: m.namespace, State: string(stored.Status), Owner: string(install.Owner.Tool),
 		Version: cmp.Or(stored.Verified.Karmada, p.Config.KarmadaVersion),
 		API:     report.API{Address: p.Endpoint()}, Certificates: certificates(p.Keys, time.Now()),
 		Problems: []string{}, Warnings: []string{}, Addons: []string{},
 		Held: stored.Restoring.Stage == state.Held, CARotation: string(stored.Rotation),
 		RotationIsPrepared: stored.Rotation == state.RotationPrepared || stored.Rotation == state.RotationCompleting,
+	}
+	if install.IsForeign() {
+		r.State, r.OwnerName, r.OwnedBy = "unmanaged", install.Owner.Name, install.Owner.String()
+		r.Version = cmp.Or(config.TagOf(p.Config.Image(config.NameControllerManager)), "of an unknown version")
 	}
 	for _, addon := range p.Config.Addons {
 		r.Addons = append(r.Addons, string(addon))
@@ -85,17 +86,23 @@ func (m *Monitor) Report(parent context.Context) (report.Status, error) {
 				}
 			})
 		}
-		group.Go(func() {
-			asking, cancel := context.WithTimeout(ctx, apiTimeout)
-			defer cancel()
-			found.dataLost, unread = stored.DataLost(asking, karmada)
-		})
+		group.Go(func() { found.deadAPIs = deadAPIServices(ctx, karmada, p) })
+		if !install.IsForeign() { // only a record says which data there should be
+			group.Go(func() {
+				asking, cancel := context.WithTimeout(ctx, apiTimeout)
+				defer cancel()
+				found.dataLost, unread = stored.DataLost(asking, karmada)
+			})
+		}
 	}
 	group.Go(func() { r.Members, found.down = Members(ctx, m.host, p) })
 	group.Go(func() { r.API.Reachable, r.API.Detail = reachable(ctx, p) })
 	group.Go(func() { r.Etcd = etcdapi.CheckHealth(ctx, m.host, p, stored.EtcdMembers()) })
-	group.Go(func() { r.LastBackup = state.LastBackup(ctx, m.host, m.namespace) })
-	r.Components = append(components, m.otherComponents(ctx, p.Config)...)
+	r.Components = components
+	if !install.IsForeign() {
+		group.Go(func() { r.LastBackup = state.LastBackup(ctx, m.host, m.namespace) })
+		r.Components = append(components, m.otherComponents(ctx, p.Config)...)
+	}
 	group.Wait()
 
 	if unread != nil && found.down == nil { // data that cannot be read may be lost
@@ -105,11 +112,13 @@ func (m *Monitor) Report(parent context.Context) (report.Status, error) {
 	if r.API.Serving && !found.dataLost {
 		// A component that is not ready is a problem already.
 		checks := slices.DeleteFunc(verify.Checks(p.Config), func(check verify.Check) bool {
-			return slices.ContainsFunc(r.Components, func(c report.Component) bool { return c.Name == string(check.Component) && !c.Healthy })
+			// Another tool's controllers may hold their Leases anywhere.
+			return install.IsForeign() && check.Component == config.NameControllerManager ||
+				slices.ContainsFunc(r.Components, func(c report.Component) bool { return c.Name == p.NameOf(check.Component) && !c.Healthy })
 		})
 		found.failedChecks = failedChecks(parent, verify.Target{Host: m.host, Karmada: karmada, Observer: m.observer, Manifests: p}, checks)
 	}
-	judgement{&r}.judge(stored, found, cmdline.On(m.host, m.namespace))
+	judgement{&r}.judge(install, found, cmdline.On(m.host, m.namespace))
 	return r, nil
 }
 
@@ -125,13 +134,17 @@ func reachable(ctx context.Context, p manifests.Builder) (bool, string) {
 	return true, ""
 }
 
-// Components describes those that a config enables, and asks only the host.
-func (m *Monitor) Components(ctx context.Context, c *config.Config) (components []report.Component, err error) {
+// Components describes those that an install has, and asks only the host.
+func (m *Monitor) Components(ctx context.Context, p manifests.Builder) (components []report.Component, err error) {
 	if err := m.observer.Synced(ctx); err != nil {
 		return nil, err
 	}
-	for _, name := range c.Enabled() {
-		components = append(components, m.component(ctx, string(name)))
+	for _, name := range p.Config.Enabled() {
+		restore := "Run install again to restore it."
+		if p.Foreign != nil {
+			restore = "Restore it with the tool that made it."
+		}
+		components = append(components, m.component(ctx, p.NameOf(name), restore))
 	}
 	return components, nil
 }
@@ -140,17 +153,14 @@ func (m *Monitor) Components(ctx context.Context, c *config.Config) (components 
 func (m *Monitor) otherComponents(ctx context.Context, c *config.Config) (components []report.Component) {
 	for _, d := range m.observer.Deployments.Items() {
 		if manifests.IsManaged(d) && !slices.Contains(c.Enabled(), config.Name(d.Name)) {
-			components = append(components, m.component(ctx, d.Name))
+			components = append(components, m.component(ctx, d.Name, "Join its member again to restore it."))
 		}
 	}
 	return components
 }
 
-func (m *Monitor) component(ctx context.Context, name string) report.Component {
-	restore := "Run install again to restore it."
-	if !slices.Contains(config.ComponentNames, config.Name(name)) {
-		restore = "Join its member again to restore it."
-	}
+// component gets the hint for one that is missing.
+func (m *Monitor) component(ctx context.Context, name, restore string) report.Component {
 	w, found := m.observer.Workload(name)
 	if !found {
 		return report.Component{Name: name, Cause: "it does not exist", Hint: restore}

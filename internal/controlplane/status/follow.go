@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
-	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/report"
 )
@@ -54,15 +54,11 @@ func (m *Monitor) Follow(ctx context.Context, update func(report.Status, error))
 func (m *Monitor) watchMembers(ctx context.Context, note func() (bool, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	stored, err := state.Require(ctx, m.host, m.namespace)
+	install, err := discover.Find(ctx, m.host, m.namespace)
 	if err != nil {
 		return err
 	}
-	install, err := stored.Manifests(ctx, m.host)
-	if err != nil {
-		return err
-	}
-	karmada, err := karmadaapi.Connect(m.host, install)
+	karmada, err := karmadaapi.Connect(m.host, install.Manifests)
 	if err != nil {
 		return err
 	}

@@ -2,12 +2,15 @@ package status
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
@@ -24,6 +27,7 @@ type apiResults struct {
 	down         error
 	dataLost     bool
 	failedChecks []string
+	deadAPIs     map[string]string
 	// hidden has the templates of unfinished promotions and demotions, by the value of their label.
 	hidden map[string][]string
 }
@@ -45,7 +49,8 @@ func (r judgement) warnf(format string, args ...any) *report.Finding {
 
 // judge counts only the control plane's own faults. A member that is down, or an address
 // that this one machine cannot reach, is a warning.
-func (r judgement) judge(stored *state.State, found apiResults, commands cmdline.Target) {
+func (r judgement) judge(install *discover.Karmada, found apiResults, commands cmdline.Target) {
+	stored := install.Record
 	if found.dataLost { // all else that is wrong follows from this
 		loss := stored.DataLoss(commands)
 		r.problemf("%s. %s", loss.Cause, loss.Hint).FixedBy("restore")
@@ -55,6 +60,9 @@ func (r judgement) judge(stored *state.State, found apiResults, commands cmdline
 	if unfinished != nil {
 		r.problemf("%s. %s", unfinished, fault.From(unfinished).Hint).FixedBy(stored.FinishingCommand()...)
 	}
+	for _, risk := range install.Risks {
+		r.warnf("%s; to move it to storage that lasts, run: %s", risk, commands.Installer("adopt")).FixedBy("adopt")
+	}
 	r.judgeCertificates(commands)
 	r.judgeEtcd(&stored.Config, commands)
 	for i, c := range r.Components {
@@ -62,7 +70,10 @@ func (r judgement) judge(stored *state.State, found apiResults, commands cmdline
 			r.Components[i].Cause, r.Components[i].Hint, r.Components[i].Held = "it is stopped until the restore ends", "", true
 		} else if !c.Healthy {
 			problem := r.problemf("%s: %s", c.Name, c.Cause)
-			problem.Hint, problem.Fix = c.Hint, repairOf(c)
+			problem.Hint = c.Hint
+			if !install.IsForeign() {
+				problem.Fix = repairOf(c)
+			}
 		}
 	}
 	if found.down != nil {
@@ -70,6 +81,9 @@ func (r judgement) judge(stored *state.State, found apiResults, commands cmdline
 	}
 	for _, cause := range found.failedChecks {
 		r.problemf("%s", cause)
+	}
+	for _, name := range slices.Sorted(maps.Keys(found.deadAPIs)) {
+		r.problemf("APIService %s is not available, so no namespace can be deleted: %s; start its server, or delete it in Karmada", name, found.deadAPIs[name])
 	}
 	if stored.UpgradeUnfinished() {
 		r.problemf("the upgrade to %s has not finished; run upgrade again, with either version", stored.Config.KarmadaVersion).FixedBy("upgrade")
@@ -139,6 +153,8 @@ func (r judgement) judgeEtcd(c *config.Config, commands cmdline.Target) {
 			r.warnf("the database of %s has reached %d%% of its quota; %s", member.Name, share, etcdapi.SpaceHint(member, c, commands)).
 				FixedBy("etcd", "defrag")
 		case member.Healthy || member.NoSpace:
+		case r.OwnedBy != "":
+			r.problemf("%s is not healthy: %s", member.Name, member.Cause)
 		case healthy > len(r.Etcd)/2:
 			r.problemf("%s is not healthy: %s; if its disk or node is gone, run: %s", member.Name, member.Cause, commands.Installer("etcd", "replace", member.Name)).
 				FixedBy("etcd", "replace", member.Name)
@@ -156,6 +172,8 @@ func (r judgement) judgeCertificates(commands cmdline.Target) {
 	for _, c := range r.Certificates {
 		fix, command := renew, []string{"certs", "renew"}
 		switch name := pki.Name(c.Name); {
+		case r.OwnedBy != "":
+			command, fix = []string{"adopt"}, "to take the install over and renew it, run: "+commands.Installer("adopt")
 		case name == pki.ExternalEtcdCA:
 			command, fix = nil, "give the new one: "+commands.Installer("install", "--external-etcd-ca-cert-path", "FILE")
 		case name == pki.ExternalEtcdClient:

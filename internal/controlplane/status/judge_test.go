@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
@@ -55,7 +56,7 @@ func TestJudge(t *testing.T) {
 				State: state.State{Status: state.Verified, Config: config.Default()},
 			}
 			c.change(&w)
-			judgement{&w.found}.judge(&w.State, w.apiResults, cmdline.Target{})
+			judgement{&w.found}.judge(discover.Own(&w.State, nil), w.apiResults, cmdline.Target{})
 			holds := func(lines []string, want string) bool {
 				return want == "" && len(lines) == 0 || want != "" && len(lines) == 1 && strings.Contains(lines[0], want)
 			}

@@ -75,7 +75,7 @@ func warnings(ctx context.Context, host *kube.Cluster, installed manifests.Build
 			strings.Join(names, ", "))
 	}
 	if addons, _ := leftByKarmadactl(ctx, host, installed.Config.Namespace()); len(addons) > 0 {
-		warnf("karmadactl enabled %s; that stays, and stops working. Remove it first with karmadactl addons disable.", strings.Join(addons, ", "))
+		warnf("Another tool has made %s; that stays, and stops working. Remove it first, as with karmadactl addons disable.", strings.Join(addons, ", "))
 	}
 	if installed.EtcdOnEmptyDir() {
 		warnf("etcd is on emptyDir, so its data is deleted with its pod.")

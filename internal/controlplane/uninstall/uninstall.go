@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
@@ -60,6 +61,9 @@ func operation(in *controlplane.Installation, purge bool) controlplane.Operation
 			ctx, cancel := context.WithTimeout(ctx, 2*kube.RequestTimeout)
 			defer cancel()
 			planned, err := plan(ctx, in.Host, in.Config.Namespace(), in.Stored, purge)
+			if planned.NothingToDo && discover.HasForeign(ctx, in.Host, in.Config.Namespace()) {
+				return engine.Plan{}, discover.NotInstalled(ctx, in.Host, in.Config.Namespace(), nil)
+			}
 			return planned, kube.Unreachable(in.Host, err)
 		},
 		Checks: []controlplane.Check{{Run: func(ctx context.Context) error { return refusal(ctx, in) }}},
@@ -77,7 +81,7 @@ func operation(in *controlplane.Installation, purge bool) controlplane.Operation
 func refusal(ctx context.Context, in *controlplane.Installation) error {
 	switch {
 	case in.Survey.Namespace == nil:
-		return state.NotInstalled(ctx, in.Host, in.Config.Namespace(), nil)
+		return discover.NotInstalled(ctx, in.Host, in.Config.Namespace(), nil)
 	case in.KeysHidden:
 		return preflight.KeysHidden.Err()
 	case in.Stored.IsBeingAdopted():

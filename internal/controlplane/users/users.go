@@ -240,7 +240,7 @@ func (u User) Kubeconfig(m manifests.Builder, name, token string) ([]byte, error
 		context.Namespace = u.Namespaces[0]
 	}
 	return clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: m.Endpoint(), CertificateAuthorityData: m.Keys.Bundle(pki.CA)}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: m.Endpoint(), TLSServerName: m.TLSName(m.Endpoint()), CertificateAuthorityData: m.Keys.Bundle(pki.CA)}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{name: context},
 		CurrentContext: name,

@@ -71,7 +71,7 @@ func query(id, title string, backend config.Name, path string) Check {
 func (t Target) webhookWorks(ctx context.Context, progress rollout.Reporter) error {
 	valid := &policyv1alpha1.PropagationPolicy{
 		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: policyv1alpha1.ResourceKindPropagationPolicy},
-		ObjectMeta: metav1.ObjectMeta{Namespace: t.Manifests.Config.Namespace(), Name: "karmada-install-verification"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "karmada-install-verification"},
 		Spec:       policyv1alpha1.PropagationSpec{ResourceSelectors: []policyv1alpha1.ResourceSelector{{APIVersion: "v1", Kind: "ConfigMap", Name: "none"}}},
 	}
 	// The CRD's schema allows this; only the webhook knows that the two exclude each other.
@@ -94,7 +94,7 @@ func (t Target) webhookWorks(ctx context.Context, progress rollout.Reporter) err
 
 // repeat sends a request until it succeeds, since no watch can replace it, and meanwhile shows its backend's fault.
 func (t Target) repeat(ctx context.Context, backend config.Name, progress rollout.Reporter, request func(*kube.Cluster) error) error {
-	if err := t.Observer.AwaitReachableOldPods(ctx, string(backend), progress); err != nil {
+	if err := t.Observer.AwaitReachableOldPods(ctx, t.Manifests.NameOf(backend), progress); err != nil {
 		return err
 	}
 	// A client with retries would hide the errors that this looks for.
@@ -108,7 +108,7 @@ func (t Target) repeat(ctx context.Context, backend config.Name, progress rollou
 		if problem == nil || ctx.Err() != nil {
 			return false, problem
 		}
-		if err := t.Observer.ReportProblem(ctx, string(backend), problem.Error(), progress); err != nil {
+		if err := t.Observer.ReportProblem(ctx, t.Manifests.NameOf(backend), problem.Error(), progress); err != nil {
 			return false, err
 		}
 		return true, problem

@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
+	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
 // neverPropagated has the kinds that Karmada's detector ignores.
@@ -193,20 +193,11 @@ func whyNotATemplate(object *unstructured.Unstructured) string {
 
 // DeployerOf names the tool that put an object on the member and will write to it again, or returns "".
 func DeployerOf(live *unstructured.Unstructured) string {
-	labels, annotations := live.GetLabels(), live.GetAnnotations()
-	application, _, _ := strings.Cut(annotations["argocd.argoproj.io/tracking-id"], ":")
-	if slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(entry.Manager, "argocd-") }) {
-		application = cmp.Or(application, labels["app.kubernetes.io/instance"], "without a name")
+	if deployer, found := kube.DeployerOf(live); found {
+		return deployer.String()
 	}
-	for _, deployer := range []struct{ kind, name string }{
-		{"Flux Kustomization", labels["kustomize.toolkit.fluxcd.io/name"]},
-		{"Flux HelmRelease", labels["helm.toolkit.fluxcd.io/name"]},
-		{"Argo CD application", cmp.Or(labels["argocd.argoproj.io/instance"], application)},
-		{"Helm release", annotations["meta.helm.sh/release-name"]},
-	} {
-		if deployer.name != "" {
-			return deployer.kind + " " + deployer.name
-		}
+	if release := live.GetAnnotations()["meta.helm.sh/release-name"]; release != "" {
+		return "Helm release " + release
 	}
 	return ""
 }

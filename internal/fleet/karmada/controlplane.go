@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -29,7 +30,7 @@ const ResponseTimeout = 15 * time.Second
 
 // ControlPlane is a connection to Karmada.
 type ControlPlane struct {
-	karmadaapi.Connection
+	discover.Connection
 	Karmada versioned.Interface
 	// Commands builds commands for this control plane, as the user named it.
 	Commands cmdline.Target
@@ -46,15 +47,15 @@ type Target struct {
 
 // Connect finds out which of the two the cluster is, and reaches Karmada from there.
 func (t Target) Connect(ctx context.Context) (*ControlPlane, error) {
-	return t.connect(ctx, karmadaapi.Find)
+	return t.connect(ctx, discover.Connect)
 }
 
 // ConnectToRead is Connect for a command that changes nothing.
 func (t Target) ConnectToRead(ctx context.Context) (*ControlPlane, error) {
-	return t.connect(ctx, karmadaapi.FindToRead)
+	return t.connect(ctx, discover.ConnectToRead)
 }
 
-func (t Target) connect(ctx context.Context, find func(context.Context, kube.Source, string) (karmadaapi.Connection, error)) (*ControlPlane, error) {
+func (t Target) connect(ctx context.Context, find func(context.Context, kube.Source, string) (discover.Connection, error)) (*ControlPlane, error) {
 	ctx, cancel := context.WithTimeout(ctx, ResponseTimeout)
 	defer cancel()
 	found, err := find(ctx, t.Source, t.Namespace)
@@ -78,7 +79,7 @@ func Connect(host *kube.Cluster, install manifests.Builder) (*ControlPlane, erro
 // NewControlPlane wraps connections that are open already. host may be nil.
 func NewControlPlane(api, host *kube.Cluster, install manifests.Builder) (*ControlPlane, error) {
 	karmada, err := versioned.NewForConfigAndClient(api.REST, api.HTTP)
-	connection := karmadaapi.Connection{API: api, Host: host, Install: install}
+	connection := discover.Connection{API: api, Host: host, Install: install}
 	return &ControlPlane{Connection: connection, Karmada: karmada, Commands: cmdline.On(cmp.Or(host, api), install.Config.Namespace())}, err
 }
 

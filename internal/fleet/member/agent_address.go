@@ -41,6 +41,8 @@ func agentServer(ctx context.Context, plane *karmada.ControlPlane, member *kube.
 	case endpoint != "":
 	case canWork(ctx, member, server.Server):
 		endpoint = server.Server
+	case plane.Host != nil && canWork(ctx, member, plane.Install.Endpoint()): // another tool may have published none, or one for pods
+		endpoint = plane.Install.Endpoint()
 	case plane.Host != nil:
 		endpoint = nodePortEndpoint(ctx, plane, member)
 	case canWork(ctx, member, own):
@@ -83,7 +85,7 @@ func serverNameFor(ctx context.Context, plane *karmada.ControlPlane, endpoint st
 		return "", fmt.Errorf("cannot read the certificate of Karmada's API: %w", err)
 	}
 	defer response.Body.Close()
-	service := manifests.ServiceHost(config.NameAPIServer, plane.Install.Config.Namespace())
+	service := manifests.ServiceHost(plane.Install.ServiceOf(config.NameAPIServer), plane.Install.Config.Namespace())
 	if response.TLS == nil { // such as behind kubectl proxy
 		return service, nil
 	}
@@ -121,7 +123,7 @@ func advertised(ctx context.Context, plane *karmada.ControlPlane) (*clientcmdapi
 
 // nodePortEndpoint is Karmada's address on a node of the host, or "" if it has none.
 func nodePortEndpoint(ctx context.Context, plane *karmada.ControlPlane, member *kube.Cluster) string {
-	service, err := plane.Host.CoreV1().Services(plane.Install.Config.Namespace()).Get(ctx, string(config.NameAPIServer), metav1.GetOptions{})
+	service, err := plane.Host.CoreV1().Services(plane.Install.Config.Namespace()).Get(ctx, plane.Install.ServiceOf(config.NameAPIServer), metav1.GetOptions{})
 	if err != nil || len(service.Spec.Ports) == 0 || service.Spec.Ports[0].NodePort == 0 {
 		return ""
 	}

@@ -52,9 +52,9 @@ func estimatorObjects(namespace, member string) []kube.Object {
 	}
 }
 
-// estimatorOf is nil if the member has none, or if the host is not known.
+// estimatorOf is nil if the member has none, or if the control plane's workloads are not karmada-install's to change.
 func estimatorOf(ctx context.Context, plane *karmada.ControlPlane, member string) (*appsv1.Deployment, error) {
-	if plane.Host == nil {
+	if !plane.IsManaged() {
 		return nil, nil
 	}
 	estimator, err := plane.Host.AppsV1().Deployments(plane.Install.Config.Namespace()).Get(ctx, estimatorName(member), metav1.GetOptions{})

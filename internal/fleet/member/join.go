@@ -141,6 +141,9 @@ func (j *Join) check(ctx context.Context, plane *karmada.ControlPlane) (err erro
 	if j.Estimator && plane.Host == nil {
 		return fault.Refusef("--estimator runs a Deployment on the host cluster").Hintf("Give the host's kubeconfig instead of Karmada's.")
 	}
+	if j.Estimator && plane.Install.Foreign != nil {
+		return fault.Refusef("--estimator adds a Deployment to a control plane that another tool manages").WithCommand("To take it over", plane.Commands.Installer("adopt"))
+	}
 	if j.id, err = karmada.ClusterID(ctx, j.Cluster); err != nil {
 		return fault.Refusef("cannot use the cluster at %s: %s", j.Cluster.REST.Host, fault.Reason(err)).
 			Hintf("%s", j.Cluster.ConnectionHint(err, "Check --cluster-kubeconfig and --cluster-context."))

@@ -33,9 +33,9 @@ var memberWatchers = []config.Name{config.NameControllerManager, config.NameSear
 
 // reconnect restarts the components that would keep using a member's old token or address.
 func reconnect(ctx context.Context, plane *karmada.ControlPlane, member string, progress *engine.Progress) error {
-	if plane.Host == nil {
-		progress.Emit.Warnf("Restart %s, or join again with the host's kubeconfig: it still watches %s with the old token or address.",
-			config.NameControllerManager, member)
+	if !plane.IsManaged() {
+		progress.Emit.Warnf("Restart %s: it still watches %s with the old token or address. With the kubeconfig of a host that karmada-install manages, join does that.",
+			plane.Install.NameOf(config.NameControllerManager), member)
 		return nil
 	}
 	observer := rollout.Observe(ctx, plane.Host, plane.Install.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector})

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/failover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
@@ -71,7 +72,7 @@ func itemOf(template *unstructured.Unstructured) *graph.Item {
 // plan places the named templates, or with no name the whole namespace.
 func (s *store) plan(to destination, names ...string) *Plan {
 	related := &objects.Related{Policies: s.policies, Bindings: map[cache.ObjectName]*workv1alpha2.ResourceBinding{}}
-	plane := &karmada.ControlPlane{Connection: karmadaapi.Connection{API: &kube.Cluster{}, Install: manifests.Builder{Config: new(config.Default())}}}
+	plane := &karmada.ControlPlane{Connection: discover.Connection{API: &kube.Cluster{}, Install: manifests.Builder{Config: new(config.Default())}}}
 	p := &Plan{records: map[string]*clusterv1alpha1.Cluster{}, touched: s.policies}
 	p.Set = graph.Set[*item]{Graph: &graph.Graph{Related: related, Interpreter: objects.BuiltInInterpreter(), Plane: plane}, Known: map[objects.Ref]*item{}}
 	for _, name := range members {

@@ -111,7 +111,7 @@ func (p *Plan) apiServerHint(text, flag, value string) string {
 
 // flagHint has the command that sets one flag of a component, and keeps its other extra arguments.
 func (p *Plan) flagHint(text string, component config.Name, wanted config.Arg) string {
-	if p.Plane.Host == nil {
+	if !p.Plane.IsManaged() {
 		return fmt.Sprintf("%s: start %s with %s.", text, component, wanted)
 	}
 	option, words := "--"+string(component)+"-extra-args=", []string{"--yes"}

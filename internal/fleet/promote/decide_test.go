@@ -7,7 +7,7 @@ import (
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/fleet/graph"
 	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
@@ -27,7 +27,7 @@ func TestPropagateDepsNeedsAVersionThatKeepsDependencies(t *testing.T) {
 	} {
 		settings := config.Default()
 		settings.KarmadaVersion = c.version
-		plane := &karmada.ControlPlane{Connection: karmadaapi.Connection{Install: manifests.Builder{Config: &settings}, SettingsUnknown: c.unknown}}
+		plane := &karmada.ControlPlane{Connection: discover.Connection{Install: manifests.Builder{Config: &settings}, SettingsUnknown: c.unknown}}
 		planned := &policy{items: []*item{{Item: &graph.Item{Selected: true}}}}
 		if c.existingHas {
 			planned.existing = &policyv1alpha1.PropagationPolicy{Spec: policyv1alpha1.PropagationSpec{PropagateDeps: true}}

@@ -12,7 +12,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
 	"github.com/karmada-install/karmada-install/internal/controlplane/crds"
-	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/controlplane/preflight"
@@ -61,7 +61,7 @@ func startingFrom(in *controlplane.Installation, file *backupfile.File, sameHost
 			return nil, fault.Refusef("cannot use the CRDs in the backup: %v", err).Hintf("Give the release's with --crds.")
 		}
 	}
-	seed, err := etcdSeed(in, file)
+	seed, err := etcd.Seed(in.Config, file.Revision)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +72,9 @@ func startingFrom(in *controlplane.Installation, file *backupfile.File, sameHost
 		}
 		facts := &start.Record.Facts
 		start.Files.CRDs, facts.EtcdSeed, facts.InstallID = archive, seed, cmp.Or(facts.InstallID, old.Facts.InstallID)
+		if !in.HoldsData() { // clients in the host use its name
+			facts.APIService = cmp.Or(facts.APIService, old.Facts.APIService)
+		}
 		if sameHost {
 			facts.NodePort = cmp.Or(facts.NodePort, old.Facts.NodePort)
 		}
@@ -85,15 +88,4 @@ func startingFrom(in *controlplane.Installation, file *backupfile.File, sameHost
 			Hintf("Leave out --ca-cert-file. After the restore, certs rotate-ca changes the CA.")
 	}
 	return in, nil
-}
-
-// etcdSeed has a revision above any that a client may have seen, so that old watches get 410 and list again.
-// The clock makes it higher than that of an earlier restore of the same backup, unless etcd had over 10,000 writes a second.
-func etcdSeed(in *controlplane.Installation, file *backupfile.File) (seed manifests.EtcdSeed, err error) {
-	if in.Config.Etcd.IsExternal() {
-		return seed, nil
-	}
-	const writesSinceBackup = 1_000_000_000 // as etcd's recovery guide suggests
-	seed.Database, err = etcdapi.SeedDatabase(max(file.Revision+writesSinceBackup, time.Now().UnixMilli()*10))
-	return seed.WithImageOf(in.Config), err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
@@ -68,7 +69,7 @@ func saveCurrentData(ctx context.Context, run *controlplane.Locked, emit event.S
 	}
 	// An earlier restore that did not know the users has ended their tokens, and nobody has revoked them.
 	restoring.Users, restoring.UsersKnown = current, earlier.Stage == "" || earlier.UsersKnown
-	err = backup.Take(ctx, run, backup.Of(run.Stored), "restore", emit)
+	err = backup.Take(ctx, run, discover.Own(run.Stored, run.Keys()), "restore", emit)
 	restoring.BackedUp = err == nil
 	return restoring, backup.Require(ctx, in, emit, err)
 }
@@ -160,6 +161,6 @@ func guardExternalEtcd(ctx context.Context, run *controlplane.Locked, file *back
 	if inUse, err := client.ChangedSince(ctx, m.EtcdPrefix()+backupfile.LeasesKey, revision); err != nil || inUse {
 		return cmp.Or[error](err, fault.Refusef("a control plane is still using the external etcd under %s", m.EtcdPrefix()).Hintf("Stop it first, or %s.", otherPrefix))
 	}
-	found := backup.Of(&state.State{Config: run.Config.Lasting(), Facts: m.Facts, HoldsData: true})
+	found := discover.Own(&state.State{Config: run.Config.Lasting(), Facts: m.Facts, HoldsData: true}, run.Keys())
 	return backup.Require(ctx, run.Installation, emit, backup.Take(ctx, run, found, "restore", emit))
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
@@ -49,67 +50,79 @@ func Stop(ctx context.Context, run *controlplane.Locked, progress *engine.Progre
 	return etcd.Stop(ctx, run, progress)
 }
 
-// Load replaces etcd's keys with the backup's.
-func (r *Restore) Load(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
-	m := run.Manifests()
-	client, done, err := etcd.Connect(ctx, run.Client, m)
-	if err != nil {
-		return err
+// Source passes on each page of some data, with plain values and without a prefix, and returns its identity. revision is that of the etcd to fill.
+type Source func(ctx context.Context, run *controlplane.Locked, progress *engine.Progress, revision int64, add func([]*etcdapi.Entry) error) (types.UID, error)
+
+// Load replaces etcd's keys with those of a source, changed so that no Work is applied.
+func Load(source Source) controlplane.Work {
+	return func(ctx context.Context, run *controlplane.Locked, progress *engine.Progress) error {
+		if run.State().Restoring.Stage != state.Loading {
+			return engine.Skip("an earlier run did this")
+		}
+		m := run.Manifests()
+		client, done, err := etcd.Connect(ctx, run.Client, m)
+		if err != nil {
+			return err
+		}
+		defer done()
+		revision, err := client.Clear(ctx, m.EtcdPrefix())
+		if err != nil {
+			return fmt.Errorf("cannot empty etcd: %w", err)
+		}
+		id, err := source(ctx, run, progress, revision, func(page []*etcdapi.Entry) error {
+			page, err := Hold(page)
+			if err == nil && m.Encrypts() { // even data from before encryptSecrets brings no plain value
+				err = backupfile.ValueKey(m.Keys[pki.Encryption].Key).Encrypt(ctx, page)
+			}
+			if err != nil {
+				return err
+			}
+			if err := client.Put(ctx, backupfile.ForLoading(page, run.Config.Namespace(), m.EtcdPrefix())); err != nil {
+				return fmt.Errorf("cannot write to etcd: %w", err)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return run.UpdateState(ctx, func(record *state.State) {
+			record.Restoring.Stage, record.Facts.DataID, record.HoldsData, record.Facts.SecretsEncrypted = state.Held, id, true, m.Encrypts()
+		})
 	}
-	defer done()
-	revision, err := client.Clear(ctx, m.EtcdPrefix())
-	if err != nil {
-		return fmt.Errorf("cannot empty etcd: %w", err)
-	}
+}
+
+// ReadBackup is the Source of a restore.
+func (r *Restore) ReadBackup(ctx context.Context, run *controlplane.Locked, progress *engine.Progress, revision int64, add func([]*etcdapi.Entry) error) (types.UID, error) {
 	if revision < r.File.Revision { // only an external etcd can be behind
 		progress.Emit(fault.Warning.Findingf("The external etcd is at revision %d, and the backup at %d. Clients from before miss every change.",
 			revision, r.File.Revision).
 			WithHint("Restart your own controllers, or raise etcd's revision with etcdutl snapshot restore --bump-revision --mark-compacted.").Notice())
 	}
 	loaded := 0
-	err = r.File.Data(func(page []*etcdapi.Entry) error {
-		held, err := r.forEtcd(ctx, run, page)
-		if err != nil {
+	err := r.File.Data(func(page []*etcdapi.Entry) error {
+		loaded += len(page)
+		if err := backupfile.ValueKey(run.Keys()[pki.Encryption].Key).Decrypt(ctx, page); err != nil {
 			return err
 		}
-		if err := client.Put(ctx, backupfile.ForLoading(held, run.Config.Namespace(), m.EtcdPrefix())); err != nil {
-			return fmt.Errorf("cannot write to etcd: %w", err)
+		page, err := r.withoutRevokedUsers(run, page)
+		if err == nil {
+			err = add(page)
 		}
-		loaded += len(page)
 		progress.Report(engine.Status{Ready: loaded, Desired: r.File.Objects})
-		return nil
+		return err
 	})
 	if err != nil {
-		return err
+		return "", err
 	}
 	hostID, err := run.HostID(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	r.usersKnown = run.State().Restoring.UsersKnown
-	return run.UpdateState(ctx, func(record *state.State) {
-		record.Restoring.Stage, record.Facts.DataID, record.HoldsData = state.Held, r.File.DataID, true
-		record.Facts.SecretsEncrypted = m.Encrypts()
-		if hostID != "" && hostID == r.File.HostID && record.Restoring.OldAddress == m.Endpoint() {
+	address := run.Manifests().Endpoint()
+	return r.File.DataID, run.UpdateState(ctx, func(record *state.State) {
+		if hostID != "" && hostID == r.File.HostID && record.Restoring.OldAddress == address {
 			record.Restoring.OldAddress = ""
 		}
 	})
-}
-
-// forEtcd turns a page of the backup into what etcd gets. Even a backup from before encryptSecrets brings no plain value there.
-func (r *Restore) forEtcd(ctx context.Context, run *controlplane.Locked, page []*etcdapi.Entry) ([]*etcdapi.Entry, error) {
-	m := run.Manifests()
-	key := backupfile.ValueKey(m.Keys[pki.Encryption].Key)
-	if err := key.Decrypt(ctx, page); err != nil {
-		return nil, err
-	}
-	page, err := r.withoutRevokedUsers(run, page)
-	if err != nil {
-		return nil, err
-	}
-	page, err = Hold(page)
-	if err == nil && m.Encrypts() {
-		err = key.Encrypt(ctx, page)
-	}
-	return page, err
 }

@@ -107,7 +107,7 @@ func (r *Restore) prepare(ctx context.Context, run *controlplane.Locked, emit ev
 
 // summarize says what the backup could not bring back.
 func (r *Restore) summarize(ctx context.Context, run *controlplane.Locked, emit event.Sink, result *event.Result) {
-	r.Resume.summarize(ctx, run, emit, result)
+	r.Resume.Summarize(ctx, run, emit, result)
 	result.Summary = fmt.Sprintf("The backup from %s is restored. %s", r.File.Taken.Format(time.RFC3339), result.Summary)
 	var names, commands []string
 	for _, user := range r.endedUsers {

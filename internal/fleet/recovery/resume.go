@@ -49,7 +49,7 @@ func (r *Resume) Decide(ctx context.Context, in *controlplane.Installation) (op 
 	}
 	in = in.WithHostFacts(ctx)
 	op = controlplane.Operation{
-		From: in, Kind: state.Resume, Checks: []controlplane.Check{etcd.DataCheck(in), etcd.SameSizeCheck(in, state.Resume)}, Summarize: r.summarize,
+		From: in, Kind: state.Resume, Checks: []controlplane.Check{etcd.DataCheck(in), etcd.SameSizeCheck(in, state.Resume)}, Summarize: r.Summarize,
 	}
 	if !isHeld(in) {
 		op.Plan.Summary = "The hold has ended already. The rest of that run is done now."
@@ -100,8 +100,8 @@ func (r *Resume) plan(ctx context.Context, in *controlplane.Installation) (engin
 	return plan, firstConflict(plan.Findings)
 }
 
-// summarize says whether the control plane is held.
-func (r *Resume) summarize(ctx context.Context, run *controlplane.Locked, emit event.Sink, result *event.Result) {
+// Summarize says whether the control plane is held.
+func (r *Resume) Summarize(ctx context.Context, run *controlplane.Locked, emit event.Sink, result *event.Result) {
 	reconcile.Summarize(ctx, run, emit, result)
 	result.Outputs["state"], result.Next = "resumed", nil
 	for _, name := range r.agentsLeft {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/reconcile"
 	"github.com/karmada-install/karmada-install/internal/engine"
@@ -174,6 +175,15 @@ func (r *Resume) RestartAgents(ctx context.Context, run *controlplane.Locked, pr
 	plane, err := karmada.Connect(run.Host, run.Manifests())
 	if err == nil {
 		r.agentsLeft, err = member.RestartAgents(ctx, plane, r.Direct, run.State().Restoring.OldAddress != "", progress)
+	}
+	return err
+}
+
+// StartAgentsAgain is RestartAgents for the control plane that an adoption has gone back to. The hold may have stopped some.
+func (r *Resume) StartAgentsAgain(ctx context.Context, run *controlplane.Locked, old *discover.Karmada, progress *engine.Progress) error {
+	plane, err := karmada.Connect(run.Host, old.Manifests)
+	if err == nil {
+		_, err = member.RestartAgents(ctx, plane, r.Direct, false, progress)
 	}
 	return err
 }

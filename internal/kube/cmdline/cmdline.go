@@ -58,11 +58,19 @@ func (t Target) Installer(command string, args ...string) string {
 	if source.Server != "" { // no flag can name a server
 		words = withFlag(words, "--config", source.ConfigFile, "")
 	}
+	if WorksOnAnyKarmada(command) && !slices.Contains(args, "undo") {
+		words = withFlag(words, "--instance", source.Instance, "")
+	}
 	namespaceFlag := "--namespace"
 	if slices.Contains([]string{"promote", "demote", "place", "apps", "trace"}, command) {
 		namespaceFlag = "--karmada-namespace"
 	}
 	return quote(runtime.GOOS, withFlag(words, namespaceFlag, t.Namespace, config.DefaultNamespace))
+}
+
+// WorksOnAnyKarmada reports whether a command also works on an install that another tool has made.
+func WorksOnAnyKarmada(command string) bool {
+	return slices.Contains(strings.Fields("status kubeconfig backup apps trace join unjoin promote demote place drain uncordon adopt"), command)
 }
 
 // Kubectl is a kubectl command.

@@ -90,9 +90,11 @@ func (b builder) exclusively(ctx context.Context, name string, steps ...func(con
 
 func (b builder) say(format string, args ...any) { fmt.Fprintf(b.log, "lab: "+format+"\n", args...) }
 
-func (b builder) installPackages(ctx context.Context) error {
+func (b builder) installPackages(ctx context.Context) error { return b.install(ctx, debianPackages) }
+
+func (b builder) install(ctx context.Context, packages map[string]string) error {
 	var missing []string
-	for name, proof := range debianPackages {
+	for name, proof := range packages {
 		if !exists(proof) && !exists(strings.Replace(proof, "/sbin/", "/bin/", 1)) {
 			missing = append(missing, name)
 		}

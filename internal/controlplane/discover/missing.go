@@ -1,32 +1,24 @@
-package state
+package discover
 
 import (
 	"context"
+	"strings"
 
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
+	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
 	"github.com/karmada-install/karmada-install/internal/kube/cmdline"
 )
 
-// Require is Load for commands that need a running install.
-func Require(ctx context.Context, host *kube.Cluster, namespace string) (*State, error) {
-	s, err := Load(ctx, host, namespace)
-	if err == nil && (s == nil || s.Status == Uninstalled) {
-		return nil, NotInstalled(ctx, host, namespace, s)
-	}
-	return s, err
-}
-
 // NotInstalled is the refusal of a command that found no running install. stored may be nil.
-func NotInstalled(ctx context.Context, host *kube.Cluster, namespace string, stored *State) *fault.Fault {
+func NotInstalled(ctx context.Context, host *kube.Cluster, namespace string, stored *state.State) *fault.Fault {
 	commands := cmdline.On(host, namespace)
 	switch {
-	case stored != nil && stored.Operation == Uninstall:
+	case stored != nil && stored.Operation == state.Uninstall:
 		return fault.Refusef("the uninstall of Karmada from namespace %s of %s has not finished", namespace, host.Context).
 			WithCommand("Run it again, with --purge-data if it had that flag", commands.Installer("uninstall"))
 	case stored != nil:
@@ -37,17 +29,31 @@ func NotInstalled(ctx context.Context, host *kube.Cluster, namespace string, sto
 		return fault.Refusef("%s is the Karmada API, and this command needs the host cluster", host.Context).
 			Hintf("Give the host cluster's --kubeconfig and --context.")
 	}
-	if server, err := host.AppsV1().Deployments(namespace).Get(ctx, string(config.NameAPIServer), metav1.GetOptions{}); err == nil && manifests.MadeByKarmadactl(server) {
-		return fault.Refusef("the Karmada in namespace %s of %s was made by karmadactl init", namespace, host.Context).
-			WithCommand("To manage it with karmada-install", commands.Installer("adopt"))
+	if others, _ := listIn(ctx, host, namespace); len(others) > 0 {
+		return fault.Refusef("the Karmada in namespace %s of %s belongs to %s", namespace, host.Context, others[0].Owner).
+			WithCommand("This command changes only what karmada-install manages. To take that install over", commands.Installer("adopt"))
 	}
 	missing := fault.Refusef("karmada-install has no Karmada in namespace %s of %s", namespace, host.Context)
-	if others, err := host.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: kube.Named(Name).Fields}); err == nil && len(others.Items) > 0 {
-		var namespaces []string
-		for _, other := range others.Items {
-			namespaces = append(namespaces, other.Namespace)
-		}
+	if namespaces := Namespaces(ctx, host); len(namespaces) > 0 {
 		return missing.Hintf("It has one in %s. Choose it with --namespace.", fault.FirstFew(namespaces))
 	}
 	return missing.WithCommand("To install one", commands.Installer("install"))
+}
+
+// Namespaces lists those with a Karmada, whoever has made it. What the user may not read is left out.
+func Namespaces(ctx context.Context, host *kube.Cluster) []string {
+	namespaces := sets.New[string]()
+	records, _ := host.Inventory(ctx, metav1.NamespaceAll, kube.Named(state.Name), kube.ConfigMaps)
+	for _, record := range records {
+		namespaces.Insert(record.Namespace)
+	}
+	for _, labels := range toolSelectors {
+		deployments, _ := host.Inventory(ctx, metav1.NamespaceAll, kube.Selector{Labels: labels}, kube.Deployments)
+		for _, deployment := range deployments {
+			if strings.HasSuffix(deployment.Name, aggregatedSuffix) {
+				namespaces.Insert(deployment.Namespace)
+			}
+		}
+	}
+	return sets.List(namespaces)
 }

@@ -1,4 +1,4 @@
-package karmadaapi
+package discover
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -23,36 +24,39 @@ type Connection struct {
 	SettingsUnknown bool
 }
 
-// Find connects to Karmada from a kubeconfig that names either the Karmada API, or a host with an install in namespace.
-func Find(ctx context.Context, source kube.Source, namespace string) (Connection, error) {
-	c, err := find(ctx, source, namespace)
+// IsManaged reports whether the control plane's workloads are karmada-install's, and within reach.
+func (c Connection) IsManaged() bool { return c.Host != nil && c.Install.Foreign == nil }
+
+// Connect connects to Karmada from a kubeconfig that names either the Karmada API, or a host with an install in namespace.
+func Connect(ctx context.Context, source kube.Source, namespace string) (Connection, error) {
+	c, err := connect(ctx, source, namespace)
 	if err != nil || c.Host != nil {
 		return c, err
 	}
-	if held, err := isHeld(ctx, c.API); err != nil {
+	if held, err := karmadaapi.IsHeld(ctx, c.API); err != nil {
 		return c, fault.Refusef("cannot tell whether the control plane is held after a restore: %s", fault.Reason(err)).
 			Hintf("Use the admin kubeconfig of Karmada, or the host's.")
 	} else if held {
-		return c, errHeld
+		return c, karmadaapi.ErrHeld
 	}
-	settings, found, err := publishedSettings(ctx, c.API)
+	settings, found, err := karmadaapi.PublishedSettings(ctx, c.API)
 	settings.Components.APIServer.Networking.Namespace = namespace
 	c.Install.Config, c.SettingsUnknown = &settings, !found
 	return c, err
 }
 
-// FindToRead is Find for a command that changes nothing, and whose user need not be an admin.
-func FindToRead(ctx context.Context, source kube.Source, namespace string) (Connection, error) {
-	c, err := find(ctx, source, namespace)
+// ConnectToRead is Connect for a command that changes nothing, and whose user need not be an admin.
+func ConnectToRead(ctx context.Context, source kube.Source, namespace string) (Connection, error) {
+	c, err := connect(ctx, source, namespace)
 	if err == nil && c.Host == nil {
-		if held, _ := isHeld(ctx, c.API); held {
-			err = errHeld
+		if held, _ := karmadaapi.IsHeld(ctx, c.API); held {
+			err = karmadaapi.ErrHeld
 		}
 	}
 	return c, err
 }
 
-func find(ctx context.Context, source kube.Source, namespace string) (Connection, error) {
+func connect(ctx context.Context, source kube.Source, namespace string) (Connection, error) {
 	given, err := kube.Connect(source)
 	if err != nil {
 		return Connection{}, err
@@ -66,18 +70,14 @@ func find(ctx context.Context, source kube.Source, namespace string) (Connection
 		return Connection{}, fault.Refusef("cannot use %s: %s", given.REST.Host, fault.Reason(err)).
 			Hintf("%s", given.ConnectionHint(err, "Check --kubeconfig and --context."))
 	}
-	installed, err := state.Require(ctx, given, namespace)
+	found, err := Find(ctx, given, namespace)
 	if err != nil {
 		return Connection{}, err
 	}
 	// Members are joined, and objects moved, by Karmada's controllers.
-	if stage := installed.Restoring.Stage; stage == state.Loading || stage == state.Held {
-		return Connection{}, installed.Blocks(state.Install, cmdline.On(given, namespace))
+	if stage := found.Record.Restoring.Stage; stage == state.Loading || stage == state.Held {
+		return Connection{}, found.Record.Blocks(state.Install, cmdline.On(given, namespace))
 	}
-	install, err := installed.Manifests(ctx, given)
-	if err != nil {
-		return Connection{}, err
-	}
-	api, err := Connect(given, install)
-	return Connection{API: api, Host: given, Install: install}, err
+	api, err := karmadaapi.Connect(given, found.Manifests)
+	return Connection{API: api, Host: given, Install: found.Manifests, SettingsUnknown: found.versionUnknown}, err
 }
