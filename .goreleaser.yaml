@@ -33,3 +33,13 @@ archives:
 
 checksum:
   name_template: checksums.txt
+
+# The image, for running backups in a pod.
+kos:
+  - build: installer
+    repositories: [ghcr.io/karmada-install/karmada-install]
+    base_image: gcr.io/distroless/static:nonroot
+    platforms: [linux/amd64, linux/arm64]
+    bare: true
+    tags: ["{{ .Tag }}", "{{ if not .Prerelease }}latest{{ end }}"]
+    creation_time: "{{ .CommitTimestamp }}"

@@ -8,8 +8,8 @@ import (
 )
 
 // Backup writes the install to one file, as it is at one revision.
-func Backup(request controlplane.Request, path string) engine.Operation {
-	b := &backup.Command{Request: request, Path: path}
+func Backup(request controlplane.Request, target backup.Target) engine.Operation {
+	b := &backup.Command{Request: request, Target: target}
 	write := engine.Step{ID: "write", Title: "Write the backup", Do: b.Write, Timeout: request.Config.Timeout.Duration(), TimeoutFromProgress: true}
 	return engine.Operation{
 		Command: "backup", Target: request.Target(), Plan: b.Plan, Finish: b.Finish,

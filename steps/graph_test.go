@@ -7,6 +7,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
+	"github.com/karmada-install/karmada-install/internal/controlplane/backup"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
@@ -49,7 +50,7 @@ func TestGraphsHoldForAnyConfig(t *testing.T) {
 			request.Config.Etcd.External.Endpoints = []string{"https://etcd.example:2379"}
 		}
 
-		install, upgrade := ancestors(t, Install(request)), ancestors(t, Upgrade(request, false))
+		install, upgrade := ancestors(t, Install(request)), ancestors(t, Upgrade(request, false, nil))
 		for _, need := range []string{stepCertificates, stepAPIServer, stepCRDs, stepClusterAPI, stepWebhook, stepAdmission} {
 			if !slices.Contains(install[string(config.NameControllerManager)], need) {
 				t.Errorf("the controller manager would start before %s", need)
@@ -141,9 +142,9 @@ func TestEveryOperationHasAValidGraph(t *testing.T) {
 		onKind := request
 		onKind.Config.HostCluster = onKind.Config.HostCluster.OnKind()
 		for _, op := range []engine.Operation{
-			Install(request), Install(onKind), Check(request), Upgrade(request, false), Adopt(request, nil, recovery.Choice{}), UndoAdoption(request, recovery.Choice{}), PullImages(request),
+			Install(request), Install(onKind), Check(request), Upgrade(request, false, nil), Adopt(request, nil, recovery.Choice{}), UndoAdoption(request, recovery.Choice{}), PullImages(request),
 			RenewCertificates(request), RotateCA(request, nil), CompleteRotation(request, nil), ReplaceEtcdMember(request, 1), DefragmentEtcd(request),
-			Backup(request, "file"), Restore(request, &backupfile.File{}, recovery.Choice{}), Resume(request, recovery.Choice{}), Uninstall(request), Purge(request),
+			Backup(request, backup.Target{File: "file"}), Restore(request, &backupfile.File{}, recovery.Choice{}), Resume(request, recovery.Choice{}), Uninstall(request), Purge(request),
 			Join(target, member.JoinRequest{Mode: member.Pull, Estimator: true}), Unjoin(target, member.UnjoinRequest{}),
 			Promote(target, promote.Request{}), Demote(target, graph.Selection{}),
 		} {

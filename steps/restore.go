@@ -34,6 +34,9 @@ func Restore(request controlplane.Request, file *backupfile.File, choice recover
 		phases = endingAdoption(heldPhases(g, r.Resume, r.Resume.CompareOrHold))
 		phases[0].Steps = append(withPrefix("old-", stopOldSteps()), phases[0].Steps...)
 	}
+	if len(file.EstimatorKubeconfigs) > 0 { // they only read their members
+		phases[0].Steps = append(phases[0].Steps, step("estimators", "Estimators", r.StartEstimators).After(stepData))
+	}
 	op := reconcile.Apply("restore", request, r.Decide, phases...)
 	if request.Unavailable != nil { // the file can still be checked and described
 		op.Plan = func(context.Context) (engine.Plan, error) {

@@ -27,7 +27,7 @@ func (a *app) installCommand() *cobra.Command {
 			}
 			switch {
 			case allowUpgrade && reconcile.NeedsUpgrade(request):
-				return a.planAndRun(command.Context(), steps.Upgrade(request, false), "Upgrade?")
+				return a.planAndRun(command.Context(), steps.Upgrade(request, false, nil), "Upgrade?")
 			case !a.yes:
 				return a.planAndRun(command.Context(), steps.Install(request), "Install?")
 			}

@@ -2,10 +2,15 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/config/privatefile"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
 	"github.com/karmada-install/karmada-install/internal/engine"
@@ -18,7 +23,7 @@ import (
 func (a *app) restoreCommand() *cobra.Command {
 	var members fleetFlags
 	command := &cobra.Command{
-		Use:   "restore FILE",
+		Use:   "restore FILE | -",
 		Short: "Bring a control plane back from a backup, in place or on another host",
 		Long: "Bring a control plane back from a backup: in place, on an empty host, or with other storage. It has the backup's settings, and flags override them.\n" +
 			"If its controllers would change anything on a member, it lists that and stays held until resume. --dry-run checks and describes the file.",
@@ -27,7 +32,8 @@ func (a *app) restoreCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
-			file, err := a.openBackup(ctx, config.ExpandHome(args[0]))
+			file, done, err := a.openBackup(ctx, config.ExpandHome(args[0]))
+			defer done()
 			if err != nil && fault.From(err).Kind == fault.Refused { // the failure is run as an operation, so that the events have its cause
 				return a.run(ctx, engine.Operation{Command: "restore", Target: args[0], Phases: []engine.Phase{{Name: event.PhaseCheck}}}.Failing(err))
 			}
@@ -55,17 +61,30 @@ func (a *app) restoreCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) openBackup(ctx context.Context, path string) (*backupfile.File, error) {
+func (a *app) openBackup(ctx context.Context, path string) (file *backupfile.File, done func(), err error) {
+	done = func() {}
 	if !a.givesKey() && !a.noEncryption && interactive() && !a.yes && backupfile.NeedsPassphrase(path) {
 		if err := a.askPassphrase(ctx, "Passphrase of the backup:"); err != nil {
-			return nil, err
+			return nil, done, err
 		}
 	}
 	key, err := a.backupKey()
-	if err != nil {
-		return nil, err
+	switch {
+	case err != nil:
+		return nil, done, err
+	case path != "-":
+		file, err = backupfile.Open(path, key)
+		return file, done, err
+	case term.IsTerminal(int(os.Stdin.Fd())):
+		return nil, done, fault.Usagef("standard input is a terminal").Hintf("Pipe the backup in, or give the name of its file.")
 	}
-	return backupfile.Open(path, key)
+	spool, err := privatefile.Create(filepath.Join(os.TempDir(), "karmada-install-"+rand.Text()))
+	if err != nil {
+		return nil, done, err
+	}
+	_ = os.Remove(spool.Name()) // so that not even a kill leaves it; Windows allows that only once it is closed
+	file, err = backupfile.OpenStream(os.Stdin, spool, key)
+	return file, func() { _, _ = spool.Close(), os.Remove(spool.Name()) }, err
 }
 
 func (a *app) resumeCommand() *cobra.Command {

@@ -10,6 +10,7 @@ import (
 
 func (a *app) upgradeCommand() *cobra.Command {
 	var force bool
+	var members fleetFlags
 	command := &cobra.Command{
 		Use:   "upgrade",
 		Short: "Move an install to another version",
@@ -18,9 +19,14 @@ func (a *app) upgradeCommand() *cobra.Command {
 		Example: "  karmada-install upgrade --karmada-version " + config.DefaultVersion,
 		Args:    cobra.NoArgs,
 		RunE: a.withRequest(func(command *cobra.Command, request controlplane.Request) error {
-			return a.planAndRun(command.Context(), steps.Upgrade(request, force), "Upgrade?")
+			direct, err := members.direct()
+			if err != nil {
+				return err
+			}
+			return a.planAndRun(command.Context(), steps.Upgrade(request, force, direct), "Upgrade?")
 		}),
 	}
+	members.bind(command)
 	addSettings(command)
 	a.addAutomaticBackup(command)
 	command.Flags().BoolVar(&force, "force", false, "allow a downgrade or a skipped minor version")

@@ -20,6 +20,7 @@ type Config struct {
 	Images         Images       `json:"images,omitzero"`
 	Components     Components   `json:"components,omitzero"`
 	Failover       Failover     `json:"failover,omitzero"`
+	Backup         Backup       `json:"backup,omitzero"`
 	// FeatureGates are set in every Karmada component that has feature gates.
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 	// Patches change the objects on the host, after all other settings.
@@ -33,6 +34,14 @@ type Config struct {
 	Timeout  Timeout `json:"waitComponentReadyTimeout"`
 	// IgnoreChecks names preflight checks whose findings only warn. It applies to one run.
 	IgnoreChecks []string `json:"ignoreChecks,omitempty"`
+}
+
+// Backup has what applies to every backup of the install.
+type Backup struct {
+	// Recipients are public keys of age. Any one's secret key opens a backup.
+	Recipients []string `json:"recipients,omitempty"`
+	// MaxAge is how old the last backup may be before status has a problem. Zero means any age.
+	MaxAge Lifetime `json:"maxAge,omitzero"`
 }
 
 // Failover lets Karmada move workloads off a member that is down.

@@ -48,7 +48,7 @@ type Stored struct {
 }
 
 // restoring returns the settings that a restore starts from. They are the backup's, except that an install
-// with data keeps its storage and its address. s and backup may be nil.
+// with data keeps its storage, its address and the keys of its backups. s and backup may be nil.
 func (s *Stored) restoring(backup *Config) *Stored {
 	if backup == nil {
 		return s
@@ -58,7 +58,7 @@ func (s *Stored) restoring(backup *Config) *Stored {
 		c, kept := &restored.Config, s.Config.Clone()
 		kept.Components.APIServer.Component = c.Components.APIServer.Component
 		c.Etcd, c.Certificates, c.HostCluster, c.Components.APIServer = kept.Etcd, kept.Certificates, kept.HostCluster, kept.Components.APIServer
-		restored.HoldsData = true
+		c.Backup, restored.HoldsData = kept.Backup, true
 	}
 	return restored
 }
@@ -89,6 +89,7 @@ func (s *Stored) fileDefaults() Config {
 	}
 	local, stored := &defaults.Etcd.Local, s.Config.Etcd.Local
 	defaults.KarmadaVersion, defaults.Images.KubeTag, local.Version = s.Config.KarmadaVersion, s.Config.Images.KubeTag, stored.Version
+	defaults.Backup.Recipients = slices.Clone(s.Config.Backup.Recipients)
 	if s.HoldsData {
 		local.Replicas, local.StorageMode = stored.Replicas, stored.StorageMode
 		local.DataPath, local.StorageClass, local.PVCSize = stored.DataPath, stored.StorageClass, stored.PVCSize

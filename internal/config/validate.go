@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"maps"
 	"net/netip"
 	"path"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"filippo.io/age"
 	"github.com/distribution/reference"
 	"github.com/karmada-io/karmada/pkg/features"
 	corev1 "k8s.io/api/core/v1"
@@ -60,6 +62,17 @@ func (c *Config) problems() problems {
 	}
 	if c.Failover.Enabled && !c.Gates(NameControllerManager)[string(features.Failover)] {
 		p.addf(named("failover.enabled", "--failover"), "it needs the feature gate Failover, which the settings turn off")
+	}
+	if keys := c.Backup.Recipients; len(keys) > 0 {
+		recipients, err := age.ParseRecipients(strings.NewReader(strings.Join(keys, "\n")))
+		if err != nil || len(recipients) != len(keys) { // its text would show a secret key that was given by mistake
+			p.addf(named("backup.recipients", "--backup-recipients"), "each must be a public key of age, which begins with age1; age-keygen makes one")
+		} else if _, err := age.Encrypt(io.Discard, recipients...); err != nil {
+			p.addf(named("backup.recipients", "--backup-recipients"), "%v", err)
+		}
+	}
+	if c.Backup.MaxAge.Duration < 0 {
+		p.addf(named("backup.maxAge", "--backup-max-age"), "it cannot be negative")
 	}
 	c.HostCluster.validateKind(&p)
 	c.Images.validate(&p)

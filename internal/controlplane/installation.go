@@ -55,9 +55,14 @@ func New(command string, request Request, survey *preflight.Host, keys pki.Keys)
 		Command: command, Config: &request.Config, Stored: request.Stored, Host: request.Host, Survey: survey, BackupKey: request.BackupKey,
 		recorded: request.Stored, current: &current{keys: keys}, asFound: &asFound{},
 	}
+	recipients := request.Config.Backup.Recipients
 	if request.Stored != nil {
 		in.current.record = *request.Stored
+		if len(recipients) == 0 { // the run that removes them still takes a backup
+			recipients = request.Stored.Config.Backup.Recipients
+		}
 	}
+	in.BackupKey = in.BackupKey.And(recipients)
 	return in
 }
 

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/imagepull"
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
@@ -17,14 +18,15 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// Estimators moves the members' estimators along with an upgrade of the control plane.
-type Estimators struct {
-	// outdated are those whose new image is on the nodes.
+// Companions moves the members' estimators and agents along with an upgrade of the control plane.
+type Companions struct {
+	Direct karmada.Direct
+	// outdated are the estimators whose new image is on the nodes.
 	outdated []appsv1.Deployment
 }
 
-// Pulled adds the pull of their image to an operation.
-func (e *Estimators) Pulled(decide controlplane.Decide) controlplane.Decide {
+// Pulled adds the pull of the estimators' image to an operation.
+func (e *Companions) Pulled(decide controlplane.Decide) controlplane.Decide {
 	return func(ctx context.Context, in *controlplane.Installation) (controlplane.Operation, error) {
 		op, err := decide(ctx, in)
 		op.Pull = e.pull
@@ -33,7 +35,7 @@ func (e *Estimators) Pulled(decide controlplane.Decide) controlplane.Decide {
 }
 
 // pull continues without the image, which a bundle or a private registry may lack.
-func (e *Estimators) pull(ctx context.Context, run *controlplane.Locked, emit event.Sink) (err error) {
+func (e *Companions) pull(ctx context.Context, run *controlplane.Locked, emit event.Sink) (err error) {
 	e.outdated, err = member.OutdatedEstimators(ctx, run.Client, run.Config)
 	if len(e.outdated) == 0 {
 		return err
@@ -48,8 +50,8 @@ func (e *Estimators) pull(ctx context.Context, run *controlplane.Locked, emit ev
 	return ctx.Err()
 }
 
-// Upgrade also names the agents that are still at another version.
-func (e *Estimators) Upgrade(ctx context.Context, run *controlplane.Locked, api *kube.Cluster, progress *engine.Progress) error {
+// Upgrade comes after the control plane has moved.
+func (e *Companions) Upgrade(ctx context.Context, run *controlplane.Locked, api *kube.Cluster, progress *engine.Progress) error {
 	plane, err := karmada.NewControlPlane(api, run.Client, run.Manifests())
 	if err != nil {
 		return err
@@ -60,5 +62,9 @@ func (e *Estimators) Upgrade(ctx context.Context, run *controlplane.Locked, api 
 	if err := member.MoveEstimators(ctx, plane, e.outdated, progress); err != nil {
 		return err
 	}
-	return member.ReportAgents(ctx, plane, progress.Emit)
+	moved, err := member.MoveAgents(ctx, plane, e.Direct, run.Stored.Config.Image(config.NameAgent), progress)
+	if moved {
+		run.MarkChanged()
+	}
+	return err
 }

@@ -101,7 +101,9 @@ type Member struct {
 	Ready   bool   `json:"ready"`
 	Version string `json:"version,omitempty"`
 	Cause   string `json:"cause,omitempty"`
-	Drained bool   `json:"drained,omitempty"`
+	// AgentVersion is set for a pull member that Karmada's proxy reaches.
+	AgentVersion string `json:"agentVersion,omitempty"`
+	Drained      bool   `json:"drained,omitempty"`
 	// Since is when it last became ready or not ready.
 	Since      time.Time `json:"since,omitzero"`
 	Provider   string    `json:"provider,omitempty"`

@@ -121,9 +121,6 @@ func TestUpgradeBetweenReleases(t *testing.T) {
 		e.wantSame("the binding's mode", want, e.fieldOf(karmada, "default", "resourcebinding/"+name+"-configmap", purgeMode))
 		e.kubectl(karmada, "-n", "default", "delete", "propagationpolicy", name, "--timeout=2m")
 	}
-	// The old agent works with the new control plane, until a join moves it.
-	e.wantFleetWorks()
-	e.run(joinPull...)
 	e.wantSame("the agent", lab.KarmadaImage("karmada-agent", lab.KarmadaVersion), e.fieldOf(member2, installNamespace, "deployment/karmada-agent", "{..containers[0].image}"))
 	e.wantFleetWorks()
 	e.wantSame("the members", fleet, e.onMembers("fleet", 1))

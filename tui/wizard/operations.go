@@ -68,6 +68,8 @@ func (h *home) fix(command []string) tea.Cmd {
 		return h.join(command[1])
 	case "restore":
 		return h.restore()
+	case "backup":
+		return h.backUp()
 	case "resume":
 		return h.resume()
 	case "upgrade":
@@ -114,12 +116,13 @@ func (h *home) upgrade() tea.Cmd {
 
 func (h *home) backUp() tea.Cmd {
 	file, encryption, recipient := "karmada-"+h.now.Format("20060102-1504")+".backup", "passphrase", ""
+	hasNoKey := func() bool { return len(h.install().Settings.Backup.Recipients) == 0 }
 	command := func() []string {
 		return append([]string{"backup", pathOf(file)}, map[string][]string{"recipient": flag("recipient", recipient), "none": {"--no-encryption"}}[encryption]...)
 	}
 	return h.ask("backup", command,
 		&question{label: "File", title: "Which file should be written?", value: &file, isPath: true, check: checkGiven},
-		&question{label: "Encryption", title: "How is it encrypted?", help: "It holds the keys, and every member's token.", value: &encryption, options: []option{
+		&question{label: "Encryption", title: "How is it encrypted?", help: "It holds the keys, and every member's token.", value: &encryption, when: hasNoKey, options: []option{
 			{"passphrase", "Passphrase", "You type it next"}, {"recipient", "Public key", "One from age-keygen"}, {"none", "Not at all", "Only you can read the file"},
 		}},
 		&question{label: "Public key", title: "Which public key?", help: "It starts with age1.", value: &recipient, check: checkGiven,

@@ -36,7 +36,7 @@ func BeforeChange(ctx context.Context, run *controlplane.Locked, wanted controlp
 	required := wanted.Required && run.Stored.Status == state.Verified
 	switch {
 	case err == nil && required: // the reruns of a failed change must not displace the backup from before it
-		pruneBackups(filepath.Dir(run.Backup))
+		_ = prune(run.Backup, automaticBackupName, keptBackups)
 	case err == nil || ctx.Err() != nil:
 	case required && run.ServesItsData(ctx):
 		return Require(ctx, run.Installation, emit, err)
@@ -52,7 +52,7 @@ func Take(ctx context.Context, run *controlplane.Locked, source *discover.Karmad
 		return errors.New("etcd is not running")
 	}
 	path := filepath.Join(run.DataDir(), "backups", fmt.Sprintf("%s-before-%s.backup", time.Now().UTC().Format(TimeInName), before))
-	if _, err := write(ctx, run.Installation, source, path, emit, &rollout.LatestStatus{}); err != nil {
+	if _, err := write(ctx, run.Installation, source, toFile(path), emit, &rollout.LatestStatus{}); err != nil {
 		return err
 	}
 	run.Backup = path
@@ -73,11 +73,15 @@ func Require(ctx context.Context, in *controlplane.Installation, emit event.Sink
 	return ctx.Err()
 }
 
-// pruneBackups leaves every file alone that has another name than an automatic backup.
-func pruneBackups(directory string) {
-	entries, _ := os.ReadDir(directory) // they are sorted by name, and so the oldest is first
-	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return !automaticBackupName.MatchString(entry.Name()) })
-	for _, entry := range entries[:max(0, len(entries)-keptBackups)] {
-		_ = os.Remove(filepath.Join(directory, entry.Name()))
+// prune keeps a new backup and the latest others beside it, up to a count. It leaves every file alone that has another kind of name.
+func prune(latest string, name *regexp.Regexp, keep int) error {
+	directory := filepath.Dir(latest)
+	entries, err := os.ReadDir(directory) // they are sorted by name, and so the oldest is first
+	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool {
+		return !entry.Type().IsRegular() || !name.MatchString(entry.Name()) || entry.Name() == filepath.Base(latest)
+	})
+	for _, entry := range entries[:max(0, len(entries)-keep+1)] {
+		err = errors.Join(err, os.Remove(filepath.Join(directory, entry.Name())))
 	}
+	return err
 }

@@ -3,17 +3,21 @@ package backup
 import (
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karmada-install/karmada-install/internal/config/privatefile"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/backup/backupfile"
 	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
 	"github.com/karmada-install/karmada-install/internal/engine"
@@ -29,8 +33,15 @@ func describeEncryption(in *controlplane.Installation) string {
 	return "It is not encrypted, and holds the keys and every member's token. Like the admin kubeconfig, only you can read it."
 }
 
-// write returns the number of objects in the file.
-func write(ctx context.Context, in *controlplane.Installation, source *discover.Karmada, path string, emit event.Sink, progress rollout.Reporter) (objects int, err error) {
+// destination passes a writer to its argument, and keeps what was written only if that succeeds.
+type destination func(write func(io.Writer) error) error
+
+func toFile(path string) destination {
+	return func(write func(io.Writer) error) error { return privatefile.Stream(path, write) }
+}
+
+// write returns the number of objects in the backup.
+func write(ctx context.Context, in *controlplane.Installation, source *discover.Karmada, to destination, emit event.Sink, progress rollout.Reporter) (objects int, err error) {
 	m := source.Manifests
 	keys, err := source.LastingKeys()
 	if err != nil {
@@ -47,7 +58,7 @@ func write(ctx context.Context, in *controlplane.Installation, source *discover.
 	install := backupfile.Install{Header: backupfile.Header{Format: backupfile.Format, Taken: time.Now().UTC().Truncate(time.Second),
 		Source: in.Target()}, State: source.Record, Keys: keys}
 	var reading errgroup.Group
-	reading.Go(func() error { return readHost(ctx, in, &install) })
+	reading.Go(func() error { return readHost(ctx, in, &install, emit) })
 	reading.Go(func() (err error) {
 		install.Revision, err = CurrentRevision(ctx, in, client, source.Record, m.EtcdPrefix())
 		return err
@@ -55,7 +66,7 @@ func write(ctx context.Context, in *controlplane.Installation, source *discover.
 	if err := reading.Wait(); err != nil {
 		return 0, err
 	}
-	err = backupfile.Write(path, in.BackupKey, install, func(add func([]*etcdapi.Entry) error) error {
+	data := func(add func([]*etcdapi.Entry) error) error {
 		read := 0
 		return client.Read(ctx, m.EtcdPrefix(), install.Revision, func(page []*etcdapi.Entry, left int) error {
 			read += len(page)
@@ -67,9 +78,9 @@ func write(ctx context.Context, in *controlplane.Installation, source *discover.
 			objects += len(page)
 			return add(page)
 		})
-	})
-	if err != nil {
-		return 0, fmt.Errorf("cannot write the backup %s: %w", path, err)
+	}
+	if err := to(func(w io.Writer) error { return backupfile.Write(w, in.BackupKey, install, data) }); err != nil {
+		return 0, fmt.Errorf("cannot write the backup: %w", err)
 	}
 	if source.IsForeign() {
 		return objects, nil
@@ -97,7 +108,7 @@ func CurrentRevision(ctx context.Context, in *controlplane.Installation, client 
 	return revision, err
 }
 
-func readHost(ctx context.Context, in *controlplane.Installation, install *backupfile.Install) error {
+func readHost(ctx context.Context, in *controlplane.Installation, install *backupfile.Install, emit event.Sink) error {
 	var reading errgroup.Group
 	reading.Go(func() (err error) {
 		install.HostID, err = in.HostID(ctx)
@@ -110,6 +121,15 @@ func readHost(ctx context.Context, in *controlplane.Installation, install *backu
 	})
 	reading.Go(func() (err error) {
 		install.Estimators, err = EstimatedMembers(ctx, in)
+		install.EstimatorKubeconfigs = map[string][]byte{}
+		for _, member := range install.Estimators {
+			name := manifests.EstimatorSecret(member)
+			if secret, err := in.Host.CoreV1().Secrets(in.Config.Namespace()).Get(ctx, name, metav1.GetOptions{}); err == nil && secret.Data[name] != nil {
+				install.EstimatorKubeconfigs[member] = secret.Data[name]
+			} else {
+				emit.Warnf("The backup lacks the estimator of %s, because its kubeconfig in Secret %s cannot be read.", member, name)
+			}
+		}
 		return err
 	})
 	return reading.Wait()

@@ -32,6 +32,9 @@ func certAndKey(base string, from pki.Name) []file {
 // SharedSecret is what the estimators and karmadactl's addons mount.
 const SharedSecret = "karmada-cert"
 
+// EstimatorSecret names both the Secret and the key with the kubeconfig of a member's estimator, as every tool does.
+func EstimatorSecret(member string) string { return member + "-kubeconfig" }
+
 const signer = "signer"
 
 var serviceAccountKey = file{"service-account.key", pki.ServiceAccount}

@@ -57,7 +57,7 @@ func planUpgrade(in *controlplane.Installation) engine.Plan {
 	plan := engine.Plan{Summary: fmt.Sprintf("Karmada on %s goes from %s to %s. The CA, the data and all other settings stay.",
 		in.Target(), cmp.Or(in.Stored.Verified.Karmada, before.KarmadaVersion), in.Config.KarmadaVersion)}
 	if upgradeChangesAnything(in) {
-		plan.Summary += " Every leaf certificate is renewed, so all components except etcd restart."
+		plan.Summary += " Every leaf certificate is renewed, so all components except etcd restart. Estimators and the agents of pull members get the same version."
 	}
 	var images []event.Change
 	for _, name := range in.Config.Enabled() {

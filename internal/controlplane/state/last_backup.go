@@ -20,10 +20,11 @@ func RecordBackup(ctx context.Context, host *kube.Cluster, namespace string, tak
 	return err
 }
 
-// LastBackup is the zero time if none is known.
-func LastBackup(ctx context.Context, host *kube.Cluster, namespace string) (taken time.Time) {
+// LastBackup is the zero time if none is known. installed is when the install began.
+func LastBackup(ctx context.Context, host *kube.Cluster, namespace string) (taken, installed time.Time) {
 	if stored, err := host.CoreV1().ConfigMaps(namespace).Get(ctx, Name, metav1.GetOptions{}); err == nil {
 		taken, _ = time.Parse(time.RFC3339, stored.Annotations[lastBackupAnnotation])
+		installed = stored.CreationTimestamp.Time
 	}
-	return taken
+	return taken, installed
 }

@@ -38,6 +38,7 @@ type Monitor struct {
 	observer  *rollout.Observer
 	// nothingHiddenAt is when a search of all templates last found none hidden.
 	nothingHiddenAt time.Time
+	agents          agentVersions
 }
 
 // NewMonitor watches an install until ctx ends.
@@ -95,12 +96,16 @@ func (m *Monitor) Report(parent context.Context) (report.Status, error) {
 			})
 		}
 	}
-	group.Go(func() { r.Members, found.down = Members(ctx, m.host, p) })
+	group.Go(func() {
+		if r.Members, found.down = Members(ctx, m.host, p); found.down == nil {
+			m.agents.add(ctx, karmada, r.Members)
+		}
+	})
 	group.Go(func() { r.API.Reachable, r.API.Detail = reachable(ctx, p) })
 	group.Go(func() { r.Etcd = etcdapi.CheckHealth(ctx, m.host, p, stored.EtcdMembers()) })
 	r.Components = components
 	if !install.IsForeign() {
-		group.Go(func() { r.LastBackup = state.LastBackup(ctx, m.host, m.namespace) })
+		group.Go(func() { r.LastBackup, found.installed = state.LastBackup(ctx, m.host, m.namespace) })
 		r.Components = append(components, m.otherComponents(ctx, p.Config)...)
 	}
 	group.Wait()

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
@@ -28,6 +31,8 @@ type apiResults struct {
 	dataLost     bool
 	failedChecks []string
 	deadAPIs     map[string]string
+	// installed is when the install began.
+	installed time.Time
 	// hidden has the templates of unfinished promotions and demotions, by the value of their label.
 	hidden map[string][]string
 }
@@ -82,6 +87,8 @@ func (r judgement) judge(install *discover.Karmada, found apiResults, commands c
 	for _, cause := range found.failedChecks {
 		r.problemf("%s", cause)
 	}
+	r.judgeBackup(stored.Config.Backup.MaxAge, found.installed, commands)
+	r.judgeAgents(commands)
 	for _, name := range slices.Sorted(maps.Keys(found.deadAPIs)) {
 		r.problemf("APIService %s is not available, so no namespace can be deleted: %s; start its server, or delete it in Karmada", name, found.deadAPIs[name])
 	}
@@ -119,6 +126,30 @@ func (r judgement) judge(install *discover.Karmada, found apiResults, commands c
 		r.warnf("member %s is not ready: %s%s", member.Name, member.Cause, repair).Member = member.Name
 	}
 	r.Healthy = len(r.Problems) == 0
+}
+
+// judgeBackup gives an install the same time for its first.
+func (r judgement) judgeBackup(maxAge config.Lifetime, installed time.Time, commands cmdline.Target) {
+	last := cmp.Or(r.LastBackup, installed)
+	if maxAge.Duration > 0 && !last.IsZero() && time.Since(last) > maxAge.Duration {
+		r.problemf("no backup has been taken for %s, and backup.maxAge is %s; run: %s", duration.HumanDuration(time.Since(last)), &maxAge, commands.Installer("backup", "FILE")).
+			FixedBy("backup")
+	}
+}
+
+func (r judgement) judgeAgents(commands cmdline.Target) {
+	var behind []string
+	controlPlane, err := version.ParseSemantic(r.Version)
+	for _, member := range r.Members {
+		if agent, unknown := version.ParseSemantic(member.AgentVersion); err == nil && unknown == nil && agent.LessThan(controlPlane) {
+			behind = append(behind, fmt.Sprintf("%s (%s)", member.Name, member.AgentVersion))
+		}
+	}
+	if text := "these agents are older than the control plane: " + fault.FirstFew(behind); len(behind) > 0 && r.OwnedBy != "" {
+		r.warnf("%s", text)
+	} else if len(behind) > 0 {
+		r.warnf("%s; run: %s", text, commands.Installer("upgrade")).FixedBy("upgrade")
+	}
 }
 
 func repairOf(c report.Component) []string {

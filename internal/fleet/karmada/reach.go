@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kind"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -75,7 +76,7 @@ func (e *WrongClusterError) Unwrap() error { return e.Fault }
 
 // ProxyTo is a member behind the cluster proxy. Unlike Reach, it sends no request.
 func (p *ControlPlane) ProxyTo(name string) (*kube.Cluster, error) {
-	return p.API.Under(fmt.Sprintf("/apis/%s/clusters/%s/proxy", clusterv1alpha1.GroupVersion, name))
+	return karmadaapi.ProxyTo(p.API, name)
 }
 
 // AsKarmada connects to a member the way the control plane does: at its endpoint, with the token stored for it.

@@ -8,12 +8,11 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -27,7 +26,7 @@ func (j *Join) checkAgent(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	agents, err := findAgents(ctx, j.Cluster)
+	agents, err := karmadaapi.Agents(ctx, j.Cluster)
 	if err != nil {
 		return err
 	}
@@ -44,7 +43,7 @@ func (j *Join) checkAgent(ctx context.Context) (err error) {
 		return err
 	}
 	for _, agent := range agents {
-		if agent.Namespace != j.namespace() || !worksFor(&agent, j.Name) || stored == nil {
+		if agent.Namespace != j.namespace() || !karmadaapi.WorksFor(&agent, j.Name) || stored == nil {
 			return fault.Refusef("the member already runs an agent, Deployment %s/%s, for another name or another control plane", agent.Namespace, agent.Name).
 				Hintf("Unjoin it from that control plane. If the agent is no longer used, delete its Deployment.")
 		}
@@ -114,18 +113,4 @@ func (j *Join) checkAgentNodes(ctx context.Context) error {
 	}
 	return fault.Refusef("no node of the member can run the agent: %s", cmp.Or(fault.FirstFew(reasons), "it has no nodes")).
 		Hintf("Add a node that accepts ordinary pods, or join with --mode push, which runs nothing there.")
-}
-
-func findAgents(ctx context.Context, cluster *kube.Cluster) ([]appsv1.Deployment, error) {
-	list, err := cluster.AppsV1().Deployments("").List(ctx, metav1.ListOptions{FieldSelector: kube.Named(agentName).Fields})
-	if err != nil {
-		return nil, fmt.Errorf("cannot look for an agent on the member: %w", err)
-	}
-	return list.Items, nil
-}
-
-func worksFor(agent *appsv1.Deployment, member string) bool {
-	return slices.ContainsFunc(agent.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
-		return slices.Contains(slices.Concat(c.Command, c.Args), "--cluster-name="+member)
-	})
 }

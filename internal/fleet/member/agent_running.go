@@ -1,10 +1,8 @@
 package member
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509/pkix"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,6 +15,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/utils/ptr"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/controlplane/pki"
 	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -42,13 +41,12 @@ func FindAgent(ctx context.Context, plane *karmada.ControlPlane, record *cluster
 	if err != nil {
 		return nil, err
 	}
-	agents, err := findAgents(ctx, cluster)
-	i := slices.IndexFunc(agents, func(agent appsv1.Deployment) bool { return worksFor(&agent, record.Name) })
-	if i < 0 {
-		return nil, cmp.Or(err, errors.New("it runs no agent"))
+	deployment, err := karmadaapi.AgentOf(ctx, cluster, record.Name)
+	if err != nil {
+		return nil, err
 	}
-	stored, err := storedAgentConfig(ctx, cluster, agents[i].Namespace, api)
-	return &Agent{cluster, agents[i], stored}, err
+	stored, err := storedAgentConfig(ctx, cluster, deployment.Namespace, api)
+	return &Agent{cluster, deployment, stored}, err
 }
 
 func (a *Agent) checkKubeconfig() error {

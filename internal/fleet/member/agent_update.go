@@ -21,6 +21,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/rollout"
 	"github.com/karmada-install/karmada-install/internal/controlplane/status"
 	"github.com/karmada-install/karmada-install/internal/engine"
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -109,16 +110,22 @@ func changeAgents(ctx context.Context, plane *karmada.ControlPlane, direct karma
 		}
 		return change(ctx, record, agent, api)
 	})
-	left = slices.Sorted(maps.Keys(failures))
-	for _, name := range left {
-		progress.Emit(fault.Warning.Findingf("The agent of %s was not updated: %s", name, fault.Reason(failures[name])).
-			WithHint(fault.CommandHint("Its workloads keep running. To update it", status.RejoinCommand(name, plane.Commands))).Notice())
-	}
+	left = warnOfAgents(plane, failures, progress.Emit)
 	progress.Report(engine.Status{Ready: count - len(left), Desired: count})
 	if err == nil && count == 0 {
 		return nil, engine.Skip("no pull member")
 	}
 	return left, err
+}
+
+// warnOfAgents returns the names of the members.
+func warnOfAgents(plane *karmada.ControlPlane, failures map[string]error, emit event.Sink) []string {
+	names := slices.Sorted(maps.Keys(failures))
+	for _, name := range names {
+		emit(fault.Warning.Findingf("The agent of %s was not updated: %s", name, fault.Reason(failures[name])).
+			WithHint(fault.CommandHint("Its workloads keep running. To update it", status.RejoinCommand(name, plane.Commands))).Notice())
+	}
+	return names
 }
 
 func moveAddress(ctx context.Context, plane *karmada.ControlPlane, member *kube.Cluster, server *clientcmdapi.Cluster) error {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -44,7 +45,7 @@ func (u *Unjoin) CleanMember(ctx context.Context, progress *engine.Progress) err
 	if u.plane.Host == nil {
 		if _, err := u.member.CoreV1().ServiceAccounts(accessNamespace).Get(ctx, estimatorAccount(u.Name).name, metav1.GetOptions{}); err == nil {
 			progress.Emit.Warnf("Deployment and Service %s and Secret %s stay on the host: removing them needs the host's kubeconfig.",
-				estimatorName(u.Name), estimatorSecretName(u.Name))
+				estimatorName(u.Name), manifests.EstimatorSecret(u.Name))
 		}
 	}
 	if err := kube.Parallel(ctx, u.ownObjects(), u.member.Delete); err != nil {

@@ -32,8 +32,6 @@ const (
 // estimatorName is where the scheduler looks for a member's estimator.
 func estimatorName(member string) string { return names.GenerateEstimatorDeploymentName(member) }
 
-func estimatorSecretName(member string) string { return member + "-kubeconfig" }
-
 // estimatorAccount can only read. The user's own kubeconfig is never stored.
 func estimatorAccount(member string) account {
 	read := []string{"get", "list", "watch"}
@@ -48,7 +46,7 @@ func estimatorObjects(namespace, member string) []kube.Object {
 	return []kube.Object{
 		&appsv1.Deployment{ObjectMeta: manifests.Meta(namespace, estimatorName(member))},
 		&corev1.Service{ObjectMeta: manifests.Meta(namespace, estimatorName(member))},
-		&corev1.Secret{ObjectMeta: manifests.Meta(namespace, estimatorSecretName(member))},
+		&corev1.Secret{ObjectMeta: manifests.Meta(namespace, manifests.EstimatorSecret(member))},
 	}
 }
 
@@ -81,7 +79,7 @@ func (j *Join) estimatorDeployment(kubeconfig []byte) *appsv1.Deployment {
 }
 
 func (j *Join) plainEstimator(kubeconfig []byte) *appsv1.Deployment {
-	secret := estimatorSecretName(j.Name)
+	secret := manifests.EstimatorSecret(j.Name)
 	estimator := component{
 		meta: manifests.Meta(j.namespace(), estimatorName(j.Name)), container: estimatorComponent,
 		image: j.plane.Install.Config.Image(config.NameEstimator), settings: j.hostImageSettings(),
@@ -127,16 +125,31 @@ func (j *Join) StartEstimator(ctx context.Context, progress *engine.Progress) er
 	if err != nil {
 		return err
 	}
-	estimator, secret := j.estimatorDeployment(content), estimatorSecretName(j.Name)
-	err = j.plane.Host.ApplyAll(ctx,
-		&corev1.Secret{ObjectMeta: manifests.Meta(j.namespace(), secret), Data: map[string][]byte{secret: content}},
-		&corev1.Service{ObjectMeta: estimator.ObjectMeta, Spec: corev1.ServiceSpec{
-			Selector: estimator.Spec.Selector.MatchLabels, Ports: []corev1.ServicePort{{Name: "grpc", Port: estimatorPort, TargetPort: intstr.FromInt32(estimatorPort)}},
-		}})
-	if err != nil {
+	estimator := j.estimatorDeployment(content)
+	if err := j.plane.Host.ApplyAll(ctx, j.estimatorSupport(estimator, content)...); err != nil {
 		return err
 	}
 	return rollout.Observe(ctx, j.plane.Host, j.namespace(), kube.Selector{}).Rollout(ctx, estimator, progress)
+}
+
+func (j *Join) estimatorSupport(estimator *appsv1.Deployment, kubeconfig []byte) []kube.Object {
+	secret := manifests.EstimatorSecret(j.Name)
+	return []kube.Object{
+		&corev1.Secret{ObjectMeta: manifests.Meta(j.namespace(), secret), Data: map[string][]byte{secret: kubeconfig}},
+		&corev1.Service{ObjectMeta: estimator.ObjectMeta, Spec: corev1.ServiceSpec{
+			Selector: estimator.Spec.Selector.MatchLabels, Ports: []corev1.ServicePort{{Name: "grpc", Port: estimatorPort, TargetPort: intstr.FromInt32(estimatorPort)}},
+		}},
+	}
+}
+
+// RestoreEstimator starts one that the host lacks. It does not wait, since the estimator of a member that is down is never ready.
+func RestoreEstimator(ctx context.Context, plane *karmada.ControlPlane, member string, kubeconfig []byte) error {
+	if existing, err := estimatorOf(ctx, plane, member); existing != nil || err != nil {
+		return err
+	}
+	j := &Join{JoinRequest: JoinRequest{Name: member}, plane: plane}
+	estimator := j.estimatorDeployment(kubeconfig)
+	return plane.Host.ApplyAll(ctx, append(j.estimatorSupport(estimator, kubeconfig), estimator)...)
 }
 
 // InspectEstimator returns the state, events and log of the estimator's pods.

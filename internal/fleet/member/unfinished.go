@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
@@ -73,11 +74,11 @@ func (u *Unjoin) reachUnregistered(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	agents, err := findAgents(ctx, u.member)
+	agents, err := karmadaapi.Agents(ctx, u.member)
 	if err != nil {
 		return err
 	}
-	ownAgent := stored != nil && len(agents) == 1 && worksFor(&agents[0], u.Name)
+	ownAgent := stored != nil && len(agents) == 1 && karmadaapi.WorksFor(&agents[0], u.Name)
 	if !ownAgent && (len(agents) > 0 || u.record.Spec.ID == "") {
 		return fault.Refusef("the cluster at %s does not run the agent of %s for this control plane", u.member.REST.Host, u.Name).
 			Hintf("Check --cluster-kubeconfig. Without that flag, --force undoes the join only in Karmada.")

@@ -8,6 +8,7 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util/names"
 
+	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -116,9 +117,9 @@ func (u *Unjoin) findAgent(ctx context.Context) error {
 	if u.record.Spec.SyncMode != Pull {
 		return nil
 	}
-	agents, err := findAgents(ctx, u.member)
+	agents, err := karmadaapi.Agents(ctx, u.member)
 	for _, agent := range agents {
-		if worksFor(&agent, u.Name) {
+		if karmadaapi.WorksFor(&agent, u.Name) {
 			u.agentNamespace = agent.Namespace
 		}
 	}

@@ -1,15 +1,20 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
@@ -45,7 +50,7 @@ const estimatorTimeout = 45 * time.Second
 func MoveEstimators(parent context.Context, plane *karmada.ControlPlane, estimators []appsv1.Deployment, progress *engine.Progress) error {
 	observer := rollout.Observe(parent, plane.Host, plane.Install.Config.Namespace(), kube.Selector{})
 	image := plane.Install.Config.Image(config.NameEstimator)
-	patch := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":%q,"image":%q}]}}}}`, estimatorComponent, image)
+	patch := imagePatch(estimatorComponent, image)
 	return kube.Parallel(parent, estimators, func(ctx context.Context, estimator appsv1.Deployment) error {
 		ctx, cancel := context.WithTimeout(ctx, estimatorTimeout)
 		defer cancel()
@@ -57,43 +62,94 @@ func MoveEstimators(parent context.Context, plane *karmada.ControlPlane, estimat
 	})
 }
 
-// ReportAgents names the pull members whose agents do not run the install's version. Only a join can change an agent.
-func ReportAgents(ctx context.Context, plane *karmada.ControlPlane, emit event.Sink) error {
-	members, err := plane.Members(ctx)
-	if err != nil {
+// MoveAgents gives the agents of pull members the install's version. before is the image that the install had for them.
+// One that cannot be moved is a warning, and its old pod stays.
+func MoveAgents(ctx context.Context, plane *karmada.ControlPlane, direct karmada.Direct, before string, progress *engine.Progress) (moved bool, err error) {
+	c := plane.Install.Config
+	progress.Report(engine.Status{Detail: "waiting for the agents", Paused: true}) // each has a limit of its own
+	var mu sync.Mutex
+	outdated := map[string]*Agent{}
+	_, failures, err := EachAgent(ctx, plane, func(ctx context.Context, record *clusterv1alpha1.Cluster, api *clientcmdapi.Cluster) error {
+		if slices.ContainsFunc(c.Members, func(m config.Member) bool { return m.Name == record.Name && m.HasCredentials() }) {
+			return nil // this run joins a listed member again
+		}
+		agent, err := FindAgent(ctx, plane, record, direct, api)
+		if err == nil && (config.TagOf(agent.image()) != config.TagOf(c.Image(config.NameAgent)) || !agent.available()) {
+			mu.Lock()
+			defer mu.Unlock()
+			outdated[record.Name] = agent
+		}
 		return err
+	})
+	if err != nil {
+		return false, err
 	}
-	members = slices.DeleteFunc(members, func(cluster clusterv1alpha1.Cluster) bool {
-		listed := slices.ContainsFunc(plane.Install.Config.Members, func(m config.Member) bool { return m.Name == cluster.Name && m.HasCredentials() })
-		return cluster.Spec.SyncMode != Pull || listed // this run joins a listed member again
-	})
-	limited, cancel := context.WithTimeout(ctx, karmada.ResponseTimeout)
-	defer cancel()
-	return kube.Parallel(ctx, members, func(_ context.Context, cluster clusterv1alpha1.Cluster) error {
-		image, wanted := agentImageOf(limited, plane, cluster.Name), plane.Install.Config.KarmadaVersion
-		text := fmt.Sprintf("The agent of %s still runs %s, and the control plane %s.", cluster.Name, image, wanted)
-		if image == "" {
-			text = fmt.Sprintf("The agent of %s may be older than %s: Karmada cannot reach that member to check.", cluster.Name, wanted)
+	err = kube.Parallel(ctx, slices.Collect(maps.Keys(outdated)), func(ctx context.Context, name string) error {
+		image, err := nextImage(outdated[name].image(), before, c.Image(config.NameAgent))
+		if err == nil {
+			err = outdated[name].setImage(ctx, plane, name, image)
 		}
-		if config.TagOf(image) != wanted {
-			emit(event.Notice{Level: event.LevelWarning, Text: text, Hint: fault.CommandHint("To upgrade it", status.RejoinCommand(cluster.Name, plane.Commands))})
+		engine.Plan{Findings: renewalWarnings(name, image)}.Emit(progress.Emit)
+		mu.Lock()
+		defer mu.Unlock()
+		if moved = moved || err == nil; err != nil {
+			failures[name] = err
 		}
-		engine.Plan{Findings: renewalWarnings(cluster.Name, image)}.Emit(emit)
-		return nil
+		return ctx.Err()
 	})
+	warnOfAgents(plane, failures, progress.Emit)
+	return moved, err
 }
 
-// agentImageOf is empty if the cluster proxy does not reach the member.
-func agentImageOf(ctx context.Context, plane *karmada.ControlPlane, member string) string {
-	cluster, err := plane.ProxyTo(member)
-	if err != nil {
-		return ""
+// nextImage keeps a repository that was given for this member alone.
+func nextImage(running, before, wanted string) (string, error) {
+	repository, isTagged := strings.CutSuffix(running, ":"+config.TagOf(running))
+	switch {
+	case running == before:
+		return wanted, nil
+	case !isTagged || config.TagOf(wanted) == "":
+		return "", fmt.Errorf("its image %s cannot be moved by a tag", running)
 	}
-	agents, _ := findAgents(ctx, cluster)
-	if i := slices.IndexFunc(agents, func(agent appsv1.Deployment) bool { return worksFor(&agent, member) }); i >= 0 {
-		return agents[i].Spec.Template.Spec.Containers[0].Image
+	return repository + ":" + config.TagOf(wanted), nil
+}
+
+func (a *Agent) image() string { return a.deployment.Spec.Template.Spec.Containers[0].Image }
+
+func (a *Agent) setImage(ctx context.Context, plane *karmada.ControlPlane, member, image string) error {
+	if deployer, found := kube.DeployerOf(&a.deployment); found {
+		return fmt.Errorf("%s deploys it, and would set it back", deployer)
 	}
-	return ""
+	if release := a.deployment.Annotations["meta.helm.sh/release-name"]; release != "" {
+		return fmt.Errorf("Helm release %s deploys it, and would set it back", release)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	latest := &pausingLimit{timer: time.AfterFunc(agentTimeout, cancel)}
+	defer latest.timer.Stop()
+	observer := rollout.Observe(ctx, a.member, a.deployment.Namespace, kube.Selector{})
+	if err := observer.Patch(ctx, agentName, imagePatch(a.deployment.Spec.Template.Spec.Containers[0].Name, image), latest); err != nil {
+		return fmt.Errorf("its pod with %s did not start: %s", image, cmp.Or(latest.Cause(), err.Error()))
+	}
+	return observer.HandOverLease(ctx, agentName, plane.API.CoordinationV1().Leases(accessNamespace), agentLease(member), latest)
+}
+
+func imagePatch(container, image string) []byte {
+	return fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":%q,"image":%q}]}}}}`, container, image)
+}
+
+// pausingLimit does not count the time that a kubelet pulls.
+type pausingLimit struct {
+	engine.Status
+	timer *time.Timer
+}
+
+func (l *pausingLimit) Report(status engine.Status) {
+	if status.Paused {
+		l.timer.Stop()
+	} else if l.Paused {
+		l.timer.Reset(agentTimeout)
+	}
+	l.Status = status
 }
 
 // firstRenewingPatch has, for each 1.x with karmada-io/karmada#7275, the first patch release whose agent renews its certificate.

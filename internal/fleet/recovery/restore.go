@@ -20,6 +20,8 @@ import (
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
+	"github.com/karmada-install/karmada-install/internal/fleet/member"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -105,6 +107,17 @@ func (r *Restore) prepare(ctx context.Context, run *controlplane.Locked, emit ev
 	}, err
 }
 
+// StartEstimators brings back those of the backup.
+func (r *Restore) StartEstimators(ctx context.Context, run *controlplane.Locked, _ *engine.Progress) error {
+	plane, err := karmada.Connect(run.Client, run.Manifests())
+	if err != nil {
+		return err
+	}
+	return kube.Parallel(ctx, slices.Collect(maps.Keys(r.File.EstimatorKubeconfigs)), func(ctx context.Context, name string) error {
+		return member.RestoreEstimator(ctx, plane, name, r.File.EstimatorKubeconfigs[name])
+	})
+}
+
 // summarize says what the backup could not bring back.
 func (r *Restore) summarize(ctx context.Context, run *controlplane.Locked, emit event.Sink, result *event.Result) {
 	r.Resume.Summarize(ctx, run, emit, result)
@@ -126,7 +139,7 @@ func (r *Restore) summarize(ctx context.Context, run *controlplane.Locked, emit 
 	for _, name := range r.File.Estimators {
 		if !slices.Contains(running, name) {
 			join := run.Commands().Installer("join", name, "--estimator", "--cluster-kubeconfig", "FILE")
-			emit(fault.Warning.Findingf("Member %s had an estimator, which a backup does not hold.", name).
+			emit(fault.Warning.Findingf("Member %s had an estimator, which this backup does not hold.", name).
 				WithHint(fault.CommandHint("Once the control plane runs, join it again, with --mode pull if it has an agent", join)).Notice())
 		}
 	}

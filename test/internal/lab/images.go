@@ -75,6 +75,15 @@ func (b builder) pauseImage(ctx context.Context) (v1.Image, error) {
 	return bareImage("pause", pause)
 }
 
+// InstallerImage has the program as its entry point, as the release's image does.
+func InstallerImage(program string) (v1.Image, error) {
+	bare, err := bareImage("karmada-install", program)
+	if err != nil {
+		return nil, err
+	}
+	return mutate.Config(bare, v1.Config{Entrypoint: []string{"/karmada-install"}})
+}
+
 // bareImage holds one program and no shell.
 func bareImage(path, program string) (v1.Image, error) {
 	contents := files{path: program}

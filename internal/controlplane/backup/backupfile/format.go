@@ -17,12 +17,13 @@ const Format = 1
 
 // The entries of the archive. The header is the first, and the checksum the last.
 const (
-	headerEntry    = "backup.json"
-	stateDirectory = "state/"
-	keysDirectory  = "keys/"
-	crdsEntry      = "crds.tar.gz"
-	dataDirectory  = "data/"
-	checksumEntry  = "sha256"
+	headerEntry         = "backup.json"
+	stateDirectory      = "state/"
+	keysDirectory       = "keys/"
+	estimatorsDirectory = "estimators/"
+	crdsEntry           = "crds.tar.gz"
+	dataDirectory       = "data/"
+	checksumEntry       = "sha256"
 )
 
 // Header says when and where a backup was taken.
@@ -45,6 +46,8 @@ type Install struct {
 	Keys  pki.Keys
 	// CRDs is the release's packed archive, if the host kept it.
 	CRDs []byte
+	// EstimatorKubeconfigs has, by member, what its estimator reads it with.
+	EstimatorKubeconfigs map[string][]byte
 }
 
 // addToChecksum covers the name and the length too, so that no byte can move to another entry.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"filippo.io/age"
@@ -73,6 +74,15 @@ func Recipients(keys []string) (Key, error) {
 		parsed.recipients = append(parsed.recipients, recipients...)
 	}
 	return parsed, nil
+}
+
+// And also encrypts to some public keys that have been validated. A passphrase allows no other key beside it.
+func (k Key) And(keys []string) Key {
+	more, err := Recipients(keys)
+	if err == nil && !slices.ContainsFunc(k.recipients, func(r age.Recipient) bool { _, is := r.(*age.ScryptRecipient); return is }) {
+		k.recipients = slices.Concat(k.recipients, more.recipients)
+	}
+	return k
 }
 
 // IdentityFile reads the secret keys that age-keygen wrote.

@@ -35,11 +35,27 @@ type File struct {
 	DataID  types.UID
 
 	key Key
+	// open starts to read it again.
+	open func() (io.ReadCloser, error)
 }
 
 // Open reads a whole backup. Every error is a refusal.
 func Open(path string, key Key) (*File, error) {
-	f := &File{Path: path, key: key}
+	return check(&File{Path: path, key: key, open: func() (io.ReadCloser, error) { return openRegular(path) }})
+}
+
+// OpenStream is Open for a pipe. It copies that, as it is, to an empty file, since a backup is read twice.
+func OpenStream(stream io.Reader, spool *os.File, key Key) (*File, error) {
+	size, err := io.Copy(spool, stream)
+	if err != nil {
+		return nil, fault.Refusef("cannot keep the backup in a temporary file: %v", err).Hintf("Set TMPDIR to a directory with room for it.")
+	}
+	return check(&File{Path: "-", key: key, open: func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(spool, 0, size)), nil }})
+}
+
+func check(f *File) (*File, error) {
+	path := f.Path
+	f.EstimatorKubeconfigs = map[string][]byte{}
 	stateFiles, keyFiles := map[string]string{}, map[string][]byte{}
 	var err error
 	f.Checksum, err = f.each(func(name string, content []byte) error {
@@ -52,6 +68,8 @@ func Open(path string, key Key) (*File, error) {
 			stateFiles[base] = string(content)
 		case keysDirectory:
 			keyFiles[base] = content
+		case estimatorsDirectory:
+			f.EstimatorKubeconfigs[base] = content
 		case dataDirectory:
 			return eachPage(content, f.count)
 		}
@@ -121,7 +139,7 @@ func (f *File) Data(see func([]*etcdapi.Entry) error) error {
 
 // each passes on every entry, and returns the checksum if that is right.
 func (f *File) each(see func(name string, content []byte) error) (checksum string, err error) {
-	file, err := openRegular(f.Path)
+	file, err := f.open()
 	if err != nil {
 		return "", err
 	}
@@ -179,7 +197,7 @@ func readArchive(source io.Reader, see func(name string, content []byte) error) 
 // openRegular refuses a pipe, since a backup is read twice: to check it, and to load it.
 func openRegular(path string) (*os.File, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fault.Refusef("%s is not a regular file", path).Hintf("Give the file that backup wrote.")
+		return nil, fault.Refusef("%s is not a regular file", path).Hintf("Give the file that backup wrote, or - to read standard input.")
 	}
 	file, err := os.Open(path)
 	if err != nil {

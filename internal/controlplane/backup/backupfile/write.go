@@ -13,32 +13,29 @@ import (
 	"github.com/klauspost/compress/zstd"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
-	"github.com/karmada-install/karmada-install/internal/config/privatefile"
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcdapi"
 )
 
-// Write makes a backup file, or leaves the path as it was. data is to call add with each page of etcd's keys, without their prefix.
-func Write(path string, key Key, install Install, data func(add func([]*etcdapi.Entry) error) error) error {
-	return privatefile.Stream(path, func(file io.Writer) error {
-		encrypted, err := key.encrypt(file)
-		if err != nil {
+// Write sends a backup. data is to call add with each page of etcd's keys, without their prefix.
+func Write(to io.Writer, key Key, install Install, data func(add func([]*etcdapi.Entry) error) error) error {
+	encrypted, err := key.encrypt(to)
+	if err != nil {
+		return err
+	}
+	compressed, err := zstd.NewWriter(encrypted, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	w := &writer{archive: tar.NewWriter(compressed), sum: sha256.New(), install: install}
+	if err := w.writeAll(data); err != nil {
+		return err
+	}
+	for _, layer := range []io.Closer{w.archive, compressed, encrypted} {
+		if err := layer.Close(); err != nil {
 			return err
 		}
-		compressed, err := zstd.NewWriter(encrypted, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
-		if err != nil {
-			return err
-		}
-		w := &writer{archive: tar.NewWriter(compressed), sum: sha256.New(), install: install}
-		if err := w.writeAll(data); err != nil {
-			return err
-		}
-		for _, layer := range []io.Closer{w.archive, compressed, encrypted} {
-			if err := layer.Close(); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 type writer struct {
@@ -62,6 +59,9 @@ func (w *writer) writeAll(data func(add func([]*etcdapi.Entry) error) error) err
 	}
 	for name, content := range w.install.Keys.Files() {
 		files[keysDirectory+name] = content
+	}
+	for member, kubeconfig := range w.install.EstimatorKubeconfigs {
+		files[estimatorsDirectory+member] = kubeconfig
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if err := w.add(name, files[name]); err != nil {
