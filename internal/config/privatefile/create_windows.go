@@ -24,7 +24,7 @@ func Create(path string) (*os.File, error) {
 	}
 	security := windows.SecurityAttributes{SecurityDescriptor: onlyUser}
 	security.Length = uint32(unsafe.Sizeof(security))
-	handle, err := windows.CreateFile(name, windows.GENERIC_WRITE, 0, &security, windows.CREATE_NEW, windows.FILE_ATTRIBUTE_NORMAL, 0)
+	handle, err := windows.CreateFile(name, windows.GENERIC_READ|windows.GENERIC_WRITE, 0, &security, windows.CREATE_NEW, windows.FILE_ATTRIBUTE_NORMAL, 0)
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: path, Err: err}
 	}

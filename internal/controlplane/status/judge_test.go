@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/discover"
@@ -40,6 +41,15 @@ func TestJudge(t *testing.T) {
 			w.Config.Etcd.Local.ExtraArgs = []config.Arg{{Name: "quota-backend-bytes", Value: "8"}, {Name: "log-level", Value: "warn"}}
 			w.Etcd = []report.EtcdMember{{NoSpace: true, DatabaseBytes: 7, QuotaBytes: 8}, {NoSpace: true, DatabaseBytes: 9, QuotaBytes: 8}}
 		}, "--etcd-extra-args=--log-level=warn --etcd-extra-args=--quota-backend-bytes=18", ""},
+		"the last backup is too old": {func(w *world) {
+			w.Config.Backup.MaxAge.Duration, w.LastBackup = time.Hour, time.Now().Add(-2*time.Hour)
+		}, "no backup has been taken for 120m", ""},
+		"a new install has time for its first backup": {change: func(w *world) { w.Config.Backup.MaxAge.Duration, w.installed = time.Hour, time.Now() }},
+		"only an older agent is behind": {func(w *world) {
+			w.Members = []report.Member{
+				{Name: "old", Ready: true, AgentVersion: "v1.18.2"}, {Name: "same", Ready: true, AgentVersion: config.DefaultVersion}, {Name: "unread", Ready: true},
+			}
+		}, "", "older than the control plane: old (v1.18.2); run"},
 		"the data is lost, and nothing else is blamed": {func(w *world) {
 			w.dataLost, w.down, w.Components = true, errors.New("not found"), []report.Component{{Name: "kube-controller-manager"}}
 		}, "--etcd-start-empty", ""},

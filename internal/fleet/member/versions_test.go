@@ -1,6 +1,7 @@
 package member
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -11,6 +12,20 @@ func TestAgentsThatDoNotRenewAreNamed(t *testing.T) {
 	} {
 		if warned := len(renewalWarnings("east", "docker.io/karmada/karmada-agent:"+tag)) > 0; warned != want {
 			t.Errorf("%s: warned is %t", tag, warned)
+		}
+	}
+}
+
+func TestAnAgentKeepsItsOwnRepository(t *testing.T) {
+	const before, wanted = "docker.io/karmada/karmada-agent:v1.18.2", "new.example/karmada-agent:v1.19.2"
+	for running, want := range map[string]string{
+		before:                            wanted,
+		"edge.example:5000/agent:v1.18.0": "edge.example:5000/agent:v1.19.2",
+		"edge.example:5000/agent":         "",
+		"edge.example/agent:v1.18.2@sha256:" + strings.Repeat("0", 64): "",
+	} {
+		if got, err := nextImage(running, before, wanted); got != want || (err != nil) != (want == "") {
+			t.Errorf("%s becomes %q: %v", running, got, err)
 		}
 	}
 }

@@ -27,6 +27,9 @@ type Interpreter struct {
 	lua sync.Mutex
 }
 
+// thirdPartyRules are read once, because their YAML takes a tenth of a second.
+var thirdPartyRules = sync.OnceValue(thirdparty.NewConfigurableInterpreter)
+
 func newInterpreter(customizations []configv1alpha1.ResourceInterpreterCustomization, hooks *webhooks) *Interpreter {
 	var loaded []*configv1alpha1.ResourceInterpreterCustomization
 	for i := range customizations {
@@ -34,7 +37,7 @@ func newInterpreter(customizations []configv1alpha1.ResourceInterpreterCustomiza
 	}
 	custom := declarative.NewConfigurableInterpreter(nil)
 	custom.LoadConfig(loaded)
-	return &Interpreter{custom: custom, webhooks: hooks, thirdParty: thirdparty.NewConfigurableInterpreter(), native: native.NewDefaultInterpreter()}
+	return &Interpreter{custom: custom, webhooks: hooks, thirdParty: thirdPartyRules(), native: native.NewDefaultInterpreter()}
 }
 
 func LoadInterpreter(ctx context.Context, plane *karmada.ControlPlane) (*Interpreter, error) {

@@ -30,6 +30,8 @@ func sampleInstall(t *testing.T) Install {
 	return Install{
 		Header: Header{Format: Format, Taken: time.Unix(1e9, 0).UTC(), Source: "host/karmada-system", HostID: "host-id", Revision: 42},
 		State:  &state.State{Status: state.Verified, Config: config.Default()}, Keys: keys, CRDs: []byte("packed"),
+
+		EstimatorKubeconfigs: map[string][]byte{"eu-1": []byte("kubeconfig")},
 	}
 }
 
@@ -37,8 +39,8 @@ var identityEntry = &etcdapi.Entry{Key: []byte(IdentityKey), Value: []byte(`{"ap
 
 func write(t *testing.T, key Key, install Install, pages ...[]*etcdapi.Entry) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "test.backup")
-	err := Write(path, key, install, func(add func([]*etcdapi.Entry) error) (err error) {
+	var content bytes.Buffer
+	err := Write(&content, key, install, func(add func([]*etcdapi.Entry) error) (err error) {
 		for _, page := range pages {
 			err = errors.Join(err, add(page))
 		}
@@ -47,7 +49,7 @@ func write(t *testing.T, key Key, install Install, pages ...[]*etcdapi.Entry) st
 	if err != nil {
 		t.Fatal(err)
 	}
-	return path
+	return textFile(t, content.String())
 }
 
 func newKey(t *testing.T) Key {
@@ -171,14 +173,51 @@ func TestFormat1OpensWhole(t *testing.T) {
 	}
 }
 
-func TestAFailedBackupLeavesTheEarlierOne(t *testing.T) {
-	path := textFile(t, "earlier")
-	err := Write(path, Key{}, sampleInstall(t), func(add func([]*etcdapi.Entry) error) error {
-		return errors.Join(add([]*etcdapi.Entry{identityEntry}), errors.New("etcd is gone"))
-	})
-	content, _ := os.ReadFile(path)
-	if entries, _ := os.ReadDir(filepath.Dir(path)); err == nil || string(content) != "earlier" || len(entries) != 1 {
-		t.Errorf("%v leaves %q among %v", err, content, entries)
+func openStream(t *testing.T, content []byte, key Key) (*File, error) {
+	t.Helper()
+	spool, err := os.CreateTemp(t.TempDir(), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = spool.Close() })
+	return OpenStream(bytes.NewReader(content), spool, key)
+}
+
+func TestAStreamOpensOnlyIfItsBackupHasFinished(t *testing.T) {
+	key, install := newKey(t), sampleInstall(t)
+	for _, failure := range []error{nil, errors.New("etcd is gone")} {
+		var stream bytes.Buffer
+		err := Write(&stream, key, install, func(add func([]*etcdapi.Entry) error) error {
+			return errors.Join(add([]*etcdapi.Entry{identityEntry}), failure)
+		})
+		file, refusal := openStream(t, stream.Bytes(), key)
+		if !errors.Is(err, failure) || (refusal == nil) != (failure == nil) {
+			t.Fatalf("after %v, writing gives %v and reading %v", failure, err, refusal)
+		}
+		if failure != nil {
+			continue
+		}
+		read := 0
+		err = file.Data(func(page []*etcdapi.Entry) error { read += len(page); return nil })
+		if err != nil || read != 1 || string(file.EstimatorKubeconfigs["eu-1"]) != "kubeconfig" {
+			t.Errorf("it has %d objects and the estimators %q: %v", read, file.EstimatorKubeconfigs, err)
+		}
+	}
+}
+
+func TestStoredRecipientsOpenEveryBackup(t *testing.T) {
+	stored, err := age.GenerateX25519Identity()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, given := range []Key{{}, newKey(t)} {
+		path := write(t, given.And([]string{stored.Recipient().String()}), sampleInstall(t), []*etcdapi.Entry{identityEntry})
+		if _, err := Open(path, Key{identities: []age.Identity{stored}}); err != nil {
+			t.Error(err)
+		}
+		if _, err := Open(path, Key{}); err == nil {
+			t.Error("it opens without a key")
+		}
 	}
 }
 

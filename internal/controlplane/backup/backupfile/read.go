@@ -50,7 +50,10 @@ func OpenStream(stream io.Reader, spool *os.File, key Key) (*File, error) {
 	if err != nil {
 		return nil, fault.Refusef("cannot keep the backup in a temporary file: %v", err).Hintf("Set TMPDIR to a directory with room for it.")
 	}
-	return check(&File{Path: "-", key: key, open: func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(spool, 0, size)), nil }})
+	if size == 0 {
+		return nil, fault.Refusef("standard input is empty").Hintf("Check the program that should send the backup.")
+	}
+	return check(&File{Path: "<stdin>", key: key, open: func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(spool, 0, size)), nil }})
 }
 
 func check(f *File) (*File, error) {
