@@ -60,13 +60,14 @@ const operatorResource = `apiVersion: operator.karmada.io/v1alpha1
 kind: Karmada
 metadata: {namespace: karmada-system, name: %[1]s}
 spec:
+  featureGates: {MultiClusterService: true}
   crdTarball: {httpSource: {url: "%[2]s"}}
   components:
     etcd: {local: {imageTag: %[3]s}}
     karmadaAPIServer: {imageTag: %[4]s, serviceType: NodePort}
     kubeControllerManager: {imageTag: %[4]s}
     karmadaAggregatedAPIServer: {imageTag: %[5]s}
-    karmadaControllerManager: {imageTag: %[5]s, featureGates: {MultiClusterService: true}}
+    karmadaControllerManager: {imageTag: %[5]s}
     karmadaScheduler: {imageTag: %[5]s, extraArgs: {v: "3"}}
     karmadaWebhook: {imageTag: %[5]s}
     karmadaMetricsAdapter: {imageTag: %[5]s, replicas: 1}

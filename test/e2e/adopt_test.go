@@ -99,8 +99,9 @@ func TestAdoptionOfKarmadactl(t *testing.T) {
 	e.run("restore", backups[0], "--dry-run").wantText("member1", "member2")
 }
 
-const chartEncryption = `{apiVersion: apiserver.config.k8s.io/v1, kind: EncryptionConfiguration,
-  resources: [{resources: [secrets], providers: [{aescbc: {keys: [{name: one, secret: MDEyMzQ1Njc4OWFiY2RlZg==}]}}, {identity: {}}]}]}`
+const chartEncryption = `apiVersion: apiserver.config.k8s.io/v1
+kind: EncryptionConfiguration
+resources: [{resources: [secrets], providers: [{aescbc: {keys: [{name: one, secret: MDEyMzQ1Njc4OWFiY2RlZg==}]}}, {identity: {}}]}]`
 
 func TestAdoptionOfTheChart(t *testing.T) {
 	e := newLab(t, lab.Options{Members: 2, MemberNodes: 2})

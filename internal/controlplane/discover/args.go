@@ -25,7 +25,8 @@ var extensionAuditArgs = []string{"--audit-log-path=-", "--audit-log-maxage=0", 
 
 // connectingFlags say how the components reach each other and their data, which karmada-install decides anew.
 var connectingFlags = []string{
-	"bind-address", "secure-port", "metrics-bind-address", "health-probe-bind-address", "etcd-servers", "etcd-prefix", "apiserver-count",
+	"bind-address", "secure-port", "metrics-bind-address", "health-probe-bind-address", "apiserver-count",
+	"etcd-servers", "etcd-prefix", "etcd-cafile", "etcd-certfile", "etcd-keyfile",
 	"leader-elect-resource-namespace", "encryption-provider-config", "encryption-provider-config-automatic-reload",
 	"name", "listen-peer-urls", "listen-client-urls", "listen-metrics-urls", "advertise-client-urls", "initial-advertise-peer-urls",
 	"initial-cluster", "initial-cluster-state", "initial-cluster-token", "cipher-suites", "data-dir", "wal-dir", "config-file",
