@@ -27,7 +27,8 @@ func failOver(e *env, namespace string) {
 	e.apply(karmada, strings.Replace(theirClaim, "placement: {", "placement: {clusterTolerations: [{operator: Exists}], ", 1))
 	e.awaitField(karmada, "theirs", "resourcebinding/data-persistentvolumeclaim", "{.spec.placement.clusterTolerations[0].operator}", "Exists")
 	// Evictions end sooner than by default, so that the outages need not last for ten minutes.
-	e.install("--failover", "--failover-after=5s", "--karmada-controller-manager-extra-args=--graceful-eviction-timeout=15s", unhurried)
+	// Karmada notices a push and a pull member's outage at different times, and the wait must be longer than that difference.
+	e.install("--failover", "--failover-after=30s", "--karmada-controller-manager-extra-args=--graceful-eviction-timeout=15s", unhurried)
 	e.apply(karmada, theirClaim) // as a policy that is written later
 	claim := e.fieldOf(member1, "theirs", "pvc/data", "{.metadata.uid}")
 	e.run(placeArgs(namespace, member1, "--failover")...)
@@ -68,7 +69,18 @@ func failOver(e *env, namespace string) {
 	e.wantSame("the pods that were taken back", pods, e.podsOf(member1, namespace, 6))
 	e.wantSettled(namespace)
 
+	// The standby fails in its turn.
 	failOverAndReturn()
+	startSecond = e.stop(lab.APIServerService(member2))
+	for _, name := range []string{"web", "api"} {
+		e.awaitField(karmada, namespace, "resourcebinding/"+name+"-deployment", "{.spec.clusters[*].name}{.spec.gracefulEvictionTasks}", member1)
+	}
+	startSecond()
+	e.wantSame("the pods that Karmada took back", pods, e.podsOf(member1, namespace, 6))
+	e.awaitFindings([]mistake{{name: "web", reason: report.PreservedUnmanaged, cause: member2}, {name: "api", reason: report.PreservedUnmanaged, cause: member2}}, "-n", namespace)
+	e.run(placeArgs(namespace, member1, "--failover")...)
+	e.awaitRunning(namespace, "member1: api=1 db=1 web=4; member2:")
+
 	e.run(placeArgs(namespace, member2)...)
 	e.awaitRunning(namespace, "member1: db=1; member2: api=1 web=4")
 	e.wantSettled(namespace)

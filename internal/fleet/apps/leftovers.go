@@ -152,10 +152,11 @@ func (f *fleet) placeHint(s *subject, member string) string {
 	placement := policy.Spec.Placement.DeepCopy()
 	affinities, words := objects.AffinitiesOf(placement), []string{s.Argument(), "-n", s.Namespace}
 	current := strings.Join(objects.CountsOf(s.binding.Spec.Clusters).Members(), ",")
-	if !slices.Contains(affinities[0].ClusterNames, member) || !failover.IsOn(*placement) {
+	main, isMain := strings.Join(affinities[0].ClusterNames, ","), slices.Contains(affinities[0].ClusterNames, member)
+	if !failover.IsOn(*placement) || !isMain && current != main {
 		return fault.CommandHint("To stop it there", f.commands.Installer("place", append(words, "-C", current)...))
 	}
-	words = append(words, "-C", strings.Join(affinities[0].ClusterNames, ","), "--failover")
+	words = append(words, "-C", main, "--failover")
 	if len(affinities) > 1 {
 		words = append(words, "--standby", strings.Join(affinities[1].ClusterNames, ","))
 	}
@@ -165,6 +166,9 @@ func (f *fleet) placeHint(s *subject, member string) string {
 			weights = append(weights, fmt.Sprintf("%s=%d", strings.Join(rule.TargetCluster.ClusterNames, ""), rule.Weight))
 		}
 		words = append(words, "--weights", strings.Join(weights, ","))
+	}
+	if !isMain {
+		return fault.CommandHint("To stop it there", f.commands.Installer("place", words...))
 	}
 	return fault.CommandHint("To stop it, place the workload on "+current+" alone. To take it back", f.commands.Installer("place", words...))
 }

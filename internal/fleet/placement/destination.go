@@ -77,14 +77,20 @@ func (p *Plan) setDestination(e *entry, to destination) {
 		// Karmada takes its label off an evicted copy. If all members were down, it must take that copy back with nobody's help.
 		e.spec.ConflictResolution, e.spec.PreserveResourcesOnDeletion = policyv1alpha1.ConflictOverwrite, new(true)
 		if len(to.standby) > 0 {
-			placement.ClusterAffinities = []policyv1alpha1.ClusterAffinityTerm{
-				{AffinityName: "main", ClusterAffinity: *placement.ClusterAffinity},
-				{AffinityName: "standby", ClusterAffinity: policyv1alpha1.ClusterAffinity{ClusterNames: slices.Sorted(slices.Values(to.standby))}},
-			}
-			placement.ClusterAffinity = nil
+			placement.ClusterAffinity, placement.ClusterAffinities = nil, to.failoverOrder()
 		}
 	}
 	e.spec.Placement = placement
+}
+
+// failoverOrder names the members again after the standby, because Karmada's scheduler never goes back to an earlier group.
+func (to destination) failoverOrder() []policyv1alpha1.ClusterAffinityTerm {
+	group := func(name string, members []string) policyv1alpha1.ClusterAffinityTerm {
+		return policyv1alpha1.ClusterAffinityTerm{AffinityName: name, ClusterAffinity: policyv1alpha1.ClusterAffinity{ClusterNames: slices.Sorted(slices.Values(members))}}
+	}
+	return []policyv1alpha1.ClusterAffinityTerm{
+		group("main", to.members), group("standby", to.standby), group("main-again", to.members), group("any", slices.Concat(to.members, to.standby)),
+	}
 }
 
 // specOf has what the scheduler looks at, with the placement that the object will have.
@@ -135,7 +141,8 @@ func (p *Plan) predict(i *item) {
 			lacksAPI := i.entry == nil && !spec.TargetContains(name) && record.APIEnablement(i.Existing.GroupVersionKind()) != clusterv1alpha1.APIEnabled
 			return lacksAPI || record.DeletionTimestamp != nil || !util.ClusterMatches(record, *affinity) || p.whyClosed(spec, name) != ""
 		})
-		if i.candidates = append(i.candidates, fitting...); first == nil && len(fitting) > 0 {
+		i.candidates = sets.List(sets.New(i.candidates...).Insert(fitting...))
+		if first == nil && len(fitting) > 0 {
 			first = fitting
 		}
 	}
