@@ -80,7 +80,7 @@ func (e *env) installOperator(name string) {
 	e.apply(host, namespaceYAML(installNamespace))
 	e.kubectl(host, "apply", "--server-side", "-f", filepath.Join(manifests, "crds"), "-f", filepath.Join(manifests, "deploy"))
 	e.kubectl(host, "-n", installNamespace, "set", "image", "deployment/karmada-operator", "*="+lab.OperatorImage)
-	e.kubectl(host, "wait", "--for=condition=Established", "crd/karmadas.operator.karmada.io")
+	e.awaitEstablished(host, "karmadas.operator.karmada.io")
 	crds := e.newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, e.Cache.CRDs(lab.KarmadaVersion)) }))
 	crds.Start()
 	_, etcdTag, _ := strings.Cut(lab.EtcdImage, ":")

@@ -138,16 +138,24 @@ func (p *process) signal(signal os.Signal) {
 // if the process ends without one.
 func waitEvent[B event.Body](p *process, matches func(B) bool) B {
 	p.t.Helper()
+	body, came := waitEventOrEnd(p, matches)
+	if !came {
+		p.t.Fatalf("the awaited %T never came from %s", body, p.wait())
+	}
+	return body
+}
+
+func waitEventOrEnd[B event.Body](p *process, matches func(B) bool) (body B, came bool) {
 	for seen, ended := -1, false; ; {
 		if size := p.stdout.Len(); size != seen {
 			seen = size
 			bodies := eventsOf[B](p.soFar())
 			if i := slices.IndexFunc(bodies, matches); i >= 0 {
-				return bodies[i]
+				return bodies[i], true
 			}
 		}
 		if ended {
-			p.t.Fatalf("the awaited %T never came from %s", *new(B), p.wait())
+			return body, false
 		}
 		select {
 		case <-p.ended:

@@ -75,6 +75,17 @@ func (e *env) awaitField(cluster, namespace, object, path, want string) {
 	})
 }
 
+// awaitEstablished tries again, because kubectl wait fails on a CRD that has no conditions yet.
+func (e *env) awaitEstablished(cluster, crd string) {
+	e.t.Helper()
+	e.eventually(crd+" is established", func() error {
+		if out := e.tryKubectl(cluster, "wait", "--for=condition=Established", "crd/"+crd); out.code != 0 {
+			return fmt.Errorf("%s", out)
+		}
+		return nil
+	})
+}
+
 func (e *env) awaitGone(cluster, namespace, object string) {
 	e.t.Helper()
 	e.awaitField(cluster, namespace, object, "{.metadata.name}", "")

@@ -237,7 +237,7 @@ spec:
   versions:
   - {name: v1beta1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 `)
-	e.kubectl(member1, "wait", "crd/nodes.metrics.k8s.io", "--for=condition=Established", "--timeout=4m")
+	e.awaitEstablished(member1, "nodes.metrics.k8s.io")
 	e.apply(member1, `
 apiVersion: metrics.k8s.io/v1beta1
 kind: NodeMetrics

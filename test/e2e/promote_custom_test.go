@@ -30,7 +30,7 @@ spec:
   names: {plural: %[1]s, kind: %[4]s}
   versions: [{name: %[3]s, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `, plural, group, version, kind, scope))
-	e.kubectl(member1, "wait", "--for=condition=Established", "crd/"+plural+"."+group)
+	e.awaitEstablished(member1, plural+"."+group)
 	return plural + "." + group
 }
 

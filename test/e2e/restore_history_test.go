@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
+	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -122,17 +124,24 @@ func (h *history) installer(args ...string) bool {
 	return out.code == 0
 }
 
-// move reports whether it has got as far as changing anything.
-func (h *history) move(args ...string) bool {
-	out := h.try(append(args, "--yes", "--timeout=3s")...)
+// move is interrupted when it waits for the new copies, since no pod runs here.
+func (h *history) move(args ...string) *outcome {
+	run := h.start(append(args, "--yes", "--timeout=30s")...)
+	if _, waits := waitEventOrEnd(run, func(step event.Step) bool { return step.ID == "start" && step.State == event.StepRunning }); waits {
+		_ = run.cmd.Process.Signal(os.Interrupt) // it may have had nothing to wait for, and have ended
+	}
+	out := run.wait()
 	h.log = append(h.log, fmt.Sprint(args, out.code))
-	return out.code == 0 || out.code == 1
+	return out
 }
+
+// hasBegun reports whether a move has got as far as changing anything.
+func hasBegun(move *outcome) bool { return len(eventsOf[event.Step](move)) > 0 }
 
 // wantMoved accepts every conflict, so that the command gets as far as changing the member's taint.
 func (h *history) wantMoved(args ...string) {
-	if !h.move(append(args, "--overwrite")...) {
-		h.t.Fatalf("%v was refused: %v", args, h.log)
+	if out := h.move(append(args, "--overwrite")...); !hasBegun(out) {
+		h.t.Fatalf("refused: %s", out)
 	}
 }
 
@@ -219,11 +228,10 @@ var historyActions = []struct {
 		}
 		return h.installer("promote", "deployment", name, "-C", from, "--preserve-resources-on-deletion="+preserve)
 	}},
-	// No pod runs here, so a move that starts a copy is left unfinished.
 	{"place", func(h *history) bool {
 		h.create(member1, pausedDeploymentYAML(h.namespace, "local", ""))
 		return h.installer("promote", "deployment", "local", "-C", member1) &&
-			h.move(append([]string{"place", "deployment/local", "-n", h.namespace, "-C", h.members()}, strings.Fields(h.oneOf("", "--split"))...)...)
+			hasBegun(h.move(append([]string{"place", "deployment/local", "-n", h.namespace, "-C", h.members()}, strings.Fields(h.oneOf("", "--split"))...)...))
 	}},
 	{"demote", func(h *history) bool {
 		object := h.oneOf("deployment/a", "deployment/b", "deployment/local", "configmap/extra")
