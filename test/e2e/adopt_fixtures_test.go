@@ -113,7 +113,7 @@ func (e *env) newForeignFleet() *foreignFleet {
 	e.t.Helper()
 	e.run(e.joinArgs(member1, "--mode", "pull")...)
 	e.run(e.joinArgs(member2)...)
-	e.apply(karmada, fleetYAML("fleet")+configMapYAML("fleet", "settings", "one")+deploymentYAML("fleet", "web", 1, "settings"))
+	e.apply(karmada, fleetYAML("fleet")+sentConfigMapYAML("fleet", "settings", "one")+deploymentYAML("fleet", "web", 1, "settings"))
 	return e.recordForeignFleet()
 }
 
