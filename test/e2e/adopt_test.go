@@ -150,10 +150,10 @@ func TestAdoptionOfTheOperator(t *testing.T) {
 	e.kubectl(host, "-n", installNamespace, "delete", "karmada/fleet", "--wait=false")
 	e.run(adoption...).wantState("resumed")
 	e.kubectl(host, "-n", installNamespace, "wait", "--for=delete", "karmada/fleet", "statefulset/fleet-karmada-etcd", "--timeout=2m")
+	e.tryDiff().wantCode(0)
 	fleet.wantKept()
 	e.run("config", "export").wantText("metrics-adapter", "MultiClusterService: true", "NodeRestriction", "storageMode: hostPath")
 	e.run("kubeconfig", "--list").wantText("ada")
-	e.tryDiff().wantCode(0)
 
 	// The backup of the operator's install is also its disaster recovery.
 	e.run("uninstall", "--yes", "--purge-data")
