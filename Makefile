@@ -40,7 +40,7 @@ try: build ## Install Karmada on a throwaway cluster; ON=kind or ON=lab picks it
 bench: build ## Compare with karmadactl init; ARGS='-cases present -runs 3' selects
 	KARMADA_INSTALL_BIN=$(CURDIR)/$(INSTALLER) go run ./test/bench $(ARGS)
 
-demo: build lab ## Regenerate the demo's recording, cast and GIF; see docs/wizard.md
+demo: build lab ## Regenerate the demo's recording, cast and GIF; see docs/testing.md
 	test/demo/record.sh
 	$(MAKE) build
 	test/demo/film.sh

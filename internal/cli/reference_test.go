@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,58 +47,49 @@ func TestEverySettingsFlagIsInTheManual(t *testing.T) {
 	})
 }
 
-// referencePage describes a flag once: a setting in configuration.md, and one that several commands share at the top.
-func referencePage(root *cobra.Command) string {
-	root.InitDefaultCompletionCmd()
-	commands := commandsUnder(root)
-	uses, shared := map[string]int{}, []string{}
-	for _, command := range commands {
+func TestEveryCommandsFlagIsInTheManual(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	var manual []byte
+	for _, page := range slices.DeleteFunc(pages, func(page string) bool { return filepath.Base(page) == "commands.md" }) {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual = append(manual, text...)
+	}
+	for _, command := range commandsUnder((&app{}).root()) {
 		for _, f := range ownFlags(command) {
-			row := flagRow(f)
-			if uses[row]++; uses[row] == 2 && !isSetting(f) {
-				shared = append(shared, row)
+			if !isSetting(f) && !regexp.MustCompile(`--`+f.Name+`[^a-z-]|\W-`+cmp.Or(f.Shorthand, "-"+f.Name)+` `).Match(manual) {
+				t.Errorf("no page explains %s --%s", command.CommandPath(), f.Name)
 			}
 		}
 	}
-	// A name must have one meaning in that table.
-	nameOf := func(row string) string { return strings.Fields(row)[1] }
-	slices.SortStableFunc(shared, func(a, b string) int { return cmp.Or(cmp.Compare(nameOf(a), nameOf(b)), uses[b]-uses[a]) })
-	shared = slices.CompactFunc(shared, func(a, b string) bool { return nameOf(a) == nameOf(b) })
+}
 
-	var global []string
+// referencePage only names a command's flags, since the page on its topic explains them.
+func referencePage(root *cobra.Command) string {
+	root.InitDefaultCompletionCmd()
+	page := &strings.Builder{}
+	fmt.Fprint(page, "# Commands\n\n<!-- Generated from the command tree: go test ./internal/cli -update -->\n\n",
+		"With no command, it installs. `COMMAND --help` has examples, and explains each flag. Every command takes these:\n\n| Flag | Meaning |\n|---|---|\n")
 	root.PersistentFlags().VisitAll(func(f *pflag.Flag) {
 		if !f.Hidden {
-			global = append(global, flagRow(f))
+			fmt.Fprint(page, flagRow(f))
 		}
 	})
-	page := &strings.Builder{}
-	fmt.Fprint(page, "# Commands\n\n<!-- Generated from the command tree: go test ./internal/cli -update -->\n\n")
-	fmt.Fprintf(page, "%s\n\nEvery command takes these flags:\n%s\nSeveral share these, and some [settings](configuration.md#keys-and-flags):\n%s",
-		root.Long, flagTable(global), flagTable(shared))
-	for _, command := range commands {
-		use := strings.TrimSuffix(strings.TrimPrefix(command.UseLine(), root.Name()+" "), " [flags]")
-		fmt.Fprintf(page, "\n## %s\n\n%s\n", use, cmp.Or(strings.TrimSpace(command.Long), command.Short+"."))
-		if command.Example != "" {
-			fmt.Fprintf(page, "\n```sh\n%s\n```\n", strings.ReplaceAll(strings.TrimSpace(command.Example), "\n  ", "\n"))
-		}
-		var rows, names []string
+	fmt.Fprint(page, "\n| Command | Does | Also takes |\n|---|---|---|\n")
+	for _, command := range commandsUnder(root) {
+		var names []string
 		takesAll := config.TakesAllSettings(command.Flags())
 		if takesAll {
-			names = append(names, "every setting")
+			names = append(names, "every [setting](configuration.md#keys-and-flags)")
 		}
 		for _, f := range ownFlags(command) {
-			switch {
-			case isSetting(f) && takesAll:
-			case isSetting(f) || slices.Contains(shared, flagRow(f)):
+			if !takesAll || !isSetting(f) {
 				names = append(names, "`--"+f.Name+"`")
-			default:
-				rows = append(rows, flagRow(f))
 			}
 		}
-		if len(names) > 0 {
-			fmt.Fprintf(page, "\nIt takes %s.\n", strings.Join(names, ", "))
-		}
-		fmt.Fprint(page, flagTable(rows))
+		fmt.Fprintf(page, "| `%s` | %s | %s |\n", strings.TrimPrefix(command.CommandPath(), root.Name()+" "), command.Short, strings.Join(names, ", "))
 	}
 	return page.String()
 }
@@ -140,11 +132,4 @@ func flagRow(f *pflag.Flag) string {
 		meaning += " (default `" + f.DefValue + "`)"
 	}
 	return fmt.Sprintf("| %s | %s |\n", name, meaning)
-}
-
-func flagTable(rows []string) string {
-	if len(rows) == 0 {
-		return ""
-	}
-	return "\n| Flag | Meaning |\n|---|---|\n" + strings.Join(rows, "")
 }

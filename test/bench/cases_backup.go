@@ -47,7 +47,7 @@ func backupAndRestore(s *session, runs int) error {
 			return err
 		}
 		s.atMost(name+": over etcdctl", times, r.backups.median()/r.snapshots.median(), 2, 1)
-		s.atMost(fmt.Sprint("restore", objects, ": over a fresh install"), "%.1f s", r.restores.median()-r.installs.median(), 30, 15)
+		s.atMost(fmt.Sprint("restore", objects, ": over a fresh install"), "%.1f s", r.restores.median()-r.installs.median(), 20, 10)
 		s.atMost(name+" and its restore: peak memory", "%.0f MiB", max(r.backups.peakMiB(), r.restores.peakMiB()), 150, 150)
 	}
 	return nil

@@ -81,11 +81,11 @@ func imagesPresent(s *session, runs int) error {
 		return err
 	}
 	peer := d.peer.median()
-	s.atLeast(fmt.Sprintf("present: faster, median of %d", len(d.peer)), times, peer/d.ours[:len(d.peer)].median(), 5, 7)
-	s.atLeast(fmt.Sprintf("present: faster, our worst of %d", len(d.ours)), times, peer/d.ours.worst(), 4, 5)
+	s.atLeast(fmt.Sprintf("present: faster, median of %d", len(d.peer)), times, peer/d.ours[:len(d.peer)].median(), 6.5, 8)
+	s.atLeast(fmt.Sprintf("present: faster, our worst of %d", len(d.ours)), times, peer/d.ours.worst(), 5.5, 7)
 	s.atMost("present: pod restarts", "%.0f", float64(d.ours.restarts()), 0, 0)
-	s.atMost("present: peak memory", "%.0f MiB", d.ours.peakMiB(), 100, 64)
-	s.atLeast("rerun: faster than the peer's install", times, peer/reruns.median(), 50, 100)
+	s.atMost("present: peak memory", "%.0f MiB", d.ours.peakMiB(), 90, 64)
+	s.atLeast("rerun: faster than the peer's install", times, peer/reruns.median(), 70, 100)
 	return nil
 }
 

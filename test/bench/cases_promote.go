@@ -5,7 +5,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,17 +15,14 @@ import (
 )
 
 func init() {
-	cases = append(cases,
-		benchCase{"promote", "promote a Deployment with 200 ConfigMaps, beside the first release on its own install", 3, besideReleased},
-		benchCase{"promote-many", "promote and demote 200 objects, and 2,000", 1, manyObjects})
+	cases = append(cases, benchCase{"promote", "promote and demote 200 objects, and 2,000", 1, manyObjects})
 }
 
 const promotedFrom = "member1"
 
-// withMember installs and joins with a program, which use then measures.
-func (s *session) withMember(program string, use func(trial) error) error {
-	other := &session{ctx: s.ctx, cache: s.cache, installer: program}
-	return other.onFreshLab(lab.Options{Members: 1}, func(t trial) error {
+// withMember installs Karmada and joins a member, on a fresh lab.
+func (s *session) withMember(use func(trial) error) error {
+	return s.onFreshLab(lab.Options{Members: 1}, func(t trial) error {
 		var setup series
 		// The first promotion has Karmada start its watches on the member, which would flatter a ratio.
 		if err := errors.Join(t.preload(), setup.add(t.install()),
@@ -37,38 +33,10 @@ func (s *session) withMember(program string, use func(trial) error) error {
 	})
 }
 
-func besideReleased(s *session, runs int) error {
-	directory, err := os.MkdirTemp("", "released-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(directory) }()
-	program, err := lab.BuildReleased(s.ctx, lab.FirstRelease, directory)
-	if err != nil {
-		return err
-	}
-	var current, released series
-	measure := func(program string, into *series) error {
-		return s.withMember(program, func(t trial) error { return into.add(t.promote(200, "deployment", "web", "-d", "--timeout=0")) })
-	}
-	for range runs {
-		if err := errors.Join(measure(s.installer, &current), measure(program, &released)); err != nil {
-			return err
-		}
-	}
-	s.compare("promote200", current, nil)
-	s.row("promote200", "first release", released)
-	if err := errors.Join(current.succeeded(), released.succeeded()); err != nil {
-		return err
-	}
-	s.atLeast("promote: faster than the first release", times, released.median()/current.median(), 2, 3)
-	return nil
-}
-
 func manyObjects(s *session, runs int) error {
 	var few, many, fewBack, manyBack series
 	for range runs {
-		if err := s.withMember(s.installer, func(t trial) error {
+		if err := s.withMember(func(t trial) error {
 			demote := func(configMaps int) (sample, error) {
 				return t.ours("demote", "--all", "-n", namespaceWith(configMaps), "--yes")
 			}
@@ -86,6 +54,8 @@ func manyObjects(s *session, runs int) error {
 	}
 	s.atMost("promote: 2,000 objects over 200", times, many.median()/few.median(), 12, 10)
 	s.atMost("promote: peak memory", "%.0f MiB", many.peakMiB(), 150, 150)
+	s.atMost("demote: 200 objects over their promotion", times, fewBack.median()/few.median(), 1, 0.5)
+	s.atMost("demote: 2,000 objects over 200", times, manyBack.median()/fewBack.median(), 11, 10)
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
 	"github.com/karmada-io/karmada/pkg/generated/clientset/versioned"
+	"github.com/karmada-io/karmada/pkg/util"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,6 +50,10 @@ func (t trial) newSimulatedFleet() (*simulatedFleet, error) {
 		f.kubectl(f.kubeconfig, "-n", namespace, "patch", "deployment/web", "-p", `{"spec":{"template":{"spec":{"containers":[{"name":"main","command":["sleep","86400"]}]}}}}`),
 		f.kubectl(f.kubeconfig, "-n", namespace, "rollout", "status", "deployment/web"),
 		f.kubectl(t.Kubeconfig(lab.Host), "-n", "karmada-system", "scale", "deployment/karmada-controller-manager", "deployment/karmada-scheduler", "--replicas=0"),
+		f.kubectl(t.Kubeconfig(lab.Host), "-n", "karmada-system", "wait", "--for=delete", "pod", "-l", "app=karmada-controller-manager"),
+		// Every simulated member shows the real one's copy. With Karmada's marks, that would be a leftover on each.
+		f.kubectl(t.Kubeconfig(promotedFrom), "-n", namespace, "label", "deployment/web", util.ManagedByKarmadaLabel+"-"),
+		f.kubectl(t.Kubeconfig(promotedFrom), "-n", namespace, "annotate", "deployment/web", workv1alpha2.ResourceConflictResolutionAnnotation+"-"),
 	); err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@
 set -euo pipefail
 
 for tool in vhs ttyd ffmpeg chromium asciinema gifsicle; do
-	command -v "$tool" >/dev/null || { echo "Recording the demo needs $tool; see docs/wizard.md." >&2; exit 1; }
+	command -v "$tool" >/dev/null || { echo "Recording the demo needs $tool; see docs/testing.md." >&2; exit 1; }
 done
 if [ "$(id -u)" = 0 ]; then
 	export VHS_NO_SANDBOX=true # Chromium does not start as root otherwise
