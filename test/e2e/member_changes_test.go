@@ -132,7 +132,7 @@ func rejoinListsConflicts(e *env) {
 	if left := e.revisionMarks("rejoin"); left > 0 {
 		e.t.Errorf("unjoin leaves %d annotations on revisions", left)
 	}
-	e.run(append(join, "--dry-run")...) // nothing differs yet
+	e.run(append(join, "--dry-run", "--progress=plain")...).wantText("Would give back to Karmada", "Deployment rejoin/web") // nothing differs yet
 
 	e.kubectl(member1, "-n", "rejoin", "patch", "configmap", "changed", "-p", `{"data":{"key":"new"}}`)
 	e.kubectl(member1, "-n", "rejoin", "delete", "configmap", "deleted")
@@ -146,6 +146,8 @@ func rejoinListsConflicts(e *env) {
 
 	e.run(append(join, "--overwrite")...).wantText(conflicts[0])
 	e.awaitField(member1, "rejoin", "configmap/changed", "{.data.key}", "old")
+	e.kubectl(karmada, "-n", "rejoin", "set", "env", "deployment/web", "JOIN=second")
+	e.awaitField(member1, "rejoin", "deployment/web", "{..env[0].value}", "second")
 }
 
 func exportHasJoinedMembers(e *env) {

@@ -114,6 +114,7 @@ type Join struct {
 	// labels are those that the Cluster gets after the join.
 	labels   map[string]string
 	existing *clusterv1alpha1.Cluster
+	arrivals objects.Arrivals
 	// karmada is where the agent connects.
 	karmada     *clientcmdapi.Cluster
 	agentConfig []byte
@@ -173,13 +174,14 @@ func (j *Join) check(ctx context.Context, plane *karmada.ControlPlane) (err erro
 }
 
 // checkConflicts is for a cluster that is not a member now. It may have been one, and have changed since.
-func (j *Join) checkConflicts(ctx context.Context) error {
+func (j *Join) checkConflicts(ctx context.Context) (err error) {
 	if j.existing != nil {
 		return nil
 	}
 	record := j.record()
 	record.Labels = j.labels
-	conflicts, err := objects.JoinConflicts(ctx, j.plane, record, j.Cluster)
+	j.arrivals, err = objects.CompareArrivals(ctx, j.plane, record, j.Cluster)
+	conflicts := j.arrivals.Conflicts
 	if err != nil && !j.Overwrite {
 		return fault.Refusef("cannot tell what Karmada would change on %s: %s", j.Name, fault.Reason(err)).
 			Hintf("Fix that, or run join with --overwrite to accept any change.")

@@ -54,6 +54,7 @@ func (j *Join) Plan(ctx context.Context) (engine.Plan, error) {
 	}
 	plan.Summary, plan.Outputs = fmt.Sprintf("%s can join in %s mode.", j.Name, j.modeName()), j.outputs()
 	plan.Add("Would write to the member", engine.Each(effect, event.OnMember(j.Name), describeObjects(onMember)...)...)
+	plan.Add("Would give back to Karmada", engine.Each(event.EffectUpdate, event.OnMember(j.Name), j.arrivals.Released()...)...)
 	plan.Add("Would write to the control plane", engine.Each(effect, event.InKarmada, describeObjects(inKarmada)...)...)
 	plan.Add("Would write to the host", engine.Each(effect, event.OnHost, describeObjects(onHost)...)...)
 	return plan, nil

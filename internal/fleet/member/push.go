@@ -23,6 +23,10 @@ func (j *Join) GrantAccess(ctx context.Context, progress *engine.Progress) (err 
 	if err := j.recordStart(ctx, progress); err != nil {
 		return err
 	}
+	// This comes before the Cluster exists, because a rerun that finds one compares nothing.
+	if err := j.arrivals.TakeBack(ctx); err != nil {
+		return err
+	}
 	if j.access, err = pushAccount(j.Name).issue(ctx, j.Cluster, progress); err != nil {
 		return err
 	}

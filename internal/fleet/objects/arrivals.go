@@ -31,42 +31,78 @@ type arrival struct {
 	overwrites bool
 	// promoted is set if a promotion's policy names the cluster, which has therefore had the object.
 	promoted bool
+	// released is the cluster's copy of a promoted object, if Karmada would refuse to update it.
+	released *unstructured.Unstructured
 	// shared is set if other members have a part of its replicas.
 	shared bool
 	// conflict says what the arrival would change, if anything.
 	conflict string
 }
 
-// JoinConflicts describes each object of a cluster that Karmada would change, or create again, if the cluster joined with this record.
-func JoinConflicts(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster, connection *kube.Cluster) ([]string, error) {
+// Arrivals is what Karmada would do to a cluster's objects as soon as it has joined.
+type Arrivals struct {
+	// Conflicts describes each object that Karmada would change, or create again.
+	Conflicts []string
+	member    *Cluster
+	released  []*arrival
+}
+
+// Released names the promoted objects that an unjoin left to the cluster.
+func (as Arrivals) Released() (names []string) {
+	for _, a := range as.released {
+		names = append(names, a.Ref.String())
+	}
+	return slices.Sorted(slices.Values(names))
+}
+
+// TakeBack lets Karmada update the released objects again, since a promotion's policy overwrites nothing by itself.
+func (as Arrivals) TakeBack(ctx context.Context) error {
+	return kube.Parallel(ctx, as.released, func(ctx context.Context, a *arrival) error {
+		client, err := as.member.ClientFor(a.Ref, a.apiVersion)
+		if err == nil {
+			err = TakeOver(ctx, client, a.released)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot give %s back to Karmada: %w", a.Ref, err)
+		}
+		return nil
+	})
+}
+
+// CompareArrivals compares a cluster's objects with the templates that it would get if it joined with this record.
+func CompareArrivals(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster, connection *kube.Cluster) (Arrivals, error) {
 	arrivals, err := arrivalsOn(ctx, plane, record)
 	if err != nil || len(arrivals) == 0 {
-		return nil, err
+		return Arrivals{}, err
 	}
 	j := joining{karmada: &Cluster{Cluster: plane.API}, member: &Cluster{Cluster: connection, Record: record, Name: record.Name}, overrider: &Overrider{}}
 	if err := errors.Join(j.karmada.Discover(ctx), j.member.Discover(ctx)); err != nil {
-		return nil, err
+		return Arrivals{}, err
 	}
 	if j.interpreter, err = LoadInterpreter(ctx, plane); err != nil {
-		return nil, err
+		return Arrivals{}, err
 	}
 	if err := VisitBothScopes(ctx, plane.API.Dynamic, OverridePolicies, j.overrider.Add); err != nil {
-		return nil, err
+		return Arrivals{}, err
 	}
 	if j.present, err = presentOn(ctx, j.member, arrivals); err != nil {
-		return nil, err
+		return Arrivals{}, err
 	}
 	err = kube.Parallel(ctx, arrivals, func(ctx context.Context, a *arrival) (err error) {
 		a.conflict, err = j.conflictOf(ctx, a)
 		return err
 	})
-	var conflicts []string
+	found := Arrivals{member: j.member}
 	for _, a := range arrivals {
 		if a.conflict != "" {
-			conflicts = append(conflicts, a.Ref.String()+" "+a.conflict)
+			found.Conflicts = append(found.Conflicts, a.Ref.String()+" "+a.conflict)
+		}
+		if a.released != nil {
+			found.released = append(found.released, a)
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(conflicts))), err
+	found.Conflicts = slices.Compact(slices.Sorted(slices.Values(found.Conflicts)))
+	return found, err
 }
 
 func arrivalsOn(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster) (arrivals []*arrival, err error) {
@@ -79,7 +115,7 @@ func arrivalsOn(ctx context.Context, plane *karmada.ControlPlane, record *cluste
 	if err != nil {
 		return nil, err
 	}
-	placed, dependencies := sets.New[cache.ObjectName](), map[*arrival][]workv1alpha2.BindingSnapshot{}
+	placed, dependencies := map[cache.ObjectName]*arrival{}, map[*arrival][]workv1alpha2.BindingSnapshot{}
 	err = VisitBothScopes(ctx, plane.API.Dynamic, ResourceBindings, func(binding *workv1alpha2.ResourceBinding) {
 		spec := binding.Spec
 		a := &arrival{Ref: BoundRef(binding), apiVersion: spec.Resource.APIVersion, overwrites: spec.ConflictResolution == policyv1alpha1.ConflictOverwrite}
@@ -90,15 +126,19 @@ func arrivalsOn(ctx context.Context, plane *karmada.ControlPlane, record *cluste
 		a.promoted = promotions.Has(ClaimOf(binding))
 		a.shared = spec.Placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDivided && len(spec.Clusters) > 0
 		arrivals = append(arrivals, a)
-		placed.Insert(cache.MetaObjectToName(binding))
+		placed[cache.MetaObjectToName(binding)] = a
 	})
 	if err != nil {
 		return nil, err
 	}
 	for a, needers := range dependencies {
-		if slices.ContainsFunc(needers, func(by workv1alpha2.BindingSnapshot) bool {
-			return placed.Has(cache.NewObjectName(by.Namespace, by.Name))
-		}) {
+		isNeeded := false
+		for _, by := range needers {
+			if needer := placed[cache.NewObjectName(by.Namespace, by.Name)]; needer != nil {
+				isNeeded, a.promoted = true, a.promoted || needer.promoted
+			}
+		}
+		if isNeeded {
 			arrivals = append(arrivals, a)
 		}
 	}
@@ -158,7 +198,10 @@ func (j joining) conflictOf(ctx context.Context, a *arrival) (string, error) {
 	resolution := template.GetAnnotations()[workv1alpha2.ResourceConflictResolutionAnnotation]
 	overwrites := resolution == workv1alpha2.ResourceConflictResolutionOverwrite || a.overwrites && resolution != workv1alpha2.ResourceConflictResolutionAbort
 	if !overwrites && !IsManaged(live) {
-		return "", nil
+		if !a.promoted || resolution == workv1alpha2.ResourceConflictResolutionAbort {
+			return "", nil
+		}
+		a.released = live
 	}
 	if _, err := j.overrider.Apply(template, j.member.Record); err != nil {
 		return "", fmt.Errorf("cannot apply the override policies of %s: %w", a.Ref, err)
