@@ -71,7 +71,7 @@ func fieldsOf(changes []Change) (fields []string) {
 		for _, side := range []any{c.old, c.value} {
 			if entries, isMap := side.(map[string]any); isMap {
 				fields = append(fields, fieldsOf(changesAt(c.location, map[string]any{}, entries))...)
-			} else if side != nil && !reflect.DeepEqual(side, []any{}) {
+			} else if list, isList := side.([]any); len(list) > 0 || !isList && side != nil {
 				fields = append(fields, c.field)
 			}
 		}

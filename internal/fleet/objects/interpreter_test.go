@@ -56,3 +56,26 @@ func TestInterpretersAnswerInKarmadasOrder(t *testing.T) {
 		}
 	}
 }
+
+// Karmada's retention rules add empty fields, which are no change.
+func TestAnObjectDoesNotDifferFromItself(t *testing.T) {
+	for _, text := range []string{
+		`{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}`,
+		`{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}, secrets: [{name: a-token-x}], imagePullSecrets: [{name: registry}]}`,
+		`{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {clusterIP: 10.0.0.1, ports: [{port: 80}]}}`,
+		`{apiVersion: v1, kind: Secret, metadata: {name: a}, type: kubernetes.io/service-account-token}`,
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, spec: {accessModes: [ReadWriteOnce]}}`,
+		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: a}, spec: {accessModes: [ReadWriteOnce]}}`,
+		`{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: main, image: a}]}}`,
+		`{apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {template: {spec: {containers: [{name: main, image: a}]}}}}`,
+		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 1}}`,
+	} {
+		object := objectstest.FromYAML(t, text)
+		overwrite, err := BuiltInInterpreter().Overwrite(object, object.DeepCopy())
+		if err != nil {
+			t.Errorf("%s: %v", text, err)
+		} else if paths := overwrite.Paths(); len(paths) > 0 {
+			t.Errorf("%s differs in %v", text, paths)
+		}
+	}
+}
