@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	clusterv1alpha1 "github.com/karmada-io/karmada/pkg/apis/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
 	"github.com/karmada-io/karmada/pkg/events"
@@ -21,6 +22,28 @@ import (
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
+
+// awaitKinds waits until each member's status lists the kinds that it gets. The scheduler does not look again when a member reports a new one.
+func (p *Promotion) awaitKinds(ctx context.Context, progress *engine.Progress) error {
+	isListed := func(on placement, record *clusterv1alpha1.Cluster) bool {
+		return record.APIEnablement(p.template(on.item).GroupVersionKind()) == clusterv1alpha1.APIEnabled
+	}
+	pending := placements(p.Where(func(i *item) bool { return i.taken() && i.policy != nil }))
+	if pending = slices.DeleteFunc(pending, func(on placement) bool { return isListed(on, p.Member(on.member).Record) }); len(pending) == 0 {
+		return nil
+	}
+	clusters := kube.Watch[*clusterv1alpha1.Cluster](ctx, p.Plane.Karmada.ClusterV1alpha1().Clusters(), kube.Selector{})
+	return kube.Until(ctx, func() (bool, error) {
+		pending = slices.DeleteFunc(pending, func(on placement) bool {
+			record, found := clusters.Get("", on.member)
+			return found && isListed(on, record)
+		})
+		if len(pending) > 0 {
+			progress.Report(engine.Status{Detail: fmt.Sprintf("waiting for %s to report that it serves %s", pending[0].member, pending[0].Kind)})
+		}
+		return len(pending) == 0, nil
+	}, clusters)
+}
 
 // AwaitApplied watches until every item's Works are applied, with the requested preserveResourcesOnDeletion.
 func (p *Promotion) AwaitApplied(ctx context.Context, progress *engine.Progress) error {
@@ -98,11 +121,8 @@ func (p *Promotion) explainWait(status *engine.Status, pending []placement, warn
 		if strings.Contains(warning.Message, " is invalid: metadata.") {
 			return fault.New("%s", status.Problem).Hintf("The object is still on its member. Take it out of the control plane again with demote.")
 		}
-		// The scheduler fails on a new kind until the member's next status, in a healthy run too.
-		status.Abnormal = warning.Reason != events.EventReasonScheduleBindingFailed
-		if status.Abnormal {
-			break
-		}
+		status.Abnormal = true
+		break
 	}
 	return nil
 }

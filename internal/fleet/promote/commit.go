@@ -1,6 +1,7 @@
 package promote
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,7 +20,7 @@ import (
 
 // Commit puts every template under its policy. From its first write on, nothing is reverted: a rerun finishes the promotion.
 func (p *Promotion) Commit(ctx context.Context, progress *engine.Progress) error {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(p.awaitKinds(ctx, progress), ctx.Err()); err != nil {
 		return err
 	}
 	p.committing.Store(true)
