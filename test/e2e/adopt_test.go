@@ -16,14 +16,29 @@ import (
 // stockInit installs with karmadactl, and returns the admin kubeconfig that it wrote.
 func (e *env) stockInit(version string, more ...string) string {
 	e.t.Helper()
+	e.startStockInit(version, more...).wait().wantCode(0)
+	return e.karmadaConfig
+}
+
+func (e *env) startStockInit(version string, more ...string) *process {
+	e.t.Helper()
 	directory := filepath.Join(e.home, "karmadactl")
 	args := append([]string{"init", "--karmada-data", directory, "--karmada-pki", filepath.Join(directory, "pki"), "--wait-component-ready-timeout=600"}, e.Flags()...)
 	for _, program := range []string{"karmada-controller-manager", "karmada-scheduler", "karmada-webhook", "karmada-aggregated-apiserver"} {
 		args = append(args, stockImage(program, version))
 	}
-	e.karmadactl(host, slices.Concat(args, []string{"--crds", e.Cache.CRDs(version)}, more)...)
 	e.karmadaConfig = filepath.Join(directory, "karmada-apiserver.config")
-	return e.karmadaConfig
+	return e.spawn(e.command("karmadactl", slices.Concat(args, []string{"--crds", e.Cache.CRDs(version), "--kubeconfig", e.kubeconfig(host)}, more)...))
+}
+
+// letStockEtcdMembersMeet does what a user must do for karmadactl init with several members.
+// Its first one is not ready without a quorum, and until then the others neither start nor find it.
+func (e *env) letStockEtcdMembersMeet() {
+	e.t.Helper()
+	e.awaitField(host, installNamespace, "pod/etcd-0", "{.metadata.name}", "etcd-0")
+	e.kubectl(host, "-n", installNamespace, "patch", "service/etcd", "-p", `{"spec":{"publishNotReadyAddresses":true}}`)
+	ordered := e.kubectl(host, "-n", installNamespace, "get", "statefulset/etcd", "-o", "yaml")
+	e.kubectl(host, "replace", "--force", "--cascade=orphan", "-f", e.writeFile("etcd.yaml", strings.Replace(ordered, "OrderedReady", "Parallel", 1)))
 }
 
 func stockImage(program, version string) string {
@@ -62,12 +77,14 @@ func TestAdoptionOfKarmadactl(t *testing.T) {
 	e := newLab(t, lab.Options{Nodes: 3, Members: 2, MemberNodes: 2})
 	e.previousRelease()
 	e.kubectl(host, "label", "nodes", "--all", "karmada.io/etcd=")
-	theirs := e.stockInit(lab.PreviousVersion, "--cert-external-dns=karmada.example.com", "--karmada-scheduler-extra-args=--v=3", "--port=31443",
+	installing := e.startStockInit(lab.PreviousVersion, "--cert-external-dns=karmada.example.com", "--karmada-scheduler-extra-args=--v=3", "--port=31443",
 		"--etcd-replicas=3", "--etcd-storage-mode=emptyDir")
+	e.letStockEtcdMembersMeet()
+	installing.wait().wantCode(0)
 	_, register, _ := strings.Cut(e.karmadactl(karmada, "token", "create", "--print-register-command"), "karmadactl ")
 	e.karmadactl(member1, append(strings.Fields(register), "--cluster-name", member1, stockImage("karmada-agent", lab.KarmadaVersion))...)
 	e.karmadactl(karmada, "join", member2, "--cluster-kubeconfig", e.kubeconfig(member2))
-	e.karmadactl(host, "addons", "enable", "karmada-search", stockImage("karmada-search", lab.KarmadaVersion), "--karmada-kubeconfig", theirs, "--pod-timeout=300", "--apiservice-timeout=120")
+	e.karmadactl(host, "addons", "enable", "karmada-search", stockImage("karmada-search", lab.KarmadaVersion), "--karmada-kubeconfig", e.karmadaConfig, "--pod-timeout=300", "--apiservice-timeout=120")
 	e.kubectl(karmada, "wait", "--for=condition=Ready", "clusters", "--all", "--timeout=4m")
 	e.apply(karmada, fleetYAML("fleet")+deploymentYAML("fleet", "web", 1))
 	fleet := e.recordForeignFleet()

@@ -27,8 +27,10 @@ func TestHomeScreen(t *testing.T) {
 	term.sees("member1 has joined", "Members (1 of 1 ready)")
 
 	term.press("p").sees("Which member has").press(keyEnter).sees("Look in which namespace?", "shop").press("sho").sees("› shop").press(keyEnter)
-	term.sees("the whole namespace", "deployment.apps/web", "space mark").press(keyEnter).sees("promote --all -n shop -C member1", "Keep it on").press(keyEnter).sees("Yes", "No").press("y")
+	term.sees("the whole namespace", "deployment.apps/web", "space mark").resize(80, 40) // so that the plan does not scroll the command away
+	term.press(keyEnter).sees("promote --all -n shop -C member1", "Keep it on").press(keyEnter).sees("Yes", "No").press("y")
 	finish()
+	term.resize(80, 24)
 	e.wantManaged("shop", "deployment/web")
 	e.wantSame("the member's pods", pods, e.runningPods("shop", "web"))
 

@@ -115,11 +115,11 @@ func restorePushToken(e *env) {
 }
 
 func upgradeWithMembers(e *env) {
-	e.run("upgrade", "--yes", "--karmada-version", lab.KarmadaVersion).wantText("The agent of " + member1 + " still runs docker.io/karmada/karmada-agent:" + earlierVersion)
+	e.run("upgrade", "--yes", "--karmada-version", lab.KarmadaVersion)
+	e.wantSame("the agent's image", lab.KarmadaImage("karmada-agent", lab.KarmadaVersion), e.fieldOf(member1, installNamespace, "deployment/karmada-agent", "{..containers[0].image}"))
 	e.wantSame("the estimator's image", "docker.io/karmada/karmada-scheduler-estimator:"+lab.KarmadaVersion,
 		e.fieldOf(host, installNamespace, "deployment/karmada-scheduler-estimator-"+member1, "{.spec.template.spec.containers[0].image}"))
 	e.wantMembersReady()
-	e.run(e.joinArgs(member1, "--mode", "pull")...)
 	if out := e.run("upgrade", "--yes"); strings.Contains(out.stdout, "The agent of") {
 		e.t.Errorf("the agent still lags: %s", out)
 	}

@@ -58,7 +58,7 @@ func migrateShop(e *env, namespace string) {
 	e.kubectl(karmada, "-n", namespace, "label", "configmap", "features", "edited=yes")
 	e.awaitField(member2, namespace, "configmap/features", "{.metadata.labels.edited}", "yes")
 
-	e.run(demoteArgs(namespace, "--all")...).wantText("no longer manages 21 objects")
+	e.run(demoteArgs(namespace, "--all")...).wantText("no longer manages 19 objects") // the two pinned ones left with member1
 	e.run(demoteArgs(namespace, "--all")...).wantText("Nothing is left to demote")
 	e.wantNothingInKarmada(namespace)
 	e.wantNoMarks(member2, namespace)

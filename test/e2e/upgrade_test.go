@@ -99,7 +99,7 @@ func TestUpgradeBetweenReleases(t *testing.T) {
 
 	stop := e.readThroughout()
 	// The CRDs come from the release's address.
-	e.run("upgrade", "--yes", "--karmada-version", config.DefaultVersion).wantText("The agent of member2 still runs")
+	e.run("upgrade", "--yes", "--karmada-version", config.DefaultVersion).wantText("the agents of pull members get the same version")
 	reads, failures := stop()
 	t.Logf("%d reads during the upgrade", reads)
 	if reads == 0 || len(failures) > 0 {
