@@ -134,8 +134,8 @@ func (e *env) wantEtcdMembers(count int) {
 		return nil
 	})
 	nodes := sets.New[string]()
-	for member, health := range found.Etcd {
-		if nodes.Insert(e.nodeOfEtcd(member)); health.DatabaseBytes == 0 || health.QuotaBytes != 2<<30 {
+	for _, health := range found.Etcd {
+		if nodes.Insert(e.fieldOf(host, installNamespace, "pod/"+health.Name, "{.spec.nodeName}")); health.DatabaseBytes == 0 || health.QuotaBytes != 2<<30 {
 			e.t.Errorf("status says %+v", health)
 		}
 	}
