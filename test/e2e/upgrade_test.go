@@ -21,7 +21,8 @@ func (e *env) wantVersion(version string) {
 	e.t.Helper()
 	report := e.wantHealthy()
 	for _, c := range report.Components {
-		if config.Name(c.Name).IsKarmada() && c.Version != version || report.Version != version {
+		// An adopted install may name its etcd karmada-etcd.
+		if config.Name(c.Name).IsKarmada() && c.Name != "karmada-etcd" && c.Version != version || report.Version != version {
 			e.t.Errorf("%s is at %s in an install at %s; want %s", c.Name, c.Version, report.Version, version)
 		}
 	}
