@@ -46,7 +46,8 @@ func failOver(e *env, namespace string) {
 	e.awaitField(karmada, namespace, "resourcebinding/web-deployment", "{.status.conditions[?(@.type==\"Scheduled\")].status} {.spec.clusters[*].name}", "True member1")
 	startSecond()
 	e.wantSettled(namespace)
-	e.wantSame("the copies", "member1: api=1 db=1 web=4; member2:", e.running(namespace))
+	// After an outage, a member may mark its own pods not ready until their kubelet reports again.
+	e.awaitRunning(namespace, "member1: api=1 db=1 web=4; member2:")
 	watch.wantNoneStopped(e.t)
 
 	// One member is down, and then comes back.
@@ -58,7 +59,7 @@ func failOver(e *env, namespace string) {
 		start()
 		left := []mistake{{name: "web", reason: report.PreservedUnmanaged, cause: member1}, {name: "api", reason: report.PreservedUnmanaged, cause: member1}}
 		e.awaitFindings(left, "-n", namespace)
-		e.wantSame("the copies", "member1: api=1 db=1 web=4; member2: api=1 web=4", e.running(namespace))
+		e.awaitRunning(namespace, "member1: api=1 db=1 web=4; member2: api=1 web=4")
 		found := e.apps("-n", namespace).Findings
 		return found[len(found)-1]
 	}
