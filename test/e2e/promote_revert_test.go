@@ -104,7 +104,7 @@ func promoteFailingEachWrite(e *env, namespace string) {
 	var untilFailure atomic.Int32
 	var patchesOnly atomic.Bool
 	kubeconfig := e.interceptWrites(namespace, func(r *http.Request) bool {
-		isRelease := r.Method == http.MethodPatch && !strings.Contains(r.URL.Path, "policies")
+		isRelease := r.Method == http.MethodPatch && !strings.Contains(r.URL.Path, "policies") && !strings.Contains(r.URL.Path, "/proxy/")
 		return r.Method != http.MethodDelete && (isRelease || !patchesOnly.Load()) && untilFailure.Add(-1) == 0
 	})
 	promote := promoteArgs("deploy", "web", namespace, "-d", "--preserve-resources-on-deletion=false", "--kubeconfig", kubeconfig)
@@ -117,6 +117,10 @@ func promoteFailingEachWrite(e *env, namespace string) {
 		e.wantSame(fmt.Sprintf("the control plane after write %d failed", write+1), "", e.inKarmada(namespace))
 		e.wantSame(fmt.Sprintf("the member after write %d failed", write+1), objects, e.onMember(member1, namespace))
 	}
+
+	// The commit begins with the labels on the member.
+	untilFailure.Store(beforeCommit + 1)
+	e.try(promote...).wantCode(1).wantText(`"state":"committed"`, "cannot give Karmada's label")
 
 	// Each run commits one more template than the last, and then fails.
 	patchesOnly.Store(true)
