@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -65,6 +66,8 @@ func (a *app) appsCommand() *cobra.Command {
 			if err != nil {
 				return asUnhealthy(err)
 			}
+			// A large fleet's bindings stay in memory, and by default the heap would grow to twice their size.
+			debug.SetGCPercent(40)
 			ctx, scope := command.Context(), apps.Scope{Namespace: flags.namespace, Members: members, Direct: direct}
 			plane, err := target.ConnectToRead(ctx)
 			if err != nil {
