@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 	"testing"
@@ -133,6 +134,15 @@ func rejoinListsConflicts(e *env) {
 		e.t.Errorf("unjoin leaves %d annotations on revisions", left)
 	}
 	e.run(append(join, "--dry-run", "--progress=plain")...).wantText("Would give back to Karmada", "Deployment rejoin/web") // nothing differs yet
+
+	managed := func() string {
+		return e.kubectl(member1, "-n", "rejoin", "get", "configmaps,deployments", "-l", "karmada.io/managed", "-o", "name")
+	}
+	noCluster := e.interceptWrites("rejoin", func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/clusters") })
+	e.try(append(join, "--kubeconfig", noCluster)...).wantCode(1).wantText("cannot register cluster")
+	e.wantSame("what a failed join has labelled", "configmap/changed\nconfigmap/deleted\nconfigmap/overridden\ndeployment.apps/web", managed())
+	e.run(append(unjoin, "--cluster-kubeconfig", e.kubeconfig(member1), "--remove-workloads")...)
+	e.wantSame("what still has Karmada's label", "", managed())
 
 	e.kubectl(member1, "-n", "rejoin", "patch", "configmap", "changed", "-p", `{"data":{"key":"new"}}`)
 	e.kubectl(member1, "-n", "rejoin", "delete", "configmap", "deleted")

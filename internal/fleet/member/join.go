@@ -186,6 +186,9 @@ func (j *Join) checkConflicts(ctx context.Context) (err error) {
 		return fault.Refusef("cannot tell what Karmada would change on %s: %s", j.Name, fault.Reason(err)).
 			Hintf("Fix that, or run join with --overwrite to accept any change.")
 	}
+	if err != nil {
+		j.report(fault.Warning, "Cannot tell all that Karmada would change on %s: %s", j.Name, fault.Reason(err))
+	}
 	severity := fault.Conflict
 	if j.Overwrite {
 		severity = fault.Warning

@@ -5,11 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
-	"github.com/karmada-io/karmada/pkg/util"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,12 +21,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// propagatedObject is an object that a Work puts on the member.
+// propagatedObject is an object that a Work puts on the member, or that a join has labelled for one.
 type propagatedObject struct {
-	kind            schema.GroupVersionKind
+	kind            schema.GroupKind
 	namespace, name string
 	preserved       bool
 
@@ -45,11 +46,11 @@ func objectName(kind, namespace, name string) string {
 }
 
 func (p *propagatedObject) isNamespace() bool {
-	return p.kind.GroupKind() == schema.GroupKind{Kind: "Namespace"}
+	return p.kind == schema.GroupKind{Kind: "Namespace"}
 }
 
 func (p *propagatedObject) isCRD() bool {
-	return p.kind.GroupKind() == schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	return p.kind == schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 }
 
 func (u *Unjoin) listPropagated(ctx context.Context) ([]*propagatedObject, error) {
@@ -66,7 +67,7 @@ func (u *Unjoin) listPropagated(ctx context.Context) ([]*propagatedObject, error
 			}
 			if object.Name != karmada.Impersonator || object.Namespace != "" { // Karmada's own, and removed with its access
 				placed = append(placed, &propagatedObject{
-					kind: object.GroupVersionKind(), namespace: object.Namespace, name: object.Name,
+					kind: object.GroupVersionKind().GroupKind(), namespace: object.Namespace, name: object.Name,
 					preserved: ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false),
 				})
 			}
@@ -76,15 +77,33 @@ func (u *Unjoin) listPropagated(ctx context.Context) ([]*propagatedObject, error
 	return placed, nil
 }
 
+// addLabelledByJoin adds the promoted objects that have no Work. A join labels them before Karmada makes one.
+func (u *Unjoin) addLabelledByJoin(ctx context.Context) error {
+	promoted, err := objects.PromotedFrom(ctx, u.plane, u.record)
+	if err != nil {
+		return fmt.Errorf("cannot list what was promoted from %s: %w", u.Name, err)
+	}
+	for _, placed := range u.placed {
+		promoted.Delete(objects.Ref{GroupKind: placed.kind, Namespace: placed.namespace, Name: placed.name})
+	}
+	for _, ref := range slices.SortedFunc(maps.Keys(promoted), objects.Ref.Compare) {
+		u.placed = append(u.placed, &propagatedObject{kind: ref.GroupKind, namespace: ref.Namespace, name: ref.Name, preserved: true})
+	}
+	return nil
+}
+
 // inspectPropagated looks each object up on the member, and decides which to delete.
 func (u *Unjoin) inspectPropagated(ctx context.Context) error {
+	if err := u.addLabelledByJoin(ctx); err != nil {
+		return err
+	}
 	groups, err := restmapper.GetAPIGroupResources(u.member.DiscoveryUntil(ctx))
 	if err != nil {
 		return fmt.Errorf("cannot list the kinds of %s: %w", u.Name, err)
 	}
 	mapper := restmapper.NewDiscoveryRESTMapper(groups)
 	if err := kube.Parallel(ctx, u.placed, func(ctx context.Context, placed *propagatedObject) error {
-		mapping, err := mapper.RESTMapping(placed.kind.GroupKind())
+		mapping, err := mapper.RESTMapping(placed.kind)
 		if meta.IsNoMatchError(err) {
 			return nil
 		}
@@ -112,14 +131,12 @@ func (p *propagatedObject) refresh(ctx context.Context, executionSpace string) e
 	if err != nil {
 		return fmt.Errorf("cannot read %s on the member: %w", p, err)
 	}
-	if isManaged(live) && live.GetAnnotations()[workv1alpha2.WorkNamespaceAnnotation] == executionSpace {
+	// With the label and no annotation, Karmada has not written to the object yet. It is then still the member's own.
+	if space := live.GetAnnotations()[workv1alpha2.WorkNamespaceAnnotation]; objects.IsManaged(live) && (space == executionSpace || space == "") {
+		p.preserved = p.preserved || space == ""
 		p.live = &metav1.ObjectMeta{Namespace: p.namespace, Name: p.name, UID: live.GetUID(), Labels: live.GetLabels(), Annotations: live.GetAnnotations()}
 	}
 	return nil
-}
-
-func isManaged(object metav1.Object) bool {
-	return object.GetLabels()[util.ManagedByKarmadaLabel] == util.ManagedByKarmadaLabelValue
 }
 
 // chooseDeletions keeps what a policy preserves, along with the Namespace and the CRD that it needs.
@@ -142,7 +159,7 @@ func (u *Unjoin) chooseDeletions(ctx context.Context, mapper meta.RESTMapper, pr
 }
 
 func (u *Unjoin) isPlaced(object *unstructured.Unstructured) bool {
-	return isManaged(object) && slices.ContainsFunc(u.placed, func(placed *propagatedObject) bool { return placed.live.UID == object.GetUID() })
+	return objects.IsManaged(object) && slices.ContainsFunc(u.placed, func(placed *propagatedObject) bool { return placed.live.UID == object.GetUID() })
 }
 
 // namespaceContents lists what users have put in a namespace: not what Kubernetes keeps there, nor what another object owns.

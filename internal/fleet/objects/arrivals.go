@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,8 @@ type arrival struct {
 	shared bool
 	// conflict says what the arrival would change, if anything.
 	conflict string
+	// err says why it could not be compared.
+	err error
 }
 
 // Arrivals is what Karmada would do to a cluster's objects as soon as it has joined.
@@ -88,12 +91,14 @@ func CompareArrivals(ctx context.Context, plane *karmada.ControlPlane, record *c
 	if j.present, err = presentOn(ctx, j.member, arrivals); err != nil {
 		return Arrivals{}, err
 	}
-	err = kube.Parallel(ctx, arrivals, func(ctx context.Context, a *arrival) (err error) {
-		a.conflict, err = j.conflictOf(ctx, a)
-		return err
+	// One that cannot be compared does not stop the others, since --overwrite joins with what was found.
+	err = kube.Parallel(ctx, arrivals, func(ctx context.Context, a *arrival) error {
+		a.conflict, a.err = j.conflictOf(ctx, a)
+		return nil
 	})
 	found := Arrivals{member: j.member}
 	for _, a := range arrivals {
+		err = cmp.Or(err, a.err)
 		if a.conflict != "" {
 			found.Conflicts = append(found.Conflicts, a.Ref.String()+" "+a.conflict)
 		}
@@ -103,6 +108,18 @@ func CompareArrivals(ctx context.Context, plane *karmada.ControlPlane, record *c
 	}
 	found.Conflicts = slices.Compact(slices.Sorted(slices.Values(found.Conflicts)))
 	return found, err
+}
+
+// PromotedFrom names the objects that a join of this cluster may give back to Karmada.
+func PromotedFrom(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster) (sets.Set[Ref], error) {
+	arrivals, err := arrivalsOn(ctx, plane, record)
+	promoted := sets.New[Ref]()
+	for _, a := range arrivals {
+		if a.promoted {
+			promoted.Insert(a.Ref)
+		}
+	}
+	return promoted, err
 }
 
 func arrivalsOn(ctx context.Context, plane *karmada.ControlPlane, record *clusterv1alpha1.Cluster) (arrivals []*arrival, err error) {
