@@ -86,11 +86,6 @@ func (v Verdict) WithFix(fix string) Verdict {
 	return v
 }
 
-// Worst returns the first of the verdicts with the worst state.
-func Worst(verdicts ...Verdict) Verdict {
-	return slices.MaxFunc(verdicts, func(a, b Verdict) int { return a.State.Compare(b.State) })
-}
-
 // Object names an object of any kind.
 type Object struct {
 	APIVersion string `json:"apiVersion"`
