@@ -54,6 +54,29 @@ spec:
 	e.wantSame("the user's policy", policy, e.fieldOf(karmada, "", "clusterpropagationpolicy/"+namespace, "{.metadata.uid} {.spec}"))
 }
 
+// A demotion fails between the bindings of a workload and of its ConfigMap. Before the rerun, another workload comes to need that.
+func demoteWhatIsNeededAgain(e *env, namespace string) {
+	policy := func(workload, member string) string {
+		return fmt.Sprintf(`{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: %s, name: %s}, spec: {propagateDeps: true,
+  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, name: %[2]s}], placement: {clusterAffinity: {clusterNames: [%s]}}}}`, namespace, workload, member)
+	}
+	e.apply(karmada, namespaceYAML(namespace)+configMapYAML(namespace, "common", "one")+deploymentYAML(namespace, "web", 1, "common")+policy("web", member1))
+	state := func() string { return e.podsOf(member1, namespace, 1) + e.contentOf(member1, namespace) }
+	before, demote := state(), demoteArgs(namespace, "deploy", "web")
+
+	failing := e.interceptWrites(namespace, func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/resourcebindings/common-configmap") })
+	e.try(append(demote, "--kubeconfig", failing)...).wantCode(1).wantText(`"state":"held"`)
+	e.wantSame("the bindings, and what each is required by", "common-configmap web-deployment",
+		e.kubectl(karmada, "-n", namespace, "get", "resourcebindings", "-o", "jsonpath={.items[*].metadata.name} {.items[*].spec.requiredBy[*].name}"))
+	e.apply(karmada, deploymentYAML(namespace, "api", 0, "common")+policy("api", member2))
+	e.awaitField(member2, namespace, "deployment/api", "{.metadata.name}", "api")
+
+	e.run(demote...)
+	e.awaitField(member2, namespace, "configmap/common", "{.data.key}", "one")
+	e.wantSame("Karmada's label on "+member1, "", e.fieldOf(member1, namespace, "configmap/common", `{.metadata.labels.karmada\.io/managed}`))
+	e.wantSame(member1, before, state())
+}
+
 // While dispatching is suspended, one object is edited on the member, and another never reaches it.
 func demoteSuspended(e *env, namespace string) {
 	e.apply(karmada, namespaceYAML(namespace)+configMapYAML(namespace, "edited", "one")+fmt.Sprintf(`apiVersion: policy.karmada.io/v1alpha1

@@ -43,6 +43,7 @@ func TestCorePromote(t *testing.T) {
 		promoteCase{"refused", promoteWithRefusedDependency},
 		promoteCase{"deletion", promoteAndDelete},
 		promoteCase{"theirs", demoteUnderSharedPolicy},
+		promoteCase{"needed-again", demoteWhatIsNeededAgain},
 		promoteCase{"killed", killAtEachStep},
 	)
 }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
@@ -39,6 +40,8 @@ type Demotion struct {
 
 	works    objects.Works
 	bindings objects.Bindings
+	// together are the workloads whose bindings are deleted without Karmada's clean-up.
+	together sets.Set[*item]
 
 	mu sync.Mutex
 	// hiddenVersions has the resource version of each template when it was hidden.
@@ -70,6 +73,10 @@ func (d *Demotion) Begin(ctx context.Context, emit event.Sink) error {
 		return err
 	}
 	d.Plan = plan
+	// Before that version, a write that Karmada has begun could bring back a dependency's binding that does not preserve.
+	if !d.Plane.SettingsUnknown && d.Plane.Install.Config.Minor(config.NameControllerManager) >= objects.PreservesDependenciesSince {
+		d.together = plan.sendersDeletedTogether()
+	}
 	namespaces := sets.New[string]()
 	for _, i := range d.Items {
 		namespaces.Insert(i.Namespace)
@@ -80,24 +87,35 @@ func (d *Demotion) Begin(ctx context.Context, emit event.Sink) error {
 
 // Hide hides the templates from every policy, and records on them which members get them back.
 func (d *Demotion) Hide(ctx context.Context, progress *engine.Progress) error {
-	return kube.ParallelWithCount(ctx, progress, d.Where((*item).moves), func(ctx context.Context, i *item) error {
-		patch := kube.Annotated(objects.DemotedToAnnotation, strings.Join(sets.List(i.leaving), ","))
-		patch.UID, patch.Labels = i.Existing.GetUID(), map[string]*string{karmadaapi.HiddenLabel: new(karmadaapi.HiddenByDemotion)}
-		if i.GroupKind == objects.NamespaceKind {
-			patch.Labels[objects.SkipAutoPropagation] = new("true")
+	err := kube.Parallel(ctx, d.together.UnsortedList(), func(ctx context.Context, workload *item) error {
+		if err := d.hide(ctx, workload); err != nil {
+			return err
 		}
-		hidden, err := i.On(d.Karmada).Patch(ctx, i.Name, types.MergePatchType, patch.Patch(), objects.PatchOptions)
-		if apierrors.IsNotFound(err) && i.Existing.GetDeletionTimestamp() != nil {
-			return nil
-		}
-		if err != nil {
-			return fmt.Errorf("cannot hide %s in the control plane: %w", i.Ref, err)
-		}
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.hiddenVersions[i] = hidden.GetResourceVersion()
-		return nil
+		return d.stopFollowing(ctx, workload)
 	})
+	if err != nil {
+		return err
+	}
+	return kube.ParallelWithCount(ctx, progress, d.Where(func(i *item) bool { return i.moves() && !d.together.Has(i) }), d.hide)
+}
+
+func (d *Demotion) hide(ctx context.Context, i *item) error {
+	patch := kube.Annotated(objects.DemotedToAnnotation, strings.Join(sets.List(i.leaving), ","))
+	patch.UID, patch.Labels = i.Existing.GetUID(), map[string]*string{karmadaapi.HiddenLabel: new(karmadaapi.HiddenByDemotion)}
+	if i.GroupKind == objects.NamespaceKind {
+		patch.Labels[objects.SkipAutoPropagation] = new("true")
+	}
+	hidden, err := i.On(d.Karmada).Patch(ctx, i.Name, types.MergePatchType, patch.Patch(), objects.PatchOptions)
+	if apierrors.IsNotFound(err) && i.Existing.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("cannot hide %s in the control plane: %w", i.Ref, err)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.hiddenVersions[i] = hidden.GetResourceVersion()
+	return nil
 }
 
 // CleanMembers takes Karmada's labels and annotations off the objects, and then off the revisions that have copied them.

@@ -132,6 +132,9 @@ func (d *Demotion) untilWorksGone(i *item) *pending {
 				}
 			}
 		}
+		if d.together.Has(i) && len(binding.Finalizers) > 0 {
+			return &pending{detail: waiting(), write: objects.PatchBinding(d.Plane, binding, kube.Metadata{Finalizers: &[]string{}}, objects.BindingPatch{})}
+		}
 		if i.removed {
 			return &pending{detail: waiting(), write: &objects.Write{Version: binding, Do: func(ctx context.Context) error {
 				return objects.ResourceBindings.In(d.Karmada.Dynamic, i.Namespace).Delete(ctx, binding.Name, objects.OnlyThisVersion(binding))
@@ -144,6 +147,9 @@ func (d *Demotion) untilWorksGone(i *item) *pending {
 		return d.preserving(binding, waiting(), objects.BindingPatch{RequiredBy: objects.Retaining(binding, retained.Without(i.leaving.Has))})
 	}
 	if binding != nil && (i.removed || len(objects.TargetsOf(binding).Intersection(i.leaving)) > 0) {
+		if senders := d.withoutDeletedSenders(i, binding); !i.removed && len(senders) < len(binding.Spec.RequiredBy) {
+			return d.preserving(binding, waiting(), objects.BindingPatch{RequiredBy: &senders})
+		}
 		return &pending{detail: waiting()}
 	}
 	for name := range i.leaving {
