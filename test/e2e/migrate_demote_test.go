@@ -64,7 +64,9 @@ func demoteWhatIsNeededAgain(e *env, namespace string) {
 	state := func() string { return e.podsOf(member1, namespace, 1) + e.contentOf(member1, namespace) }
 	before, demote := state(), demoteArgs(namespace, "deploy", "web")
 
-	failing := e.interceptWrites(namespace, func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/resourcebindings/common-configmap") })
+	failing := e.interceptWrites(namespace, func(r *http.Request) bool {
+		return r.Method == http.MethodDelete && strings.HasSuffix(r.URL.Path, "/resourcebindings/common-configmap")
+	})
 	e.try(append(demote, "--kubeconfig", failing)...).wantCode(1).wantText(`"state":"held"`)
 	e.wantSame("the bindings, and what each is required by", "common-configmap web-deployment",
 		e.kubectl(karmada, "-n", namespace, "get", "resourcebindings", "-o", "jsonpath={.items[*].metadata.name} {.items[*].spec.requiredBy[*].name}"))
