@@ -29,6 +29,8 @@ import (
 type problem struct {
 	fault.Finding
 	item *item
+	// isSuspension is set if the user has only paused the object, and nothing is wrong with it.
+	isSuspension bool
 }
 
 // checker collects the problems of a plan.
@@ -51,7 +53,7 @@ type copyOn struct {
 func (c *checker) report(i *item, severity fault.Severity, hint, format string, args ...any) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.problems = append(c.problems, problem{severity.Findingf(format, args...).WithHint(hint), i})
+	c.problems = append(c.problems, problem{Finding: severity.Findingf(format, args...).WithHint(hint), item: i})
 }
 
 // check looks at each member that gets an object, and at each copy that is stopped.
@@ -206,6 +208,7 @@ func (c *checker) checkSuspension(i *item) {
 	if suspension := i.binding.Spec.Suspension; suspension != nil &&
 		(i.binding.Spec.SchedulingSuspended() || ptr.Deref(suspension.Dispatching, false) || suspension.DispatchingOnClusters != nil) {
 		c.report(i, fault.Fatal, "Remove spec.suspension from its policy first.", "%s is suspended", i.Ref)
+		c.problems[len(c.problems)-1].isSuspension = true
 	}
 }
 

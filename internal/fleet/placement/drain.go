@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -179,17 +180,21 @@ func (i *item) isStuck() bool {
 // checkEach leaves a workload with a problem where it is, so that the others still move. That is impossible if its policy changes.
 func (p *Plan) checkEach(ctx context.Context) error {
 	problems, err := p.check(ctx)
+	staying := map[*item]string{}
 	for _, problem := range problems {
 		i := problem.item
 		keepsMembers := i.entry == nil || equality.Semantic.DeepEqual(i.placement().ClusterAffinity, i.entry.from.Spec.Placement.ClusterAffinity)
 		switch {
 		case problem.Severity <= fault.Warning, problem.Severity == fault.Conflict && p.overwrites, i.class != objects.Movable, !keepsMembers:
 			p.Report(problem.Severity, problem.Hint, "%s", problem.Cause)
-		case i.moves && i.returnsTo != "" && i.binding.Spec.Placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDuplicated:
+		case i.moves && i.returnsTo != "" && !problem.isSuspension && i.binding.Spec.Placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDuplicated:
 			p.Report(problem.Severity, problem.Hint, "%s", problem.Cause) // it would come back by itself
 		case i.moves:
-			i.stay(problem.Cause)
+			staying[i] = cmp.Or(staying[i], problem.Cause)
 		}
+	}
+	for i, why := range staying {
+		i.stay(why)
 	}
 	return err
 }
