@@ -94,7 +94,7 @@ spec:
 	term.sees(`Install failed at the step "Scheduler"`, "retry").press("q").exits(1).sees("Cause", "no-such-flag")
 
 	term = e.onTerminal(e.flags("--karmada-scheduler-extra-args=--v=2")...)
-	term.sees("is not healthy", "the last run has not finished", "Enter: run install again").press(keyEnter).sees("Enter: Apply").press(keyEnter)
+	term.sees("is not healthy", "the last run has not finished", "enter run install again").press(keyEnter).sees("Enter: Apply").press(keyEnter)
 	term.sees("running and verified", "finish").press(keyEnter).sees("is healthy").press("q").exits(0)
 }
 
