@@ -149,7 +149,7 @@ func TestWizardTurnsATrialIntoProduction(t *testing.T) {
 	e.install(unhurried)
 	term := e.onTerminal().sees("is healthy").press("s")
 	term.sees("What is this Karmada for?").press(keyDown).sees("› Production").press(keyEnter)
-	for _, question := range []string{"How will you reach", "Where do the images", "Any addons?"} {
+	for _, question := range []string{"How will you reach", "Where do the images", "Any addons?", "Should workloads move"} {
 		term.sees(question).press(keyEnter)
 	}
 	term.sees("etcd goes from 1 to 3 members", "Enter: Apply").press(keyEnter).sees("running and verified", "finish").press(keyEnter).sees("all keys").press("q").exits(0)
