@@ -78,7 +78,7 @@ func (c *Client) Compact(ctx context.Context, revision int64) error {
 	return nil // it is compacted already
 }
 
-// Put writes entries in transactions that fit etcd's default limits.
+// Put writes entries in transactions that fit etcd's default limits, and sets the ModRevision of each.
 func (c *Client) Put(ctx context.Context, entries []*Entry) error {
 	for len(entries) > 0 {
 		count := fitInTransaction(entries)
@@ -87,8 +87,12 @@ func (c *Client) Put(ctx context.Context, entries []*Entry) error {
 			transaction.Success = append(transaction.Success,
 				&pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: entry.Key, Value: entry.Value}}})
 		}
-		if _, err := c.kv().Txn(ctx, transaction); err != nil {
+		answer, err := c.kv().Txn(ctx, transaction)
+		if err != nil {
 			return err
+		}
+		for _, entry := range entries[:count] {
+			entry.ModRevision = answer.Header.Revision
 		}
 		entries = entries[count:]
 	}

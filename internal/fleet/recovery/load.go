@@ -69,18 +69,24 @@ func Load(source Source) controlplane.Work {
 		if err != nil {
 			return fmt.Errorf("cannot empty etcd: %w", err)
 		}
-		id, err := source(ctx, run, progress, revision, func(page []*etcdapi.Entry) error {
-			page, err := Hold(page)
-			if err == nil && m.Encrypts() { // even data from before encryptSecrets brings no plain value
-				err = backupfile.ValueKey(m.Keys[pki.Encryption].Key).Encrypt(ctx, page)
-			}
-			if err != nil {
-				return err
+		write := func(page []*etcdapi.Entry) error {
+			if m.Encrypts() { // even data from before encryptSecrets brings no plain value
+				if err := backupfile.ValueKey(m.Keys[pki.Encryption].Key).Encrypt(ctx, page); err != nil {
+					return err
+				}
 			}
 			if err := client.Put(ctx, backupfile.ForLoading(page, run.Config.Namespace(), m.EtcdPrefix())); err != nil {
 				return fmt.Errorf("cannot write to etcd: %w", err)
 			}
 			return nil
+		}
+		versions := loadedVersions{}
+		id, err := source(ctx, run, progress, revision, func(page []*etcdapi.Entry) error {
+			page, err := Hold(page)
+			if err != nil {
+				return err
+			}
+			return versions.put(page, write)
 		})
 		if err != nil {
 			return err

@@ -38,11 +38,12 @@ func Lasting(page []*etcdapi.Entry, prefix string) (lasting []*etcdapi.Entry) {
 	return lasting
 }
 
-// ForLoading gives a page of a backup its prefix. It leaves out the Leases of a namespace's controllers, which new ones would wait for.
+// ForLoading gives a page of a backup its prefix, in place. It leaves out the Leases of a namespace's controllers, which new ones would wait for.
 func ForLoading(page []*etcdapi.Entry, namespace, prefix string) (entries []*etcdapi.Entry) {
 	for _, entry := range page {
 		if !bytes.HasPrefix(entry.Key, []byte(LeasesKey+namespace+"/")) {
-			entries = append(entries, &etcdapi.Entry{Key: append([]byte(prefix), entry.Key...), Value: entry.Value})
+			entry.Key = append([]byte(prefix), entry.Key...)
+			entries = append(entries, entry)
 		}
 	}
 	return entries
