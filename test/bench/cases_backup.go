@@ -78,7 +78,12 @@ func (r *recovery) measure(t trial, etcdctl string, objects int) error {
 			return err
 		}
 	}
-	if err := errors.Join(setup.add(t.ours("uninstall", "--yes", "--purge-data")), setup.succeeded(), r.restores.add(t.ours("restore", file, "--identity", key, "--yes"))); err != nil {
+	if err := errors.Join(setup.add(t.ours("uninstall", "--yes", "--purge-data")), setup.succeeded()); err != nil {
+		return err
+	}
+	// On an empty host, DNS would not have the addresses of the old Services in its cache.
+	dns := lab.DNSService("host")
+	if err := errors.Join(t.Stop(t.ctx, dns), t.Start(t.ctx, dns), r.restores.add(t.ours("restore", file, "--identity", key, "--yes"))); err != nil {
 		return err
 	}
 	if result := r.restores[len(r.restores)-1].result(); result.OK && result.Outputs["state"] != "resumed" {
