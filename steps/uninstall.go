@@ -12,7 +12,7 @@ func Uninstall(request controlplane.Request) engine.Operation {
 	return reconcile.Maintain("uninstall", request, uninstall.KeepingData, phase("uninstall", removalSteps()...))
 }
 
-// Purge is an uninstall that also deletes those.
+// Purge is an uninstall that also deletes etcd's data, the keys and the settings.
 func Purge(request controlplane.Request) engine.Operation {
 	namespace := step("namespace", "Namespace", uninstall.RemoveNamespace).After("keys")
 	namespace.DeletesLock = true

@@ -1,5 +1,5 @@
 // Package tui is everything that karmada-install draws: the wizard, and every view of the event stream.
-// It uses only the config and events, and never connects to a cluster.
+// It uses only the config, events and reports, and never connects to a cluster.
 package tui
 
 import (

@@ -56,7 +56,7 @@ func (a *app) backupCommand() *cobra.Command {
 	return command
 }
 
-// backupTarget gives standard output to a stream alone. All else then goes to standard error.
+// backupTarget reserves standard output for the backup if the path is "-". All other output then goes to standard error.
 func (a *app) backupTarget(path string) (target backup.Target, err error) {
 	switch info, err := os.Stat(path); {
 	case path == "":

@@ -95,7 +95,7 @@ var errDemo = errors.New("the demo changes nothing")
 func (*recordedHost) SignIn(context.Context, string) error { return errDemo }
 func (*recordedHost) Save(config.Config, string) error     { return errDemo }
 
-// captureHost writes a recordedHost, and the config that Enter all the way would install there.
+// captureHost writes a recordedHost, and the config that the wizard's default answers give.
 func (a *app) captureHost(command *cobra.Command, directory string) error {
 	host, start, err := a.wizardHost(command)
 	if err != nil {

@@ -28,7 +28,7 @@ type userFlags struct {
 	revoke, list bool
 }
 
-// userFlagNames are those that turn the command away from the admin's kubeconfig.
+// userFlagNames are the flags that ask for a user's credentials instead of the admin's.
 var userFlagNames = []string{"user", "role", "namespaces", "ttl", "revoke"}
 
 func (f *userFlags) bind(command *cobra.Command) {

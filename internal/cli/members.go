@@ -13,7 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// memberFlags are what join, unjoin, promote and demote have in common.
+// memberFlags are shared by the commands that work on members.
 type memberFlags struct {
 	cluster kube.Source
 	timeout config.Timeout

@@ -64,7 +64,7 @@ func exitIf(needsAttention bool) error {
 	return nil
 }
 
-// asUnhealthy keeps a report to its two answers: what cannot be seen is not healthy.
+// asUnhealthy turns a refusal into exit code 1: what cannot be read counts as not healthy.
 func asUnhealthy(err error) error {
 	if failure := fault.From(err); failure.Kind == fault.Refused {
 		return failure.WithKind(fault.Failed)

@@ -102,7 +102,7 @@ func (s *selectionFlags) openMember(ctx context.Context, name string) (*kube.Clu
 	return s.open(ctx, s.app, name)
 }
 
-// words are the arguments that select the same again.
+// words are the arguments that name the same objects and members again. They do not cover --all.
 func (s *selectionFlags) words() (words []string) {
 	for _, object := range s.selection.Objects {
 		words = append(words, object.Kind+"/"+object.Name)

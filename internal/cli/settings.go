@@ -38,7 +38,7 @@ func (a *app) settings(command *cobra.Command) (controlplane.Settings, error) {
 
 func (a *app) typedFlags(command *cobra.Command) config.Flags {
 	flags := config.Flags{FlagSet: command.Flags(), Kubeconfig: a.kubeconfig, Context: a.context, DiscoveredKind: a.discoveredKind}
-	if command.Root().PersistentFlags().Changed("namespace") { // promote and demote have a --namespace of their own
+	if command.Root().PersistentFlags().Changed("namespace") { // Some commands, such as promote, have a --namespace of their own.
 		flags.Namespace = &a.namespace
 	}
 	return flags

@@ -42,7 +42,7 @@ func (a *app) uninstallCommand() *cobra.Command {
 	return command
 }
 
-// deleteKindClusters is not done if the user created the host, and karmada-install no cluster. Then only Karmada is removed.
+// deleteKindClusters returns false if the host exists and karmada-install created no cluster. The caller then removes only Karmada.
 func (a *app) deleteKindClusters(command *cobra.Command) (done bool, err error) {
 	settings, err := a.hostSettings(command)
 	if err != nil {

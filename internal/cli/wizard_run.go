@@ -47,7 +47,7 @@ func (a *app) parseChosen(from *cobra.Command, decision wizard.Decision) (*cobra
 	if err := kind.SetTarget(&decision.Settings); err != nil {
 		return nil, err
 	}
-	// promote and demote have a --namespace of their own.
+	// Some commands, such as promote, have a --namespace of their own.
 	where, namespaceFlag := decision.Settings.HostCluster, either(to.Flags().Lookup("karmada-namespace") == nil, "--namespace=", "--karmada-namespace=")
 	target := []string{"--context=" + where.Context, namespaceFlag + decision.Settings.Namespace()}
 	if where.Kubeconfig != "" {

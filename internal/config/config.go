@@ -38,7 +38,7 @@ type Config struct {
 
 // Backup has what applies to every backup of the install.
 type Backup struct {
-	// Recipients are public keys of age. Any one's secret key opens a backup.
+	// Recipients are age public keys. The secret key of any one opens a backup.
 	Recipients []string `json:"recipients,omitempty"`
 	// MaxAge is how old the last backup may be before status has a problem. Zero means any age.
 	MaxAge Lifetime `json:"maxAge,omitzero"`

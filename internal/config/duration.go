@@ -46,7 +46,7 @@ func (t *Timeout) UnmarshalJSON(data []byte) error { return t.Set(strings.Trim(s
 
 const day = 24 * time.Hour
 
-// Lifetime is how long a certificate lasts, typed as a duration or in days.
+// Lifetime is a length of time, typed as a duration or in days.
 type Lifetime struct{ time.Duration }
 
 // Set parses "8760h" or "365d".

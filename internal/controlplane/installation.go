@@ -49,7 +49,7 @@ type current struct {
 	keys   pki.Keys
 }
 
-// New is an Installation of what has been read already. Open reads that.
+// New builds an Installation from data that the caller has read. Open reads that data and calls New.
 func New(command string, request Request, survey *preflight.Host, keys pki.Keys) *Installation {
 	in := &Installation{
 		Command: command, Config: &request.Config, Stored: request.Stored, Host: request.Host, Survey: survey, BackupKey: request.BackupKey,

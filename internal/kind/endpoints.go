@@ -12,7 +12,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
-// OtherEndpoints maps the CA certificate of each running kind cluster outside the set to its Endpoint.
+// OtherEndpoints maps the CA certificate of each running kind cluster, except the set's members, to its Endpoint.
 func (s *ClusterSet) OtherEndpoints(ctx context.Context) map[string]string {
 	endpoints := map[string]string{}
 	nodes, _ := s.Engine.containers(ctx, clusterLabel)

@@ -15,7 +15,7 @@ type Deployer struct {
 	Kind Kind
 	// Name is empty if the object does not say.
 	Name string
-	// HowToRemove keeps what it has applied.
+	// HowToRemove says how to delete the deployer without deleting what it has applied.
 	HowToRemove string
 }
 
@@ -37,7 +37,7 @@ func DeployerOf(object metav1.Object) (_ Deployer, found bool) {
 	if wrote {
 		name = cmp.Or(name, labels["app.kubernetes.io/instance"])
 	}
-	name = name[strings.LastIndex(name, "_")+1:] // one in another namespace than Argo CD's has that in front
+	name = name[strings.LastIndex(name, "_")+1:] // an application outside Argo CD's namespace is named NAMESPACE_NAME
 	applications := Kind{schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "applications"}, "Application"}
 	return Deployer{"Argo CD application", applications, name, "delete that application with --cascade=false"}, wrote || name != ""
 }

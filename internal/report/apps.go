@@ -127,7 +127,7 @@ type AppFinding struct {
 	// Member is where the cause is, if that is one member.
 	Member string `json:"member,omitempty"`
 	Verdict
-	// Command has the words of the one that fixes it, if the home screen can run that.
+	// Command has the arguments of the command that fixes it, if the home screen can run that command.
 	Command []string `json:"-"`
 }
 

@@ -118,7 +118,7 @@ func (h *Host) addInstall(ctx context.Context, cluster *kube.Cluster, namespace 
 	settings.Components.APIServer.Networking.Namespace = namespace
 	if stored.Status == state.Uninstalled {
 		if namespace == h.given.Namespace() {
-			facts.Settings = settings // so that Enter all the way finds the kept data again
+			facts.Settings = settings // so that the default answers find the kept data again
 		}
 		return nil
 	}

@@ -29,7 +29,7 @@ type Evidence struct {
 	Pod *corev1.Pod
 	// Events are the pod's, oldest first.
 	Events []*corev1.Event
-	// Log is the tail of the run that Crash returned, if any.
+	// Log is the tail of the run that LastCrash returned, if any.
 	Log string
 	// Commands builds the kubectl commands of the hints.
 	Commands cmdline.Target

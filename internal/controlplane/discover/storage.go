@@ -54,7 +54,7 @@ func (o Objects) EtcdVolume() corev1.Volume {
 	return corev1.Volume{}
 }
 
-// isPinned takes any choice of nodes for one that the user has made with the data in mind.
+// isPinned reports whether a pod is limited to some nodes. Any such limit is assumed to keep etcd with its data.
 func isPinned(pod corev1.PodSpec) bool {
 	nodes := ptr.Deref(ptr.Deref(pod.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
 	return pod.NodeName != "" || len(without(pod.NodeSelector, corev1.LabelOSStable, corev1.LabelArchStable)) > 0 ||

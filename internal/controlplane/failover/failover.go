@@ -130,7 +130,7 @@ func removeTaints(ctx context.Context, client versioned.Interface) error {
 	return nil
 }
 
-// setWait gives the time to the policies that place has made.
+// setWait sets the toleration time in each policy that the place command has made with failover.
 func setWait(ctx context.Context, karmada *kube.Cluster, after time.Duration) error {
 	for _, resource := range []string{policyv1alpha1.ResourcePluralPropagationPolicy, policyv1alpha1.ResourcePluralClusterPropagationPolicy} {
 		client := karmada.Dynamic.Resource(schema.GroupVersion(policyv1alpha1.GroupVersion).WithResource(resource))

@@ -21,7 +21,7 @@ func ProxyTo(karmada *kube.Cluster, member string) (*kube.Cluster, error) {
 	return karmada.Under(fmt.Sprintf("/apis/%s/clusters/%s/proxy", clusterv1alpha1.GroupVersion, member))
 }
 
-// Agents lists those on a member, whichever control plane they work for.
+// Agents lists the karmada-agent Deployments on a member, whichever control plane they work for.
 func Agents(ctx context.Context, cluster *kube.Cluster) ([]appsv1.Deployment, error) {
 	list, err := cluster.AppsV1().Deployments("").List(ctx, metav1.ListOptions{FieldSelector: kube.Named(string(config.NameAgent)).Fields})
 	if err != nil {

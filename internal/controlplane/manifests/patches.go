@@ -37,7 +37,7 @@ func patched[T kube.Object](b Builder, object T) T {
 
 func kindOf(object kube.Object) string { return reflect.TypeOf(object).Elem().Name() }
 
-// selects takes an agent or an estimator only by name, since it is not one of the host's own objects.
+// selects reports whether a patch targets an object. A patch with no name does not target agents or estimators.
 func selects(target config.PatchTarget, kind, name string) bool {
 	return target.Kind == kind && (target.Name == name || target.Name == "" && !slices.Contains(config.MemberComponentNames, config.Name(name)))
 }

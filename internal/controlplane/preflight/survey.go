@@ -28,7 +28,7 @@ type Host struct {
 	nodesHidden, classesHidden bool
 }
 
-// Survey reads it.
+// Survey reads the host's version, nodes, storage classes and the install's namespace.
 func Survey(ctx context.Context, cluster *kube.Cluster, namespace string) (*Host, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()

@@ -24,7 +24,7 @@ import (
 
 const retriedAnnotation = "install.karmada.io/retried-at"
 
-// Reporter is told what a wait is waiting for. A *run.Progress is one.
+// Reporter is told what a wait is waiting for. An *engine.Progress is one.
 type Reporter interface{ Report(engine.Status) }
 
 // LatestStatus is a Reporter for a wait that nobody sees.

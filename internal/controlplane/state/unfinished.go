@@ -25,7 +25,7 @@ type Restoring struct {
 	// UsersKnown is set if that data could be read. Users then has the UIDs of the accounts and bindings that were not revoked.
 	UsersKnown bool        `json:"usersKnown,omitempty"`
 	Users      []types.UID `json:"users,omitempty"`
-	// KeepMembers is only read. A record with it has ended its hold before it took over what the backup lacks, so resume holds it again.
+	// KeepMembers is set only in records of earlier releases. Such a resume stopped halfway, so the next one holds the control plane again.
 	KeepMembers bool `json:"keepMembers,omitempty"`
 }
 
@@ -53,7 +53,7 @@ type Adopting struct {
 // Replacing is an etcd member that is being replaced.
 type Replacing struct {
 	Pod string `json:"pod"`
-	// OldID is the member's in etcd before, so that a rerun does not remove the new one.
+	// OldID is the etcd ID of the old member, so that a rerun does not remove the new one.
 	OldID uint64 `json:"oldID,string"`
 	// Released is set once its old volume is deleted.
 	Released bool `json:"released,omitempty"`

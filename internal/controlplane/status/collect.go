@@ -164,7 +164,7 @@ func (m *Monitor) otherComponents(ctx context.Context, c *config.Config) (compon
 	return components
 }
 
-// component gets the hint for one that is missing.
+// component describes one workload. restore is the hint if it is missing or scaled to zero.
 func (m *Monitor) component(ctx context.Context, name, restore string) report.Component {
 	w, found := m.observer.Workload(name)
 	if !found {

@@ -128,7 +128,7 @@ func (r judgement) judge(install *discover.Karmada, found apiResults, commands c
 	r.Healthy = len(r.Problems) == 0
 }
 
-// judgeBackup gives an install the same time for its first.
+// judgeBackup reports a last backup that is older than maxAge. With no backup, the age counts from the install.
 func (r judgement) judgeBackup(maxAge config.Lifetime, installed time.Time, commands cmdline.Target) {
 	last := cmp.Or(r.LastBackup, installed)
 	if maxAge.Duration > 0 && !last.IsZero() && time.Since(last) > maxAge.Duration {

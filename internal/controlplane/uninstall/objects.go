@@ -20,7 +20,7 @@ import (
 // Group is a set of objects that go together.
 type Group int
 
-// The groups, in the order of their  The last two go only with --purge-data.
+// The groups, in the order of their removal. The last two are removed only with --purge-data.
 const (
 	Workloads Group = iota
 	Supporting

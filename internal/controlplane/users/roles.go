@@ -29,7 +29,7 @@ const (
 )
 
 // clusterRoles give what belongs to no namespace. They are the same for every role, and a user's binding to one records the role.
-// Earlier releases have aggregated far more into them. They stay aggregated, so that no late write of that controller can bring it back.
+// They are aggregated roles, so that the aggregation controller replaces any wider rules that an existing install has.
 func clusterRoles() []kube.Object {
 	read := []string{"get", "list", "watch"}
 	fleet := &rbacv1.ClusterRole{ObjectMeta: manifests.Meta("", rolePrefix+"read-fleet"), Rules: []rbacv1.PolicyRule{

@@ -108,7 +108,7 @@ type Step struct {
 	Detail         string    `json:"detail,omitempty"`
 	// Hint is set while Detail names a fault that may still resolve itself, and says what to do about it.
 	Hint string `json:"hint,omitempty"`
-	// TimeoutSeconds replaces the announced timeout once the user has chosen to wait longer.
+	// TimeoutSeconds replaces the announced timeout once that is extended, by the user or by the step's progress.
 	TimeoutSeconds float64 `json:"timeoutSeconds,omitempty"`
 	// Overdue is set while a step is past its timeout and continues until Controls decide.
 	Overdue *Error `json:"overdue,omitempty"`

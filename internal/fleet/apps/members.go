@@ -19,7 +19,7 @@ import (
 // memberTimeout is short, because a pull member often has no route from the control plane.
 const memberTimeout = 5 * time.Second
 
-// Why a member was not read. Each is followed by the cause, if one is known.
+// Why a member was not read.
 const (
 	memberIsClosed  = "You may not read NAMES, so pods and leftover copies there are not shown."
 	memberHasNoPath = "Karmada cannot reach NAMES, so pods and leftover copies there are not shown."

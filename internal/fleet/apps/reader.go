@@ -63,7 +63,7 @@ type reader struct {
 	mu      sync.Mutex
 	signals []kube.Signal
 
-	// silentAgents are from checkedAt.
+	// silentAgents says why each pull member's agent counts as down. It was last read at checkedAt.
 	silentAgents map[string]string
 	checkedAt    time.Time
 

@@ -40,7 +40,7 @@ type Demotion struct {
 
 	works    objects.Works
 	bindings objects.Bindings
-	// together are the workloads whose bindings are deleted without Karmada's clean-up.
+	// together are the workloads that are deleted with all their dependencies. Their bindings lose their finalizers first.
 	together sets.Set[*item]
 
 	mu sync.Mutex
@@ -174,7 +174,7 @@ func withoutMarks(object metav1.Object) []byte {
 	return kube.Metadata{UID: object.GetUID(), Labels: labels, Annotations: annotations}.Patch()
 }
 
-// RemovePolicies comes before the templates are deleted, which lead a rerun to them. No other policy can claim a hidden template.
+// RemovePolicies runs before the templates are deleted, because a rerun finds the policies through them. No other policy can claim a hidden template.
 func (d *Demotion) RemovePolicies(ctx context.Context, progress *engine.Progress) error {
 	var removals []func(context.Context) error
 	for _, ref := range d.deletedOverrides() {

@@ -40,8 +40,8 @@ func (p *Plan) sendersDeletedTogether() sets.Set[*item] {
 	return senders
 }
 
-// stopFollowing has Karmada ignore changes to the dependencies of a hidden workload, until its binding changes.
-// It leaves a binding that does not preserve: the guard of a failover reads this annotation.
+// stopFollowing removes the list of dependencies from a hidden workload's binding, so that Karmada ignores changes to them.
+// It skips a binding that does not preserve, because the admission policy of failover reads that list.
 func (d *Demotion) stopFollowing(ctx context.Context, workload *item) error {
 	binding := d.binding(workload)
 	if !preserves(binding.Spec.PreserveResourcesOnDeletion) {

@@ -44,7 +44,7 @@ func (d *Demotion) converge(ctx context.Context, progress *engine.Progress, item
 			status.Hint = "Nothing is deleted on any member. Check karmada-controller-manager and the events of the object's binding, and run the same command again."
 		}
 		done = status.Ready == len(items)
-		// Karmada lets go of a workload only after each of its dependencies, which may take minutes.
+		// Unless they are deleted together, Karmada releases a workload only after each of its dependencies, which may take minutes.
 		for _, i := range followers {
 			if binding := d.bindings.Of(i.Ref); binding == nil || len(objects.Parents(binding)) == 0 {
 				status.Ready++
@@ -124,7 +124,7 @@ func (d *Demotion) untilWorksGone(i *item) *pending {
 	narrows := binding != nil && binding.Spec.Placement != nil &&
 		(d.allowsAny(*binding.Spec.Placement, i.leaving) || slices.ContainsFunc(sets.List(i.leaving), binding.Spec.TargetContains))
 	if binding != nil && binding.DeletionTimestamp == nil && (i.removed || narrows) {
-		// The Works of its dependencies go with it.
+		// Karmada may delete its dependencies' Works with it, so they must preserve first.
 		for _, child := range i.children {
 			if child.moves() && child.Role != graph.Prerequisite {
 				if next := d.untilPreserved(child); next != nil {

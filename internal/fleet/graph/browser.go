@@ -18,7 +18,7 @@ import (
 // Browser lists what a user can pick from: the objects of a member, or with no member the control plane's templates.
 type Browser struct{ explorer *explorer }
 
-// NewBrowser connects to the first member of the selection, or to the control plane if fromKarmada is set.
+// NewBrowser lists the objects of the selection's members, or those of the control plane if fromKarmada is set.
 func NewBrowser(ctx context.Context, target karmada.Target, selection Selection, fromKarmada bool) (Browser, error) {
 	g, err := Open(ctx, target, selection)
 	if err != nil {

@@ -70,7 +70,7 @@ func WhyNotPromotable(live *unstructured.Unstructured) string {
 // KeepsStatusHint is for an object that LosesStatus.
 const KeepsStatusHint = "Give the kind a ResourceInterpreterCustomization whose retention rule copies the status, or leave it to the member."
 
-// LosesStatus is false for an object that Karmada manages already, which a promotion does not write to.
+// LosesStatus reports whether promoting an object would erase its status. A promotion does not write to one that Karmada manages already.
 func (g *Graph) LosesStatus(on *objects.Cluster, live *unstructured.Unstructured) bool {
 	return !objects.IsManaged(live) && g.Interpreter.ErasesStatus(on, live)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
 
-// Selection names the objects of a promotion or a demotion, and their members.
+// Selection names the objects of a promote, demote or place command, and their members.
 type Selection struct {
 	Objects []Name
 	// Namespaces are taken with all their contents, or with those that match Labels.

@@ -37,7 +37,7 @@ func Open(ctx context.Context, source kube.Source, name string) (*kube.Cluster, 
 // Direct returns a member's own connection, or nil to use Karmada's cluster proxy.
 type Direct func(ctx context.Context, member string) (*kube.Cluster, error)
 
-// Open is the call of d, which may be nil.
+// Open calls d. If d is nil, it returns nil, which means the cluster proxy.
 func (d Direct) Open(ctx context.Context, member string) (*kube.Cluster, error) {
 	if d == nil {
 		return nil, nil

@@ -118,7 +118,7 @@ func changeAgents(ctx context.Context, plane *karmada.ControlPlane, direct karma
 	return left, err
 }
 
-// warnOfAgents returns the names of the members.
+// warnOfAgents warns of each agent that was not updated, and returns the names of their members.
 func warnOfAgents(plane *karmada.ControlPlane, failures map[string]error, emit event.Sink) []string {
 	names := slices.Sorted(maps.Keys(failures))
 	for _, name := range names {

@@ -120,7 +120,7 @@ type Join struct {
 	agentConfig []byte
 	pullSecrets []string
 	onOpenShift bool
-	// keepsAgentLimits is set for an agent from before the request limits, whose pod would restart only to get them.
+	// keepsAgentLimits is set for a running agent without the request limits, so that its pod does not restart only to get them.
 	keepsAgentLimits bool
 
 	access, impersonation credential

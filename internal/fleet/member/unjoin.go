@@ -38,7 +38,7 @@ type Unjoin struct {
 
 	plane  *karmada.ControlPlane
 	record *clusterv1alpha1.Cluster
-	// member is nil if it cannot be reached, and Unreached then says why.
+	// member is nil if it cannot be reached, and unreachableReason then says why.
 	member            *kube.Cluster
 	unreachableReason string
 

@@ -92,7 +92,7 @@ func (r Ref) MoveOverrideRef() Ref {
 	return ref
 }
 
-// OwnOverrideRefs names all the override policies that karmada-install may have made for an object.
+// OwnOverrideRefs names the override policies that a promotion or a restore may have made for an object. A move's is deleted with its binding.
 func (r Ref) OwnOverrideRefs() []Ref { return []Ref{r.OverrideRef(), r.RestoredOverrideRef()} }
 
 // Overlaps reports whether two changes are to the same field, or one is to a part of the other's.

@@ -54,7 +54,7 @@ func (p *Plan) describeMember(name string) (lines []event.Change) {
 	return slices.Concat(lines, workloads, others)
 }
 
-// describeOn has no effect for an object that the plan does not mention on this member.
+// describeOn returns an empty Effect if the plan does not mention the object on this member.
 func (i *item) describeOn(member string) (event.Effect, string) {
 	from, to := i.before[member], i.after[member]
 	changes, isTaken := i.takenOver[member]

@@ -27,7 +27,7 @@ type destination struct {
 	members []string
 	// weights is nil for a whole copy on each member.
 	weights objects.Counts
-	// failoverAfter is zero if they never fail over. Then they go to the other members, or if none is left to the standby.
+	// failoverAfter is zero if the workloads never fail over. In a failover they go to the other members, or to the standby if none is left.
 	failoverAfter time.Duration
 	standby       []string
 }

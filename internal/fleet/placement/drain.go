@@ -148,7 +148,7 @@ func (p *Plan) decideDrain(d Drain) (sent destination) {
 	return sent
 }
 
-// whyImmovable is empty for a workload that can move, and for an object that is none.
+// whyImmovable returns "" for a workload that can move, and for an object that is not a workload.
 func whyImmovable(i *item) string {
 	switch {
 	case i.class == objects.Kept:

@@ -103,7 +103,7 @@ func (p *Plan) allowedBy(placement policyv1alpha1.Placement) (records []*cluster
 	return records
 }
 
-// namesNoMember tells an empty list from none. Karmada would take both for all members, so such a placement is never written.
+// namesNoMember reports whether clusterNames is empty but not nil. Karmada would read that as all members, so such a placement is never written.
 func namesNoMember(placement policyv1alpha1.Placement) bool {
 	affinity := placement.ClusterAffinity
 	return affinity != nil && affinity.ClusterNames != nil && len(affinity.ClusterNames) == 0

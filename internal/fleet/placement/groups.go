@@ -59,7 +59,7 @@ func (p *Plan) outgoing(g *group, from *policyv1alpha1.PropagationPolicy) []*ite
 	return p.Where(func(i *item) bool { return i.entry != nil && i.policy == from && i.entry.group != g })
 }
 
-// selectors name no object that its policy has so far selected by its kind.
+// selectors are those of the group's policy. An object that the policy already selects by kind gets no selector by name.
 func (g *group) selectors() (selectors []policyv1alpha1.ResourceSelector) {
 	for _, e := range g.entries {
 		if e.item == nil {

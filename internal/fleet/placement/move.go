@@ -40,7 +40,7 @@ type Move struct {
 	clusters *kube.WatchCache[*clusterv1alpha1.Cluster]
 	// progress has what the run has done for each item.
 	progress map[*item]*itemProgress
-	// policies has each group's as it was last written.
+	// policies maps each *group to its policy, as the API server last returned it.
 	policies sync.Map
 	causes   causes
 }

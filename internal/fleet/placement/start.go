@@ -27,7 +27,7 @@ func (m *Move) Start(ctx context.Context, progress *engine.Progress) error {
 	return m.followMovers(ctx, progress, func(unready, _ map[*item]*pending) map[*item]*pending { return unready })
 }
 
-// followMovers does all that is left of a move, and ends when nothing of what awaited picks is pending.
+// followMovers runs the rest of a move. It returns when nothing is pending in the map that awaited chooses.
 func (m *Move) followMovers(ctx context.Context, progress *engine.Progress, awaited func(unready, unfinished map[*item]*pending) map[*item]*pending) error {
 	movers := m.movers()
 	if len(movers) == 0 {

@@ -57,7 +57,7 @@ func (p *Plan) checkTemplates(ctx context.Context) error {
 	return err
 }
 
-// tryTemplate creates a template in a dry run. It returns nil if it has no answer but acceptance.
+// tryTemplate creates a template in a dry run. It returns nil if the template is accepted but no stored form is known.
 func (p *Plan) tryTemplate(ctx context.Context, i *item) (*unstructured.Unstructured, error) {
 	if i.action == resume {
 		return i.Existing, nil

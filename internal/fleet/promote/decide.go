@@ -247,7 +247,7 @@ func (p *Plan) isUnderOwnPolicy(i *item) bool {
 	return claiming != nil && objects.IsPromotion(claiming)
 }
 
-// whyStays is whyNotPromotable for all copies of an item, with the rule that needs their member.
+// whyStays says why one of an item's copies cannot be promoted, or returns "".
 func (p *Plan) whyStays(i *item) (reason, hint string) {
 	for _, name := range i.MemberNames() {
 		if reason := graph.WhyNotPromotable(i.Copies[name]); reason != "" {

@@ -25,7 +25,7 @@ func (p *Plan) nameApplication() {
 	for _, i := range p.Selected() {
 		namespace = cmp.Or(namespace, i.Namespace)
 	}
-	// A name with a hash is always free. It is also what the first release gave every policy.
+	// A name with a hash is always free. Existing policies may have such a name too.
 	candidates := []string{readable, asName(readable + "-" + p.request.from()), asName(namespace + "-" + readable), hashedName(readable, p.key)}
 	free := ""
 	for _, name := range candidates {

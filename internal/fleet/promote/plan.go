@@ -85,7 +85,7 @@ func (i *item) taken() bool  { return i.staged() || i.action == adopt }
 type Plan struct {
 	graph.Set[*item]
 	request Request
-	// key and name are those of the application, whose policies have the one as an annotation and begin with the other.
+	// key identifies the application in its policies' annotation. name is the start of their names.
 	key, name string
 	policies  []*policy
 	grants    []grant

@@ -28,7 +28,7 @@ func Identity(value []byte) types.UID {
 	return namespace.UID
 }
 
-// Lasting returns a page of etcd's keys as a backup holds it: without their prefix, and without those that expire, such as Events.
+// Lasting returns the keys of a page that do not expire, without their prefix. Events, for example, are left out.
 func Lasting(page []*etcdapi.Entry, prefix string) (lasting []*etcdapi.Entry) {
 	for _, entry := range page {
 		if entry.Lease == 0 {
