@@ -54,26 +54,37 @@ spec:
 	e.wantSame("the user's policy", policy, e.fieldOf(karmada, "", "clusterpropagationpolicy/"+namespace, "{.metadata.uid} {.spec}"))
 }
 
-// A demotion fails between the bindings of a workload and of its ConfigMap. Before the rerun, another workload comes to need that.
+// A demotion fails after the binding of one of two workloads is deleted. Before the rerun, a third comes to need their ConfigMap.
 func demoteWhatIsNeededAgain(e *env, namespace string) {
-	policy := func(workload, member string) string {
-		return fmt.Sprintf(`{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: %s, name: %s}, spec: {propagateDeps: true,
-  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, name: %[2]s}], placement: {clusterAffinity: {clusterNames: [%s]}}}}`, namespace, workload, member)
+	placed := func(workload string, replicas int, member string) string {
+		return deploymentYAML(namespace, workload, replicas, "common") + fmt.Sprintf(`{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy,
+  metadata: {namespace: %s, name: %s}, spec: {propagateDeps: true,
+  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, name: %[2]s}], placement: {clusterAffinity: {clusterNames: [%s]}}}}
+---
+`, namespace, workload, member)
 	}
-	e.apply(karmada, namespaceYAML(namespace)+configMapYAML(namespace, "common", "one")+deploymentYAML(namespace, "web", 1, "common")+policy("web", member1))
+	e.apply(karmada, namespaceYAML(namespace)+configMapYAML(namespace, "common", "one")+placed("web", 1, member1)+placed("jobs", 0, member1))
+	e.awaitField(karmada, namespace, "resourcebinding/common-configmap", "{.spec.requiredBy[*].namespace}", namespace+" "+namespace)
+	e.awaitField(member1, namespace, "deployment/jobs", "{.metadata.name}", "jobs")
 	state := func() string { return e.podsOf(member1, namespace, 1) + e.contentOf(member1, namespace) }
-	before, demote := state(), demoteArgs(namespace, "deploy", "web")
+	before, demote := state(), demoteArgs(namespace, "deploy", "web", "jobs")
 
+	var deletions atomic.Int32
 	failing := e.interceptWrites(namespace, func(r *http.Request) bool {
-		return r.Method == http.MethodDelete && strings.HasSuffix(r.URL.Path, "/resourcebindings/common-configmap")
+		if r.Method != http.MethodDelete || !strings.HasSuffix(r.URL.Path, "-deployment") || deletions.Add(1) == 1 {
+			return false
+		}
+		time.Sleep(2 * time.Second) // a failure at once would cancel the other deletion
+		return true
 	})
 	e.try(append(demote, "--kubeconfig", failing)...).wantCode(1).wantText(`"state":"held"`)
-	e.wantSame("the bindings, and what each is required by", "common-configmap web-deployment",
-		e.kubectl(karmada, "-n", namespace, "get", "resourcebindings", "-o", "jsonpath={.items[*].metadata.name} {.items[*].spec.requiredBy[*].name}"))
-	e.apply(karmada, deploymentYAML(namespace, "api", 0, "common")+policy("api", member2))
+	for _, name := range []string{"web-deployment", "jobs-deployment"} { // as Karmada does when it restarts; one of the two is gone
+		e.tryKubectl(karmada, "-n", namespace, "patch", "resourcebinding", name, "--type=merge", "-p", `{"metadata":{"finalizers":["karmada.io/binding-dependencies-distributor"]}}`)
+	}
+	e.apply(karmada, placed("api", 0, member2))
 	e.awaitField(member2, namespace, "deployment/api", "{.metadata.name}", "api")
 
-	e.run(demote...)
+	e.run(append(demote, "--timeout=4m")...)
 	e.awaitField(member2, namespace, "configmap/common", "{.data.key}", "one")
 	e.wantSame("Karmada's label on "+member1, "", e.fieldOf(member1, namespace, "configmap/common", `{.metadata.labels.karmada\.io/managed}`))
 	e.wantSame(member1, before, state())

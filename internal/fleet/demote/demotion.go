@@ -87,7 +87,7 @@ func (d *Demotion) Begin(ctx context.Context, emit event.Sink) error {
 
 // Hide hides the templates from every policy, and records on them which members get them back.
 func (d *Demotion) Hide(ctx context.Context, progress *engine.Progress) error {
-	err := kube.Parallel(ctx, d.together.UnsortedList(), func(ctx context.Context, workload *item) error {
+	err := kube.ParallelWithCount(ctx, progress, d.together.UnsortedList(), func(ctx context.Context, workload *item) error {
 		if err := d.hide(ctx, workload); err != nil {
 			return err
 		}

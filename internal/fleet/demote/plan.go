@@ -181,7 +181,7 @@ func (p *Plan) findOthersInside(ctx context.Context) error {
 				return nil
 			}
 			container.contents = append(container.contents, ref)
-			on := objects.TargetsOf(p.Related.Bindings[ref.BindingName()])
+			on := objects.TargetsOf(p.Related.BindingOf(ref))
 			container.usedOn = container.usedOn.Union(on)
 			references, err := p.Interpreter.Dependencies(ctx, object)
 			if err != nil {

@@ -6,7 +6,6 @@ import (
 
 	workv1alpha2 "github.com/karmada-io/karmada/pkg/apis/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -76,7 +75,7 @@ func (p *Plan) checkRisks() {
 
 // isDeletedWithTemplate reports whether a Namespace stays managed, and not preserved, on a member that gets objects in it back.
 func (p *Plan) isDeletedWithTemplate(namespace *item) bool {
-	if binding := p.binding(namespace); binding != nil && ptr.Deref(binding.Spec.PreserveResourcesOnDeletion, false) {
+	if binding := p.binding(namespace); binding != nil && preserves(binding.Spec.PreserveResourcesOnDeletion) {
 		return false
 	}
 	staying := namespace.holders.Difference(namespace.leaving)

@@ -32,7 +32,9 @@ func (p *Plan) sendersDeletedTogether() sets.Set[*item] {
 		if len(linked) == 1 || !slices.ContainsFunc(linked, func(i *item) bool { return i != nil && i.moves() }) {
 			continue
 		}
-		if slices.ContainsFunc(linked, func(i *item) bool { return i == nil || !i.removed }) {
+		// A dependency outside its workload's namespace has a binding there, which only Karmada's clean-up releases.
+		isOwn := p.Related.OwnBinding(objects.BoundRef(binding)) == binding
+		if !isOwn || slices.ContainsFunc(linked, func(i *item) bool { return i == nil || !i.removed }) {
 			return nil
 		}
 		senders.Insert(linked[1:]...)
@@ -55,10 +57,18 @@ func (d *Demotion) stopFollowing(ctx context.Context, workload *item) error {
 	return nil
 }
 
-// withoutDeletedSenders is a binding's requiredBy without the workloads whose bindings an earlier run has deleted.
-// It matters only if something else has come to need the dependency since then.
-func (d *Demotion) withoutDeletedSenders(i *item, binding *workv1alpha2.ResourceBinding) []workv1alpha2.BindingSnapshot {
-	return slices.DeleteFunc(slices.Clone(binding.Spec.RequiredBy), func(by workv1alpha2.BindingSnapshot) bool {
+// untilNoSenderIsMissing takes out of requiredBy the workloads whose bindings an earlier run has deleted.
+// Until then, Karmada cannot finish deleting the binding of another workload with the same dependency.
+func (d *Demotion) untilNoSenderIsMissing(i *item) *pending {
+	binding := d.bindings.Of(i.Ref)
+	if next := d.untilPreserved(i); next != nil || binding == nil {
+		return next
+	}
+	senders := slices.DeleteFunc(slices.Clone(binding.Spec.RequiredBy), func(by workv1alpha2.BindingSnapshot) bool {
 		return d.Related.Bindings[cache.NewObjectName(by.Namespace, by.Name)] == nil && i.leaving.IsSuperset(util.ConvertToClusterNames(by.Clusters))
 	})
+	if len(senders) == len(binding.Spec.RequiredBy) {
+		return nil
+	}
+	return d.preserving(binding, fmt.Sprintf("waiting for Karmada to release %s", i.Ref), objects.BindingPatch{RequiredBy: &senders})
 }

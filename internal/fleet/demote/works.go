@@ -112,6 +112,9 @@ func (d *Demotion) preserving(binding *workv1alpha2.ResourceBinding, detail stri
 
 // RemoveWorks deletes each binding, or takes the members out of it, and waits until their Works are gone.
 func (d *Demotion) RemoveWorks(ctx context.Context, progress *engine.Progress) error {
+	if err := d.converge(ctx, progress, d.Where((*item).moves), d.untilNoSenderIsMissing); err != nil {
+		return err
+	}
 	return d.inOrder(ctx, progress, d.untilWorksGone)
 }
 
@@ -147,9 +150,6 @@ func (d *Demotion) untilWorksGone(i *item) *pending {
 		return d.preserving(binding, waiting(), objects.BindingPatch{RequiredBy: objects.Retaining(binding, retained.Without(i.leaving.Has))})
 	}
 	if binding != nil && (i.removed || len(objects.TargetsOf(binding).Intersection(i.leaving)) > 0) {
-		if senders := d.withoutDeletedSenders(i, binding); !i.removed && len(senders) < len(binding.Spec.RequiredBy) {
-			return d.preserving(binding, waiting(), objects.BindingPatch{RequiredBy: &senders})
-		}
 		return &pending{detail: waiting()}
 	}
 	for name := range i.leaving {
