@@ -315,6 +315,8 @@ func showToViewUser(e *env) {
 	// With the member's own kubeconfig, the pods can be read.
 	e.awaitTrace(mistake{name: "quota", reason: report.PodsRefused, cause: "small"}, append(viewer, "--cluster-kubeconfig", e.kubeconfig(member2))...)
 
+	e.run(slices.Concat([]string{"trace", "namespace/fleet", "--cluster-kubeconfig", e.kubeconfig(member2)}, viewer)...) // with no Work in sight, it is still no leftover
+
 	e.kubectl(karmada, "delete", "clusterpropagationpolicy/widgets", "widget/gadget") // it is in no namespace, so every user sees it
 	narrow := asUser("developer", "--namespaces", "fleet,kinds")
 	e.awaitFigures(healthyFigures, append(narrow, "-C", member1+","+member2)...)

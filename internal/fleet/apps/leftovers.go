@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	"github.com/karmada-io/karmada/pkg/util/names"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -112,13 +113,13 @@ func (r *reader) leftBehind(ctx context.Context, f *fleet, object report.Object,
 	if !hasKarmadasMarks(live) {
 		return report.Unused.Because("", "it has one of its own, which Karmada does not manage")
 	}
-	workName := names.GenerateWorkName(object.Kind, object.Name, object.Namespace)
-	_, err := r.plane.Karmada.WorkV1alpha1().Works(names.GenerateExecutionSpaceName(member)).Get(ctx, workName, metav1.GetOptions{})
+	ref := objects.Ref{GroupKind: schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind(), Namespace: object.Namespace, Name: object.Name}
+	_, err := r.plane.Karmada.WorkV1alpha1().Works(names.GenerateExecutionSpaceName(member)).Get(ctx, ref.WorkName(), metav1.GetOptions{})
 	if err == nil || live.GetDeletionTimestamp() != nil {
 		return report.Progressing.Because("", "Karmada is still changing its copy there")
 	}
 	fix := fault.CommandHint("If it is not wanted, delete it on "+member+". To have Karmada manage it again", f.promoteCommand(object, member))
-	if s := f.byRef[objects.Ref{GroupKind: schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind(), Namespace: object.Namespace, Name: object.Name}]; s != nil {
+	if s := f.byRef[ref]; s != nil {
 		fix = cmp.Or(f.placeHint(s, member), fix)
 	}
 	if objects.IsManaged(live) {
@@ -146,7 +147,7 @@ func (r *reader) leftovers(f *fleet) (all []report.AppFinding) {
 // placeHint is for the copy that a failover has left. It is empty unless karmada-install has made the workload's policy.
 func (f *fleet) placeHint(s *subject, member string) string {
 	policy := f.claimant(s)
-	if policy == nil || !objects.IsPromotion(policy) || s.Namespace == "" {
+	if policy == nil || !objects.IsPromotion(policy) || s.Namespace == "" || len(s.binding.Spec.Clusters) == 0 {
 		return ""
 	}
 	placement := policy.Spec.Placement.DeepCopy()
@@ -154,21 +155,34 @@ func (f *fleet) placeHint(s *subject, member string) string {
 	current := strings.Join(objects.CountsOf(s.binding.Spec.Clusters).Members(), ",")
 	main, isMain := strings.Join(affinities[0].ClusterNames, ","), slices.Contains(affinities[0].ClusterNames, member)
 	if !failover.IsOn(*placement) || !isMain && current != main {
-		return fault.CommandHint("To stop it there", f.commands.Installer("place", append(words, "-C", current)...))
+		return fault.CommandHint("To stop it there", f.commands.Installer("place", slices.Concat(words, []string{"-C", current}, weightsFlag(placement, current))...))
 	}
 	words = append(words, "-C", main, "--failover")
 	if len(affinities) > 1 {
 		words = append(words, "--standby", strings.Join(affinities[1].ClusterNames, ","))
 	}
-	if strategy := placement.ReplicaScheduling; strategy != nil && strategy.WeightPreference != nil {
-		var weights []string
-		for _, rule := range strategy.WeightPreference.StaticWeightList {
-			weights = append(weights, fmt.Sprintf("%s=%d", strings.Join(rule.TargetCluster.ClusterNames, ""), rule.Weight))
-		}
-		words = append(words, "--weights", strings.Join(weights, ","))
-	}
+	words = append(words, weightsFlag(placement, main)...)
 	if !isMain {
 		return fault.CommandHint("To stop it there", f.commands.Installer("place", words...))
 	}
 	return fault.CommandHint("To stop it, place the workload on "+current+" alone. To take it back", f.commands.Installer("place", words...))
+}
+
+// weightsFlag divides the replicas among some members as a placement does. It is empty for whole copies.
+func weightsFlag(placement *policyv1alpha1.Placement, members string) []string {
+	strategy := placement.ReplicaScheduling
+	if strategy == nil || strategy.WeightPreference == nil {
+		return nil
+	}
+	var weights []string
+	for name := range strings.SplitSeq(members, ",") {
+		weight := int64(1)
+		for _, rule := range strategy.WeightPreference.StaticWeightList {
+			if slices.Contains(rule.TargetCluster.ClusterNames, name) {
+				weight = rule.Weight
+			}
+		}
+		weights = append(weights, fmt.Sprintf("%s=%d", name, weight))
+	}
+	return []string{"--weights", strings.Join(weights, ",")}
 }

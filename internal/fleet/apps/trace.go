@@ -204,7 +204,7 @@ func (t *tracer) bindNamespace(ctx context.Context) {
 	for i, name := range t.memberNames {
 		tasks = append(tasks, func() error {
 			work, err := t.work(ctx, name)
-			items[i] = workv1alpha2.AggregatedStatusItem{ClusterName: name, Applied: err != nil}
+			items[i] = workv1alpha2.AggregatedStatusItem{ClusterName: name}
 			if work != nil {
 				if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied != nil && applied.Status != metav1.ConditionTrue {
 					items[i].AppliedMessage = applied.Message

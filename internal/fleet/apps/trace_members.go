@@ -33,6 +33,9 @@ func (t *tracer) addMembers(ctx context.Context, template *report.Link) {
 	others := slices.DeleteFunc(slices.Clone(t.memberNames), func(name string) bool {
 		return !t.fleet.members[name].Ready || slices.ContainsFunc(s.Copies, func(c report.Copy) bool { return c.Member == name })
 	})
+	if s.binding != nil && s.binding.Name == "" { // a Namespace that Karmada sends to every member is a leftover on none
+		others = nil
+	}
 	isMissing := template.Reason == report.NoTemplate && template.State == report.Problem
 	if len(others) > mostSearched && !isMissing {
 		t.unread.note("The NAMES were not searched for a leftover copy; apps does that.", fault.Counted(len(others), "other member"))
