@@ -63,6 +63,8 @@ func (a *app) backupTarget(path string) (target backup.Target, err error) {
 		return target, fault.Usagef("%q is not the name of a file", path)
 	case path == "-" && term.IsTerminal(int(os.Stdout.Fd())):
 		return target, fault.Usagef("a backup is not text, and standard output is a terminal").Hintf("Pipe it to another program, or give the name of a file.")
+	case path == "-" && a.asked.retrying:
+		return target, fault.Usagef("a backup to standard output cannot be retried, because a part may be written already").Hintf("Run the command again.")
 	case path == "-":
 		target.Stream, a.stdout = a.stdout, a.stderr
 	case os.IsPathSeparator(path[len(path)-1]) || err == nil && info.IsDir():

@@ -29,7 +29,7 @@ func (k *keyFlags) addAutomaticBackup(command *cobra.Command) {
 
 func (k *keyFlags) addEncryption(command *cobra.Command, what string) {
 	command.Flags().StringVar(&k.passphraseFile, "passphrase-file", "", "encrypt "+what+" with the passphrase in this file")
-	command.Flags().StringSliceVar(&k.recipients, "recipient", nil, "encrypt "+what+" to these public keys of age (age1...)")
+	command.Flags().StringSliceVar(&k.recipients, "recipient", nil, "encrypt "+what+" to these age public keys (age1...)")
 }
 
 // backupKey is the zero value if no flag gives one.

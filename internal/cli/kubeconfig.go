@@ -18,7 +18,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Use:   "kubeconfig",
 		Short: "Print Karmada's admin kubeconfig, or one for someone else",
 		Long: "Print Karmada's admin kubeconfig, recovered from the host.\n" +
-			"With --user and --role, print one with a token that expires, and that --revoke ends at once.",
+			"With --user and --role, print one with a token that expires. --revoke ends a user's tokens at once.",
 		Example: "  (umask 077; karmada-install kubeconfig > karmada.config)\n" +
 			"  karmada-install kubeconfig --user ci --role edit --namespaces shop --ttl 30d > ci.config\n" +
 			"  karmada-install kubeconfig --list\n  karmada-install kubeconfig --user ci --revoke",

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -124,9 +123,7 @@ func (p *promoteRun) printManifests(ctx context.Context, plan *promote.Plan) err
 		return err
 	}
 	if p.output == "json" {
-		encoder := json.NewEncoder(p.stdout)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(struct {
+		return printJSON(p.stdout, struct {
 			metav1.TypeMeta
 			Items []*unstructured.Unstructured `json:"items"`
 		}{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, manifests})

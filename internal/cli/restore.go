@@ -53,7 +53,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&a.passphraseFile, "passphrase-file", "", "file with the backup's passphrase")
-	flags.StringVar(&a.identityFile, "identity", "", "file with the secret key of age that the backup was encrypted to")
+	flags.StringVar(&a.identityFile, "identity", "", "file with the age secret key that opens the backup")
 	flags.BoolVar(&a.noEncryption, "no-encryption", false, "the backup is not encrypted; this may be left out")
 	command.MarkFlagsMutuallyExclusive("passphrase-file", "identity", "no-encryption")
 	members.bind(command)

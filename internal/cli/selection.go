@@ -43,6 +43,7 @@ func (s *selectionFlags) bindObjects(command *cobra.Command, membersUsage string
 
 // parse completes the selection from the arguments. It sends no request.
 func (s *selectionFlags) parse(command *cobra.Command, args []string) (err error) {
+	s.selection.Namespaces = nil // a retry picks again
 	switch verb := command.Name(); {
 	case s.all && len(args) > 0:
 		return fault.Usagef("--all selects a whole namespace, and %q names objects", strings.Join(args, " ")).Hintf("Give one or the other.")
@@ -107,12 +108,7 @@ func (s *selectionFlags) words() (words []string) {
 	for _, object := range s.selection.Objects {
 		words = append(words, object.Kind+"/"+object.Name)
 	}
-	words = append(words, "-C", strings.Join(s.selection.Members, ","))
-	for _, flag := range [][2]string{{"--cluster-kubeconfig", s.cluster.Kubeconfig}, {"--cluster-context", s.cluster.Context}} {
-		if flag[1] != "" {
-			words = append(words, flag[:]...)
-		}
-	}
+	words = append(words, s.memberWords()...)
 	if objects := s.selection.Objects; len(objects) > 0 && objects[0].Namespace != "" {
 		words = append(words, "-n", objects[0].Namespace)
 	}
@@ -144,4 +140,16 @@ func (s *selectionFlags) namespaces(ctx context.Context, command *cobra.Command)
 		return nil
 	}
 	return namespacesOf(ctx, cluster)
+}
+
+// memberWords are the flags that name the members, and say how to reach them.
+func (s *selectionFlags) memberWords() (words []string) {
+	for _, flag := range [][2]string{
+		{"-C", strings.Join(s.selection.Members, ",")}, {"--cluster-kubeconfig", s.cluster.Kubeconfig}, {"--cluster-context", s.cluster.Context},
+	} {
+		if flag[1] != "" {
+			words = append(words, flag[:]...)
+		}
+	}
+	return words
 }

@@ -75,12 +75,11 @@ func (s *selectionFlags) pickedCommands(name string) (commands []string) {
 	for _, object := range s.selection.Objects {
 		words[object.Namespace] = append(words[object.Namespace], object.Kind+"/"+object.Name)
 	}
-	members := either(len(s.selection.Members) > 0, []string{"-C", strings.Join(s.selection.Members, ",")}, nil)
 	for _, namespace := range slices.Sorted(maps.Keys(words)) {
 		if s.selection.Dependencies && words[namespace][0] != "--all" {
 			words[namespace] = append(words[namespace], "-d")
 		}
-		arguments := slices.Concat(words[namespace], either(namespace != "", []string{"-n", namespace}, nil), members)
+		arguments := slices.Concat(words[namespace], either(namespace != "", []string{"-n", namespace}, nil), s.memberWords())
 		commands = append(commands, cmdline.Target{Source: s.plane.Source, Namespace: s.plane.Namespace}.Installer(name, arguments...))
 	}
 	return commands
