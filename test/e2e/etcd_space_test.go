@@ -5,6 +5,9 @@ package e2e
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -23,7 +26,15 @@ func TestEtcdAtItsQuota(t *testing.T) {
 	e.try("status", "--progress=plain").wantCode(1).wantText("in use", "has reached its quota", "etcd defrag", "--quota-backend-bytes=")
 	e.try("install", "--yes").wantCode(3).wantText("etcd has reached its quota", "etcd defrag")
 	e.kubectl(karmada, "delete", "configmaps", "-l", "filler", "--wait=false")
+	backups := filepath.Join(filepath.Dir(e.karmadaConfig), "backups")
+	must(t, os.MkdirAll(backups, 0o700))
+	for day := range 5 {
+		must(t, os.WriteFile(filepath.Join(backups, fmt.Sprintf("2020010%d-120000-before-defrag.backup", day+1)), nil, 0o600))
+	}
 	e.run("etcd", "defrag", "--yes").wantText("accepts writes")
+	if kept, err := os.ReadDir(backups); err != nil || len(kept) != 5 {
+		t.Errorf("%d automatic backups are kept, not 5: %v", len(kept), err)
+	}
 	e.kubectl(karmada, "create", "configmap", "after-defrag")
 	if report := e.status(); report.Etcd[0].DatabaseBytes > 10<<20 || report.Etcd[0].InUseBytes == 0 || report.Etcd[0].NoSpace {
 		t.Errorf("after the defragmentation, status says %+v", report.Etcd)

@@ -33,12 +33,12 @@ func BeforeChange(ctx context.Context, run *controlplane.Locked, wanted controlp
 		return nil
 	}
 	err := Take(ctx, run, discover.Own(run.Stored, run.Keys()), wanted.Before, emit)
-	required := wanted.Required && run.Stored.Status == state.Verified
+	verified := run.Stored.Status == state.Verified
 	switch {
-	case err == nil && required: // the reruns of a failed change must not displace the backup from before it
+	case err == nil && verified: // the reruns of a failed change must not displace the backup from before it
 		_ = prune(run.Backup, automaticBackupName, keptBackups)
 	case err == nil || ctx.Err() != nil:
-	case required && run.ServesItsData(ctx):
+	case wanted.Required && verified && run.ServesItsData(ctx):
 		return Require(ctx, run.Installation, emit, err)
 	default:
 		emit.Warnf("Continuing without a backup: %v", err)

@@ -63,13 +63,13 @@ func PassphraseFile(path string) (Key, error) {
 	return Passphrase(text)
 }
 
-// Recipients makes a key of age's public keys. It cannot decrypt.
+// Recipients makes a key from age public keys. It cannot decrypt.
 func Recipients(keys []string) (Key, error) {
 	var parsed Key
 	for _, key := range keys {
 		recipients, err := age.ParseRecipients(strings.NewReader(strings.TrimSpace(key)))
 		if err != nil { // its text would show a secret key that was given by mistake
-			return Key{}, errors.New("that is not a public key of age, which begins with age1; age-keygen makes one")
+			return Key{}, errors.New("that is not an age public key, which begins with age1; age-keygen makes one")
 		}
 		parsed.recipients = append(parsed.recipients, recipients...)
 	}
