@@ -152,7 +152,7 @@ func TestRestoreOnAnotherHost(t *testing.T) {
 func TestRestoreWithOtherStorage(t *testing.T) {
 	e := newLab(t, lab.Options{})
 	external := append(e.startOwnEtcd(e.newOwnCA("own root", newCurveKey(t), nil)), "--external-etcd-key-prefix=/one")
-	e.install(unhurried, "--etcd-storage-mode=emptyDir")
+	e.install(unhurried, "--etcd-storage-mode=emptyDir", "--failover") // each restore then writes through a webhook that has just started
 	e.kubectl(karmada, "create", "configmap", "precious")
 	e.tryInstall("--etcd-replicas=3").wantCode(3).wantText("on emptyDir, which cannot change", "restore FILE")
 	move := func(name string, flags ...string) {

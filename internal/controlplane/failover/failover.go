@@ -2,7 +2,6 @@
 package failover
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,14 +102,17 @@ func Apply(ctx context.Context, karmada *kube.Cluster, settings config.Failover)
 	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
-	if err = cmp.Or(err, karmada.Delete(ctx, taintPolicy())); err != nil {
+	if err == nil {
+		err = karmada.Delete(ctx, taintPolicy())
+	}
+	if err != nil {
 		return true, err
 	}
 	if err := kube.RetryOnConflict(ctx, func() error { return removeTaints(ctx, client) }); err != nil {
 		return true, err
 	}
 	objects := guard()
-	return true, cmp.Or(karmada.Delete(ctx, objects[1]), karmada.Delete(ctx, objects[0]))
+	return true, kube.DeleteAll(ctx, karmada, []kube.Object{objects[1], objects[0]})
 }
 
 // removeTaints is needed because Karmada leaves those of a policy that is deleted.

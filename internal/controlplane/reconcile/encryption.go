@@ -15,6 +15,7 @@ import (
 	"github.com/karmada-install/karmada-install/internal/controlplane/etcd"
 	"github.com/karmada-install/karmada-install/internal/controlplane/manifests"
 	"github.com/karmada-install/karmada-install/internal/controlplane/state"
+	"github.com/karmada-install/karmada-install/internal/controlplane/verify"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/kube"
@@ -45,6 +46,9 @@ func EncryptSecrets(ctx context.Context, run *controlplane.Locked, karmada *kube
 	}
 	run.MarkChanged()
 	if err := run.Observer.AwaitOldPods(ctx, string(config.NameAPIServer), progress); err != nil {
+		return err
+	}
+	if err := Verify(verify.Webhook)(ctx, run, progress); err != nil {
 		return err
 	}
 	type storedObject struct {

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane"
 	"github.com/karmada-install/karmada-install/internal/controlplane/failover"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
+	"github.com/karmada-install/karmada-install/internal/controlplane/verify"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
@@ -17,8 +17,8 @@ import (
 
 // ApplyFailover sets failover up in Karmada, or removes it.
 func ApplyFailover(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluster, progress *engine.Progress) error {
-	if run.Config.Failover.Enabled { // an old pod of the webhook would refuse the taint policy
-		if err := run.Observer.AwaitReachableOldPods(ctx, string(config.NameWebhook), progress); err != nil {
+	if run.Config.Failover.Enabled { // this also waits for the webhook's old pods to stop, which would refuse the taint policy
+		if err := Verify(verify.Webhook)(ctx, run, progress); err != nil {
 			return err
 		}
 	}

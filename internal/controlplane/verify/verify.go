@@ -41,11 +41,14 @@ var addonQueries = map[config.Addon]string{
 	config.MetricsAdapter: "/apis/metrics.k8s.io/v1beta1/nodes",
 }
 
+// Webhook also comes before a step that writes through the webhook: a Service routes to a new pod only a moment after that is ready.
+var Webhook = Check{"verify-webhook", "Admission webhook works", config.NameWebhook, Target.webhookWorks}
+
 // Checks lists those of a config.
 func Checks(c *config.Config) []Check {
 	checks := []Check{
 		query("verify-api", "Member clusters can be listed", config.NameAggregatedAPIServer, "/apis/cluster.karmada.io/v1alpha1/clusters"),
-		{"verify-webhook", "Admission webhook works", config.NameWebhook, Target.webhookWorks},
+		Webhook,
 		{"verify-leaders", "Controllers have a leader", config.NameControllerManager, Target.controllersLead},
 	}
 	for _, name := range c.Enabled() {
