@@ -107,6 +107,9 @@ func outdatedShared(ctx context.Context, karmada *kube.Cluster) (outdated []kube
 		if err != nil {
 			return nil, err
 		}
+		if difference.Missing && apierrors.IsNotFound(karmada.DryRun(ctx, object)) {
+			continue // Kubernetes is older than its kind
+		}
 		if difference.Exists() {
 			outdated = append(outdated, object)
 		}
