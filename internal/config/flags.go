@@ -19,7 +19,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	flags.Var(gates(&c.FeatureGates), "feature-gates", "Karmada's feature gates, for every component that has them, as Name=true")
 	flags.BoolVar(&c.Failover.Enabled, "failover", c.Failover.Enabled, "let workloads move off a member that is down")
 	flags.Var(&c.Failover.After, "failover-after", "how long a member may be down before its workloads move (default 5m)")
-	flags.Var(list(&c.Backup.Recipients), "backup-recipients", "public keys of age (age1...) that every backup is encrypted to")
+	flags.Var(list(&c.Backup.Recipients), "backup-recipients", "age public keys (age1...) that every backup is encrypted to")
 	flags.Var(&c.Backup.MaxAge, "backup-max-age", "how old the last backup may be before status has a problem, such as 26h")
 	c.HostCluster.bindKind(b)
 	b.text(&c.CRDs, "crds", "URL or file of crds.tar.gz (default: that of the release)")

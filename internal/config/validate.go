@@ -66,7 +66,7 @@ func (c *Config) problems() problems {
 	if keys := c.Backup.Recipients; len(keys) > 0 {
 		recipients, err := age.ParseRecipients(strings.NewReader(strings.Join(keys, "\n")))
 		if err != nil || len(recipients) != len(keys) { // its text would show a secret key that was given by mistake
-			p.addf(named("backup.recipients", "--backup-recipients"), "each must be a public key of age, which begins with age1; age-keygen makes one")
+			p.addf(named("backup.recipients", "--backup-recipients"), "each must be an age public key, which begins with age1; age-keygen makes one")
 		} else if _, err := age.Encrypt(io.Discard, recipients...); err != nil {
 			p.addf(named("backup.recipients", "--backup-recipients"), "%v", err)
 		}

@@ -18,7 +18,7 @@ func RotateAgents(direct karmada.Direct, reached state.Rotation) controlplane.Wo
 		if err != nil {
 			return err
 		}
-		if _, err := member.UpdateAgents(ctx, plane, direct, progress); err != nil && !engine.IsSkip(err) {
+		if err := member.UpdateAgents(ctx, plane, direct, progress); err != nil && !engine.IsSkip(err) {
 			return err
 		}
 		return run.UpdateState(ctx, func(record *state.State) { record.Rotation = reached })

@@ -65,7 +65,7 @@ func (v *clusters) describe(c *cluster) (mark, columns string) {
 	karmada := theme.Muted.Render("none")
 	switch installs := c.facts.Installs; {
 	case len(installs) > 1:
-		karmada = theme.Accent.Render(text.Count(len(installs), "install"))
+		karmada = theme.Accent.Render(fault.Counted(len(installs), "install"))
 	case len(installs) == 1 && installs[0].Owner != "":
 		karmada = theme.Accent.Render(text.Line(installs[0].Version)) + theme.Muted.Render(", another tool's")
 	case len(installs) == 1 && installs[0].Verified:

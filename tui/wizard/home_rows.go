@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/report"
 	"github.com/karmada-install/karmada-install/tui/internal/fleetview"
@@ -195,7 +196,7 @@ func (h *home) memberRows(members []report.Member) (rows []*row) {
 	for _, m := range slices.SortedStableFunc(slices.Values(members), func(a, b report.Member) int { return badFirst(!a.Ready, !b.Ready) }) {
 		state := "not ready"
 		if m.Ready {
-			state = text.Count(m.ReadyNodes, "node")
+			state = fault.Counted(m.ReadyNodes, "node")
 		}
 		mark := markOf(m.Ready)
 		if m.Drained {
@@ -216,12 +217,12 @@ func (h *home) memberRows(members []report.Member) (rows []*row) {
 func (h *home) controlPlaneRow() *row {
 	certificates := ""
 	if all := h.status.Certificates; len(all) > 0 {
-		certificates = "certificates last " + text.Count(all[0].DaysLeft, "day")
+		certificates = "certificates last " + fault.Counted(all[0].DaysLeft, "day")
 	}
 	details := text.Join(theme.Dot, certificates, text.Line(h.status.API.Address))
 	return &row{
 		id: controlPlaneTitle, section: controlPlaneTitle, mark: theme.MarkDone,
-		text: text.Count(len(h.status.Components), "component") + theme.Muted.Render(theme.Dot+details),
+		text: fault.Counted(len(h.status.Components), "component") + theme.Muted.Render(theme.Dot+details),
 		does: "components", open: func() tea.Cmd { return h.expand(controlPlaneTitle) },
 	}
 }
@@ -237,7 +238,7 @@ func (h *home) componentRows(components []report.Component, etcd []report.EtcdMe
 			r.mark = theme.MarkPaused
 		}
 		if c.Restarts > 0 {
-			restarts = text.Count(c.Restarts, "restart")
+			restarts = fault.Counted(c.Restarts, "restart")
 		}
 		if strings.HasSuffix(c.Name, string(config.NameEtcd)) && len(etcd) > 0 {
 			size = etcd[0].DatabaseSize()
@@ -256,7 +257,7 @@ func certificateRows(certificates []report.Certificate) (rows []*row) {
 			rows[len(rows)-1].text += ", " + text.Line(c.Name)
 			continue
 		}
-		left := text.Count(c.DaysLeft, "day") + " left"
+		left := fault.Counted(c.DaysLeft, "day") + " left"
 		if c.DaysLeft < 0 {
 			left = "expired"
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/engine/printable"
 	"github.com/karmada-install/karmada-install/internal/report"
 	"github.com/karmada-install/karmada-install/tui/internal/fleetview"
@@ -146,9 +147,9 @@ func (h *home) heading(width int) []string {
 	}
 	workloads := ""
 	if s.Applications != nil {
-		workloads = text.Count(s.Applications.Workloads, "workload")
+		workloads = fault.Counted(s.Applications.Workloads, "workload")
 		if s.Applications.Findings > 0 {
-			troubles = append(troubles, text.Count(s.Applications.Findings, "problem")+" in applications")
+			troubles = append(troubles, fault.Counted(s.Applications.Findings, "problem")+" in applications")
 		}
 	}
 	mark, headline, plane := theme.MarkDone, name+" is healthy", ""
@@ -168,6 +169,6 @@ func (h *home) heading(width int) []string {
 	}
 	return []string{
 		mark + " " + theme.Bold.Render(headline),
-		theme.Muted.Render("  " + text.Join(theme.Dot, plane, workloads, text.Count(len(s.Members), "member"), strings.Replace(backup, "backup now", "backup just now", 1))),
+		theme.Muted.Render("  " + text.Join(theme.Dot, plane, workloads, fault.Counted(len(s.Members), "member"), strings.Replace(backup, "backup now", "backup just now", 1))),
 	}
 }

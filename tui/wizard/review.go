@@ -1,6 +1,7 @@
 package wizard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
@@ -79,12 +81,7 @@ func (r *review) saveForm() *form {
 	f := &form{wizard: r.wizard, header: theme.Frame{Target: r.cluster.label(), Stages: theme.WizardStages, At: atReview}}
 	f.questions = []*question{{
 		title: "Which file should the answers be saved to?", help: "Use it with: karmada-install install --config FILE", value: &path,
-		check: func(typed string) error {
-			if typed == "" {
-				return errEmpty
-			}
-			return failures[typed]
-		},
+		check: func(typed string) error { return cmp.Or(checkGiven(typed), failures[typed]) },
 	}}
 	f.finish = func() tea.Cmd {
 		typed := strings.TrimSpace(path)
@@ -152,7 +149,7 @@ func (r *review) target(width int) []string {
 		} else {
 			lines = append(lines, server)
 		}
-		about = text.Join(theme.Dot, "Kubernetes "+text.Line(c.facts.Version), text.Count(c.facts.Nodes, "node"), about)
+		about = text.Join(theme.Dot, "Kubernetes "+text.Line(c.facts.Version), fault.Counted(c.facts.Nodes, "node"), about)
 	}
 	return reviewSection("Cluster", append(lines, about))
 }

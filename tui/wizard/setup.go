@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
 )
@@ -73,7 +74,7 @@ func (s *setup) sizeQuestions(isNew bool) []*question {
 	if err := s.checkNodesFor(productionReplicas); err != nil && s.storage != storageExternal && !s.keepsEtcdMembers() {
 		production = "Cannot work: " + err.Error()
 	} else if s.facts.Nodes < productionReplicas {
-		production += ", on only " + text.Count(s.facts.Nodes, "node")
+		production += ", on only " + fault.Counted(s.facts.Nodes, "node")
 	}
 	return []*question{{
 		label: "Preset", title: "What is this Karmada for?", value: &s.preset,

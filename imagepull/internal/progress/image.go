@@ -88,13 +88,6 @@ func (i *Image) Bytes() int64 {
 	return i.event().Bytes
 }
 
-// Total is the size of the image's layers, or zero until they are known.
-func (i *Image) Total() int64 {
-	i.node.mu.Lock()
-	defer i.node.mu.Unlock()
-	return i.event().Total
-}
-
 // Sized reports whether the image's layers are known.
 func (i *Image) Sized() bool {
 	i.node.mu.Lock()

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -61,7 +60,7 @@ func (s Subject) foreignObjects(ctx context.Context) ([]*metav1.PartialObjectMet
 		}
 		// Karmada's operator and chart put a name of their own in front.
 		found = slices.DeleteFunc(deployments, func(d *metav1.PartialObjectMetadata) bool {
-			return d.Labels[manifests.ComponentLabel] != string(config.NameAPIServer) && !strings.HasSuffix(d.Name, "-aggregated-apiserver")
+			return manifests.ComponentOf(d) != config.NameAPIServer && !strings.HasSuffix(d.Name, "-aggregated-apiserver")
 		})
 	}
 	managed, err := s.Cluster.Inventory(ctx, namespace, kube.Selector{Labels: manifests.ManagedSelector}, kinds...)
@@ -132,7 +131,7 @@ func Storage(c *config.Config) string {
 		return fmt.Sprintf("an external etcd with key prefix %q", c.Etcd.External.KeyPrefix)
 	}
 	local := c.Etcd.Local
-	members := english.Plural(int(local.Replicas), "member", "")
+	members := fault.Counted(int(local.Replicas), "member")
 	switch local.StorageMode {
 	case config.HostPath:
 		return fmt.Sprintf("%s on hostPath %s", members, c.EtcdDataPath())

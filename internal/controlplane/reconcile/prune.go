@@ -25,7 +25,7 @@ func Prune(ctx context.Context, run *controlplane.Locked, karmada *kube.Cluster,
 	}
 	for _, object := range unused {
 		if object.Kind == kube.Deployments.Name { // an APIService without its backend breaks discovery for all of Karmada
-			owner := config.Name(object.Labels[manifests.ComponentLabel])
+			owner := manifests.ComponentOf(object)
 			if err := kube.DeleteAll(ctx, karmada, append(m.APIServices(owner), m.BackendService(owner))); err != nil {
 				return err
 			}
@@ -49,6 +49,6 @@ func unusedObjects(ctx context.Context, host *kube.Cluster, m manifests.Builder)
 	present, err := host.Inventory(ctx, m.Config.Namespace(), kube.Selector{Labels: manifests.ManagedSelector},
 		kube.Deployments, kube.Services, kube.Budgets, kube.Secrets)
 	return slices.DeleteFunc(present, func(object *metav1.PartialObjectMetadata) bool {
-		return wanted[object.Kind+"/"+object.Name] || !slices.Contains(config.ComponentNames, config.Name(object.Labels[manifests.ComponentLabel]))
+		return wanted[object.Kind+"/"+object.Name] || !slices.Contains(config.ComponentNames, manifests.ComponentOf(object))
 	}), err
 }

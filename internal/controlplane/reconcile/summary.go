@@ -23,7 +23,7 @@ func Summarize(_ context.Context, run *controlplane.Locked, emit event.Sink, res
 	result.Outputs["kubeconfig"], result.Outputs["endpoint"] = run.KubeconfigPath(), m.Endpoint()
 
 	if run.Unreachable != "" {
-		result.Summary += " This machine cannot reach its address; the first two commands go through the host instead."
+		result.Summary += " This machine cannot reach its address; the kubectl commands go through the host instead."
 		emit(event.Notice{
 			Level: event.LevelWarning,
 			Text:  fmt.Sprintf("This machine cannot reach %s: %v", m.Endpoint(), run.Unreachable),

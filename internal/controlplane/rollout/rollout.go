@@ -231,7 +231,7 @@ func (o *Observer) replace(ctx context.Context, pods []*corev1.Pod) error {
 
 // holdsData reports whether etcd has run with its data in an emptyDir, which would be deleted with the pod.
 func holdsData(pod *corev1.Pod) bool {
-	return pod.Labels[manifests.ComponentLabel] == string(config.NameEtcd) && pod.Status.Phase != corev1.PodPending &&
+	return manifests.ComponentOf(pod) == config.NameEtcd && pod.Status.Phase != corev1.PodPending &&
 		slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == manifests.EtcdVolume && volume.EmptyDir != nil })
 }
 

@@ -57,7 +57,7 @@ func (b Browser) Objects(ctx context.Context, namespace string) ([]objects.Ref, 
 			return nil, err
 		}
 		for _, ref := range taken {
-			if c != e.Karmada || e.Related.Bindings[ref.BindingName()] != nil {
+			if c != e.Karmada || e.Related.BindingOf(ref) != nil {
 				found.Insert(ref)
 			}
 		}

@@ -62,13 +62,14 @@ func EachAgent(ctx context.Context, plane *karmada.ControlPlane,
 
 // UpdateAgents gives each agent the control plane's CAs and a certificate from the one that signs.
 // It restarts an agent that changes, or that is waiting out a back-off. For any that it cannot update, it says how.
-func UpdateAgents(ctx context.Context, plane *karmada.ControlPlane, direct karmada.Direct, progress *engine.Progress) (left []string, err error) {
-	return changeAgents(ctx, plane, direct, progress, func(ctx context.Context, record *clusterv1alpha1.Cluster, agent *Agent, api *clientcmdapi.Cluster) error {
+func UpdateAgents(ctx context.Context, plane *karmada.ControlPlane, direct karmada.Direct, progress *engine.Progress) error {
+	_, err := changeAgents(ctx, plane, direct, progress, func(ctx context.Context, record *clusterv1alpha1.Cluster, agent *Agent, api *clientcmdapi.Cluster) error {
 		if err := agent.checkKubeconfig(); err != nil {
 			return err
 		}
 		return updateAgent(ctx, plane, record, agent, agent.serverWithCAsOf(api), !agent.available())
 	})
+	return err
 }
 
 // RestartAgents is UpdateAgents after a restore. It starts every agent anew, and with move gives it the control plane's address.

@@ -62,7 +62,7 @@ func (l *Listed) Differences(ctx context.Context, plane *karmada.ControlPlane) (
 		return nil, err
 	}
 	if l.existing == nil {
-		return []string{fmt.Sprintf("joins in %s mode", strings.ToLower(string(l.Mode)))}, nil
+		return []string{fmt.Sprintf("joins in %s mode", l.modeName())}, nil
 	}
 	if !util.IsClusterReady(&l.existing.Status) {
 		differences = append(differences, "is not Ready, so it joins again")

@@ -45,14 +45,6 @@ func objectName(kind, namespace, name string) string {
 	return kind + " " + strings.TrimPrefix(namespace+"/"+name, "/")
 }
 
-func (p *propagatedObject) isNamespace() bool {
-	return p.kind == schema.GroupKind{Kind: "Namespace"}
-}
-
-func (p *propagatedObject) isCRD() bool {
-	return p.kind == schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-}
-
 func (u *Unjoin) listPropagated(ctx context.Context) ([]*propagatedObject, error) {
 	works, err := u.plane.Karmada.WorkV1alpha1().Works(u.executionSpace()).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -143,12 +135,12 @@ func (p *propagatedObject) refresh(ctx context.Context, executionSpace string) e
 func (u *Unjoin) chooseDeletions(ctx context.Context, mapper meta.RESTMapper, preserved []*propagatedObject) (err error) {
 	for _, placed := range u.placed {
 		placed.toDelete = !placed.preserved && !slices.ContainsFunc(preserved, func(inner *propagatedObject) bool {
-			return placed.isNamespace() && inner.namespace == placed.name || placed.isCRD() && strings.HasSuffix(placed.name, "."+inner.kind.Group)
+			return placed.kind == objects.NamespaceKind && inner.namespace == placed.name || placed.kind == objects.CRDKind && strings.HasSuffix(placed.name, "."+inner.kind.Group)
 		})
 		switch {
-		case placed.toDelete && placed.isNamespace():
+		case placed.toDelete && placed.kind == objects.NamespaceKind:
 			placed.contents, err = namespaceContents(ctx, u.member, placed.name, u.isPlaced)
-		case placed.toDelete && placed.isCRD():
+		case placed.toDelete && placed.kind == objects.CRDKind:
 			placed.contents, err = u.localInstances(ctx, mapper, placed.name)
 		}
 		if err != nil {

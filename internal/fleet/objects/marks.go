@@ -69,8 +69,8 @@ func ClaimOf(template metav1.Object) PolicyID {
 
 // ClaimantOf names the policy or controller that is in charge of a template, or returns "".
 func ClaimantOf(template metav1.Object) string {
-	if hold := template.GetLabels()[karmadaapi.HiddenLabel]; hold != "" || ClaimOf(template) == (PolicyID{}) {
-		return hold
+	if hiddenBy := template.GetLabels()[karmadaapi.HiddenLabel]; hiddenBy != "" || ClaimOf(template) == (PolicyID{}) {
+		return hiddenBy
 	}
 	return ClaimOf(template).String()
 }

@@ -176,7 +176,7 @@ func (m *Move) CheckEmpty(context.Context, *engine.Progress) error {
 	for _, i := range stuck {
 		reasons = append(reasons, fmt.Sprintf("%s, because %s", i.Ref, i.whyStays))
 	}
-	return fault.New("%s could not move, and still run on %s: %s", fault.Counted(len(stuck), "workload"), m.closes, fault.FirstFew(reasons)).
+	return fault.New("%s could not move off %s: %s", fault.Counted(len(stuck), "workload"), m.closes, fault.FirstFew(reasons)).
 		WithCommand("The member is closed, and the rest has moved. Remove those causes, and run", m.installer(m.command...))
 }
 

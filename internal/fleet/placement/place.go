@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/karmada-io/karmada/pkg/util"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
@@ -301,7 +300,7 @@ func (p *Plan) checkDestination(to destination) {
 // dropSettled leaves alone the workloads that are as they should be.
 func (p *Plan) dropSettled() {
 	for _, i := range p.movers() {
-		keepsPlacement := i.binding != nil && equality.Semantic.DeepEqual(i.binding.Spec.Placement, i.placement())
+		keepsPlacement := i.binding != nil && hasPlacement(i.binding, i.placement())
 		if keepsPlacement && i.after != nil && maps.Equal(i.before, i.after) && objects.UnfinishedMove(i.binding) == nil &&
 			!slices.ContainsFunc(i.MemberNames(), i.isLeftover) {
 			i.moves, i.candidates = false, nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/report"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
@@ -59,7 +60,7 @@ func summary(apps *report.Apps) string {
 	} else if n > 1 {
 		verdict = fmt.Sprintf("%d things need attention.", n)
 	}
-	parts := []string{text.Count(counts.Workloads, "workload") + " on " + text.Count(len(apps.Members), "member")}
+	parts := []string{fault.Counted(counts.Workloads, "workload") + " on " + fault.Counted(len(apps.Members), "member")}
 	if counts.Progressing > 0 {
 		parts = append(parts, fmt.Sprintf("%d in progress", counts.Progressing))
 	}

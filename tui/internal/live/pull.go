@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
@@ -87,7 +88,7 @@ func pullTitle(pulls *model.Pulls) string {
 	if len(pulls.Images) == 0 {
 		return title + theme.Muted.Render("  checking the nodes")
 	}
-	what := "  " + text.Count(len(pulls.Images), "image") + " to " + text.Count(pulls.Nodes(), "node")
+	what := "  " + fault.Counted(len(pulls.Images), "image") + " to " + fault.Counted(pulls.Nodes(), "node")
 	if routes := pulls.Routes(); len(routes) > 0 {
 		what += " via " + strings.Join(routes, ", ")
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
@@ -40,7 +41,7 @@ func replicaBars(steps []*model.Step, width int) (lines []string) {
 			fmt.Sprintf("  %d ready", m.Ready)+theme.Muted.Render(fmt.Sprintf("%s%d → %d", theme.Dot, m.From, m.To)))
 	}
 	if more := len(members) - mostMembers; more > 0 {
-		lines = append(lines, theme.Muted.Render("  and "+text.Count(more, "other member")))
+		lines = append(lines, theme.Muted.Render("  and "+fault.Counted(more, "other member")))
 	}
 	return append(lines, "")
 }

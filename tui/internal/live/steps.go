@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
@@ -82,7 +83,7 @@ func (p *page) stepsHeading(steps []*model.Step, width int) string {
 	if len(steps) == 0 {
 		title = theme.Spinner(p.now) + " " + title
 	} else {
-		title += theme.Muted.Render(fmt.Sprintf("  %d of %s done", passed, text.Count(len(steps), "step")))
+		title += theme.Muted.Render(fmt.Sprintf("  %d of %s done", passed, fault.Counted(len(steps), "step")))
 	}
 	if active > 1 {
 		title += theme.Muted.Render(fmt.Sprintf("%s%d running", theme.Dot, active))

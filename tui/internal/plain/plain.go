@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/karmada-install/karmada-install/internal/engine/event"
+	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/tui/internal/model"
 	"github.com/karmada-install/karmada-install/tui/internal/text"
 	"github.com/karmada-install/karmada-install/tui/internal/theme"
@@ -106,7 +107,7 @@ func (p *printer) pull(image *model.Image, changed *model.Copy) {
 func (p *printer) completeImages() {
 	for _, image := range p.arrived {
 		if sum := image.Sum(p.now); sum.Present == sum.Of {
-			p.once("image "+image.Name, row(string(sum.State), image.Name+" ("+text.Join(", ", text.Count(sum.Of, "node"), sum.Amount())+")"))
+			p.once("image "+image.Name, row(string(sum.State), image.Name+" ("+text.Join(", ", fault.Counted(sum.Of, "node"), sum.Amount())+")"))
 		}
 	}
 	p.arrived = nil

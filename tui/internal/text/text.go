@@ -62,14 +62,6 @@ func Limit(d time.Duration) string {
 	}
 }
 
-// Count gives "1 node" or "3 nodes".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // Title starts a word with a capital.
 func Title(s string) string {
 	_, size := utf8.DecodeRuneInString(s)
