@@ -71,7 +71,9 @@ func (t trial) byHandOnKind(members int) (total sample, err error) {
 	create := func(cluster, wait string) {
 		do(t.cache.Kind(), "create", "cluster", "--name", cluster, "--image", lab.NodeImage, "--kubeconfig", t.Kubeconfig(cluster), wait)
 	}
-	create(lab.Host, "--wait=5m") // karmadactl init fails at once on a node that is not Ready
+	// karmadactl init fails at once on a node that is not Ready, or that still has the taint for that.
+	create(lab.Host, "--wait=5m")
+	do("sh", "-c", `while kubectl --kubeconfig "$0" get nodes -o 'jsonpath={..taints}' | grep -q .; do sleep 0.2; done`, t.Kubeconfig(lab.Host))
 	do(t.cache.Karmadactl(), slices.Concat(t.peerInit(), t.Flags())...)
 	karmada := "--kubeconfig=" + t.Path("home", "data", "karmada-apiserver.config")
 	for number := 1; number <= members; number++ {
