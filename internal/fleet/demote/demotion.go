@@ -19,7 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/engine/event"
@@ -73,8 +72,8 @@ func (d *Demotion) Begin(ctx context.Context, emit event.Sink) error {
 		return err
 	}
 	d.Plan = plan
-	// Before that version, a write that Karmada has begun could bring back a dependency's binding that does not preserve.
-	if !d.Plane.SettingsUnknown && d.Plane.Install.Config.Minor(config.NameControllerManager) >= objects.PreservesDependenciesSince {
+	// On an older Karmada, a write that has begun could bring back a dependency's binding that does not preserve.
+	if objects.PreservesDependencies(d.Plane) {
 		d.together = plan.sendersDeletedTogether()
 	}
 	namespaces := sets.New[string]()

@@ -27,9 +27,8 @@ import (
 
 // propagatedObject is an object that a Work puts on the member, or that a join has labelled for one.
 type propagatedObject struct {
-	kind            schema.GroupKind
-	namespace, name string
-	preserved       bool
+	objects.Ref
+	preserved bool
 
 	client dynamic.ResourceInterface
 	// live is nil unless the member has the object, and it is Karmada that manages it.
@@ -38,8 +37,6 @@ type propagatedObject struct {
 	// contents are the member's own objects that would be deleted with a Namespace or a CRD.
 	contents []string
 }
-
-func (p *propagatedObject) String() string { return objectName(p.kind.Kind, p.namespace, p.name) }
 
 func objectName(kind, namespace, name string) string {
 	return kind + " " + strings.TrimPrefix(namespace+"/"+name, "/")
@@ -59,7 +56,7 @@ func (u *Unjoin) listPropagated(ctx context.Context) ([]*propagatedObject, error
 			}
 			if object.Name != karmada.Impersonator || object.Namespace != "" { // Karmada's own, and removed with its access
 				placed = append(placed, &propagatedObject{
-					kind: object.GroupVersionKind().GroupKind(), namespace: object.Namespace, name: object.Name,
+					Ref:       objects.Ref{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: object.Namespace, Name: object.Name},
 					preserved: ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false),
 				})
 			}
@@ -76,10 +73,10 @@ func (u *Unjoin) addLabelledByJoin(ctx context.Context) error {
 		return fmt.Errorf("cannot list what was promoted from %s: %w", u.Name, err)
 	}
 	for _, placed := range u.placed {
-		promoted.Delete(objects.Ref{GroupKind: placed.kind, Namespace: placed.namespace, Name: placed.name})
+		promoted.Delete(placed.Ref)
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(promoted), objects.Ref.Compare) {
-		u.placed = append(u.placed, &propagatedObject{kind: ref.GroupKind, namespace: ref.Namespace, name: ref.Name, preserved: true})
+		u.placed = append(u.placed, &propagatedObject{Ref: ref, preserved: true})
 	}
 	return nil
 }
@@ -95,14 +92,14 @@ func (u *Unjoin) inspectPropagated(ctx context.Context) error {
 	}
 	mapper := restmapper.NewDiscoveryRESTMapper(groups)
 	if err := kube.Parallel(ctx, u.placed, func(ctx context.Context, placed *propagatedObject) error {
-		mapping, err := mapper.RESTMapping(placed.kind)
+		mapping, err := mapper.RESTMapping(placed.GroupKind)
 		if meta.IsNoMatchError(err) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		placed.client = u.member.Dynamic.Resource(mapping.Resource).Namespace(placed.namespace)
+		placed.client = u.member.Dynamic.Resource(mapping.Resource).Namespace(placed.Namespace)
 		return placed.refresh(ctx, u.executionSpace())
 	}); err != nil {
 		return err
@@ -116,7 +113,7 @@ func (u *Unjoin) inspectPropagated(ctx context.Context) error {
 }
 
 func (p *propagatedObject) refresh(ctx context.Context, executionSpace string) error {
-	live, err := p.client.Get(ctx, p.name, metav1.GetOptions{})
+	live, err := p.client.Get(ctx, p.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -126,7 +123,7 @@ func (p *propagatedObject) refresh(ctx context.Context, executionSpace string) e
 	// With the label and no annotation, Karmada has not written to the object yet. It is then still the member's own.
 	if space := live.GetAnnotations()[workv1alpha2.WorkNamespaceAnnotation]; objects.IsManaged(live) && (space == executionSpace || space == "") {
 		p.preserved = p.preserved || space == ""
-		p.live = &metav1.ObjectMeta{Namespace: p.namespace, Name: p.name, UID: live.GetUID(), Labels: live.GetLabels(), Annotations: live.GetAnnotations()}
+		p.live = &metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name, UID: live.GetUID(), Labels: live.GetLabels(), Annotations: live.GetAnnotations()}
 	}
 	return nil
 }
@@ -135,13 +132,13 @@ func (p *propagatedObject) refresh(ctx context.Context, executionSpace string) e
 func (u *Unjoin) chooseDeletions(ctx context.Context, mapper meta.RESTMapper, preserved []*propagatedObject) (err error) {
 	for _, placed := range u.placed {
 		placed.toDelete = !placed.preserved && !slices.ContainsFunc(preserved, func(inner *propagatedObject) bool {
-			return placed.kind == objects.NamespaceKind && inner.namespace == placed.name || placed.kind == objects.CRDKind && strings.HasSuffix(placed.name, "."+inner.kind.Group)
+			return placed.GroupKind == objects.NamespaceKind && inner.Namespace == placed.Name || placed.GroupKind == objects.CRDKind && strings.HasSuffix(placed.Name, "."+inner.Group)
 		})
 		switch {
-		case placed.toDelete && placed.kind == objects.NamespaceKind:
-			placed.contents, err = namespaceContents(ctx, u.member, placed.name, u.isPlaced)
-		case placed.toDelete && placed.kind == objects.CRDKind:
-			placed.contents, err = u.localInstances(ctx, mapper, placed.name)
+		case placed.toDelete && placed.GroupKind == objects.NamespaceKind:
+			placed.contents, err = namespaceContents(ctx, u.member, placed.Name, u.isPlaced)
+		case placed.toDelete && placed.GroupKind == objects.CRDKind:
+			placed.contents, err = u.localInstances(ctx, mapper, placed.Name)
 		}
 		if err != nil {
 			return fmt.Errorf("cannot list the objects that would be deleted with %s: %w", placed, err)

@@ -69,11 +69,11 @@ func (u *Unjoin) Release(ctx context.Context, progress *engine.Progress) error {
 
 func (p *propagatedObject) release(ctx context.Context) error {
 	if p.toDelete {
-		return p.client.Delete(ctx, p.name, metav1.DeleteOptions{
+		return p.client.Delete(ctx, p.Name, metav1.DeleteOptions{
 			Preconditions: metav1.NewUIDPreconditions(string(p.live.UID)), PropagationPolicy: new(metav1.DeletePropagationBackground),
 		})
 	}
-	_, err := p.client.Patch(ctx, p.name, types.MergePatchType,
+	_, err := p.client.Patch(ctx, p.Name, types.MergePatchType,
 		kube.Metadata{Labels: Removals(p.live.Labels, objects.IsManagedKey), Annotations: Removals(p.live.Annotations,
 			objects.IsManagedKey)}.Patch(), metav1.PatchOptions{})
 	return err

@@ -1,6 +1,8 @@
 package objects
 
 import (
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -22,5 +24,7 @@ type PolicyPatch struct {
 	Placement         *policyv1alpha1.Placement         `json:"placement,omitempty"`
 }
 
-// PreservesDependenciesSince is the minor version of Karmada from which propagateDeps leaves a dependency's preserveResourcesOnDeletion alone.
-const PreservesDependenciesSince = 16
+// PreservesDependencies reports whether Karmada is known to be v1.16 or later. There propagateDeps does not clear a dependency's preserveResourcesOnDeletion.
+func PreservesDependencies(plane *karmada.ControlPlane) bool {
+	return !plane.SettingsUnknown && plane.Install.Config.Minor(config.NameControllerManager) >= 16
+}

@@ -207,8 +207,8 @@ func (c *checker) checkSuspension(i *item) {
 	}
 	if suspension := i.binding.Spec.Suspension; suspension != nil &&
 		(i.binding.Spec.SchedulingSuspended() || ptr.Deref(suspension.Dispatching, false) || suspension.DispatchingOnClusters != nil) {
-		c.report(i, fault.Fatal, "Remove spec.suspension from its policy first.", "%s is suspended", i.Ref)
-		c.problems[len(c.problems)-1].isSuspension = true
+		finding := fault.Fatal.Findingf("%s is suspended", i.Ref).WithHint("Remove spec.suspension from its policy first.")
+		c.problems = append(c.problems, problem{Finding: finding, item: i, isSuspension: true})
 	}
 }
 

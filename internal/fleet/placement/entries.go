@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 )
@@ -146,7 +145,7 @@ func (p *Plan) model(namespace string, class objects.Class) *policyv1alpha1.Prop
 	name = cmp.Or(name, "application")
 	fresh := objects.NewPolicy(objects.PolicyID{Name: name}, []string{})
 	fresh.Annotations = map[string]string{objects.PromotionAnnotation: "place/" + name}
-	fresh.Spec.PropagateDeps = !p.Plane.SettingsUnknown && p.Plane.Install.Config.Minor(config.NameControllerManager) >= objects.PreservesDependenciesSince
+	fresh.Spec.PropagateDeps = objects.PreservesDependencies(p.Plane)
 	return fresh
 }
 

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/karmada-install/karmada-install/internal/config"
 	"github.com/karmada-install/karmada-install/internal/controlplane/karmadaapi"
 	"github.com/karmada-install/karmada-install/internal/engine/fault"
 	"github.com/karmada-install/karmada-install/internal/fleet/graph"
@@ -195,7 +194,7 @@ func (p *Plan) versionRisk() string {
 	switch {
 	case p.Plane.SettingsUnknown:
 		return "Karmada's version is unknown; " + harm
-	case p.Plane.Install.Config.Minor(config.NameControllerManager) < objects.PreservesDependenciesSince:
+	case !objects.PreservesDependencies(p.Plane):
 		return "Karmada " + harm
 	}
 	return ""
