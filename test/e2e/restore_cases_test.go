@@ -5,6 +5,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 func TestRestoreHarmsNoMember(t *testing.T) {
 	newFleet(t, lab.Options{}).runCases(
 		labCase{"claims that have moved or have an owner stay", keepClaims},
+		labCase{"a move that the backup caught has gone on since", keepAfterAMove},
 		labCase{"a second restore loads again, and only what was shown is rolled back", restoreTwice},
 		labCase{"a member that cannot be read keeps the hold", keepWithUnreadableMember},
 		labCase{"an agent with an admin's credentials is stopped", restoreWithAdminAgent},
@@ -89,6 +91,46 @@ func keepClaims(e *env) {
 	e.wantSame("the policy of the owner", "all", e.fieldOf(karmada, "owned", "deployment/app", `{.metadata.annotations.propagationpolicy\.karmada\.io/name}`))
 	e.run(demoteArgs("owned", "deployment", "app")...)
 	e.wantSame("the overrides after a demotion", "", e.kubectl(karmada, "-n", "owned", "get", "overridepolicies", "-o=name"))
+}
+
+// The moves never end, since a paused Deployment is never ready.
+func keepAfterAMove(e *env) {
+	const spreads, shrinks, both = "spreads", "shrinks", member1 + "," + member2
+	moveUntil := func(namespace, onMember1, onMember2 string, how ...string) {
+		run := e.start(placeArgs(namespace, both, how...)...)
+		run.waitStep("start", event.StepRunning)
+		e.awaitField(member1, namespace, "deployment/app", "{.spec.replicas}", onMember1)
+		e.awaitField(member2, namespace, "deployment/app", "{.spec.replicas}", onMember2)
+		run.signal(os.Interrupt)
+		run.wait().wantCode(130)
+	}
+	overridden := func(namespace string) string {
+		return e.kubectl(karmada, "-n", namespace, "get", "overridepolicies", "-o=jsonpath={.items[*].spec.overrideRules[*].targetCluster.clusterNames[*]}")
+	}
+	for namespace, members := range map[string]string{spreads: member1, shrinks: both} {
+		for member := range strings.SplitSeq(members, ",") {
+			e.apply(member, namespaceYAML(namespace)+pausedDeploymentYAML(namespace, "app", ""))
+		}
+		e.run(promoteAllArgs(namespace, members)...)
+	}
+	moveUntil(spreads, "2", "1", "--split")
+	moveUntil(shrinks, "2", "2", "--split")
+	e.awaitField(karmada, shrinks, "resourcebinding/app-deployment", "{.spec.clusters[*].replicas}", "1 1")
+	e.wantSame("the members whose replicas are kept", "member1; member1 member2", overridden(spreads)+"; "+overridden(shrinks))
+	file := e.backUp("moving.backup")
+
+	e.kubectl(karmada, "-n", spreads, "scale", "deployment/app", "--replicas=6")
+	moveUntil(spreads, "3", "3", "--split")
+	e.kubectl(karmada, "-n", shrinks, "scale", "deployment/app", "--replicas=4")
+	moveUntil(shrinks, "3", "2", "--weights", "member1=3,member2=1")
+	members := e.recordMembers()
+
+	e.run("restore", file, "--yes").wantState("held").wantText("Deployment spreads/app: rolled back in spec.replicas")
+	e.run("resume", "--yes", "--keep-members").wantState("resumed")
+	members.wantManagedAgain()
+	members.wantOnly(nil)
+	e.wantSame("the template's replicas", "6", e.fieldOf(karmada, spreads, "deployment/app", "{.spec.replicas}"))
+	e.wantSame("the members whose replicas are kept", "; member2", overridden(spreads)+"; "+overridden(shrinks))
 }
 
 func restoreTwice(e *env) {

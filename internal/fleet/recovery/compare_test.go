@@ -77,6 +77,7 @@ func TestRemediesRunOutWhateverTheyLeadTo(t *testing.T) {
 		tried, used := map[remedy]int{}, 0
 		for range 1000 {
 			s := situation{holders: make([]string, random.IntN(2)), surplus: random.IntN(2) == 0, missing: random.IntN(2) == 0, hasTemplate: random.IntN(2) == 0}
+			s.moving = random.IntN(2) == 0
 			next := s.next(tried)
 			if next == removeTemplate && len(s.holders) > 0 {
 				t.Fatal("the template of an object that a member runs would be deleted")
@@ -86,7 +87,7 @@ func TestRemediesRunOutWhateverTheyLeadTo(t *testing.T) {
 				used++
 			}
 		}
-		if used > 10 {
+		if used > 11 {
 			t.Fatalf("one object got %d remedies", used)
 		}
 	}

@@ -20,6 +20,8 @@ type remedy int
 // The remedies. Each object gets the one that changes least, and a stronger one only if the Works then still differ.
 const (
 	noRemedy remedy = iota
+	// releaseReplicas is for a move that the backup has caught, and that has gone on since.
+	releaseReplicas
 	// mergeChanges puts into the template what has changed in the same way on every member.
 	mergeChanges
 	// addOverride covers the rest of a member's changes.
@@ -49,12 +51,16 @@ type situation struct {
 	hasTemplate      bool
 	// follows is set if other objects' bindings decide where it goes, alone or together with its own policy.
 	follows bool
+	// moving is set if the backup has caught it in a move.
+	moving bool
 }
 
 // next chooses the first remedy that fits and has not been tried.
 func (s situation) next(tried map[remedy]int) remedy {
 	var ladder []remedy
 	switch {
+	case !s.surplus && !s.missing && s.moving:
+		ladder = []remedy{releaseReplicas, mergeChanges, addOverride}
 	case !s.surplus && !s.missing:
 		ladder = []remedy{mergeChanges, addOverride}
 	case len(s.holders) == 0:
@@ -114,7 +120,7 @@ func (c *comparison) situations(ctx context.Context) ([]*situation, error) {
 func (c *comparison) situationOf(ref objects.Ref, differences []*difference) *situation {
 	s := &situation{Ref: ref, follows: len(c.bindings[ref]) == 0 && !objects.IsPrerequisite(ref.GroupKind)}
 	for _, b := range c.bindings[ref] {
-		s.apiVersion, s.follows = b.apiVersion, s.follows || len(b.requiredBy) > 0
+		s.apiVersion, s.follows, s.moving = b.apiVersion, s.follows || len(b.requiredBy) > 0, s.moving || b.moving
 	}
 	holders := sets.New[string]()
 	for _, w := range c.worksFor(ref) {
@@ -182,6 +188,8 @@ func (k *keeper) round(ctx context.Context) (changed bool, placed []objects.Ref,
 
 func (k *keeper) apply(ctx context.Context, s situation, chosen remedy) error {
 	switch chosen {
+	case releaseReplicas:
+		return k.releaseReplicas(ctx, s)
 	case mergeChanges:
 		return k.merge(ctx, s)
 	case addOverride:
@@ -191,7 +199,7 @@ func (k *keeper) apply(ctx context.Context, s situation, chosen remedy) error {
 	case createTemplate:
 		return k.create(ctx, s)
 	case usePolicy:
-		k.place(s)
+		k.placeAgain(s)
 	case assignMembers:
 		return k.assign(ctx, s)
 	case detach:

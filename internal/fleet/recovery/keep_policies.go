@@ -68,6 +68,32 @@ func (k *keeper) override(ctx context.Context, s situation) error {
 	return nil
 }
 
+// releaseReplicas takes out of a move's override the members that now run other replicas. It comes last, so no other change could win over it.
+func (k *keeper) releaseReplicas(ctx context.Context, s situation) error {
+	ref := s.MoveOverrideRef()
+	client := objects.OverridePolicies.In(k.karmada.Dynamic, ref.Namespace)
+	policy, err := find[policyv1alpha1.OverridePolicy](ctx, client, ref.Name)
+	if err != nil || policy.Name == "" {
+		return err
+	}
+	pairs, err := k.pairs(ctx, s.Ref)
+	if err != nil {
+		return err
+	}
+	rules := slices.DeleteFunc(policy.Spec.OverrideRules, func(rule policyv1alpha1.RuleWithCluster) bool {
+		return rule.TargetCluster != nil && slices.ContainsFunc(rule.TargetCluster.ClusterNames, func(name string) bool { return pairs[name].isScaled() })
+	})
+	if len(rules) == 0 {
+		err = client.Delete(ctx, ref.Name, metav1.DeleteOptions{})
+	} else {
+		_, err = client.Patch(ctx, ref.Name, types.MergePatchType, kube.Patch(kube.Metadata{}, policyv1alpha1.OverrideSpec{OverrideRules: rules}), objects.PatchOptions)
+	}
+	if objects.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("cannot change %s: %w", ref, err)
+	}
+	return nil
+}
+
 // find returns the zero value for an object that does not exist.
 func find[T any](ctx context.Context, client dynamic.ResourceInterface, name string) (*T, error) {
 	object, err := objects.Find(ctx, client, name)
@@ -112,6 +138,15 @@ func (k *keeper) place(s situation) {
 	k.toPlace[s.Ref] = s
 }
 
+// placeAgain is place for an object that may already have been made to match its members. Its new policy can change the replicas.
+func (k *keeper) placeAgain(s situation) {
+	k.place(s)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.tried[s.Ref], mergeChanges)
+	delete(k.tried[s.Ref], addOverride)
+}
+
 func (k *keeper) placeParents(s situation) {
 	needers := sets.New[cache.ObjectName]()
 	for _, b := range k.bindings[s.Ref] {
@@ -124,7 +159,7 @@ func (k *keeper) placeParents(s situation) {
 	for ref, bindings := range k.bindings {
 		if slices.ContainsFunc(bindings, func(b *binding) bool { return needers.Has(b.name) }) {
 			differences := slices.DeleteFunc(slices.Clone(k.differences), func(d *difference) bool { return d.Ref != ref })
-			k.place(*k.situationOf(ref, differences))
+			k.placeAgain(*k.situationOf(ref, differences))
 		}
 	}
 }

@@ -98,6 +98,9 @@ func replicasOf(object *unstructured.Unstructured) int32 {
 	return int32(count)
 }
 
+// isScaled reports whether the member runs other replicas than its Work would give it.
+func (p pair) isScaled() bool { return p.live != nil && replicasOf(p.Applied) != replicasOf(p.live) }
+
 // redistribute gives a binding that divides replicas the counts that its members run, so that the scheduler keeps them.
 // It returns their sum, or zero if it has changed nothing.
 func (k *keeper) redistribute(ctx context.Context, ref objects.Ref, pairs map[string]pair) (total int32, err error) {
@@ -108,7 +111,7 @@ func (k *keeper) redistribute(ctx context.Context, ref objects.Ref, pairs map[st
 	b := k.bindings[ref][i]
 	clusters, scaled := slices.Clone(b.clusters), false
 	for i, target := range clusters {
-		if p, known := pairs[target.Name]; known && replicasOf(p.Applied) != replicasOf(p.live) {
+		if p := pairs[target.Name]; p.isScaled() {
 			clusters[i].Replicas, scaled = replicasOf(p.live), true
 		}
 		if clusters[i].Replicas == 0 {

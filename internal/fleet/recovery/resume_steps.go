@@ -99,7 +99,7 @@ func (r *Resume) Keep(ctx context.Context, run *controlplane.Locked, karmada *ku
 		return err
 	}
 	k := &keeper{emit: progress.Emit, tried: map[objects.Ref]map[remedy]int{}}
-	// The rounds end, because each uses up a remedy.
+	// The rounds end, because each uses up a remedy. Those that give two others back are never given back themselves.
 	for round := 1; ; round++ {
 		k.comparison = r.comparison
 		progress.Report(engine.Status{Detail: fmt.Sprintf("round %d, for %s", round, fault.Counted(len(k.differences), "difference")), Paused: true})

@@ -49,6 +49,8 @@ type binding struct {
 	apiVersion string
 	template   types.UID
 	deleting   bool
+	// moving is set until a place, drain or uncordon has finished with it.
+	moving bool
 	// placed is set if a policy gives it members. Otherwise it only follows the workloads that need it.
 	placed, divided bool
 	// unscheduled is set until the scheduler has answered, and evicting while it is being moved off a member.
@@ -100,6 +102,7 @@ func (s *snapshot) addBinding(from *workv1alpha2.ResourceBinding) {
 		Ref: objects.BoundRef(from), name: cache.MetaObjectToName(from), apiVersion: spec.Resource.APIVersion, template: spec.Resource.UID,
 		deleting: from.DeletionTimestamp != nil, evicting: len(spec.GracefulEvictionTasks) > 0, placed: spec.Placement != nil,
 		clusters: spec.Clusters, targets: objects.TargetsOf(from), requiredBy: objects.Parents(from), suspension: spec.Suspension,
+		moving: objects.UnfinishedMove(from) != nil,
 	}
 	b.divided = b.placed && spec.Replicas > 0 && spec.Placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDivided
 	claimed := from.Labels[policyv1alpha1.PropagationPolicyPermanentIDLabel]+from.Labels[policyv1alpha1.ClusterPropagationPolicyPermanentIDLabel] != ""
