@@ -131,6 +131,12 @@ func keepAfterAMove(e *env) {
 	members.wantOnly(nil)
 	e.wantSame("the template's replicas", "6", e.fieldOf(karmada, spreads, "deployment/app", "{.spec.replicas}"))
 	e.wantSame("the members whose replicas are kept", "; member2", overridden(spreads)+"; "+overridden(shrinks))
+
+	// A later case removes a member, whose share Karmada would give to the other.
+	for _, namespace := range []string{spreads, shrinks} {
+		e.kubectl(karmada, "-n", namespace, "delete", "deployment/app")
+		e.awaitGone(karmada, namespace, "resourcebinding/app-deployment")
+	}
 }
 
 func restoreTwice(e *env) {
