@@ -57,11 +57,8 @@ spec:
 // A demotion fails after the binding of one of two workloads is deleted. Before the rerun, a third comes to need their ConfigMap.
 func demoteWhatIsNeededAgain(e *env, namespace string) {
 	placed := func(workload string, replicas int, member string) string {
-		return deploymentYAML(namespace, workload, replicas, "common") + fmt.Sprintf(`{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy,
-  metadata: {namespace: %s, name: %s}, spec: {propagateDeps: true,
-  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, name: %[2]s}], placement: {clusterAffinity: {clusterNames: [%s]}}}}
----
-`, namespace, workload, member)
+		return deploymentYAML(namespace, workload, replicas, "common") + policyYAML(namespace, workload,
+			"{apiVersion: apps/v1, kind: Deployment, name: "+workload+"}", "propagateDeps: true, placement: {clusterAffinity: {clusterNames: ["+member+"]}}")
 	}
 	e.apply(karmada, namespaceYAML(namespace)+configMapYAML(namespace, "common", "one")+placed("web", 1, member1)+placed("jobs", 0, member1))
 	e.awaitField(karmada, namespace, "resourcebinding/common-configmap", "{.spec.requiredBy[*].namespace}", namespace+" "+namespace)

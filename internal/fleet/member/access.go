@@ -13,6 +13,7 @@ import (
 
 	"github.com/karmada-install/karmada-install/internal/engine"
 	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
+	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/kube"
 )
 
@@ -118,12 +119,12 @@ func ensureNamespace(ctx context.Context, cluster *kube.Cluster, name string, pr
 var namespaceResource = corev1.SchemeGroupVersion.WithResource("namespaces")
 
 // describeObjects names objects for a plan.
-func describeObjects(objects []kube.Object) []string {
+func describeObjects(all []kube.Object) []string {
 	var lines []string
-	for _, object := range objects {
+	for _, object := range all {
 		line := object.GetName()
 		if kind, err := kube.KindOf(object); err == nil {
-			line = objectName(kind.Kind, object.GetNamespace(), object.GetName())
+			line = objects.Ref{GroupKind: kind.GroupKind(), Namespace: object.GetNamespace(), Name: object.GetName()}.String()
 		}
 		lines = append(lines, line)
 	}

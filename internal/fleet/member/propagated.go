@@ -38,10 +38,6 @@ type propagatedObject struct {
 	contents []string
 }
 
-func objectName(kind, namespace, name string) string {
-	return kind + " " + strings.TrimPrefix(namespace+"/"+name, "/")
-}
-
 func (u *Unjoin) listPropagated(ctx context.Context) ([]*propagatedObject, error) {
 	works, err := u.plane.Karmada.WorkV1alpha1().Works(u.executionSpace()).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -167,7 +163,7 @@ func namespaceContents(ctx context.Context, cluster *kube.Cluster, namespace str
 			continue
 		}
 		found, err := listNames(ctx, cluster.Dynamic.Resource(resource).Namespace(namespace), func(object *unstructured.Unstructured) bool {
-			name := objectName(object.GetKind(), "", object.GetName())
+			name := objects.Ref{GroupKind: object.GroupVersionKind().GroupKind(), Name: object.GetName()}.String()
 			return len(object.GetOwnerReferences()) > 0 || name == "ServiceAccount default" || name == "ConfigMap kube-root-ca.crt" || ignore(object)
 		})
 		if err != nil {
@@ -192,7 +188,7 @@ func listNames(ctx context.Context, client dynamic.ResourceInterface, ignore fun
 	var found []string
 	err := kube.Each(ctx, client, metav1.ListOptions{}, func(object *unstructured.Unstructured) error {
 		if !ignore(object) {
-			found = append(found, objectName(object.GetKind(), object.GetNamespace(), object.GetName()))
+			found = append(found, objects.RefOf(object).String())
 		}
 		return nil
 	})

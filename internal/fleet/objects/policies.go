@@ -1,10 +1,11 @@
 package objects
 
 import (
-	"github.com/karmada-install/karmada-install/internal/config"
-	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karmada-install/karmada-install/internal/config"
+	"github.com/karmada-install/karmada-install/internal/fleet/karmada"
 )
 
 // OnlyThisVersion has a deletion fail if the object has changed since it was read.

@@ -68,7 +68,8 @@ func (k *keeper) override(ctx context.Context, s situation) error {
 	return nil
 }
 
-// releaseReplicas takes out of a move's override the members that now run other replicas. It comes last, so no other change could win over it.
+// releaseReplicas takes out of a move's override the members that now run other replicas.
+// Karmada applies that override last, so no other change could win over it.
 func (k *keeper) releaseReplicas(ctx context.Context, s situation) error {
 	ref := s.MoveOverrideRef()
 	client := objects.OverridePolicies.In(k.karmada.Dynamic, ref.Namespace)
