@@ -27,6 +27,7 @@ func TestAppsAndTrace(t *testing.T) {
 	}{
 		{"a healthy fleet has no finding", showHealthyFleet},
 		{"watching a healthy fleet sends no request for a workload", watchHealthyFleet},
+		{"a rollout that fails behind a ready pod", nameFailedRollout},
 		{"each mistake is named", nameMistakes},
 		{"a view user sees the causes in the control plane", showToViewUser},
 		{"a taint", nameTaint},
@@ -90,9 +91,11 @@ func showHealthyFleet(e *env) {
 	// This rollout lasts until the file exists.
 	e.kubectl(karmada, "-n", "fleet", "patch", "deployment/web", "-p",
 		`{"spec":{"template":{"spec":{"containers":[{"name":"main","readinessProbe":{"periodSeconds":1,"exec":{"command":["cat","/no-such-file"]}}}]}}}}`)
-	e.awaitFigures("fleet/web progressing member1=1/1 member2=1/1", "-n", "fleet")
-	e.eventuallyShows("Readiness probe failed", member2, "-n", "fleet", "get", "events")
+	for _, member := range []string{member1, member2} {
+		e.eventuallyShows("Readiness probe failed", member, "-n", "fleet", "get", "events")
+	}
 	time.Sleep(15 * time.Second) // longer than a real fault stays hidden
+	e.wantSame("the figures of a rollout", "fleet/web progressing member1=1/1 member2=1/1", figuresOf(e.apps("-n", "fleet")))
 	if found, trace := e.apps(), e.trace("fleet", "deploy/web"); found.NeedsAttention || trace.State != report.Progressing {
 		e.t.Errorf("a rollout has the findings %+v, and its trace is %+v", found.Findings, trace.Verdict)
 	}
@@ -245,6 +248,21 @@ func (e *env) awaitTrace(m mistake, args ...string) (trace report.Trace) {
 		return nil
 	})
 	return trace
+}
+
+// The old pod stays ready, so Karmada goes on calling the Deployment healthy.
+func nameFailedRollout(e *env) {
+	image := e.fieldOf(karmada, "fleet", "deployment/web", "{.spec.template.spec.containers[0].image}")
+	e.kubectl(karmada, "-n", "fleet", "set", "image", "deployment/web", "main=no-such-image:1")
+	e.eventually("apps names the image", func() error {
+		found := e.apps("-n", "fleet")
+		if figures := figuresOf(found); figures != "fleet/web problem member1=1/1 member2=1/1" || len(found.Findings) != 1 || found.Findings[0].Reason != report.ImagePullFailed {
+			return fmt.Errorf("%s, with %+v", figures, found.Findings)
+		}
+		return nil
+	})
+	e.kubectl(karmada, "-n", "fleet", "set", "image", "deployment/web", "main="+image)
+	e.awaitFigures(healthyFigures)
 }
 
 func nameMistakes(e *env) {

@@ -187,6 +187,9 @@ func afterLast(text, separator string) string {
 
 // readiness needs the counts as well as Karmada's health, which is from before the last change for a moment.
 func readiness(s *subject, c report.Copy, item workv1alpha2.AggregatedStatusItem, reported reportedStatus) report.Verdict {
+	// Karmada calls a Deployment healthy once all its new pods exist, even if only the old ones are available.
+	hasOldPods := s.ref.GroupKind == objects.DeploymentKind && reported.Replicas > reported.UpdatedReplicas
+	isUnfinished := item.Health == workv1alpha2.ResourceUnhealthy || hasOldPods
 	switch {
 	case s.ref.GroupKind == objects.JobKind:
 		for _, condition := range reported.Conditions {
@@ -198,9 +201,9 @@ func readiness(s *subject, c report.Copy, item workv1alpha2.AggregatedStatusItem
 			}
 		}
 		return report.Progressing.Because("", "the Job has not finished")
-	case item.Health == workv1alpha2.ResourceUnhealthy && c.Ready != nil && *c.Ready >= *c.Assigned:
+	case isUnfinished && c.Ready != nil && *c.Ready >= *c.Assigned:
 		return report.Progressing.Because(report.NotReady, "a rollout is under way")
-	case item.Health == workv1alpha2.ResourceUnhealthy:
+	case isUnfinished:
 		return report.Progressing.Because(report.NotReady, "it is not ready yet")
 	case c.Assigned != nil && (c.Ready == nil || *c.Ready != *c.Assigned):
 		return report.Progressing.Because("", "it is being scaled")

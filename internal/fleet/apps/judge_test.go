@@ -50,7 +50,7 @@ func newWorld(t *testing.T) world {
   apiEnablements: [{groupVersion: apps/v1, resources: [{name: deployments, kind: Deployment}]}]}}`)
 		f.members[name], f.memberNames = member{status.MemberOf(record, ""), record}, append(f.memberNames, name)
 	}
-	const ready = "applied: true, health: Healthy, status: {replicas: 2, readyReplicas: 2, resourceTemplateGeneration: 3}"
+	const ready = "applied: true, health: Healthy, status: {replicas: 2, updatedReplicas: 2, readyReplicas: 2, resourceTemplateGeneration: 3}"
 	f.addBinding(fromYAML[workv1alpha2.ResourceBinding](t, `{
 metadata: {namespace: shop, name: web-deployment, generation: 2, labels: {propagationpolicy.karmada.io/permanent-id: x}, annotations: {propagationpolicy.karmada.io/name: web}},
 spec: {resource: {apiVersion: apps/v1, kind: Deployment, namespace: shop, name: web}, replicas: 2, replicaRequirements: {},
@@ -82,16 +82,19 @@ func (w world) fitsNowhere() {
 }
 
 func TestJudge(t *testing.T) {
-	const three = `{"replicas": 3, "readyReplicas": 3}`
+	const three = `{"replicas": 3, "updatedReplicas": 3, "readyReplicas": 3}`
 	for name, c := range map[string]struct {
 		change func(world)
 		want   string
 	}{
 		"all is well": {func(world) {}, "ok"},
 		"the binding still says healthy of a member that is down": {world.westIsDown, "unknown MemberDown west ?/2: not ready: no answer"},
-		"health is from before the scaling":                       {func(w world) { w.westReports("Healthy", `{"replicas": 1, "readyReplicas": 1}`) }, "progressing west 1/2: it is being scaled"},
+		"health is from before the scaling":                       {func(w world) { w.westReports("Healthy", `{"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1}`) }, "progressing west 1/2: it is being scaled"},
 		"a count of zero is left out":                             {func(w world) { w.westReports("Unhealthy", `{"replicas": 2}`) }, "progressing NotReady west 0/2: it is not ready yet"},
 		"the old pods are ready":                                  {func(w world) { w.westReports("Unhealthy", `{"readyReplicas": 2}`) }, "progressing NotReady west 2/2: a rollout is under way"},
+		"Karmada counts the old pods as the new ones": {func(w world) {
+			w.westReports("Healthy", `{"replicas": 4, "updatedReplicas": 2, "readyReplicas": 2}`)
+		}, "progressing NotReady west 2/2: a rollout is under way"},
 		"an override sets the replicas": {func(w world) {
 			w.westReports("Healthy", three)
 			w.addOverride(fromYAML[policyv1alpha1.OverridePolicy](w.T, `{metadata: {namespace: shop}, spec: {overrideRules: [
