@@ -58,6 +58,18 @@ func (e *env) awaitFigures(want string, args ...string) {
 	})
 }
 
+// awaitOnlyFinding waits until apps shows exactly these workloads, and one finding with this reason.
+func (e *env) awaitOnlyFinding(reason report.Reason, want string, args ...string) {
+	e.t.Helper()
+	e.eventually("apps has only the finding "+string(reason), func() error {
+		found := e.apps(args...)
+		if figures := figuresOf(found); figures != want || len(found.Findings) != 1 || found.Findings[0].Reason != reason {
+			return fmt.Errorf("%s, with %+v", figures, found.Findings)
+		}
+		return nil
+	})
+}
+
 // linksOf has one line for each link, such as "ok member member1: 2/2 ready".
 func linksOf(links []*report.Link) (text string) {
 	for _, link := range links {

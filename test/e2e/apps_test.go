@@ -254,13 +254,7 @@ func (e *env) awaitTrace(m mistake, args ...string) (trace report.Trace) {
 func nameFailedRollout(e *env) {
 	image := e.fieldOf(karmada, "fleet", "deployment/web", "{.spec.template.spec.containers[0].image}")
 	e.kubectl(karmada, "-n", "fleet", "set", "image", "deployment/web", "main=no-such-image:1")
-	e.eventually("apps names the image", func() error {
-		found := e.apps("-n", "fleet")
-		if figures := figuresOf(found); figures != "fleet/web problem member1=1/1 member2=1/1" || len(found.Findings) != 1 || found.Findings[0].Reason != report.ImagePullFailed {
-			return fmt.Errorf("%s, with %+v", figures, found.Findings)
-		}
-		return nil
-	})
+	e.awaitOnlyFinding(report.ImagePullFailed, "fleet/web problem member1=1/1 member2=1/1", "-n", "fleet")
 	e.kubectl(karmada, "-n", "fleet", "set", "image", "deployment/web", "main="+image)
 	e.awaitFigures(healthyFigures)
 }
@@ -380,13 +374,7 @@ func showMemberDown(e *env) {
 	term.press("q").sees("all keys").press("/", "\x15", "member2 is", keyEnter)
 
 	e.stop(lab.APIServerService(member2))
-	e.eventually("the member's figure is unknown", func() error {
-		found := e.apps("-n", "fleet")
-		if figures := figuresOf(found); figures != "fleet/web unknown member1=1/1 member2=?/1" || len(found.Findings) != 1 || found.Findings[0].Reason != report.MemberDown {
-			return fmt.Errorf("%s, with %+v", figures, found.Findings)
-		}
-		return nil
-	})
+	e.awaitOnlyFinding(report.MemberDown, "fleet/web unknown member1=1/1 member2=?/1", "-n", "fleet")
 	e.wantSame("what kubectl says", "2", e.fieldOf(karmada, "fleet", "deployment/web", "{.status.readyReplicas}"))
 	if trace := e.trace("fleet", "deploy/web"); trace.Reason != report.MemberDown || !trace.NeedsAttention {
 		e.t.Errorf("the trace has %+v", trace.Verdict)
