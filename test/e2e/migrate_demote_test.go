@@ -46,12 +46,30 @@ spec:
 	e.run(demoteArgs(namespace, "deploy", "web")...).wantText("own: hand back to member1, and delete its template")
 	e.wantSame("what Karmada manages", "common api; common api", managed(member1)+"; "+managed(member2))
 
-	e.run(demoteArgs(namespace, "--all")...)
+	e.demoteAroundAnother(namespace, []string{"--all"}, "namespace/"+namespace)
 	e.wantNothingInKarmada(namespace)
 	e.wantNoMarks(member1, namespace)
 	e.wantNoMarks(member2, namespace)
 	e.wantSame("the members", before, state())
 	e.wantSame("the user's policy", policy, e.fieldOf(karmada, "", "clusterpropagationpolicy/"+namespace, "{.metadata.uid} {.spec}"))
+}
+
+// demoteAroundAnother has a demotion fail when only its Namespace and CRDs are left.
+// A demotion in another namespace must leave those alone, and the rerun must find them.
+func (e *env) demoteAroundAnother(namespace string, selection []string, left ...string) {
+	e.t.Helper()
+	other, demote := "beside-"+namespace, demoteArgs(namespace, selection...)
+	e.apply(karmada, namespaceYAML(other))
+	failing := e.interceptWrites(namespace, func(r *http.Request) bool {
+		return r.Method == http.MethodDelete && (r.URL.Path == "/api/v1/namespaces/"+namespace || strings.Contains(r.URL.Path, "/customresourcedefinitions/"))
+	})
+	e.try(append(demote, "--kubeconfig", failing)...).wantCode(1).wantText(`"state":"held"`)
+	for _, member := range []string{member1, member2} {
+		e.awaitField(member, "", "namespace/"+other, "{.metadata.name}", other)
+	}
+	e.run(demoteArgs(other, "--all")...)
+	e.wantAlive(karmada, "", left...)
+	e.run(demote...)
 }
 
 // A demotion fails after the binding of one of two workloads is deleted. Before the rerun, a third comes to need their ConfigMap.

@@ -161,7 +161,7 @@ func migrateCustomKind(e *env, namespace string) {
 
 	e.run(promoteAllArgs(namespace, member1)...)
 	e.wantManaged(namespace, "thing/one", "crd/"+crd)
-	e.run(demoteArgs(namespace, "thing", "one", "-d")...)
+	e.demoteAroundAnother(namespace, []string{"thing", "one", "-d"}, "namespace/"+namespace, "crd/"+crd)
 	e.run(demoteArgs(namespace, "thing", "one", "-d")...).wantText("Nothing is left")
 	e.wantNothingInKarmada(namespace)
 	e.wantSame("the control plane's CRD", "", e.fieldOf(karmada, "", "crd/"+crd, "{.metadata.name}"))

@@ -101,6 +101,9 @@ func (d *Demotion) Hide(ctx context.Context, progress *engine.Progress) error {
 func (d *Demotion) hide(ctx context.Context, i *item) error {
 	patch := kube.Annotated(objects.DemotedToAnnotation, strings.Join(sets.List(i.leaving), ","))
 	patch.UID, patch.Labels = i.Existing.GetUID(), map[string]*string{karmadaapi.HiddenLabel: new(karmadaapi.HiddenByDemotion)}
+	if i.Role == graph.Prerequisite {
+		patch.Annotations[objects.DemotedWithAnnotation] = new(strings.Join(sets.List(d.selection.Scope()), ","))
+	}
 	if i.GroupKind == objects.NamespaceKind {
 		patch.Labels[objects.SkipAutoPropagation] = new("true")
 	}

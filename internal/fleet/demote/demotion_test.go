@@ -10,6 +10,7 @@ import (
 	policyv1alpha1 "github.com/karmada-io/karmada/pkg/apis/policy/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karmada-install/karmada-install/internal/fleet/graph"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects"
 	"github.com/karmada-install/karmada-install/internal/fleet/objects/objectstest"
 )
@@ -21,6 +22,29 @@ func TestWithoutMarksLeavesOtherKeysAndOtherControlPlanes(t *testing.T) {
 	}
 	if isManagedAs(marked, "west") || !isManagedAs(marked, "east") {
 		t.Error("another control plane's object counts as ours, or ours does not")
+	}
+}
+
+func TestADemotionContinuesOnlyItsOwn(t *testing.T) {
+	shop := graph.Selection{Objects: []graph.Name{{Kind: "deploy", Namespace: "shop", Name: "web"}}}
+	clusterWide := graph.Selection{Objects: []graph.Name{{Kind: "clusterrole", Name: "reader"}}}
+	for _, c := range []struct {
+		selection   graph.Selection
+		annotations string
+		want        bool
+	}{
+		{shop, "install.karmada.io/demoted-with: 'blog,shop'", true},
+		{shop, "install.karmada.io/demoted-with: shop-2", false},
+		{shop, "install.karmada.io/demoted-with: ''", false},
+		{shop, "", true},
+		{clusterWide, "install.karmada.io/demoted-with: ''", true},
+		{clusterWide, "install.karmada.io/demoted-with: shop", false},
+		{graph.Selection{Namespaces: []string{"shop"}}, "install.karmada.io/demoted-with: shop", true},
+	} {
+		hidden := objectstest.FromYAML(t, "{kind: Namespace, metadata: {annotations: {"+c.annotations+"}}}")
+		if got := continues(c.selection, hidden); got != c.want {
+			t.Errorf("%s, with the annotations {%s}: got %t", c.selection, c.annotations, got)
+		}
 	}
 }
 

@@ -103,7 +103,9 @@ func (p *Plan) explore(ctx context.Context) error {
 	// These are deleted last, so nothing may be left that leads to them.
 	for _, resource := range []schema.GroupVersionResource{objects.NamespaceResource, objects.CRDResource} {
 		err := kube.Each(ctx, p.Karmada.Dynamic.Resource(resource), metav1.ListOptions{LabelSelector: karmadaapi.HiddenLabel + "=" + karmadaapi.HiddenByDemotion}, func(template *unstructured.Unstructured) error {
-			hidden = append(hidden, objects.RefOf(template))
+			if continues(p.selection, template) {
+				hidden = append(hidden, objects.RefOf(template))
+			}
 			return nil
 		})
 		if err != nil {
@@ -118,6 +120,13 @@ func (p *Plan) explore(ctx context.Context) error {
 		i.children = p.Of(i.Children)
 	}
 	return nil
+}
+
+// continues reports whether a hidden Namespace or CRD is left from a demotion of this selection, and not from one elsewhere that may still run.
+// One that an earlier release has hidden does not say, so any demotion finishes it.
+func continues(selection graph.Selection, hidden metav1.Object) bool {
+	namespaces, recorded := hidden.GetAnnotations()[objects.DemotedWithAnnotation]
+	return !recorded || selection.Scope().HasAny(strings.Split(namespaces, ",")...)
 }
 
 // reachAny connects to the members that answer, if the user named none.

@@ -52,13 +52,18 @@ func ParseNames(args []string) (parsed []Name, err error) {
 	return parsed, nil
 }
 
+// Scope returns the namespaces that are selected, and those of the named objects.
+func (s Selection) Scope() sets.Set[string] {
+	namespaces := sets.New(s.Namespaces...)
+	for _, object := range s.Objects {
+		namespaces.Insert(object.Namespace)
+	}
+	return namespaces
+}
+
 // Validate refuses a selection that no cluster could accept.
 func (s Selection) Validate() error {
-	namespaces := slices.Clone(s.Namespaces)
-	for _, object := range s.Objects {
-		namespaces = append(namespaces, object.Namespace)
-	}
-	for _, namespace := range namespaces {
+	for _, namespace := range sets.List(s.Scope()) {
 		if namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
 			return fault.Usagef("--namespace: %q is not a valid namespace name", namespace)
 		}
@@ -84,12 +89,11 @@ func (s Selection) IsWhole(namespace string) bool {
 
 // Arguments select the same objects again. They are nil if one command cannot, since the objects are in several namespaces.
 func (s Selection) Arguments() (words []string) {
-	namespaces := sets.New(s.Namespaces...)
 	for _, object := range s.Objects {
 		words = append(words, object.Kind+"/"+object.Name)
-		namespaces.Insert(object.Namespace)
 	}
-	if namespaces.Delete(""); len(namespaces) > 1 || len(s.Namespaces) > 0 && len(words) > 0 {
+	namespaces := s.Scope().Delete("")
+	if len(namespaces) > 1 || len(s.Namespaces) > 0 && len(words) > 0 {
 		return nil
 	}
 	if len(s.Namespaces) > 0 {

@@ -17,6 +17,8 @@ const (
 	StagedByAnnotation = "install.karmada.io/staged-by"
 	// DemotedToAnnotation lists, on a template that a demotion has hidden, the members that get it back.
 	DemotedToAnnotation = "install.karmada.io/demoted-to"
+	// DemotedWithAnnotation lists, on a hidden Namespace or CRD, the namespaces that its demotion selects from.
+	DemotedWithAnnotation = "install.karmada.io/demoted-with"
 	// PromotionAnnotation is on every policy that karmada-install made, and identifies its application.
 	PromotionAnnotation = "install.karmada.io/promotion"
 
@@ -79,7 +81,7 @@ func ClaimantOf(template metav1.Object) string {
 // in the same patch, so that no other policy sees the template unclaimed.
 func Unhide(template metav1.Object, policy metav1.Object) []byte {
 	labels := map[string]*string{karmadaapi.HiddenLabel: nil}
-	annotations := map[string]*string{StagedByAnnotation: nil, DemotedToAnnotation: nil}
+	annotations := map[string]*string{StagedByAnnotation: nil, DemotedToAnnotation: nil, DemotedWithAnnotation: nil}
 	if policy != nil {
 		labels[policyv1alpha1.PropagationPolicyPermanentIDLabel], labels[policyv1alpha1.ClusterPropagationPolicyPermanentIDLabel] = nil, nil
 		annotations[policyv1alpha1.PropagationPolicyNamespaceAnnotation], annotations[policyv1alpha1.PropagationPolicyNameAnnotation] = nil, nil
