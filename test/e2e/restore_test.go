@@ -48,7 +48,11 @@ func TestCoreRestore(t *testing.T) {
 	e.wantAgentLockedOut()
 	e.wantSame("the members while held", before+marks, e.onMembers(namespace, podsAfterBackup)+e.marksOf(member1, namespace)+e.marksOf(member2, namespace))
 
+	// Karmada can lose a Work in the same way, when a dependency passes from one workload to another.
+	fleet := e.onMembers("fleet", 1)
+	e.kubectl(karmada, "-n", "karmada-es-"+member2, "delete", "work", names.GenerateWorkName("Deployment", "web", "fleet"), "--wait=false")
 	e.run("resume", "--yes", "--keep-members").wantState("resumed")
+	e.wantSame("the application that lost a Work", fleet, e.onMembers("fleet", 1))
 	e.wantFleetWorks()
 	e.wantSame("the members", before, e.onMembers(namespace, podsAfterBackup))
 	e.wantControlPlaneMatches(namespace)

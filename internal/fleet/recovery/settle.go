@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -150,17 +151,24 @@ func (s *settler) findProblem(ctx context.Context, current *snapshot, bound []ob
 	if err != nil {
 		return "", err
 	}
-	if problem := current.unfinished(broken); problem != "" {
-		return problem, nil
-	}
+	problem, behind := current.unfinished(broken)
 	queued, err := s.queued(ctx)
 	if err != nil {
-		return "cannot read the controller manager's metrics: " + fault.Reason(err), ctx.Err()
+		return cmp.Or(problem, "cannot read the controller manager's metrics: "+fault.Reason(err)), ctx.Err()
 	}
 	if queued > 0 {
-		return "the controller manager still has objects in its queues", nil
+		return cmp.Or(problem, "the controller manager still has objects in its queues"), nil
 	}
-	return "", nil
+	if len(behind) == 0 || s.noteChanges() { // the controllers may have caught up since the snapshot
+		return problem, nil
+	}
+	return problem, kube.Parallel(ctx, behind, current.syncAgain)
+}
+
+// syncAgain changes a binding's spec in a field that only serves to have its Works written.
+// Karmada's binding controller reads Works from a cache, and does not watch them. If one is needed again just after its deletion, it stays missing.
+func (s *snapshot) syncAgain(ctx context.Context, b *binding) error {
+	return s.patchBinding(ctx, b, kube.Patch(kube.Metadata{}, objects.BindingPatch{Resource: &objects.ResourcePatch{ResourceVersion: b.version}}))
 }
 
 // withBrokenOverrides names the objects for which Karmada cannot write a Work until the user fixes an override policy.
@@ -178,24 +186,30 @@ func withBrokenOverrides(ctx context.Context, karmada *kube.Cluster) (sets.Set[o
 }
 
 // unfinished names an object whose Works do not follow from its bindings yet, or returns "".
-func (s *snapshot) unfinished(broken sets.Set[objects.Ref]) string {
+// It also returns the scheduled bindings of all such objects.
+func (s *snapshot) unfinished(broken sets.Set[objects.Ref]) (problem string, behind []*binding) {
 	for _, ref := range slices.SortedFunc(maps.Keys(s.bindings), objects.Ref.Compare) {
-		for _, b := range s.bindings[ref] {
-			if b.deleting || b.unscheduled {
-				return fmt.Sprintf("Karmada has not finished with the binding of %s", ref)
-			}
+		if slices.ContainsFunc(s.bindings[ref], func(b *binding) bool { return b.deleting || b.unscheduled }) {
+			problem = cmp.Or(problem, fmt.Sprintf("Karmada has not finished with the binding of %s", ref))
+		} else if wrong := s.wrongWork(ref, broken.Has(ref)); wrong != "" {
+			problem, behind = cmp.Or(problem, wrong), append(behind, s.bindings[ref]...)
 		}
-		for _, record := range s.clusters {
-			sending := slices.DeleteFunc(slices.Clone(s.bindings[ref]), func(b *binding) bool { return !b.targets.Has(record.Name) })
-			w := s.works[record.Name][ref]
-			// The restore has suspended every Work. Its controller undoes that as it writes the Work again.
-			written := w != nil && slices.ContainsFunc(sending, func(b *binding) bool { return b.isSuspendedOn(record.Name) == w.suspended })
-			switch {
-			case len(sending) == 0 && w != nil && w.bound:
-				return fmt.Sprintf("Karmada has not deleted the Work for %s on %s", ref, record.Name)
-			case len(sending) > 0 && !written && !broken.Has(ref) && record.DeletionTimestamp == nil:
-				return fmt.Sprintf("Karmada has not written the Work for %s on %s", ref, record.Name)
-			}
+	}
+	return problem, behind
+}
+
+// wrongWork says which Work of an object does not follow from its bindings, or returns "".
+func (s *snapshot) wrongWork(ref objects.Ref, cannotBeWritten bool) string {
+	for _, record := range s.clusters {
+		sending := slices.DeleteFunc(slices.Clone(s.bindings[ref]), func(b *binding) bool { return !b.targets.Has(record.Name) })
+		w := s.works[record.Name][ref]
+		// The restore has suspended every Work. Its controller undoes that as it writes the Work again.
+		written := w != nil && slices.ContainsFunc(sending, func(b *binding) bool { return b.isSuspendedOn(record.Name) == w.suspended })
+		switch {
+		case len(sending) == 0 && w != nil && w.bound:
+			return fmt.Sprintf("Karmada has not deleted the Work for %s on %s", ref, record.Name)
+		case len(sending) > 0 && !written && !cannotBeWritten && record.DeletionTimestamp == nil:
+			return fmt.Sprintf("Karmada has not written the Work for %s on %s", ref, record.Name)
 		}
 	}
 	return ""

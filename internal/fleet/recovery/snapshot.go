@@ -46,6 +46,7 @@ type snapshot struct {
 type binding struct {
 	objects.Ref
 	name       cache.ObjectName
+	version    string
 	apiVersion string
 	template   types.UID
 	deleting   bool
@@ -102,7 +103,7 @@ func (s *snapshot) addBinding(from *workv1alpha2.ResourceBinding) {
 		Ref: objects.BoundRef(from), name: cache.MetaObjectToName(from), apiVersion: spec.Resource.APIVersion, template: spec.Resource.UID,
 		deleting: from.DeletionTimestamp != nil, evicting: len(spec.GracefulEvictionTasks) > 0, placed: spec.Placement != nil,
 		clusters: spec.Clusters, targets: objects.TargetsOf(from), requiredBy: objects.Parents(from), suspension: spec.Suspension,
-		moving: objects.UnfinishedMove(from) != nil,
+		moving: objects.UnfinishedMove(from) != nil, version: from.ResourceVersion,
 	}
 	b.divided = b.placed && spec.Replicas > 0 && spec.Placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDivided
 	claimed := from.Labels[policyv1alpha1.PropagationPolicyPermanentIDLabel]+from.Labels[policyv1alpha1.ClusterPropagationPolicyPermanentIDLabel] != ""
