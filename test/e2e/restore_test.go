@@ -48,7 +48,7 @@ func TestCoreRestore(t *testing.T) {
 	e.wantAgentLockedOut()
 	e.wantSame("the members while held", before+marks, e.onMembers(namespace, podsAfterBackup)+e.marksOf(member1, namespace)+e.marksOf(member2, namespace))
 
-	// Karmada can lose a Work in the same way, when a dependency passes from one workload to another.
+	// Karmada does not notice a Work that goes missing during the hold, so resume must have it written again.
 	fleet := e.onMembers("fleet", 1)
 	e.kubectl(karmada, "-n", "karmada-es-"+member2, "delete", "work", names.GenerateWorkName("Deployment", "web", "fleet"), "--wait=false")
 	e.run("resume", "--yes", "--keep-members").wantState("resumed")

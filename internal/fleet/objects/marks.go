@@ -25,6 +25,9 @@ const (
 	SkipAutoPropagation = policyv1alpha1.NamespaceSkipAutoPropagationLabel
 )
 
+// annotationsWhileHidden come and go with a template's HiddenLabel.
+var annotationsWhileHidden = []string{StagedByAnnotation, DemotedToAnnotation, DemotedWithAnnotation}
+
 func StagedFrom(template metav1.Object) string {
 	members, _, _ := strings.Cut(template.GetAnnotations()[StagedByAnnotation], "/")
 	return members
@@ -81,7 +84,10 @@ func ClaimantOf(template metav1.Object) string {
 // in the same patch, so that no other policy sees the template unclaimed.
 func Unhide(template metav1.Object, policy metav1.Object) []byte {
 	labels := map[string]*string{karmadaapi.HiddenLabel: nil}
-	annotations := map[string]*string{StagedByAnnotation: nil, DemotedToAnnotation: nil, DemotedWithAnnotation: nil}
+	annotations := map[string]*string{}
+	for _, key := range annotationsWhileHidden {
+		annotations[key] = nil
+	}
 	if policy != nil {
 		labels[policyv1alpha1.PropagationPolicyPermanentIDLabel], labels[policyv1alpha1.ClusterPropagationPolicyPermanentIDLabel] = nil, nil
 		annotations[policyv1alpha1.PropagationPolicyNamespaceAnnotation], annotations[policyv1alpha1.PropagationPolicyNameAnnotation] = nil, nil

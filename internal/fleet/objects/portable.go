@@ -55,7 +55,7 @@ func Portable(object *unstructured.Unstructured) *unstructured.Unstructured {
 // WithoutManagedKeys drops what a control plane left on an object: a stale claim would override the new one.
 func WithoutManagedKeys(entries map[string]string) map[string]string {
 	maps.DeleteFunc(entries, func(key, _ string) bool {
-		return IsManagedKey(key) || key == StagedByAnnotation || key == DemotedToAnnotation || key == DemotedWithAnnotation
+		return IsManagedKey(key) || slices.Contains(annotationsWhileHidden, key)
 	})
 	if len(entries) == 0 {
 		return nil

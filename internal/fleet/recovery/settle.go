@@ -166,7 +166,7 @@ func (s *settler) findProblem(ctx context.Context, current *snapshot, bound []ob
 }
 
 // syncAgain changes a binding's spec in a field that only serves to have its Works written.
-// Karmada's binding controller reads Works from a cache, and does not watch them. If one is needed again just after its deletion, it stays missing.
+// Karmada's binding controller does not watch Works, so a missing one stays missing until its binding changes.
 func (s *snapshot) syncAgain(ctx context.Context, b *binding) error {
 	return s.patchBinding(ctx, b, kube.Patch(kube.Metadata{}, objects.BindingPatch{Resource: &objects.ResourcePatch{ResourceVersion: b.version}}))
 }
